@@ -1,1 +1,30 @@
-fn main() {}
+//! The project's own commands: `cargo xtask --help`.
+
+mod command;
+mod ebpf;
+mod folders;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The project's own commands.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Rebuild the checked-in eBPF object with pinned tools
+    Ebpf(ebpf::Options),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Ebpf(options) => ebpf::run(&options),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
