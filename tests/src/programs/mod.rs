@@ -1,0 +1,151 @@
+//! The real programs that a node is made of, fetched on first use.
+//!
+//! Each [`Bundle`] is a folder under `$PLEGWATCH_CACHE/programs`. With `$PLEGWATCH_PROGRAMS` set, nothing is fetched,
+//! and the bundles are looked up by the same names in that folder.
+
+mod cache;
+mod conda;
+mod debian;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::folders;
+
+/// Where a program may lie within its bundle.
+const PROGRAM_FOLDERS: [&str; 5] = ["", "bin", "usr/bin", "usr/sbin", "usr/lib/cni"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Containerd {
+    V1_6,
+    V1_7,
+    V2,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OciRuntime {
+    Runc,
+    /// Debian 12's crun, which works with containerd 1.6 and not with 2.
+    Crun,
+}
+
+/// Packages that are unpacked into one folder. Nothing is installed on the host.
+pub struct Bundle {
+    name: String,
+    source: Source,
+    packages: Vec<String>,
+}
+
+enum Source {
+    Debian { suite: String },
+    CondaForge,
+}
+
+impl Bundle {
+    /// Exactly these packages of a Debian suite, without their dependencies.
+    pub fn debian(name: &str, suite: &str, packages: &[&str]) -> Self {
+        Self::new(name, Source::Debian { suite: suite.to_owned() }, packages)
+    }
+
+    /// Packages of conda-forge, such as `kubernetes-helm` or `kubernetes-client=1.31.4`.
+    pub fn conda(name: &str, packages: &[&str]) -> Self {
+        Self::new(name, Source::CondaForge, packages)
+    }
+
+    fn new(name: &str, source: Source, packages: &[&str]) -> Self {
+        Self { name: name.to_owned(), source, packages: packages.iter().map(ToString::to_string).collect() }
+    }
+
+    pub fn folder(&self) -> Result<PathBuf> {
+        if let Some(own) = env::var_os("PLEGWATCH_PROGRAMS") {
+            return Ok(std::path::absolute(own)?.join(&self.name));
+        }
+        let folder = folders::cache().join("programs").join(&self.name);
+        cache::fill_once(&folder, || match &self.source {
+            Source::Debian { suite } => debian::unpack(suite, &self.packages, &folder),
+            Source::CondaForge => conda::install(&self.packages, &folder),
+        })
+        .with_context(|| format!("cannot fetch {}; to use your own copy, set PLEGWATCH_PROGRAMS", self.name))?;
+        Ok(folder)
+    }
+
+    pub fn program(&self, name: &str) -> Result<PathBuf> {
+        find(&self.folder()?, name)
+    }
+
+    /// The folder that holds all of these programs.
+    pub(crate) fn folder_of(&self, first: &str, others: &[&str]) -> Result<PathBuf> {
+        let folder = self.program(first)?.with_file_name("");
+        others.iter().try_for_each(|other| find(&folder, other).map(drop))?;
+        Ok(folder)
+    }
+}
+
+fn find(bundle: &Path, program: &str) -> Result<PathBuf> {
+    let mut candidates = PROGRAM_FOLDERS.iter().map(|folder| bundle.join(folder).join(program));
+    candidates
+        .find(|path| path.is_file())
+        .with_context(|| format!("{program} is missing: put it in {}", bundle.display()))
+}
+
+/// The kubelet, the control plane and kubectl. `version` is one such as `1.31.4`, or `1.25` for its newest patch.
+pub fn kubernetes(version: &str) -> Bundle {
+    let packages = [&format!("kubernetes-server={version}")[..], &format!("kubernetes-client={version}")];
+    Bundle::conda(&format!("k8s-{version}"), &packages)
+}
+
+pub fn kubelet(version: &str) -> Result<PathBuf> {
+    kubernetes(version).program("kubelet")
+}
+
+pub fn containerd(version: Containerd) -> Bundle {
+    let (name, suite) = match version {
+        Containerd::V1_6 => ("containerd-1.6", "bookworm"),
+        Containerd::V1_7 => ("containerd-1.7", "trixie"),
+        Containerd::V2 => ("containerd-2", "forky"),
+    };
+    Bundle::debian(name, suite, &["containerd"])
+}
+
+impl OciRuntime {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Runc => "runc",
+            Self::Crun => "crun",
+        }
+    }
+
+    pub fn bundle(self) -> Bundle {
+        match self {
+            Self::Runc => Bundle::debian("runc", "bookworm", &["runc"]),
+            Self::Crun => Bundle::debian("crun", "bookworm", &["crun", "libyajl2"]),
+        }
+    }
+}
+
+pub fn etcd() -> Result<PathBuf> {
+    Bundle::debian("etcd", "trixie", &["etcd-server"]).program("etcd")
+}
+
+/// The folder of the CNI plugins.
+pub fn cni_plugins() -> Result<PathBuf> {
+    Bundle::debian("cni", "bookworm", &["containernetworking-plugins"]).folder_of("ptp", &["host-local", "loopback"])
+}
+
+/// A static busybox.
+pub fn busybox() -> Result<PathBuf> {
+    Bundle::debian("busybox", "bookworm", &["busybox-static"]).program("busybox")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_program_is_named_with_its_place() {
+        let error = find(Path::new("/nowhere/k8s-1.31.4"), "kubelet").unwrap_err();
+        assert_eq!(error.to_string(), "kubelet is missing: put it in /nowhere/k8s-1.31.4");
+    }
+}

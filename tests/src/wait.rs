@@ -1,0 +1,41 @@
+//! Waiting for a condition, never for a length of time.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+
+/// Generous, since several nodes may share two cores. Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(150);
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+
+/// Repeats `look` until it succeeds. Its error says what it saw instead, and the last one is reported.
+pub fn until<T>(awaited: &str, look: impl FnMut() -> Result<T>) -> Result<T> {
+    within(PATIENCE, awaited, look)
+}
+
+/// [`until`], for what needs more than [`PATIENCE`].
+pub fn within<T>(patience: Duration, awaited: &str, mut look: impl FnMut() -> Result<T>) -> Result<T> {
+    let deadline = Instant::now() + patience;
+    let mut pause = FIRST_PAUSE;
+    loop {
+        match look() {
+            Ok(found) => return Ok(found),
+            Err(seen) if Instant::now() >= deadline => bail!("waited {patience:?} for {awaited}; last seen: {seen:#}"),
+            Err(_) => thread::sleep(pause),
+        }
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timeout_says_what_was_awaited_and_what_was_seen() {
+        let error = within::<()>(Duration::ZERO, "the pod to run", || bail!("Pending")).unwrap_err();
+        assert_eq!(error.to_string(), "waited 0ns for the pod to run; last seen: Pending");
+    }
+}
