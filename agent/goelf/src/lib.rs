@@ -13,6 +13,8 @@ mod image;
 mod module;
 mod sites;
 mod stack_depth;
+#[cfg(test)]
+mod tests;
 mod types;
 mod variables;
 

@@ -1,0 +1,63 @@
+//! What is read from a sound file.
+
+use super::program::{BASE, CONSTANTS, Program, SUBJECT, TEXT};
+use crate::{Address, Arch, Error, Field, GoBinary, Method};
+
+/// Each way in which the tables may be laid out.
+fn binaries() -> impl Iterator<Item = GoBinary> {
+    [("go1.20", false), ("go1.25.5 X:boringcrypto", true), ("go1.26rc1", false), ("go1.26.3", true)].into_iter().map(
+        |(go_version, relocated)| {
+            let mut program = Program::new(Arch::Amd64).with_checked("x/vendor/a/pod.F");
+            (program.go_version, program.relocated) = (go_version, relocated);
+            program.with_checked("main.twin").with_checked("main.twin").open().unwrap()
+        },
+    )
+}
+
+#[test]
+fn vendored_functions_are_found_and_absent_or_ambiguous_ones_left_out() {
+    for mut binary in binaries() {
+        let functions = binary.functions(&["a/pod.F", "a/pod.", "main.twin"]).unwrap();
+        assert_eq!(functions.keys().collect::<Vec<_>>(), ["a/pod.F"]);
+        assert_eq!(functions["a/pod.F"].argument_bytes, 24);
+        assert_eq!(binary.probe_sites(&functions["a/pod.F"]).unwrap().entry.get(), SUBJECT + 6);
+    }
+}
+
+#[test]
+fn types_of_one_name_are_told_apart_by_package_path() {
+    for mut binary in binaries() {
+        let reason = |offset| [Field { name: "Reason".into(), offset, size: 16, type_name: "string".into() }];
+        assert_eq!(binary.struct_layout("a/pod", "Status").unwrap().fields, reason(8));
+        assert_eq!(binary.struct_layout("b/pod", "Status").unwrap().fields, reason(16));
+        assert!(matches!(binary.struct_layout("pod", "Status"), Err(Error::TypeNotFound { .. })));
+        assert!(matches!(binary.struct_layout("b/pod", "Cache"), Err(Error::TypeNotFound { .. })));
+    }
+}
+
+#[test]
+fn interfaces_have_their_signatures() {
+    for mut binary in binaries() {
+        let (parameters, results) = (vec!["string".into()], vec!["*pod.Status".into(), "string".into()]);
+        let get = Method { name: "Get".into(), parameters, results };
+        assert_eq!(binary.interface_methods("b/pod", "Cache").unwrap(), [get]);
+    }
+}
+
+#[test]
+fn what_the_linker_was_told_is_recovered() {
+    for mut binary in binaries() {
+        assert_eq!(binary.entry_point(), Address(BASE + TEXT));
+        assert_eq!(binary.linker_flags().unwrap().as_deref(), Some(r#"-X "main.version=v1.2.3""#));
+        assert_eq!(binary.linker_strings().unwrap(), ["v1.2.3"]);
+    }
+}
+
+#[test]
+fn only_read_only_bytes_are_constants() {
+    let mut binary = Program::new(Arch::Amd64).open().unwrap();
+    assert_eq!(binary.read_constant(Address(BASE + CONSTANTS), 7).unwrap(), b"running");
+    for (at, len) in [(BASE + 0x1000, 1), (BASE + 0xfff, 2), (BASE, usize::MAX), (0, 1), (u64::MAX, 1)] {
+        assert!(matches!(binary.read_constant(Address(at), len), Err(Error::NotConstant { .. })), "{at:#x}");
+    }
+}
