@@ -1,5 +1,6 @@
 //! Runs other programs, with errors that say which one failed.
 
+use std::env;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -17,6 +18,17 @@ pub fn output(command: &mut Command) -> Result<String> {
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "`{}` failed ({}): {}", show(command), output.status, complaint.trim());
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+/// Drops what `cargo xtask` set to describe this package. Build scripts that watch those variables (ring's does) would
+/// otherwise run again, with all that depends on them, whenever cargo is next started by hand.
+pub fn without_package_variables(mut command: Command) -> Command {
+    for (name, _) in env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
+            command.env_remove(name);
+        }
+    }
+    command
 }
 
 fn show(command: &Command) -> String {

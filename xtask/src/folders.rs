@@ -1,9 +1,7 @@
 //! Where the tasks read and write.
 
 use std::env;
-use std::path::{self, Path, PathBuf};
-
-use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
 
 /// The root of the checkout. `cargo run` names it afresh, which stays right after a checkout is moved or copied.
 pub fn workspace() -> PathBuf {
@@ -13,10 +11,4 @@ pub fn workspace() -> PathBuf {
 
 pub fn target() -> PathBuf {
     workspace().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
-}
-
-/// Tools and programs that outlive `cargo clean` and are shared between checkouts.
-pub fn cache() -> Result<PathBuf> {
-    let folder = env::var_os("PLEGWATCH_CACHE").unwrap_or_else(|| "/var/tmp/plegwatch-cache".into());
-    path::absolute(folder).context("PLEGWATCH_CACHE does not name a folder")
 }

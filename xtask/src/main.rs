@@ -3,6 +3,7 @@
 mod command;
 mod ebpf;
 mod folders;
+mod test;
 
 use std::process::ExitCode;
 
@@ -14,11 +15,14 @@ use clap::Parser;
 enum Task {
     /// Rebuild the checked-in eBPF object with pinned tools
     Ebpf(ebpf::Options),
+    /// Run the linters, the unit tests and the scenarios on real nodes (needs root)
+    Test(test::Options),
 }
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Ebpf(options) => ebpf::run(&options),
+        Task::Test(options) => test::run(&options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -7,7 +7,7 @@ use std::{env, iter};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{command, folders};
+use crate::command;
 
 const RUST: &str = "1.95.0";
 /// The linker must read the bitcode that this Rust writes.
@@ -23,7 +23,7 @@ pub struct Tools {
 
 impl Tools {
     pub fn install() -> Result<Self> {
-        let cache = folders::cache()?;
+        let cache = testbed::folders::cache();
         let _lock = lock(&cache)?;
         let toolchain = Toolchain::find()?;
         let rust_sources = rust_sources(toolchain, &cache)?;

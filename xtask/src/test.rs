@@ -1,0 +1,100 @@
+//! Every check, the quickest first.
+
+use std::env;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{command, ebpf, folders};
+
+/// Each scenario runs a whole node, and spends most of its time waiting for it.
+const PARALLEL_SCENARIOS: &str = "3";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Also run the matrix of kubelet and runtime versions
+    #[arg(long)]
+    full: bool,
+    /// Run only the scenarios whose names contain this, and no other check
+    filter: Option<String>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let started = Instant::now();
+    step("preflight", testbed::preflight::check)?;
+    if options.filter.is_none() {
+        check_sources()?;
+        step("unit tests", || command::run(&mut workspace("test")))?;
+    }
+    // With the test targets, the agent is linked against the dependencies that the tests use.
+    step("build", || command::run(workspace("build").arg("--all-targets")))?;
+
+    let suites: &[&str] = if options.full { &["scenarios", "matrix"] } else { &["scenarios"] };
+    if let Some(filter) = &options.filter {
+        require_match(suites, filter)?;
+    }
+    for suite in suites {
+        step(suite, || command::run(suite_command(suite).args(&options.filter)))?;
+    }
+    eprintln!("all passed in {:.1} s", started.elapsed().as_secs_f64());
+    Ok(())
+}
+
+fn check_sources() -> Result<()> {
+    step("rustfmt", || command::run(cargo().args(["fmt", "--all", "--check"])).context("run `cargo fmt --all`"))?;
+    step("clippy", || {
+        // `--all-targets` leaves out the suites, because they have `test = false`.
+        ["--all-targets", "--test=*"]
+            .into_iter()
+            .try_for_each(|targets| command::run(workspace("clippy").args([targets, "--", "-D", "warnings"])))
+    })?;
+    let tools = step("eBPF tools", ebpf::Tools::install)?;
+    step("eBPF clippy", || ebpf::clippy(&tools))?;
+    step("eBPF object", || ebpf::check(&tools))
+}
+
+/// The test harness calls it a success when a filter matches nothing.
+fn require_match(suites: &[&str], filter: &str) -> Result<()> {
+    let mut listing = String::new();
+    for suite in suites {
+        listing += &command::output(suite_command(suite).args(["--list", "--format=terse"]))?;
+        listing.push('\n');
+    }
+    let names: Vec<_> = listing.lines().filter_map(|line| line.strip_suffix(": test")).collect();
+    ensure!(
+        names.iter().any(|name| name.contains(filter)),
+        "no scenario's name contains `{filter}`. There are:\n  {}",
+        names.join("\n  ")
+    );
+    Ok(())
+}
+
+fn step<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    eprintln!("==> {name}");
+    let started = Instant::now();
+    let outcome = work();
+    let verdict = if outcome.is_ok() { "ok" } else { "FAILED" };
+    eprintln!("<== {name}: {verdict} in {:.1} s", started.elapsed().as_secs_f64());
+    outcome.context(name.to_owned())
+}
+
+fn suite_command(suite: &str) -> Command {
+    let mut cargo = workspace("test");
+    cargo.args(["--test", suite, "--", "--test-threads", PARALLEL_SCENARIOS]);
+    cargo
+}
+
+/// Selecting fewer packages would unify features differently, and compile the dependencies again.
+fn workspace(subcommand: &str) -> Command {
+    let mut cargo = cargo();
+    cargo.args([subcommand, "--workspace"]);
+    cargo
+}
+
+fn cargo() -> Command {
+    let program = env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
+    let mut cargo = command::without_package_variables(Command::new(program));
+    cargo.current_dir(folders::workspace());
+    cargo
+}
