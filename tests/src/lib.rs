@@ -1,9 +1,25 @@
 //! A real single-node cluster, confined to namespaces and cgroups of its own, and the agent that watches it.
+//!
+//! A scenario starts a [`Node`] and an [`Agent`], runs a [`Pod`], does something to it, and waits for a [`Finding`].
 
+mod agent;
+mod enclosure;
+pub mod faults;
 pub mod folders;
+mod json;
+mod metrics;
+mod node;
+mod pod;
 pub mod preflight;
 mod process;
 pub mod programs;
 pub mod wait;
 
+pub use agent::{Agent, AgentBuilder, Finding};
+pub use enclosure::Response;
+pub use metrics::{Labels, Metrics, Sample};
+pub use node::{ClockReading, Component, IMAGE, NODE_NAME, Node, NodeBuilder, NodePid, Phase, Pleg, WorkloadTimes};
+pub use pod::{MAIN, Pod, RestartPolicy};
 pub use process::{Output, Process};
+pub use programs::{Containerd, OciRuntime};
+pub use rustix::process::Signal;

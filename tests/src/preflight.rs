@@ -24,10 +24,11 @@ const KERNEL_FILES: [(&str, &str); 6] = [
     ("/proc/self/ns/cgroup", "cgroup namespaces (CONFIG_CGROUPS)"),
 ];
 /// Each with its Debian package.
-const TOOLS: [(&str, &str); 7] = [
+const TOOLS: [(&str, &str); 8] = [
     ("unshare", "util-linux"),
     ("nsenter", "util-linux"),
     ("mount", "mount"),
+    ("hostname", "hostname"),
     ("ip", "iproute2"),
     ("openssl", "openssl"),
     ("tar", "tar"),

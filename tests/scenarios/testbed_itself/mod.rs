@@ -1,0 +1,5 @@
+//! The testbed does what the other scenarios rely on. None of these runs the agent.
+
+mod cleanup;
+mod nodes;
+mod recipes;

@@ -1,0 +1,131 @@
+//! The agent under test, run inside a node and seen only as its users see it.
+
+mod builder;
+mod finding;
+
+use std::collections::BTreeSet;
+use std::process::ExitStatus;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use rustix::process::Signal;
+
+pub use self::builder::AgentBuilder;
+pub use self::finding::Finding;
+use self::finding::describe;
+use crate::enclosure::{Enclosure, Response};
+use crate::{Labels, Metrics, Output, Process};
+
+/// Dropping it kills it. Every wait fails at once if the agent dies.
+pub struct Agent {
+    process: Process,
+    enclosure: Arc<Enclosure>,
+    program: String,
+    log_name: String,
+    port: u16,
+    socket: String,
+}
+
+impl Agent {
+    pub fn get(&self, path: &str) -> Result<Response> {
+        self.get_with(path, &[])
+    }
+
+    /// With header lines such as `Accept: text/plain`.
+    pub fn get_with(&self, path: &str, headers: &[&str]) -> Result<Response> {
+        self.enclosure.request(self.port, &format!("GET {path}"), headers, "")
+    }
+
+    pub fn metrics(&self) -> Result<Metrics> {
+        Metrics::parse(&self.get("/metrics")?.success()?)
+    }
+
+    /// Runs `plegwatch ARGUMENTS --socket …` against this agent.
+    pub fn command(&self, arguments: &[&str]) -> Result<Output> {
+        self.enclosure.output(&[&[&self.program[..]], arguments, &["--socket", &self.socket]].concat(), "")
+    }
+
+    /// Open and closed ones.
+    pub fn findings(&self) -> Result<Vec<Finding>> {
+        let printed = self.command(&["findings", "--all", "--json"])?.success()?;
+        serde_json::from_str(&printed).with_context(|| format!("these are not findings: {printed}"))
+    }
+
+    /// The first finding of this kind, even if it has closed again.
+    pub fn wait_for_finding(&self, kind: &str) -> Result<Finding> {
+        self.wait_for_finding_where(&format!("a {kind} finding"), |finding| finding.kind == kind)
+    }
+
+    pub fn wait_for_finding_where(&self, awaited: &str, holds: impl Fn(&Finding) -> bool) -> Result<Finding> {
+        self.process.wait_until(awaited, || {
+            let findings = self.findings()?;
+            findings.iter().find(|finding| holds(finding)).cloned().with_context(|| describe(&findings))
+        })
+    }
+
+    pub fn wait_until_closed(&self, finding: &Finding) -> Result<Finding> {
+        let awaited = format!("finding #{} ({}) to close", finding.id, finding.kind);
+        self.wait_for_finding_where(&awaited, |now| now.id == finding.id && !now.open)
+    }
+
+    /// Fails unless the findings so far, open or closed, are of exactly these kinds.
+    pub fn assert_only(&self, kinds: &[&str]) -> Result<()> {
+        let findings = self.findings()?;
+        let found: BTreeSet<_> = findings.iter().map(|finding| finding.kind.as_str()).collect();
+        ensure!(found == kinds.iter().copied().collect(), "expected only {kinds:?}, and got {}", describe(&findings));
+        Ok(())
+    }
+
+    /// Waits until `holds` is true of the sum of the matching series, and returns that.
+    pub fn wait_for_metric(&self, name: &str, labels: Labels, holds: impl Fn(f64) -> bool) -> Result<f64> {
+        self.process.wait_until(&format!("the expected value of {name}{labels:?}"), || {
+            let value = self.metrics()?.sum(name, labels)?;
+            ensure!(holds(value), "{value}");
+            Ok(value)
+        })
+    }
+
+    /// Waits until each of these sources is up.
+    pub fn wait_for_sources(&self, sources: &[&str]) -> Result<()> {
+        for source in sources {
+            self.wait_for_metric("plegwatch_source_up", &[("source", source)], |up| up == 1.0)?;
+        }
+        Ok(())
+    }
+
+    pub fn log(&self) -> String {
+        self.enclosure.logs.read(&self.log_name)
+    }
+
+    /// The first line of the log that contains `text`.
+    pub fn wait_for_log(&self, text: &str) -> Result<String> {
+        self.process.wait_until(&format!("the agent to log {text:?}"), || {
+            self.log().lines().find(|line| line.contains(text)).map(str::to_owned).context("no such line")
+        })
+    }
+
+    pub fn freeze(&self) -> Result<()> {
+        self.process.signal(Signal::STOP)
+    }
+
+    pub fn thaw(&self) -> Result<()> {
+        self.process.signal(Signal::CONT)
+    }
+
+    pub fn terminate(&self) -> Result<ExitStatus> {
+        self.process.end_with(Signal::TERM)
+    }
+
+    pub fn kill(&self) -> Result<ExitStatus> {
+        self.process.end_with(Signal::KILL)
+    }
+
+    pub fn wait_for_exit(&self) -> Result<ExitStatus> {
+        self.process.wait_for_exit()
+    }
+
+    /// Its PID as the test's own `/proc` shows it.
+    pub fn host_pid(&self) -> u32 {
+        self.process.host_pid()
+    }
+}

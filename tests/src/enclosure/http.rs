@@ -1,0 +1,73 @@
+//! Plain HTTP to the node's loopback. Polling this way costs next to nothing, where each `kubectl` costs 0.1 s of CPU.
+
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, TcpStream};
+use std::os::fd::AsFd;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+
+use super::Enclosure;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug)]
+pub struct Response {
+    pub status: u16,
+    /// The header lines as they were sent.
+    pub headers: String,
+    pub body: String,
+}
+
+impl Response {
+    /// The body, or an error that quotes it.
+    pub fn success(self) -> Result<String> {
+        ensure!((200..300).contains(&self.status), "HTTP {}: {}", self.status, self.body.trim());
+        Ok(self.body)
+    }
+}
+
+impl Enclosure {
+    pub fn get(&self, port: u16, path: &str) -> Result<Response> {
+        self.request(port, &format!("GET {path}"), &[], "")
+    }
+
+    /// `target` is a method and a path. HTTP/1.0 spares the parsing of chunks.
+    pub fn request(&self, port: u16, target: &str, headers: &[&str], body: &str) -> Result<Response> {
+        let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
+        let request =
+            format!("{target} HTTP/1.0\r\nHost: localhost\r\n{headers}Content-Length: {}\r\n\r\n", body.len());
+        let exchange = || {
+            let mut stream = self.connect(port)?;
+            stream.set_read_timeout(Some(TIMEOUT))?;
+            stream.set_write_timeout(Some(TIMEOUT))?;
+            stream.write_all((request + body).as_bytes())?;
+            let mut reply = String::new();
+            stream.read_to_string(&mut reply)?;
+            parse(&reply).with_context(|| format!("not an HTTP response: {reply:?}"))
+        };
+        exchange().with_context(|| format!("{target} on port {port}"))
+    }
+
+    /// A socket stays in the namespace where it was made, so only a throwaway thread has to enter.
+    pub fn connect(&self, port: u16) -> Result<TcpStream> {
+        let network = self.namespace("net")?;
+        let connect = move || {
+            move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))?;
+            TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), TIMEOUT)
+        };
+        Ok(thread::spawn(connect).join().map_err(|_| anyhow!("the connecting thread panicked"))??)
+    }
+}
+
+fn parse(reply: &str) -> Option<Response> {
+    let (head, body) = reply.split_once("\r\n\r\n")?;
+    let (status_line, headers) = head.split_once("\r\n").unwrap_or((head, ""));
+    Some(Response {
+        status: status_line.split(' ').nth(1)?.parse().ok()?,
+        headers: headers.to_owned(),
+        body: body.to_owned(),
+    })
+}

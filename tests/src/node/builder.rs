@@ -1,0 +1,99 @@
+//! What kind of node to start.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::Node;
+use crate::json::merge;
+use crate::programs::{Containerd, OciRuntime};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pleg {
+    Generic,
+    Evented,
+}
+
+/// Unless told otherwise: the Generic PLEG, containerd 2 and runc.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct NodeBuilder {
+    pub(super) kubernetes: String,
+    pub(super) pleg: Pleg,
+    pub(super) containerd: Containerd,
+    pub(super) oci_runtime: OciRuntime,
+    pub(super) kubelet_config: Value,
+    pub(super) kubelet_flags: Vec<String>,
+    pub(super) api_server_flags: Vec<String>,
+    pub(super) has_cri_proxy: bool,
+    pub(super) has_controllers: bool,
+    pub(super) starts_kubelet: bool,
+}
+
+impl Node {
+    /// `kubernetes` is a version such as `1.31.4`.
+    pub fn builder(kubernetes: &str) -> NodeBuilder {
+        NodeBuilder {
+            kubernetes: kubernetes.to_owned(),
+            pleg: Pleg::Generic,
+            containerd: Containerd::V2,
+            oci_runtime: OciRuntime::Runc,
+            kubelet_config: json!({}),
+            kubelet_flags: Vec::new(),
+            api_server_flags: Vec::new(),
+            has_cri_proxy: false,
+            has_controllers: false,
+            starts_kubelet: true,
+        }
+    }
+}
+
+impl NodeBuilder {
+    pub fn pleg(self, pleg: Pleg) -> Self {
+        Self { pleg, ..self }
+    }
+
+    pub fn containerd(self, containerd: Containerd) -> Self {
+        Self { containerd, ..self }
+    }
+
+    pub fn oci_runtime(self, oci_runtime: OciRuntime) -> Self {
+        Self { oci_runtime, ..self }
+    }
+
+    /// Merged into the `KubeletConfiguration`.
+    pub fn kubelet_config(mut self, patch: Value) -> Self {
+        merge(&mut self.kubelet_config, patch);
+        self
+    }
+
+    /// One word, such as `-v=4`. It comes last, so it overrides the testbed's own.
+    pub fn kubelet_flag(mut self, flag: &str) -> Self {
+        self.kubelet_flags.push(flag.to_owned());
+        self
+    }
+
+    pub fn api_server_flag(mut self, flag: &str) -> Self {
+        self.api_server_flags.push(flag.to_owned());
+        self
+    }
+
+    /// Puts a fault injector between containerd and its clients: see [`Node::cri_proxy`].
+    pub fn with_cri_proxy(self) -> Self {
+        Self { has_cri_proxy: true, ..self }
+    }
+
+    /// Adds the controller manager and the scheduler, and gives pods their service account tokens.
+    pub fn with_controllers(self) -> Self {
+        Self { has_controllers: true, ..self }
+    }
+
+    /// Leaves the kubelet to [`Node::start`].
+    pub fn without_kubelet(self) -> Self {
+        Self { starts_kubelet: false, ..self }
+    }
+
+    /// Returns once the node is Ready.
+    pub fn start(self) -> Result<Node> {
+        Node::boot(self)
+    }
+}

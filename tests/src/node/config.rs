@@ -1,0 +1,98 @@
+//! The configuration files of a node's programs, all in the node's folder.
+
+use std::fs;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{IMAGE, Node, Pleg};
+use crate::json::merge;
+use crate::programs;
+
+/// Each node has a network namespace to itself, so all use the same addresses and ports.
+pub const NODE_IP: &str = "10.89.0.1";
+/// The API server listens on its own service address, so in-cluster clients need no kube-proxy.
+pub const API_SERVICE_IP: &str = "10.96.0.1";
+pub const PLAIN_API_PORT: u16 = 8001;
+pub const KUBELET_READ_ONLY_PORT: u16 = 10255;
+pub const CONTAINERD_SOCKET: &str = "/run/containerd/containerd.sock";
+pub const CRI_PROXY_SOCKET: &str = "/run/cri-proxy.sock";
+const ADMIN_TOKEN: &str = "testbed";
+
+impl Node {
+    pub(super) fn write_configuration(&self) -> Result<()> {
+        let folder = self.folder();
+        fs::create_dir(folder.join("cni"))?;
+        fs::create_dir(folder.join("manifests"))?;
+        let network = json!({
+            "cniVersion": "0.4.0",
+            "name": "testbed",
+            "plugins": [{ "type": "ptp", "ipam": { "type": "host-local", "subnet": "10.88.0.0/16" } }],
+        });
+        fs::write(folder.join("cni/10-testbed.conflist"), network.to_string())?;
+        fs::write(folder.join("tokens.csv"), format!("{ADMIN_TOKEN},admin,1,\"system:masters\"\n"))?;
+        fs::write(self.enclosure.kubeconfig(), kubeconfig().to_string())?;
+        fs::write(folder.join("containerd.toml"), self.containerd_configuration()?)?;
+        // As YAML, which is what kubeadm and others write, and of which JSON is a part.
+        fs::write(folder.join("kubelet.yaml"), format!("{:#}\n", self.kubelet_configuration()))?;
+        self.run(&["openssl", "ecparam", "-name", "prime256v1", "-genkey", "-noout", "-out", "service-account.key"])?;
+        Ok(())
+    }
+
+    fn containerd_configuration(&self) -> Result<String> {
+        let runtime = self.spec.oci_runtime;
+        Ok(format!(
+            r#"version = 2
+[plugins."io.containerd.internal.v1.opt"]
+  path = "{folder}/opt"
+[plugins."io.containerd.grpc.v1.cri"]
+  sandbox_image = "{IMAGE}"
+  restrict_oom_score_adj = true
+  disable_apparmor = true
+  disable_hugetlb_controller = true
+  cni = {{ bin_dir = "{plugins}", conf_dir = "{folder}/cni" }}
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+  runtime_type = "io.containerd.runc.v2"
+  options = {{ BinaryName = "{runtime}" }}
+"#,
+            folder = self.folder().display(),
+            plugins = programs::cni_plugins()?.display(),
+            runtime = runtime.bundle().program(runtime.name())?.display(),
+        ))
+    }
+
+    fn kubelet_configuration(&self) -> Value {
+        let mut configuration = json!({
+            "apiVersion": "kubelet.config.k8s.io/v1beta1",
+            "kind": "KubeletConfiguration",
+            "readOnlyPort": KUBELET_READ_ONLY_PORT,
+            "authentication": { "anonymous": { "enabled": true }, "webhook": { "enabled": false } },
+            "authorization": { "mode": "AlwaysAllow" },
+            "cgroupDriver": "cgroupfs",
+            "failSwapOn": false,
+            "oomScoreAdj": 0,
+            "makeIPTablesUtilChains": false,
+            "resolvConf": "",
+            "imageGCHighThresholdPercent": 100,
+            "evictionHard": { "memory.available": "1Mi" },
+            "staticPodPath": self.folder().join("manifests"),
+            "volumePluginDir": self.folder().join("volume-plugins"),
+        });
+        if self.spec.pleg == Pleg::Evented {
+            configuration["featureGates"] = json!({ "EventedPLEG": true });
+        }
+        merge(&mut configuration, self.spec.kubelet_config.clone());
+        configuration
+    }
+}
+
+fn kubeconfig() -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "testbed",
+        "users": [{ "name": "admin", "user": { "token": ADMIN_TOKEN } }],
+        "clusters": [{ "name": "testbed", "cluster": { "server": "https://127.0.0.1:443", "insecure-skip-tls-verify": true } }],
+        "contexts": [{ "name": "testbed", "context": { "cluster": "testbed", "user": "admin" } }],
+    })
+}

@@ -1,0 +1,158 @@
+//! A real single-node cluster: etcd, API server, kubelet, containerd and runc or crun.
+
+mod builder;
+mod components;
+mod config;
+mod containers;
+mod image;
+mod pods;
+
+use std::collections::BTreeMap;
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use serde_json::Value;
+
+pub use self::builder::{NodeBuilder, Pleg};
+pub use self::components::Component;
+use self::config::{API_SERVICE_IP, KUBELET_READ_ONLY_PORT, NODE_IP, PLAIN_API_PORT};
+pub use self::containers::{ClockReading, NodePid, WorkloadTimes};
+pub use self::image::IMAGE;
+pub use self::pods::Phase;
+use crate::enclosure::{Enclosure, Response};
+use crate::{Metrics, Output, Process, Signal, preflight, programs};
+
+pub const NODE_NAME: &str = "testbed";
+
+/// Everything of it is removed once it and its agents are dropped, or the test's process dies.
+pub struct Node {
+    spec: NodeBuilder,
+    running: Mutex<Running>,
+    pub(crate) enclosure: Arc<Enclosure>,
+}
+
+struct Running {
+    kubelet: PathBuf,
+    processes: BTreeMap<Component, Arc<Process>>,
+}
+
+impl Node {
+    fn boot(spec: NodeBuilder) -> Result<Self> {
+        preflight::check()?;
+        let controllers = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+        let control_plane = if spec.has_controllers { &controllers[..] } else { &controllers[..1] };
+        let program_folders = [
+            programs::kubernetes(&spec.kubernetes).folder_of("kubectl", control_plane)?,
+            programs::containerd(spec.containerd).folder_of("containerd", &["ctr", "containerd-shim-runc-v2"])?,
+            spec.oci_runtime.bundle().folder_of(spec.oci_runtime.name(), &[])?,
+            programs::etcd()?.with_file_name(""),
+        ];
+        let running = Running { kubelet: programs::kubelet(&spec.kubernetes)?, processes: BTreeMap::new() };
+        let label = format!("{}-{:?}-{:?}", spec.kubernetes, spec.pleg, spec.containerd);
+        let enclosure = Arc::new(Enclosure::create(&label, &program_folders)?);
+        let node = Self { spec, running: Mutex::new(running), enclosure };
+        node.set_up_network()?;
+        node.write_configuration()?;
+        node.start_components()?;
+        Ok(node)
+    }
+
+    fn set_up_network(&self) -> Result<()> {
+        self.run(&["hostname", NODE_NAME])?;
+        let commands = format!("link set lo up\naddr add {NODE_IP}/32 dev lo\naddr add {API_SERVICE_IP}/32 dev lo\n");
+        self.enclosure.output(&["ip", "-batch", "-"], &commands)?.success().map(drop)
+    }
+
+    fn start_components(&self) -> Result<()> {
+        // The API server is the slowest, so the runtime's set-up runs in its shadow.
+        self.start(Component::Etcd)?;
+        self.launch(Component::ApiServer)?;
+        self.start(Component::PlainApi)?;
+        self.start(Component::Containerd)?;
+        self.import_image(&image::build(&self.folder().join("image"), &programs::busybox()?)?)?;
+        self.wait_until_serving(Component::ApiServer, 0)?;
+        if self.spec.has_controllers {
+            self.start(Component::Scheduler)?;
+            self.start(Component::ControllerManager)?;
+        }
+        if self.spec.starts_kubelet { self.start(Component::Kubelet) } else { Ok(()) }
+    }
+
+    /// Runs a program inside the node, in [`Self::folder`], and returns its standard output if it succeeds.
+    pub fn run(&self, command: &[&str]) -> Result<String> {
+        self.output(command)?.success()
+    }
+
+    /// [`Self::run`], for a program that may fail.
+    pub fn output(&self, command: &[&str]) -> Result<Output> {
+        self.enclosure.output(command, "")
+    }
+
+    /// Starts a program inside the node. Its output goes to the log called `name`.
+    pub fn spawn(&self, name: &str, command: &[&str]) -> Result<Process> {
+        self.enclosure.spawn(name, command, &[])
+    }
+
+    pub fn kubectl(&self, arguments: &[&str]) -> Result<String> {
+        self.run(&[&["kubectl"], arguments].concat())
+    }
+
+    /// Loads an OCI or Docker archive into containerd.
+    pub fn import_image(&self, archive: &Path) -> Result<()> {
+        self.run(&["ctr", "--namespace=k8s.io", "images", "import", &archive.to_string_lossy()]).map(drop)
+    }
+
+    /// Reads an object of the API, such as `/api/v1/nodes`.
+    pub fn api(&self, path: &str) -> Result<Value> {
+        Ok(serde_json::from_str(&self.api_text(path)?)?)
+    }
+
+    fn api_text(&self, path: &str) -> Result<String> {
+        self.get(PLAIN_API_PORT, path)?.success()
+    }
+
+    pub fn kubelet_metrics(&self) -> Result<Metrics> {
+        Metrics::parse(&self.get(KUBELET_READ_ONLY_PORT, "/metrics")?.success()?)
+    }
+
+    /// An HTTP request to the node's loopback.
+    pub fn get(&self, port: u16, path: &str) -> Result<Response> {
+        self.enclosure.get(port, path)
+    }
+
+    /// A connection to the node's loopback.
+    pub fn connect(&self, port: u16) -> Result<TcpStream> {
+        self.enclosure.connect(port)
+    }
+
+    /// The node's own folder, at the same path inside and outside. It goes with the node.
+    pub fn folder(&self) -> &Path {
+        &self.enclosure.folder
+    }
+
+    /// How the test reaches a path of the node, such as one under its private `/run` or `/var/lib`.
+    pub fn host_path(&self, inside: &str) -> PathBuf {
+        self.enclosure.host_path(inside)
+    }
+
+    /// The PID, in the test's own `/proc`, of the process that holds the node's namespaces.
+    pub fn init_host_pid(&self) -> u32 {
+        self.enclosure.init_pid()
+    }
+
+    /// Prints no logs when the node ends. For callers whose output no test harness holds back.
+    pub fn keep_quiet(&self) {
+        self.enclosure.logs.keep_quiet();
+    }
+}
+
+impl Drop for Node {
+    /// Freezes all before any is killed, so that the logs end with the test and not with complaints of lost peers.
+    fn drop(&mut self) {
+        for process in self.running().processes.values() {
+            let _ = process.signal(Signal::STOP);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Pods, as the API knows them. All are in the default namespace.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::config::PLAIN_API_PORT;
+use super::{IMAGE, NODE_NAME, Node};
+use crate::{Pod, wait};
+
+const PODS: &str = "/api/v1/namespaces/default/pods";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Phase {
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+}
+
+impl Node {
+    /// Creates it, and does not wait.
+    pub fn apply(&self, pod: &Pod) -> Result<()> {
+        let (target, body) = (format!("POST {PODS}"), pod.manifest().to_string());
+        let response = self.enclosure.request(PLAIN_API_PORT, &target, &["Content-Type: application/json"], &body)?;
+        response.success().map(drop).with_context(|| format!("cannot create pod {}", pod.name()))
+    }
+
+    pub fn apply_all(&self, pods: &[Pod]) -> Result<()> {
+        pods.iter().try_for_each(|pod| self.apply(pod))
+    }
+
+    /// Creates it and waits until it runs.
+    pub fn run_pod(&self, pod: &Pod) -> Result<()> {
+        self.run_pods(std::slice::from_ref(pod))
+    }
+
+    /// Creates them all at once and waits until each runs.
+    pub fn run_pods(&self, pods: &[Pod]) -> Result<()> {
+        self.apply_all(pods)?;
+        pods.iter().try_for_each(|pod| self.wait_until_running(pod.name()))
+    }
+
+    /// Gives the kubelet the pod as a file, and returns the name that its mirror pod will have.
+    pub fn add_static_pod(&self, pod: &Pod) -> Result<String> {
+        // Renamed into place, so that the kubelet never reads half a file.
+        let draft = self.folder().join(format!("{}.draft", pod.name()));
+        fs::write(&draft, pod.manifest().to_string())?;
+        fs::rename(draft, self.static_pod_file(pod))?;
+        Ok(format!("{}-{NODE_NAME}", pod.name()))
+    }
+
+    pub fn remove_static_pod(&self, pod: &Pod) -> Result<()> {
+        Ok(fs::remove_file(self.static_pod_file(pod))?)
+    }
+
+    fn static_pod_file(&self, pod: &Pod) -> PathBuf {
+        self.folder().join(format!("manifests/{}.json", pod.name()))
+    }
+
+    /// Begins a graceful deletion, and does not wait.
+    pub fn delete(&self, pod: &str) -> Result<()> {
+        self.enclosure.request(PLAIN_API_PORT, &format!("DELETE {PODS}/{pod}"), &[], "")?.success().map(drop)
+    }
+
+    /// Takes it out of the API at once, whatever still runs.
+    pub fn force_delete(&self, pod: &str) -> Result<()> {
+        self.delete(&format!("{pod}?gracePeriodSeconds=0"))
+    }
+
+    /// Adds a sleeping ephemeral container with `kubectl debug`, and waits until it runs.
+    pub fn debug(&self, pod: &str, container: &str) -> Result<()> {
+        let image = ["--image", IMAGE, "--image-pull-policy=Never"];
+        self.kubectl(&[&["debug", pod, "--container", container], &image[..], &["--", "sleep", "9999999"]].concat())?;
+        self.wait_for_container(pod, container, "to run", |status| status["state"]["running"].is_object()).map(drop)
+    }
+
+    pub fn pod(&self, name: &str) -> Result<Value> {
+        self.api(&format!("{PODS}/{name}"))
+    }
+
+    /// The UID that the kubelet and the cgroups use. For a mirror pod, that is its static pod's hash.
+    pub fn pod_uid(&self, name: &str) -> Result<String> {
+        let metadata = &self.pod(name)?["metadata"];
+        let hash = metadata["annotations"]["kubernetes.io/config.hash"].as_str();
+        hash.or(metadata["uid"].as_str()).map(str::to_owned).context("the pod has no UID")
+    }
+
+    /// Waits until `holds` is true of the whole pod object, and returns that.
+    pub fn wait_for_pod(&self, name: &str, awaited: &str, holds: impl Fn(&Value) -> bool) -> Result<Value> {
+        wait::until(&format!("pod {name} {awaited}"), || {
+            let pod = self.pod(name)?;
+            ensure!(holds(&pod), "{}", pod["status"]);
+            Ok(pod)
+        })
+    }
+
+    /// Waits until each of its ordinary containers runs.
+    pub fn wait_until_running(&self, name: &str) -> Result<()> {
+        let all_run = |statuses: &Vec<Value>| statuses.iter().all(|status| status["state"]["running"].is_object());
+        let runs = |pod: &Value| pod["status"]["containerStatuses"].as_array().is_some_and(all_run);
+        self.wait_for_pod(name, "to run", runs).map(drop)
+    }
+
+    pub fn wait_for_phase(&self, name: &str, phase: Phase) -> Result<()> {
+        let phase = format!("{phase:?}");
+        self.wait_for_pod(name, &format!("to be {phase}"), |pod| pod["status"]["phase"] == phase).map(drop)
+    }
+
+    pub fn wait_until_gone(&self, name: &str) -> Result<()> {
+        wait::until(&format!("pod {name} to be gone"), || {
+            let response = self.get(PLAIN_API_PORT, &format!("{PODS}/{name}"))?;
+            ensure!(response.status == 404, "{}", serde_json::from_str::<Value>(&response.success()?)?["status"]);
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! Pod manifests.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::json::merge;
+use crate::node::{IMAGE, NODE_NAME};
+
+/// The name of a pod's first container.
+pub const MAIN: &str = "main";
+
+#[derive(Clone, Copy, Debug)]
+pub enum RestartPolicy {
+    Always,
+    OnFailure,
+    Never,
+}
+
+/// A pod of the default namespace that is bound to the node.
+#[derive(Clone, Debug)]
+pub struct Pod {
+    name: String,
+    manifest: Value,
+}
+
+impl Pod {
+    /// One container, [`MAIN`], that sleeps until it is told to stop.
+    pub fn new(name: &str) -> Self {
+        let manifest = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": { "name": name, "namespace": "default" },
+            "spec": { "nodeName": NODE_NAME, "terminationGracePeriodSeconds": 1, "containers": [container(MAIN, &[])] },
+        });
+        Self { name: name.to_owned(), manifest }
+    }
+
+    /// The command of [`MAIN`].
+    pub fn command(self, command: &[&str]) -> Self {
+        self.merge_container(MAIN, json!({ "command": command }))
+    }
+
+    /// A shell script as the command of [`MAIN`].
+    pub fn script(self, script: &str) -> Self {
+        self.command(&["sh", "-c", script])
+    }
+
+    /// [`MAIN`] prints its clocks, sleeps, prints them again and exits: see [`crate::Node::workload_times`].
+    pub fn timed(self, sleep: Duration, exit_code: u8) -> Self {
+        self.command(&["workload", "timed", &sleep.as_millis().to_string(), &exit_code.to_string()])
+    }
+
+    /// The main thread of [`MAIN`] exits with `leader_code`. After `sleep`, another ends the process with `exit_code`.
+    pub fn leader_exits_first(self, leader_code: u8, sleep: Duration, exit_code: u8) -> Self {
+        let [leader, sleep, code] = [leader_code.into(), sleep.as_millis(), exit_code.into()].map(|n| n.to_string());
+        self.command(&["workload", "leader-exits-first", &leader, &sleep, &code])
+    }
+
+    /// One more container. With an empty command it sleeps.
+    pub fn container(self, name: &str, command: &[&str]) -> Self {
+        self.append("containers", container(name, command))
+    }
+
+    pub fn init_container(self, name: &str, command: &[&str]) -> Self {
+        self.append("initContainers", container(name, command))
+    }
+
+    pub fn restart_policy(self, policy: RestartPolicy) -> Self {
+        self.merge(json!({ "spec": { "restartPolicy": format!("{policy:?}") } }))
+    }
+
+    /// Merges into the whole manifest. Arrays are replaced.
+    pub fn merge(mut self, patch: Value) -> Self {
+        merge(&mut self.manifest, patch);
+        self
+    }
+
+    /// Merges into the container or init container of that name.
+    ///
+    /// # Panics
+    /// If the pod has none.
+    pub fn merge_container(mut self, name: &str, patch: Value) -> Self {
+        let lists = self.manifest["spec"].as_object_mut().into_iter().flatten();
+        let lists = lists.filter(|(key, _)| ["containers", "initContainers"].contains(&key.as_str()));
+        let found = lists.filter_map(|(_, list)| list.as_array_mut()).flatten().find(|each| each["name"] == name);
+        assert!(found.is_some(), "pod {} has no container {name}", self.name);
+        if let Some(container) = found {
+            merge(container, patch);
+        }
+        self
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn manifest(&self) -> &Value {
+        &self.manifest
+    }
+
+    fn append(mut self, list: &str, container: Value) -> Self {
+        match &mut self.manifest["spec"][list] {
+            Value::Array(containers) => containers.push(container),
+            absent => *absent = json!([container]),
+        }
+        self
+    }
+}
+
+fn container(name: &str, command: &[&str]) -> Value {
+    json!({ "name": name, "image": IMAGE, "imagePullPolicy": "Never", "command": command })
+}
