@@ -1,6 +1,6 @@
 //! The steps that provoke known bugs of the kubelet. Each is harmless on a version that has the fix.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use rustix::process::Signal;
 
 use crate::{Component, MAIN, Node, NodePid, Pod, wait};
@@ -29,10 +29,8 @@ pub fn stale_cache(node: &Node, pod: &str) -> Result<NodePid> {
 /// Restarts containerd, and keeps it down until the Evented PLEG has used up its retries.
 pub fn fall_back_to_relisting(node: &Node) -> Result<()> {
     node.stop(Component::Containerd)?;
-    wait::until("the Evented PLEG to give up", || {
-        let errors = node.kubelet_metrics()?.sum("kubelet_evented_pleg_connection_error_count", &[])?;
-        ensure!(errors >= STREAM_ERRORS_BEFORE_FALLBACK, "{errors} stream errors");
-        Ok(())
+    wait::for_count("the Evented PLEG's stream errors", STREAM_ERRORS_BEFORE_FALLBACK, || {
+        node.kubelet_metrics()?.sum("kubelet_evented_pleg_connection_error_count", &[])
     })?;
     node.start(Component::Containerd)
 }

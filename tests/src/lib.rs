@@ -3,6 +3,7 @@
 //! A scenario starts a [`Node`] and an [`Agent`], runs a [`Pod`], does something to it, and waits for a [`Finding`].
 
 mod agent;
+pub mod cri;
 mod enclosure;
 pub mod faults;
 pub mod folders;

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 /// Generous, since several nodes may share two cores. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(150);
@@ -13,6 +13,15 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// Repeats `look` until it succeeds. Its error says what it saw instead, and the last one is reported.
 pub fn until<T>(awaited: &str, look: impl FnMut() -> Result<T>) -> Result<T> {
     within(PATIENCE, awaited, look)
+}
+
+/// Waits until a count has reached `least`, and returns it.
+pub fn for_count(awaited: &str, least: f64, count: impl Fn() -> Result<f64>) -> Result<f64> {
+    until(awaited, || {
+        let count = count()?;
+        ensure!(count >= least, "{count} of {least}");
+        Ok(count)
+    })
 }
 
 /// [`until`], for what needs more than [`PATIENCE`].

@@ -11,7 +11,7 @@ use testbed::{Component, Containerd, IMAGE, MAIN, Node, OciRuntime, Phase, Pod, 
 fn two_nodes_run_at_once_and_leave_the_host_alone() -> Result<()> {
     let host = || ["hostname", "panic", "panic_on_oops"].map(|key| fs::read(format!("/proc/sys/kernel/{key}")).ok());
     let before = host();
-    let oldest = Node::builder("1.25").containerd(Containerd::V1_6).oci_runtime(OciRuntime::Crun);
+    let oldest = Node::builder("1.25").containerd(Containerd::V1_6).oci_runtime(OciRuntime::Crun).with_cri_proxy();
     let starting = thread::spawn(|| oldest.start());
     let new = Node::builder("1.34.3").containerd(Containerd::V1_7).start()?;
     let old = starting.join().unwrap()?;
@@ -21,6 +21,8 @@ fn two_nodes_run_at_once_and_leave_the_host_alone() -> Result<()> {
 
     assert_eq!(old.kubectl(&["get", "pods", "-o", "name"])?, "pod/on-old\n");
     assert_eq!(new.kubectl(&["get", "pods", "-o", "name"])?, "pod/on-new\n");
+    let task = format!("/run/containerd/io.containerd.runtime.v2.task/k8s.io/{}", old.container_id("on-old", MAIN)?);
+    assert!(old.run(&["cat", &format!("{task}/runtime")])?.ends_with("/crun"));
     assert_eq!(host(), before);
     Ok(())
 }

@@ -1,38 +1,27 @@
 //! The recipes really provoke their bugs, by the kubelet's own account.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use testbed::{Component, MAIN, Node, Pleg, Pod, faults, wait};
 
-fn wait_for_count(awaited: &str, least: f64, count: impl Fn() -> Result<f64>) -> Result<()> {
-    let before = count()?;
-    wait::until(awaited, || {
-        let since = count()? - before;
-        ensure!(since >= least, "{since} of {least}");
-        Ok(())
-    })
-}
-
+/// The unit mismatch shows nowhere from outside, but the frozen entry is its consequence.
 #[test]
-fn kubelet_1_31_has_all_three_bugs() -> Result<()> {
+fn kubelet_1_31_loops_on_a_status_and_misses_a_death() -> Result<()> {
     let node = Node::builder("1.31.4").pleg(Pleg::Evented).kubelet_flag("--vmodule=status_manager=3").start()?;
-
-    // The kubelet takes its own time minus the event's as the latency, which is then far below zero.
     faults::unit_mismatch(&node, "victim")?;
-    let latency = node.kubelet_metrics()?.value("kubelet_evented_pleg_connection_latency_seconds_sum", &[])?;
-    println!("latency {latency}");
-
     node.run_pod(&Pod::new("debugged"))?;
     faults::status_resync_loop(&node, "debugged")?;
+    let process = faults::stale_cache(&node, "victim")?;
+
     let reconciles = || {
         let log = node.log(Component::Kubelet);
         let lines = log.lines().filter(|line| line.contains("reconciliation should be triggered"));
         Ok(lines.filter(|line| line.contains("default/debugged")).count() as f64)
     };
-    wait_for_count("three reconciles of one status", 3.0, reconciles)?;
-
-    let process = faults::stale_cache(&node, "victim")?;
     let relists = || node.kubelet_metrics()?.value("kubelet_pleg_relist_duration_seconds_count", &[]);
-    wait_for_count("ten relists", 10.0, relists)?;
+    let (earlier_reconciles, earlier_relists) = (reconciles()?, relists()?);
+    wait::for_count("more reconciles of one status", earlier_reconciles + 3.0, reconciles)?;
+    wait::for_count("more relists", earlier_relists + 10.0, relists)?;
+
     let status = node.container_status("victim", MAIN)?;
     assert!(!node.is_alive(process));
     assert!(status["state"]["running"].is_object() && status["restartCount"] == 0, "{status}");

@@ -5,7 +5,7 @@ use std::sync::{Arc, MutexGuard, PoisonError};
 use anyhow::{Context, Result, ensure};
 use rustix::process::Signal;
 
-use super::config::{CONTAINERD_SOCKET, CRI_PROXY_SOCKET, KUBELET_READ_ONLY_PORT, NODE_IP, PLAIN_API_PORT};
+use super::config::{KUBELET_READ_ONLY_PORT, NODE_IP, PLAIN_API_PORT};
 use super::{NODE_NAME, Node, Running};
 use crate::{Process, programs};
 
@@ -113,7 +113,7 @@ impl Node {
             Component::Scheduler => words(&format!("kube-scheduler {controller}")),
             Component::Containerd => words("containerd --config=containerd.toml"),
             Component::Kubelet => {
-                let socket = if self.spec.has_cri_proxy { CRI_PROXY_SOCKET } else { CONTAINERD_SOCKET };
+                let socket = self.cri_socket();
                 let paths = vec![
                     self.running().kubelet.display().to_string(),
                     format!("--config={}", self.folder().join("kubelet.yaml").display()),

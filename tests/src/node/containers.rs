@@ -55,7 +55,7 @@ impl Node {
     /// The ID that the API gives, without `containerd://`.
     pub fn container_id(&self, pod: &str, container: &str) -> Result<String> {
         let status = self.container_status(pod, container)?;
-        let id = status["containerID"].as_str().and_then(|id| id.strip_prefix("containerd://"));
+        let id = status["containerID"].as_str().and_then(|id| Some(id.split_once("://")?.1));
         id.map(str::to_owned).with_context(|| format!("container {container} of pod {pod} has no ID: {status}"))
     }
 

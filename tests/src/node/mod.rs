@@ -6,6 +6,7 @@ mod config;
 mod containers;
 mod image;
 mod pods;
+mod runtime;
 
 use std::collections::BTreeMap;
 use std::net::TcpStream;
@@ -17,10 +18,13 @@ use serde_json::Value;
 
 pub use self::builder::{NodeBuilder, Pleg};
 pub use self::components::Component;
-use self::config::{API_SERVICE_IP, KUBELET_READ_ONLY_PORT, NODE_IP, PLAIN_API_PORT};
+use self::config::{
+    API_SERVICE_IP, CONTAINERD_SOCKET, CRI_PROXY_SOCKET, KUBELET_READ_ONLY_PORT, NODE_IP, PLAIN_API_PORT,
+};
 pub use self::containers::{ClockReading, NodePid, WorkloadTimes};
 pub use self::image::IMAGE;
 pub use self::pods::Phase;
+use crate::cri::CriProxy;
 use crate::enclosure::{Enclosure, Response};
 use crate::{Metrics, Output, Process, Signal, preflight, programs};
 
@@ -30,6 +34,7 @@ pub const NODE_NAME: &str = "testbed";
 pub struct Node {
     spec: NodeBuilder,
     running: Mutex<Running>,
+    cri_proxy: Option<CriProxy>,
     pub(crate) enclosure: Arc<Enclosure>,
 }
 
@@ -52,7 +57,12 @@ impl Node {
         let running = Running { kubelet: programs::kubelet(&spec.kubernetes)?, processes: BTreeMap::new() };
         let label = format!("{}-{:?}-{:?}", spec.kubernetes, spec.pleg, spec.containerd);
         let enclosure = Arc::new(Enclosure::create(&label, &program_folders)?);
-        let node = Self { spec, running: Mutex::new(running), enclosure };
+        let start_proxy = || {
+            let (socket, containerd) = (enclosure.host_path(CRI_PROXY_SOCKET), enclosure.host_path(CONTAINERD_SOCKET));
+            CriProxy::start(&socket, containerd, enclosure.logs.append_to("cri-proxy")?)
+        };
+        let cri_proxy = spec.has_cri_proxy.then(start_proxy).transpose()?;
+        let node = Self { spec, running: Mutex::new(running), cri_proxy, enclosure };
         node.set_up_network()?;
         node.write_configuration()?;
         node.start_components()?;
