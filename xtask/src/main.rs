@@ -1,6 +1,7 @@
 //! The project's own commands: `cargo xtask --help`.
 
 mod command;
+mod demo;
 mod ebpf;
 mod folders;
 mod test;
@@ -13,6 +14,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Catch three real bugs of kubelet 1.31 on a real node (needs root)
+    Demo,
     /// Rebuild the checked-in eBPF object with pinned tools
     Ebpf(ebpf::Options),
     /// Run the linters, the unit tests and the scenarios on real nodes (needs root)
@@ -21,6 +24,7 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Demo => demo::run(),
         Task::Ebpf(options) => ebpf::run(&options),
         Task::Test(options) => test::run(&options),
     };
