@@ -4,6 +4,8 @@ mod command;
 mod demo;
 mod ebpf;
 mod folders;
+mod generate;
+mod rules;
 mod test;
 
 use std::process::ExitCode;
@@ -18,6 +20,8 @@ enum Task {
     Demo,
     /// Rebuild the checked-in eBPF object with pinned tools
     Ebpf(ebpf::Options),
+    /// Write the checked-in files that code generates, such as the dashboards and the rules
+    Generate(generate::Options),
     /// Run the linters, the unit tests and the scenarios on real nodes (needs root)
     Test(test::Options),
 }
@@ -26,6 +30,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo => demo::run(),
         Task::Ebpf(options) => ebpf::run(&options),
+        Task::Generate(options) => generate::run(&options),
         Task::Test(options) => test::run(&options),
     };
     match outcome {

@@ -1,0 +1,36 @@
+//! A file for each dashboard. Each opens with the verdict, and the evidence follows below it.
+
+mod agent_health;
+mod fleet;
+mod pleg_lag;
+
+pub use agent_health::agent_health;
+pub use fleet::fleet;
+pub use pleg_lag::pleg_lag;
+use plegwatch_metrics::catalogue::FINDING_INFO;
+
+use crate::{
+    Colour::{Green, Orange, Red},
+    Panel, PanelType, Thresholds, Unit,
+    promql::picked,
+};
+
+pub const FLEET: &str = "fleet";
+pub const PLEG_LAG: &str = "pleg-lag";
+pub const AGENT_HEALTH: &str = "agent-health";
+
+const RED_IF_ANY: Thresholds = Thresholds { base: Green, steps: &[(1.0, Red)] };
+const ORANGE_IF_ANY: Thresholds = Thresholds { base: Green, steps: &[(1.0, Orange)] };
+/// A saturated node reaches orange. Red is the agent's default `--stale-after`.
+const STALENESS: Thresholds = Thresholds { base: Green, steps: &[(10.0, Orange), (60.0, Red)] };
+
+fn affected_pods() -> Panel {
+    let labels = &["kind", "namespace", "pod", "container", "node", "cluster"];
+    Panel::new(PanelType::Table { labels, value: None }, Unit::Count, "What is affected")
+        .about(
+            "Each open finding, and what it concerns; one with no pod concerns the whole node. At most 50 a node, and \
+             500 here. `plegwatch explain NAMESPACE/POD` on the node gives the evidence and the next step.",
+        )
+        .when_empty("No agent reports a finding")
+        .query("", format!("topk(500, max by ({}) ({}))", labels.join(", "), picked(FINDING_INFO.name)))
+}

@@ -1,0 +1,132 @@
+//! What a panel shows, apart from how Grafana spells it.
+
+use crate::{Query, Span};
+
+#[derive(Clone, Debug)]
+pub struct Panel {
+    pub title: String,
+    pub description: String,
+    pub panel_type: PanelType,
+    pub unit: Unit,
+    pub grid: GridPosition,
+    pub queries: Vec<Query>,
+    pub thresholds: Thresholds,
+    /// Words and colours that stand for particular values.
+    pub words: &'static [(u8, &'static str, Colour)],
+    /// What an empty result means.
+    pub when_empty: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PanelType {
+    Stat,
+    BarGauge,
+    /// A row for each series: these labels, then the value under that heading.
+    Table {
+        labels: &'static [&'static str],
+        value: Option<&'static str>,
+    },
+    TimeSeries,
+    /// Of cumulative buckets, a series for each `le`.
+    Heatmap,
+    StateTimeline,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Count,
+    Seconds,
+    PerSecond,
+    /// From 0 to 1, shown as a percentage.
+    Share,
+    /// Of one core, shown as a percentage.
+    Cores,
+    Bytes,
+}
+
+/// In Grafana's grid, which is 24 columns wide.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct GridPosition {
+    pub x: u32,
+    pub y: u32,
+    pub width: u32,
+    pub height: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Colour {
+    Green,
+    Orange,
+    Red,
+    /// Neither good nor bad.
+    Blue,
+    /// Unknown, or off.
+    Grey,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Thresholds {
+    pub base: Colour,
+    /// Ascending. Each colour holds from its value on.
+    pub steps: &'static [(f64, Colour)],
+}
+
+impl Thresholds {
+    pub const NEUTRAL: Self = Self { base: Colour::Blue, steps: &[] };
+}
+
+impl PanelType {
+    pub fn span(self) -> Span {
+        match self {
+            Self::Stat | Self::BarGauge | Self::Table { .. } => Span::Instant,
+            Self::TimeSeries | Self::Heatmap | Self::StateTimeline => Span::Range,
+        }
+    }
+}
+
+impl Panel {
+    pub(crate) fn new(panel_type: PanelType, unit: Unit, title: &str) -> Self {
+        Self {
+            title: title.to_owned(),
+            description: String::new(),
+            panel_type,
+            unit,
+            grid: GridPosition::default(),
+            queries: Vec::new(),
+            thresholds: Thresholds::NEUTRAL,
+            words: &[],
+            when_empty: "No data",
+        }
+    }
+
+    pub(crate) fn about(self, description: &str) -> Self {
+        Self { description: description.to_owned(), ..self }
+    }
+
+    pub(crate) fn query(mut self, legend: &str, expr: String) -> Self {
+        self.queries.push(Query { expr, legend: legend.to_owned(), span: self.panel_type.span() });
+        self
+    }
+
+    pub(crate) fn thresholds(self, thresholds: Thresholds) -> Self {
+        Self { thresholds, ..self }
+    }
+
+    pub(crate) fn words(self, words: &'static [(u8, &'static str, Colour)]) -> Self {
+        Self { words, ..self }
+    }
+
+    pub(crate) fn when_empty(self, when_empty: &'static str) -> Self {
+        Self { when_empty, ..self }
+    }
+
+    /// The colour that a value gets.
+    pub fn colour_of(&self, value: f64) -> Colour {
+        if value.is_nan() {
+            return Colour::Grey;
+        }
+        let word = self.words.iter().find(|(number, ..)| f64::from(*number) == value).map(|(.., colour)| *colour);
+        let step = self.thresholds.steps.iter().rfind(|(from, _)| value >= *from).map(|(_, colour)| *colour);
+        word.or(step).unwrap_or(self.thresholds.base)
+    }
+}
