@@ -1,0 +1,103 @@
+//! What every dashboard and every alert must have.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use plegwatch_dashboards::{Colour, Query, Span, Variables, dashboards, pleg_lag, rules};
+use plegwatch_engine::Kind;
+use plegwatch_metrics::catalogue;
+
+fn queries() -> Vec<Query> {
+    dashboards().iter().flat_map(|dashboard| dashboard.panels()).flat_map(|panel| panel.queries.clone()).collect()
+}
+
+#[test]
+fn every_kind_of_finding_has_an_alert() {
+    let alerted: BTreeSet<_> = rules::alerts().iter().filter_map(|alert| alert.kind).collect();
+    let unalerted: Vec<_> = Kind::ALL.iter().filter(|kind| !alerted.contains(kind.as_str())).collect();
+    assert!(unalerted.is_empty(), "no alert for {unalerted:?}");
+}
+
+#[test]
+fn every_alert_has_a_case_that_fires_and_one_that_stays_quiet() {
+    for alert in rules::alerts() {
+        let outcomes: BTreeSet<_> = alert.cases.iter().map(|case| case.expects(alert.name)).collect();
+        assert_eq!(outcomes, BTreeSet::from([false, true]), "{}", alert.name);
+    }
+}
+
+#[test]
+fn every_alert_has_a_whole_runbook_and_a_line_in_the_manual() {
+    let read = |path: &str| {
+        fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path))
+            .unwrap_or_else(|error| panic!("{path}: {error}"))
+    };
+    let manual = read("docs/dashboards.md");
+    for alert in rules::alerts() {
+        let runbook = read(&alert.runbook());
+        let headings: Vec<_> = runbook.lines().filter_map(|line| line.strip_prefix("## ")).collect();
+        assert_eq!(headings, ["Meaning", "Confirm without the agent", "Smallest fix", "Do not"], "{}", alert.name);
+        let line = format!("| [{0}](runbooks/{0}.md) | {1} |", alert.name, alert.severity.as_str());
+        assert!(manual.contains(&line), "docs/dashboards.md lacks {line}");
+    }
+}
+
+#[test]
+fn only_a_wrongly_served_pod_a_duplicate_or_a_stuck_runtime_pages() {
+    let paging = rules::alerts().into_iter().filter(|alert| alert.severity == rules::Severity::Critical);
+    let kinds: Vec<_> = paging.map(|alert| alert.kind.unwrap_or(alert.name)).collect();
+    assert_eq!(
+        kinds,
+        ["stale_runtime", "stale_cache", "stale_api", "duplicate_container", "runtime_call_stuck", "relist_stalled"]
+    );
+}
+
+#[test]
+fn panels_are_described_and_fill_their_lines() {
+    for dashboard in dashboards() {
+        for panel in dashboard.panels() {
+            assert!(!panel.description.is_empty() && !panel.queries.is_empty(), "{}", panel.title);
+            let line = dashboard.panels().filter(|other| other.grid.y == panel.grid.y);
+            assert_eq!(line.map(|other| other.grid.width).sum::<u32>(), 24, "the line of {}", panel.title);
+        }
+    }
+}
+
+#[test]
+fn queries_follow_the_variables_and_invent_no_zeros() {
+    for query in queries() {
+        assert!(query.expr.contains("$cluster") && !query.expr.contains("vector("), "{}", query.expr);
+        assert!(!query.filled(&Variables::default()).contains('$'), "{}", query.expr);
+    }
+}
+
+#[test]
+fn queries_read_only_metrics_that_exist() {
+    let served = catalogue::ALL.iter().flat_map(|metric| [metric.name.to_owned(), format!("{}_bucket", metric.name)]);
+    let known: BTreeSet<_> = served.chain(rules::recordings().iter().map(|rule| rule.name.to_owned())).collect();
+    for query in queries() {
+        let words = query.expr.split(|c: char| !c.is_alphanumeric() && !"_:".contains(c));
+        for name in words.filter(|word| word.contains("plegwatch_")) {
+            assert!(known.contains(name), "{name} in {}", query.expr);
+        }
+    }
+}
+
+#[test]
+fn a_pattern_stays_inside_its_string() {
+    let expr = r#"rate(x{cluster=~"$cluster", node=~"$node"}[$__rate_interval])"#.to_owned();
+    let query = Query { expr, legend: String::new(), span: Span::Range };
+    let variables =
+        Variables { node: r#"a\.b|"c"#.to_owned(), rate_interval: Duration::from_secs(4), ..Variables::default() };
+    assert_eq!(query.filled(&variables), r#"rate(x{cluster=~".*", node=~"a\\.b|\"c"}[4000ms])"#);
+}
+
+#[test]
+fn a_stale_layer_is_red_and_an_unknown_one_is_not_green() {
+    let dashboard = pleg_lag();
+    let behind = dashboard.panels().next().unwrap();
+    let colours = [0.0, 10.0, 60.0, f64::NAN].map(|seconds| behind.colour_of(seconds));
+    assert_eq!(colours, [Colour::Green, Colour::Orange, Colour::Red, Colour::Grey]);
+}
