@@ -1,10 +1,12 @@
 //! The project's own commands: `cargo xtask --help`.
 
+mod bench_fleet;
 mod command;
 mod demo;
 mod ebpf;
 mod folders;
 mod generate;
+mod grafana;
 mod rules;
 mod test;
 
@@ -16,6 +18,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Time each rule and fleet panel on a real Prometheus that holds a generated fleet
+    BenchFleet(bench_fleet::Options),
     /// Catch three real bugs of kubelet 1.31 on a real node (needs root)
     Demo,
     /// Rebuild the checked-in eBPF object with pinned tools
@@ -28,6 +32,7 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::BenchFleet(options) => bench_fleet::run(&options),
         Task::Demo => demo::run(),
         Task::Ebpf(options) => ebpf::run(&options),
         Task::Generate(options) => generate::run(&options),

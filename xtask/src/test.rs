@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{command, ebpf, folders, generate, rules};
+use crate::{command, ebpf, folders, generate, grafana, rules};
 
 /// Each scenario runs a whole node, and spends most of its time waiting for it.
 const PARALLEL_SCENARIOS: &str = "3";
@@ -45,6 +45,7 @@ fn check_sources() -> Result<()> {
     step("rustfmt", || command::run(cargo().args(["fmt", "--all", "--check"])).context("run `cargo fmt --all`"))?;
     step("generated files", generate::check)?;
     step("Prometheus rules", rules::check)?;
+    step("Grafana models", grafana::check)?;
     step("clippy", || {
         // `--all-targets` leaves out the suites, because they have `test = false`.
         ["--all-targets", "--test=*"]

@@ -1,0 +1,121 @@
+//! The series of a fleet with one bad node image. Only the metrics that a rule or a fleet panel reads are made.
+
+use anyhow::{Result, bail};
+use plegwatch_dashboards::rules;
+use plegwatch_metrics::{Metric, Shape, catalogue};
+
+use super::remote_write::Labels;
+
+/// One node in this many runs the bad image, and has [`FAULTS`] open.
+const BAD_IMAGE_EVERY: u32 = 10;
+const FAULTS: [(&str, u32); 3] = [("unit_mismatch", 1), ("stale_cache", 10), ("status_resync_loop", 1)];
+
+/// A series that every node has.
+pub struct Template {
+    metric: &'static Metric,
+    labels: Labels,
+}
+
+pub struct Series {
+    pub labels: Labels,
+    first: f64,
+    per_scrape: f64,
+}
+
+impl Series {
+    pub fn value(&self, scrape: u32) -> f64 {
+        self.first + self.per_scrape * f64::from(scrape)
+    }
+}
+
+pub fn templates() -> Result<Vec<Template>> {
+    let mut expressions: Vec<_> = rules::recordings().into_iter().map(|rule| rule.expr).collect();
+    expressions.extend(rules::alerts().into_iter().map(|alert| alert.expr));
+    expressions.extend(
+        plegwatch_dashboards::fleet().panels().flat_map(|panel| &panel.queries).map(|query| query.expr.clone()),
+    );
+    let is_read = |metric: &&Metric| expressions.iter().any(|expr| expr.contains(metric.name));
+    let differs_by_node =
+        |metric: &&Metric| [catalogue::FINDING_INFO.name, catalogue::NODE_INFO.name].contains(&metric.name);
+
+    let mut templates = Vec::new();
+    for metric in catalogue::ALL.iter().filter(is_read).filter(|metric| !differs_by_node(metric)) {
+        let mut sets = vec![labels(&[("__name__", metric.name)])];
+        for label in metric.labels {
+            sets = crossed(&sets, label, &values_of(label)?);
+        }
+        if let Shape::Histogram(bounds) = metric.shape {
+            let bounds: Vec<_> = bounds.iter().map(|bound| format!("{bound:?}")).chain(["+Inf".to_owned()]).collect();
+            sets = crossed(&crossed(&sets, "le", &bounds), "__name__", &[format!("{}_bucket", metric.name)]);
+        }
+        templates.extend(sets.into_iter().map(|labels| Template { metric, labels }));
+    }
+    Ok(templates)
+}
+
+fn values_of(label: &str) -> Result<Vec<&'static str>> {
+    Ok(match label {
+        "kind" => rules::alerts().iter().filter_map(|alert| alert.kind).collect(),
+        "layer" => vec!["runtime", "cache", "api"],
+        "transition" => vec!["start", "exit"],
+        "source" => vec!["kernel", "kubelet", "runtime", "api", "podresources"],
+        "stage" => "kernel_ring kernel_map kubelet_ring kubelet_map kubelet_read query_queue engine_table history"
+            .split(' ')
+            .collect(),
+        _ => bail!("the values of the label `{label}` are unknown: add them to {}", file!()),
+    })
+}
+
+fn crossed(sets: &[Labels], label: &str, values: &[impl AsRef<str>]) -> Vec<Labels> {
+    let with =
+        |set: &Labels, value: &str| set.clone().into_iter().chain([(label.to_owned(), value.to_owned())]).collect();
+    sets.iter().flat_map(|set| values.iter().map(|value| with(set, value.as_ref()))).collect()
+}
+
+fn labels(pairs: &[(&str, &str)]) -> Labels {
+    pairs.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect()
+}
+
+pub fn series(node: u32, templates: &[Template]) -> Vec<Series> {
+    let is_bad = node.is_multiple_of(BAD_IMAGE_EVERY);
+    let present = |pairs: &[(&str, &str)]| Series { labels: labels(pairs), first: 1.0, per_scrape: 0.0 };
+    let mut series: Vec<_> = templates.iter().map(|template| filled(template, is_bad)).collect();
+    series.push(present(&[("__name__", "up")]));
+    series.push(present(&[
+        ("__name__", catalogue::NODE_INFO.name),
+        ("version", env!("CARGO_PKG_VERSION")),
+        ("kubelet_version", if is_bad { "v1.31.4" } else { "v1.34.3" }),
+        ("kernel_version", &format!("6.12.{}", node % 7)),
+        ("runtime", "containerd"),
+        ("runtime_version", &format!("2.1.{}", node % 3)),
+    ]));
+    for (kind, open) in FAULTS.into_iter().filter(|_| is_bad) {
+        series.extend((0..open).map(|pod| {
+            let (name, pod) = (catalogue::FINDING_INFO.name, format!("web-{node}-{pod}"));
+            present(&[("__name__", name), ("kind", kind), ("namespace", "shop"), ("pod", &pod), ("container", "app")])
+        }));
+    }
+    let (name, instance) = (format!("node-{node:05}"), format!("node-{node:05}:9877"));
+    let target = labels(&[("job", "plegwatch"), ("cluster", "bench"), ("node", &name), ("instance", &instance)]);
+    for series in &mut series {
+        series.labels.extend(target.clone());
+    }
+    series
+}
+
+fn filled(Template { metric, labels }: &Template, is_bad: bool) -> Series {
+    let label = |name| labels.get(name).map(String::as_str);
+    let is = |other: Metric| metric.name == other.name;
+    let (mut first, mut per_scrape) = (0.0, 0.0);
+    if let Some(bound) = label("le").and_then(|bound| bound.parse::<f64>().ok()) {
+        // Ten samples a scrape, spread evenly up to the node's worst lag.
+        per_scrape = (10.0 * bound / if is_bad { 20.0 } else { 1.0 }).min(10.0).floor();
+    } else if is(catalogue::SOURCE_UP) || is(catalogue::DETECTOR_ENABLED) {
+        first = 1.0;
+    } else if is_bad && is(catalogue::FINDINGS_OPEN) {
+        first = FAULTS.into_iter().find(|(kind, _)| label("kind") == Some(kind)).map_or(0.0, |(_, open)| open.into());
+    } else if is_bad && is(catalogue::OLDEST_PENDING) && label("layer") == Some("cache") {
+        per_scrape = super::SCRAPE_INTERVAL.as_secs_f64();
+    }
+    Series { labels: labels.clone(), first, per_scrape }
+}
