@@ -1,0 +1,161 @@
+//! The kubelet probes' side of the exchange.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::Text;
+
+/// The most container statuses that one record carries. A pod with more is reported as unreadable.
+pub const MAX_CONTAINERS: usize = 256;
+
+/// Go's integer argument registers that both amd64 and arm64 have.
+pub const ARGUMENT_REGISTERS: usize = 9;
+
+/// Where things are in the kubelet that is probed now.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct KubeletLayout {
+    pub registers: Registers,
+    /// Run-time address minus link-time address.
+    pub load_bias: u64,
+    pub pod_status_name: u64,
+    pub pod_status_namespace: u64,
+    pub pod_status_containers: u64,
+    pub status_id: u64,
+    pub status_name: u64,
+    pub status_state: u64,
+    pub status_created_at: u64,
+    pub status_started_at: u64,
+    pub status_finished_at: u64,
+    pub event_container_id: u64,
+    pub event_type: u64,
+    pub event_created_at: u64,
+    /// From the stack pointer at `syncPod`'s entry to the version of the status that it was passed.
+    pub sync_pod_version: u64,
+    /// Which argument register holds the pod UID's pointer. Its length is in the next one.
+    pub sync_pod_uid: u64,
+    pub needs_reconcile_uid: u64,
+    pub sync_ended_uid: u64,
+}
+
+/// Byte offsets into `pt_regs`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Registers {
+    /// Results come back in the same registers.
+    pub arguments: [u64; ARGUMENT_REGISTERS],
+    pub goroutine: u64,
+    pub stack_pointer: u64,
+}
+
+pub type Uid = Text<64>;
+
+/// The first two words of a `time.Time`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct GoTime {
+    pub wall: u64,
+    pub ext: i64,
+}
+
+/// A `container.PodStatus`. Its [`ContainerEntry`]s follow the record that it ends.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct PodEntry {
+    pub present: u64,
+    /// Not zero if any read of the kubelet's memory failed.
+    pub failed: u64,
+    pub containers: u64,
+    pub namespace: Text<64>,
+    pub name: Text<256>,
+}
+
+/// A `container.Status`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct ContainerEntry {
+    pub id: Text<64>,
+    pub name: Text<64>,
+    /// The link-time address and length of a constant. Its page may not be resident, so the agent reads the file.
+    pub state: [u64; 2],
+    pub created_at: GoTime,
+    pub started_at: GoTime,
+    pub finished_at: GoTime,
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct CriEvent {
+    pub container: Text<64>,
+    pub event_type: u32,
+    pub failed: u32,
+    pub created_at: i64,
+}
+
+/// `ContainerEventType` of a deletion, the one event that no cache write follows.
+pub const DELETED_EVENT: u32 = 3;
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct CacheWrite {
+    pub call: WriteCall,
+    pub accepted: u64,
+    pub pod: PodEntry,
+}
+
+/// The arguments of `cache.Set`, kept until it returns.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct WriteCall {
+    pub uid: Uid,
+    pub status: u64,
+    pub has_error: u64,
+    pub time: GoTime,
+    pub from_event: u64,
+    pub event_created_at: i64,
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct CacheRead {
+    pub call: ReadCall,
+    pub pod: PodEntry,
+}
+
+/// The arguments of `cache.GetNewerThan`, kept until it returns.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct ReadCall {
+    pub uid: Uid,
+    pub began_ns: u64,
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct CacheDelete {
+    pub uid: Uid,
+}
+
+/// The cache-wide time moved outside a relist, which only the Evented PLEG does.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct CacheTick {}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Relist {
+    pub began_ns: u64,
+    pub succeeded: u64,
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct SyncEnded {
+    pub uid: Uid,
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Reconcile {
+    pub uid: Uid,
+    pub version: u64,
+}

@@ -1,0 +1,25 @@
+//! The kernel programs. They only read, and use nothing newer than Linux 5.10.
+#![no_std]
+#![no_main]
+#![feature(core_intrinsics)]
+#![expect(internal_features, reason = "the BPF target offers its atomic add only as an intrinsic")]
+#![expect(unsafe_code, reason = "this crate is the kernel boundary")]
+
+mod cgroups;
+mod go;
+mod lifecycle;
+mod output;
+mod pleg;
+mod pod_cache;
+mod status_manager;
+mod task;
+
+#[unsafe(link_section = "license")]
+#[unsafe(no_mangle)]
+static LICENSE: [u8; 13] = *b"Dual MIT/GPL\0";
+
+/// Never linked in: the verifier would refuse the loop, so a path that can panic fails every test.
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
+    loop {}
+}
