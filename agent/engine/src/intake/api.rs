@@ -1,0 +1,75 @@
+//! What the API serves.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    Engine,
+    detectors::{resync_loop, status_regression},
+    names::PodUid,
+    observation::{ApiContainer, ApiEvent, ApiPod, State},
+    time::Instant,
+};
+
+impl Engine {
+    pub(super) fn take_in_api(&mut self, event: &ApiEvent, at: Instant) {
+        match event {
+            ApiEvent::Pod(pod) => self.api_serves(pod, at),
+            ApiEvent::Deleted { pod } => self.api_dropped(pod, at),
+            ApiEvent::Listed { pods } => {
+                let listed: BTreeSet<_> = pods.iter().collect();
+                let gone: Vec<_> = self.world.pods.keys().filter(|uid| !listed.contains(uid)).cloned().collect();
+                for uid in &gone {
+                    self.api_dropped(uid, at);
+                }
+            }
+            ApiEvent::Checked { asked, pod, found } => {
+                // The watch will bring this version too, and those before it: only its order shows regressions.
+                let listed = found.as_ref().filter(|found| found.uid == *pod && !found.terminating);
+                self.world.update_containers_of(pod, |container| {
+                    container.api_check.answered(*asked, at);
+                    if listed.is_none() {
+                        container.api.state = None;
+                    }
+                });
+                if let Some(found) = listed {
+                    self.api_lists(pod, &found.containers, at);
+                }
+                self.review_family(pod);
+            }
+        }
+    }
+
+    fn api_serves(&mut self, served: &ApiPod, at: Instant) {
+        let uid = &served.uid;
+        let Some(pod) = self.world.pod(uid, &mut self.cx) else { return };
+        pod.name = Some(served.name.clone());
+        if let Some(before) = pod.api.replace(served.clone()).filter(|before| before != served) {
+            resync_loop::status_changed(pod);
+            status_regression::compare(pod, &before, served, &mut self.cx);
+        }
+        for listed in served.containers.iter().filter(|listed| listed.state == State::Running) {
+            self.world.container(listed.id, uid, &mut self.cx);
+        }
+        self.api_lists(uid, &served.containers, at);
+        self.review_family(uid);
+    }
+
+    fn api_dropped(&mut self, uid: &PodUid, at: Instant) {
+        let Some(pod) = self.world.pods.get_mut(uid) else { return };
+        pod.api = None;
+        // A deletion is no news of an exit: a forced one comes before it.
+        self.world.update_containers_of(uid, |container| container.api.state = None);
+        self.api_lists(uid, &[], at);
+        self.review_family(uid);
+    }
+
+    fn api_lists(&mut self, uid: &PodUid, listed: &[ApiContainer], at: Instant) {
+        self.world.update_containers_of(uid, |container| match listed.iter().find(|run| run.id == container.id) {
+            Some(run) => {
+                container.call(&run.name);
+                container.api.hold(run.state, at);
+            }
+            None => container.api.hold(State::Absent, at),
+        });
+    }
+}

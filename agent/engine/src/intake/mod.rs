@@ -1,0 +1,90 @@
+//! Turns each observation into facts and beliefs, then has whatever it touched reviewed.
+
+mod api;
+mod kernel;
+mod kubelet;
+mod runtime;
+
+use crate::{
+    Engine,
+    ledger::Subject,
+    names::{Layer, Source},
+    observation::{Event, Observation},
+    pleg::PlegWatch,
+    time::{Instant, WallClock},
+};
+
+impl Engine {
+    pub(crate) fn take_in(&mut self, observation: &Observation) {
+        let at = observation.at;
+        match &observation.event {
+            Event::Clock(wall) => self.cx.clock = WallClock::reading(*wall, at),
+            Event::Up(source) => self.source_up(*source, at),
+            Event::Down(source) => self.source_down(*source),
+            Event::Gap(source) => self.gap(*source, at),
+            Event::Kernel(event) => self.take_in_kernel(event, at),
+            Event::Kubelet(event) => self.take_in_kubelet(event, at),
+            Event::Runtime(event) => self.take_in_runtime(event, at),
+            Event::Api(event) => self.take_in_api(event, at),
+            Event::PodResources { asked, holdings } => {
+                self.pod_resources.answered(*asked, holdings, at);
+                self.review_pods();
+            }
+        }
+    }
+
+    fn source_up(&mut self, source: Source, at: Instant) {
+        self.cx.sight.up(source, at);
+        if source == Source::Runtime {
+            self.units.reset(Layer::Runtime, "the runtime restarted", &mut self.cx);
+        }
+        self.review_everything();
+    }
+
+    fn source_down(&mut self, source: Source) {
+        self.cx.sight.down(source);
+        if source == Source::Kubelet {
+            self.pleg = PlegWatch::default();
+            self.units.reset(Layer::Cache, "the kubelet stopped", &mut self.cx);
+        }
+        self.lose_track(source);
+    }
+
+    fn gap(&mut self, source: Source, at: Instant) {
+        if self.cx.sight.is_up(source) {
+            self.cx.sight.up(source, at);
+        }
+        // The API's watch resumes where it stopped, so a gap there delays news and loses none.
+        if source != Source::Api {
+            self.lose_track(source);
+        }
+    }
+
+    /// The cache and the API are only overheard, so after a gap their beliefs are unknown. The runtime can be asked.
+    fn lose_track(&mut self, source: Source) {
+        for layer in [Layer::Cache, Layer::Api].into_iter().filter(|layer| layer.source() == source) {
+            for container in self.world.containers.values_mut() {
+                container.belief_mut(layer).state = None;
+            }
+        }
+        if source == Source::Kubelet {
+            for pod in self.world.pods.values_mut() {
+                pod.forget_kubelet();
+            }
+        }
+        self.review_everything();
+    }
+
+    fn review_pods(&mut self) {
+        for uid in self.world.pods.keys().cloned().collect::<Vec<_>>() {
+            self.review(Subject::Pod(uid));
+        }
+    }
+
+    fn review_everything(&mut self) {
+        for uid in self.world.pods.keys().cloned().collect::<Vec<_>>() {
+            self.review_family(&uid);
+        }
+        self.review(Subject::Node(Layer::Cache));
+    }
+}

@@ -1,0 +1,86 @@
+//! Everything that the engine asks of its caller.
+
+use std::time::Duration;
+
+use crate::{
+    finding::Finding,
+    names::{ContainerId, Layer, PodName, PodUid, Transition, vocabulary},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Output {
+    Sample(Sample),
+    Ask(Query),
+    /// A finding has opened, changed or closed.
+    Finding(Change, Box<Finding>),
+    /// A table was full, so an observation was dropped.
+    Overflow,
+}
+
+vocabulary! {
+    Change {
+        Opened = "opened",
+        Updated = "updated",
+        Closed = "closed",
+    }
+}
+
+/// A question for a source. One that gets no answer is asked again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Query {
+    Kernel(ContainerId),
+    Runtime { id: ContainerId, may_be_sandbox: bool },
+    Api { pod: PodUid, name: PodName },
+    PodResources,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sample {
+    Lag {
+        layer: Layer,
+        transition: Transition,
+        lag: Duration,
+    },
+    Offset {
+        field: OffsetField,
+        seconds: f64,
+    },
+    Phase {
+        phase: ContainerPhase,
+        took: Duration,
+    },
+    /// From a kernel event to the arrival of the CRI event that reports it.
+    EventDelay(Duration),
+    CacheWrite {
+        writer: Pleg,
+        accepted: bool,
+    },
+    WorkerWait(Duration),
+    Relist {
+        took: Duration,
+        succeeded: bool,
+    },
+}
+
+vocabulary! {
+    OffsetField {
+        EventCreatedAt = "event_created_at",
+        StartedAt = "started_at",
+        FinishedAt = "finished_at",
+        CacheWrite = "cache_write",
+    }
+}
+
+vocabulary! {
+    ContainerPhase {
+        Setup = "setup",
+        Teardown = "teardown",
+    }
+}
+
+vocabulary! {
+    Pleg {
+        Generic = "generic",
+        Evented = "evented",
+    }
+}
