@@ -140,7 +140,8 @@ mod tests {
         let store = Store::default();
         store.set(&catalogue::FINDING_INFO, &["stale_cache", "a\"b\\", "line\nbreak", "容器"], 1.0);
         for format in [Format::Prometheus, Format::OpenMetrics] {
-            let line = r#"plegwatch_finding_info{kind="stale_cache",namespace="a\"b\\",pod="line\nbreak",container="容器"} 1"#;
+            let line =
+                r#"plegwatch_finding_info{kind="stale_cache",namespace="a\"b\\",pod="line\nbreak",container="容器"} 1"#;
             assert!(store.encode(format).unwrap().contains(line), "{format:?}");
         }
     }

@@ -1,0 +1,192 @@
+//! The command line. Flags and their variables are public: they may be added, never changed.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand, ValueEnum, builder::BoolishValueParser};
+
+/// Finds the containers that Kubernetes is wrong about, and the layer that went wrong first.
+#[derive(Parser)]
+#[command(version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Watch this node, serve /metrics and log findings. Needs root
+    Run(Box<RunOptions>),
+    /// List what the running agent has found
+    Findings(FindingsOptions),
+}
+
+#[derive(Args)]
+pub struct RunOptions {
+    /// Where to serve /metrics, /healthz and /readyz
+    #[arg(long, env = "PLEGWATCH_LISTEN", value_name = "ADDR", default_value = "0.0.0.0:9877", value_parser = listen_address)]
+    pub listen: SocketAddr,
+    #[command(flatten)]
+    pub control: ControlSocket,
+    /// How long a layer may be behind the kernel before a finding opens. A saturated node can lag by over 20s
+    #[arg(long, env = "PLEGWATCH_STALE_AFTER", value_name = "DURATION", default_value = "60s", value_parser = stale_after)]
+    pub stale_after: Duration,
+    /// Subscribe to CRI events, to check them before turning the Evented PLEG on. Refused where it could do harm
+    #[arg(long, env = "PLEGWATCH_CRI_EVENTS", value_parser = BoolishValueParser::new())]
+    pub cri_events: bool,
+    #[arg(
+        long,
+        env = "PLEGWATCH_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text",
+        help = "How to write the log"
+    )]
+    pub log_format: LogFormat,
+    /// error, warn, info, or debug to log every observation
+    #[arg(long, env = "PLEGWATCH_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    pub log_level: tracing::Level,
+    #[command(flatten)]
+    pub node: NodeOptions,
+    #[command(flatten)]
+    pub sizes: Sizes,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "The node (found from the kubelet unless given)")]
+pub struct NodeOptions {
+    /// Credentials for the API. Without it, a pod's own are used, or else the API is not watched
+    #[arg(long, env = "PLEGWATCH_KUBECONFIG", value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// Do not watch the API, even with credentials at hand
+    #[arg(long, env = "PLEGWATCH_NO_API", value_parser = BoolishValueParser::new())]
+    pub no_api: bool,
+    /// This node's name in the API
+    #[arg(long, env = "PLEGWATCH_NODE_NAME", value_name = "NAME")]
+    pub node_name: Option<String>,
+    /// Take only a process that runs this file for the kubelet
+    #[arg(long, env = "PLEGWATCH_KUBELET_BINARY", value_name = "PATH")]
+    pub kubelet_binary: Option<PathBuf>,
+    /// The container runtime's socket, as the host sees it
+    #[arg(long, env = "PLEGWATCH_CRI_SOCKET", value_name = "PATH")]
+    pub cri_socket: Option<String>,
+    /// The kubelet's podresources socket, as the host sees it
+    #[arg(long, env = "PLEGWATCH_POD_RESOURCES_SOCKET", value_name = "PATH")]
+    pub pod_resources_socket: Option<PathBuf>,
+    /// The node's cgroup2 mount, or its cgroup v1 pids mount
+    #[arg(long, env = "PLEGWATCH_CGROUP_MOUNT", value_name = "DIR")]
+    pub cgroup_mount: Option<PathBuf>,
+    /// The kernel's type information
+    #[arg(long, env = "PLEGWATCH_BTF", value_name = "FILE", default_value = "/sys/kernel/btf/vmlinux")]
+    pub btf: PathBuf,
+}
+
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = "Kernel memory")]
+pub struct Sizes {
+    /// The most containers and sandboxes that are followed at once
+    #[arg(long, env = "PLEGWATCH_MAX_CONTAINERS", value_name = "N", default_value_t = Sizes::DEFAULT.max_containers)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=16_384))]
+    pub max_containers: u32,
+    /// The size of the ring buffer, rounded up to a power of two
+    #[arg(long, env = "PLEGWATCH_RING_KIB", value_name = "KIB", default_value_t = Sizes::DEFAULT.ring_kib)]
+    #[arg(value_parser = clap::value_parser!(u32).range(4..=65_536))]
+    pub ring_kib: u32,
+}
+
+impl Sizes {
+    pub const DEFAULT: Self = Self { max_containers: 2048, ring_kib: 512 };
+}
+
+#[derive(Args)]
+pub struct ControlSocket {
+    /// The agent's command socket, for root only
+    #[arg(long, env = "PLEGWATCH_SOCKET", value_name = "PATH", default_value = "/run/plegwatch/agent.sock")]
+    pub socket: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Json {
+    /// Print JSON
+    #[arg(long, env = "PLEGWATCH_JSON", value_parser = BoolishValueParser::new())]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct FindingsOptions {
+    /// Include the latest closed findings
+    #[arg(long, env = "PLEGWATCH_ALL", value_parser = BoolishValueParser::new())]
+    pub all: bool,
+    #[command(flatten)]
+    pub output: Json,
+    #[command(flatten)]
+    pub control: ControlSocket,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// Also takes `:9877`, as Prometheus exporters do, and an IPv6 address without brackets, as a pod's spec gives it.
+fn listen_address(text: &str) -> Result<SocketAddr, String> {
+    let split = || {
+        let (host, port) = text.rsplit_once(':')?;
+        let host = match host {
+            "" => "0.0.0.0",
+            "localhost" => "127.0.0.1",
+            host => host,
+        };
+        Some(SocketAddr::new(host.parse().ok()?, port.parse().ok()?))
+    };
+    text.parse()
+        .ok()
+        .or_else(split)
+        .ok_or_else(|| "write an IP address and a port, like 127.0.0.1:9877 or :9877".into())
+}
+
+fn stale_after(text: &str) -> Result<Duration, String> {
+    let span: jiff::SignedDuration = text.parse().map_err(|_| "write a number and its unit, like 60s or 2m30s")?;
+    let allowed = Duration::from_secs(1)..=Duration::from_secs(86_400);
+    Duration::try_from(span)
+        .ok()
+        .filter(|span| allowed.contains(span))
+        .ok_or_else(|| "it must lie between 1s and 24h".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory as _;
+
+    use super::*;
+
+    #[test]
+    fn every_flag_has_a_variable_of_its_name() {
+        for command in Cli::command().get_subcommands() {
+            for (flag, long) in command.get_arguments().filter_map(|flag| Some((flag, flag.get_long()?))) {
+                let expected = format!("PLEGWATCH_{}", long.to_uppercase().replace('-', "_"));
+                assert_eq!(flag.get_env().and_then(|name| name.to_str()), Some(expected.as_str()));
+            }
+        }
+    }
+
+    #[test]
+    fn durations_need_a_unit_and_a_sane_size() {
+        assert_eq!(stale_after("2m30s"), Ok(Duration::from_secs(150)));
+        for refused in ["60", "0s", "-5s", "500ms", "25h", "soon"] {
+            assert!(stale_after(refused).is_err(), "{refused}");
+        }
+    }
+
+    #[test]
+    fn addresses_come_in_the_usual_forms() {
+        for (text, address) in [
+            (":9877", "0.0.0.0:9877"),
+            ("localhost:1", "127.0.0.1:1"),
+            ("[::1]:9877", "[::1]:9877"),
+            ("fd00::5:9877", "[fd00::5]:9877"),
+        ] {
+            assert_eq!(listen_address(text).unwrap().to_string(), address);
+        }
+        assert!(listen_address("9877").is_err());
+    }
+}

@@ -1,0 +1,3 @@
+//! The commands other than `run`.
+
+pub mod findings;

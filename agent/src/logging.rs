@@ -1,0 +1,41 @@
+//! The log: one line an event, on stderr. It holds each finding whole, since `kubectl exec` may not work when it matters.
+
+use std::io;
+
+use plegwatch_engine::{Change, Finding};
+use tracing::{Level, info, warn};
+use tracing_subscriber::{Layer as _, filter::Targets, fmt, layer::SubscriberExt as _, util::SubscriberInitExt as _};
+
+use crate::{cli::LogFormat, terminal::plain};
+
+pub fn start(format: LogFormat, level: Level) {
+    let lines = fmt::layer().with_writer(io::stderr).with_target(false);
+    let lines = match format {
+        LogFormat::Text => lines.boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed(),
+    };
+    // Libraries stay silent: some log the bodies that they fail to parse.
+    tracing_subscriber::registry().with(lines.with_filter(Targets::new().with_target("plegwatch", level))).init();
+}
+
+pub fn finding(change: Change, finding: &Finding) {
+    let Finding { kind, layer, summary, .. } = finding;
+    let (id, summary) = (finding.id.0, plain(summary));
+    if change == Change::Closed {
+        return info!(id, kind = kind.as_str(), because = finding.closed_because, "finding closed: {summary}");
+    }
+    warn!(
+        id,
+        kind = kind.as_str(),
+        layer = layer.as_str(),
+        namespace = finding.namespace,
+        pod = finding.pod,
+        pod_uid = finding.pod_uid.as_ref().map(ToString::to_string),
+        container = finding.container,
+        container_id = finding.container_id.map(String::from),
+        caused_by = finding.caused_by.map(|cause| cause.0),
+        evidence = %plain(&serde_json::to_string(&finding.evidence).unwrap_or_default()),
+        next_step = finding.next_step,
+        "finding {change}: {summary}"
+    );
+}

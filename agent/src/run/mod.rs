@@ -1,0 +1,48 @@
+//! `plegwatch run`: starts the sources, the pump and the server, and stops them on a signal.
+
+mod agent;
+mod pump;
+mod samples;
+
+use std::{process::ExitCode, sync::Arc};
+
+use anyhow::{Context as _, Result};
+use tokio::{
+    runtime,
+    signal::unix::{SignalKind, signal},
+};
+use tracing::info;
+
+pub use self::agent::{Agent, SourceStatus, Stage};
+use self::pump::Pump;
+use crate::{cli::RunOptions, logging, serve::Server, sources};
+
+/// Reads of `/proc` can hang on a sick node. This many may, before further ones queue.
+const BLOCKING_THREADS: usize = 8;
+
+pub fn run(options: &RunOptions) -> Result<ExitCode> {
+    logging::start(options.log_format, options.log_level);
+    let runtime = runtime::Builder::new_current_thread().max_blocking_threads(BLOCKING_THREADS).enable_all().build();
+    let runtime = runtime.context("cannot start the async runtime")?;
+    let outcome = runtime.block_on(watch(options));
+    // Nothing is pinned, so the kernel removes every probe as the process ends.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn watch(options: &RunOptions) -> Result<ExitCode> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    info!(stale_after = ?options.stale_after, "plegwatch {} starting", env!("CARGO_PKG_VERSION"));
+    let agent = Arc::new(Agent::new(options.stale_after));
+    let server = Server::start(&agent, options.listen, options.control.socket.clone())?;
+    let mut pump = Pump::new(Arc::clone(&agent), sources::start(&agent, options));
+    tokio::select! {
+        () = pump.run() => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    server.stop();
+    info!("stopped");
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,96 @@
+//! The one loop that feeds the engine and carries out what it asks.
+
+use std::{sync::Arc, time::Duration};
+
+use plegwatch_engine::{Change, Event, Instant, Observation, Output, Source, WallClock};
+use plegwatch_metrics::catalogue::FINDINGS;
+use tracing::debug;
+
+use super::{Agent, Stage, samples};
+use crate::{clock, logging, sources::Sources};
+
+const LONGEST_SLEEP: Duration = Duration::from_secs(2);
+
+/// A turn this much later than planned means that the agent was frozen or starved.
+const OVERSLEPT: Duration = Duration::from_secs(2);
+
+/// Slewing moves both clocks alike, so any difference beyond the error of reading them is a step.
+const CLOCK_ERROR_SECONDS: f64 = 0.002;
+
+pub struct Pump {
+    agent: Arc<Agent>,
+    sources: Sources,
+    wall_clock: Option<WallClock>,
+}
+
+impl Pump {
+    pub fn new(agent: Arc<Agent>, sources: Sources) -> Self {
+        Self { agent, sources, wall_clock: None }
+    }
+
+    pub async fn run(&mut self) {
+        let mut batch = Vec::new();
+        let mut planned = clock::now();
+        loop {
+            // Taken before the sources are drained, so no deadline passes while its news lies unread.
+            let now = clock::now();
+            batch.extend(self.clock_reading());
+            if now - planned > OVERSLEPT {
+                // What waited in a socket meanwhile gets the wrong time. The ring's records carry their own.
+                batch.extend(
+                    [Source::Runtime, Source::Api].map(|source| Observation { at: now, event: Event::Gap(source) }),
+                );
+            }
+            self.sources.drain(&mut batch);
+            batch.sort_by_key(|observation| observation.at);
+            planned = self.turn(&batch, now);
+            batch = Vec::new();
+            batch.extend(self.sources.wait(planned - clock::now()).await);
+        }
+    }
+
+    /// Returns the time of the next turn.
+    fn turn(&mut self, batch: &[Observation], now: Instant) -> Instant {
+        let mut engine = self.agent.engine.lock();
+        for observation in batch {
+            engine.observe(observation);
+        }
+        engine.advance(now);
+        let (outputs, deadline, mode) = (engine.take_outputs(), engine.next_deadline(), engine.pleg_mode());
+        drop(engine);
+
+        for observation in batch {
+            debug!(observation = %serde_json::to_string(observation).unwrap_or_default());
+        }
+        self.agent.pleg_mode.send_if_modified(|known| std::mem::replace(known, mode) != mode);
+        for output in outputs {
+            self.carry_out(output);
+        }
+        deadline.map_or(now + LONGEST_SLEEP, |deadline| deadline.min(now + LONGEST_SLEEP))
+    }
+
+    fn carry_out(&self, output: Output) {
+        match output {
+            Output::Sample(sample) => samples::record(&self.agent.metrics, sample),
+            Output::Ask(query) => self.sources.ask(query),
+            Output::Finding(change, finding) => {
+                if change == Change::Opened {
+                    self.agent.metrics.add(&FINDINGS, &[finding.kind.as_str()], 1.0);
+                }
+                logging::finding(change, &finding);
+            }
+            Output::Overflow => self.agent.lost(Stage::EngineTable, 1),
+        }
+    }
+
+    /// The wall clock, if the engine's idea of it is out of date.
+    fn clock_reading(&mut self) -> Option<Observation> {
+        let (before, wall, after) = (clock::now(), clock::wall(), clock::now());
+        let error = CLOCK_ERROR_SECONDS + (after - before).as_secs_f64();
+        if self.wall_clock.is_some_and(|known| wall.seconds_after(known.at(before)).abs() <= error) {
+            return None;
+        }
+        self.wall_clock = Some(WallClock::reading(wall, before));
+        Some(Observation { at: before, event: Event::Clock(wall) })
+    }
+}

@@ -1,0 +1,103 @@
+//! The metrics that describe the present, brought up to date for each scrape.
+
+use std::fs;
+
+use plegwatch_engine::{ContainerPhase, Engine, Kind, Layer, OffsetField, Pleg, Source, Transition};
+use plegwatch_metrics::{Store, catalogue::*};
+
+use crate::{
+    clock,
+    run::{Agent, Stage},
+};
+
+const MAX_FINDING_INFO: usize = 50;
+
+/// Every series with fixed labels exists from the first scrape.
+pub fn declare(metrics: &Store) {
+    for layer in Layer::BELIEVERS {
+        for transition in Transition::ALL {
+            metrics.declare(&LAG, &[layer.as_str(), transition.as_str()]);
+        }
+    }
+    for writer in Pleg::ALL {
+        for result in ["accepted", "refused"] {
+            metrics.declare(&CACHE_WRITES, &[writer.as_str(), result]);
+        }
+    }
+    let by_one_label: [(_, Vec<_>); 5] = [
+        (&TIMESTAMP_OFFSET, OffsetField::ALL.iter().map(|field| field.as_str()).collect()),
+        (&CONTAINER_PHASE, ContainerPhase::ALL.iter().map(|phase| phase.as_str()).collect()),
+        (&FINDINGS, Kind::ALL.iter().map(|kind| kind.as_str()).collect()),
+        (&LOST_EVENTS, Stage::ALL.iter().map(|stage| stage.as_str()).collect()),
+        (&RELISTS, vec!["succeeded", "failed"]),
+    ];
+    for (metric, values) in by_one_label {
+        for value in values {
+            metrics.declare(metric, &[value]);
+        }
+    }
+    for metric in [&EVENT_DELAY, &WORKER_WAIT, &RELIST_DURATION, &CRI_SUBSCRIBED] {
+        metrics.declare(metric, &[]);
+    }
+}
+
+pub fn refresh(agent: &Agent) {
+    let metrics = &agent.metrics;
+    {
+        let engine = agent.engine.lock();
+        node(&engine, metrics);
+        findings(&engine, metrics);
+    }
+    let versions = agent.versions.lock().clone();
+    metrics.clear(&NODE_INFO);
+    let labels =
+        [&versions.plegwatch, &versions.kernel, &versions.kubelet, &versions.runtime, &versions.runtime_version];
+    metrics.set(&NODE_INFO, &labels.map(String::as_str), 1.0);
+    process(metrics);
+}
+
+fn node(engine: &Engine, metrics: &Store) {
+    for layer in Layer::BELIEVERS {
+        metrics.set(&OLDEST_PENDING, &[layer.as_str()], engine.oldest_pending(layer, clock::now()).as_secs_f64());
+    }
+    for source in Source::ALL {
+        metrics.set(&SOURCE_UP, &[source.as_str()], engine.is_up(*source).into());
+    }
+    for mode in Pleg::ALL {
+        metrics.set(&PLEG_MODE, &[mode.as_str()], (engine.pleg_mode() == Some(*mode)).into());
+    }
+    metrics.set(&PLEG_FALLBACK, &[], engine.pleg_fell_back().into());
+    metrics.set(&TRACKED, &["containers"], engine.tracked_containers() as f64);
+    metrics.set(&TRACKED, &["pods"], engine.tracked_pods() as f64);
+}
+
+fn findings(engine: &Engine, metrics: &Store) {
+    let mut open = engine.findings();
+    open.retain(|finding| finding.open);
+    for kind in Kind::ALL {
+        let of_kind = || open.iter().filter(|finding| finding.kind == *kind);
+        let explained = of_kind().filter(|finding| finding.caused_by.is_some());
+        metrics.set(&FINDINGS_OPEN, &[kind.as_str()], of_kind().count() as f64);
+        metrics.set(&FINDINGS_EXPLAINED, &[kind.as_str()], explained.count() as f64);
+        metrics.set(&DETECTOR_ENABLED, &[kind.as_str()], engine.supports(*kind).into());
+    }
+    // Causes come before what they explain, so that the cap never hides one.
+    open.sort_by_key(|finding| finding.caused_by.is_some());
+    metrics.clear(&FINDING_INFO);
+    for finding in open.iter().take(MAX_FINDING_INFO) {
+        let [namespace, pod, container] =
+            [&finding.namespace, &finding.pod, &finding.container].map(|name| name.as_deref().unwrap_or_default());
+        metrics.set(&FINDING_INFO, &[finding.kind.as_str(), namespace, pod, container], 1.0);
+    }
+}
+
+fn process(metrics: &Store) {
+    metrics.set(&PROCESS_CPU, &[], clock::cpu_time().as_secs_f64());
+    let statm = fs::read_to_string("/proc/self/statm").unwrap_or_default();
+    if let Some(pages) = statm.split(' ').nth(1).and_then(|pages| pages.parse::<f64>().ok()) {
+        metrics.set(&PROCESS_MEMORY, &[], pages * rustix::param::page_size() as f64);
+    }
+    if let Ok(fds) = fs::read_dir("/proc/self/fd") {
+        metrics.set(&PROCESS_FDS, &[], fds.count() as f64);
+    }
+}

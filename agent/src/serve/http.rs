@@ -1,0 +1,114 @@
+//! `/metrics`, `/healthz` and `/readyz`, and nothing else.
+
+use std::{collections::VecDeque, net::SocketAddr, sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    extract::State,
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse as _, Response},
+    routing::get,
+};
+use hyper::server::conn::http1;
+use hyper_util::{rt::TokioIo, service::TowerToHyperService};
+use plegwatch_metrics::Format;
+use tokio::{net::TcpListener, task::JoinHandle, time};
+use tracing::info;
+
+use super::{RETRY, bind_patiently, gauges};
+use crate::run::Agent;
+
+/// When one more arrives the oldest is dropped, so slow clients cannot keep a scrape out.
+const MAX_CONNECTIONS: usize = 64;
+/// Each connection serves one request, and this covers all of it.
+const CONNECTION_DEADLINE: Duration = Duration::from_secs(10);
+const MAX_REQUEST_BYTES: usize = 16 * 1024;
+
+pub async fn serve(agent: &Arc<Agent>, address: SocketAddr) {
+    let complaint = |error: &_| {
+        format!(
+            "cannot serve metrics on {address}: {error}. Free the port or choose another with --listen; trying again until then"
+        )
+    };
+    let listener = bind_patiently(async || TcpListener::bind(address).await, complaint).await;
+    info!("serving metrics on {}", listener.local_addr().unwrap_or(address));
+    let routes = Router::new()
+        .route("/metrics", get(metrics))
+        .route("/healthz", get(health))
+        .route("/readyz", get(readiness))
+        .with_state(Arc::clone(agent));
+    let mut connections = VecDeque::<JoinHandle<_>>::new();
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            time::sleep(RETRY).await;
+            continue;
+        };
+        connections.retain(|connection| !connection.is_finished());
+        if connections.len() == MAX_CONNECTIONS
+            && let Some(oldest) = connections.pop_front()
+        {
+            oldest.abort();
+        }
+        let connection = http1::Builder::new()
+            .keep_alive(false)
+            .max_buf_size(MAX_REQUEST_BYTES)
+            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone()));
+        connections.push_back(tokio::spawn(time::timeout(CONNECTION_DEADLINE, connection)));
+        // Lets a request that is already there be answered before a flood can push it out.
+        tokio::task::yield_now().await;
+    }
+}
+
+async fn metrics(State(agent): State<Arc<Agent>>, headers: HeaderMap) -> Response {
+    let accept = headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
+    let format = negotiate(accept.unwrap_or_default());
+    gauges::refresh(&agent);
+    match agent.metrics.encode(format) {
+        Ok(body) => ([(header::CONTENT_TYPE, format.content_type())], body).into_response(),
+        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
+}
+
+/// Neither probe looks at whether a source is up: restarting the agent cures no node, and loses the evidence.
+async fn health(State(agent): State<Arc<Agent>>) -> (StatusCode, &'static str) {
+    if agent.engine_is_turning() {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "the engine has stalled\n")
+    }
+}
+
+async fn readiness(State(agent): State<Arc<Agent>>) -> (StatusCode, &'static str) {
+    if agent.is_ready() { (StatusCode::OK, "ok\n") } else { (StatusCode::SERVICE_UNAVAILABLE, "starting\n") }
+}
+
+fn negotiate(accept: &str) -> Format {
+    let quality = |wanted: &str| {
+        let offers = accept.split(',').filter(|offer| offer.trim_start().starts_with(wanted));
+        let weight = |offer: &str| offer.split(';').find_map(|part| part.trim().strip_prefix("q=")?.parse().ok());
+        offers.map(|offer| weight(offer).unwrap_or(1.0)).fold(0.0, f32::max)
+    };
+    let open_metrics = quality("application/openmetrics-text");
+    if open_metrics > 0.0 && open_metrics >= quality("text/plain") { Format::OpenMetrics } else { Format::Prometheus }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_scraper_gets_the_format_that_it_prefers() {
+        for (accept, format) in [
+            ("", Format::Prometheus),
+            ("*/*", Format::Prometheus),
+            (
+                "application/openmetrics-text;version=1.0.0,text/plain;version=0.0.4;q=0.5,*/*;q=0.1",
+                Format::OpenMetrics,
+            ),
+            ("text/plain;q=0.5, application/openmetrics-text;q=0.4", Format::Prometheus),
+            ("application/openmetrics-text;q=0", Format::Prometheus),
+        ] {
+            assert_eq!(negotiate(accept), format, "{accept}");
+        }
+    }
+}

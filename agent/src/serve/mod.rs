@@ -1,0 +1,61 @@
+//! Scrapes and commands. They have a thread of their own and are answered from memory, so they and the engine
+//! cannot hold each other up for longer than a copy takes.
+
+mod commands;
+mod gauges;
+mod http;
+
+use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, thread, time::Duration};
+
+use anyhow::{Context as _, Result};
+use tokio::{runtime, sync::oneshot};
+use tracing::warn;
+
+use crate::run::Agent;
+
+const RETRY: Duration = Duration::from_secs(2);
+
+pub struct Server {
+    stop: oneshot::Sender<()>,
+    thread: thread::JoinHandle<()>,
+}
+
+impl Server {
+    pub fn start(agent: &Arc<Agent>, listen: SocketAddr, socket: PathBuf) -> Result<Self> {
+        gauges::declare(&agent.metrics);
+        let agent = Arc::clone(agent);
+        let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+        let (stop, stopped) = oneshot::channel();
+        let serve = async move || {
+            tokio::select! {
+                () = http::serve(&agent, listen) => {}
+                () = commands::serve(&agent, &socket) => {}
+                _ = stopped => {}
+            }
+        };
+        let thread = thread::Builder::new().name("serve".into()).spawn(move || runtime.block_on(serve()));
+        Ok(Self { stop, thread: thread.context("cannot start a thread")? })
+    }
+
+    /// Returns once the command socket is removed.
+    pub fn stop(self) {
+        _ = self.stop.send(());
+        _ = self.thread.join();
+    }
+}
+
+/// A taken address is no reason to stop watching: findings still reach the log. It is reported once, and tried again.
+async fn bind_patiently<T>(
+    mut bind: impl AsyncFnMut() -> io::Result<T>,
+    complaint: impl Fn(&io::Error) -> String,
+) -> T {
+    let mut complained = false;
+    loop {
+        match bind().await {
+            Ok(bound) => return bound,
+            Err(error) if !std::mem::replace(&mut complained, true) => warn!("{}", complaint(&error)),
+            Err(_) => {}
+        }
+        tokio::time::sleep(RETRY).await;
+    }
+}

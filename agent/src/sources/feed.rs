@@ -1,0 +1,67 @@
+//! A source's line to the engine and to the operator.
+
+use std::{fmt::Display, sync::Arc};
+
+use plegwatch_engine::{Event, Observation, Source};
+use tokio::sync::mpsc;
+use tracing::{info, warn};
+
+use crate::{
+    clock,
+    run::{Agent, SourceStatus},
+    terminal::plain,
+};
+
+#[derive(Clone)]
+pub struct Feed {
+    source: Source,
+    pub agent: Arc<Agent>,
+    outbox: mpsc::Sender<Observation>,
+}
+
+impl Feed {
+    pub fn new(source: Source, agent: Arc<Agent>, outbox: mpsc::Sender<Observation>) -> Self {
+        Self { source, agent, outbox }
+    }
+
+    /// Waits for room, so nothing is lost here.
+    pub async fn send(&self, event: Event) {
+        _ = self.outbox.send(Observation { at: clock::now(), event }).await;
+    }
+
+    pub async fn up(&self, detail: impl Display) {
+        if let Some(detail) = self.change(true, detail).await {
+            info!("{} source is up: {}", self.source, plain(&detail));
+        }
+    }
+
+    /// Says why once, however often it is tried again.
+    pub async fn down(&self, reason: impl Display) {
+        if let Some(reason) = self.change(false, reason).await {
+            warn!("{} source is down: {}", self.source, plain(&reason));
+        }
+    }
+
+    /// For a source that the operator has not asked for.
+    pub async fn off(&self, reason: impl Display) {
+        if let Some(reason) = self.change(false, reason).await {
+            info!("{} source is off: {}", self.source, plain(&reason));
+        }
+    }
+
+    /// Returns the detail if it is news.
+    async fn change(&self, up: bool, detail: impl Display) -> Option<String> {
+        let status = SourceStatus { up, detail: format!("{detail:#}") };
+        let before = self.agent.sources.lock().get(&self.source).cloned();
+        if before.as_ref() == Some(&status) {
+            return None;
+        }
+        if before.is_some_and(|before| before.up) != up {
+            self.send(if up { Event::Up(self.source) } else { Event::Down(self.source) }).await;
+            // Lets the pump take it in before readiness can say that the source was tried.
+            tokio::task::yield_now().await;
+        }
+        self.agent.sources.lock().insert(self.source, status.clone());
+        Some(status.detail)
+    }
+}

@@ -1,0 +1,73 @@
+//! gRPC over a Unix socket of the host's.
+
+use std::{io, path::Path, time::Duration};
+
+use anyhow::{Context as _, Result};
+use hyper_util::rt::TokioIo;
+use rustix::fs::OFlags;
+use tokio::{net::UnixStream, time::timeout};
+use tonic::{
+    Request, Response, Status,
+    transport::{Channel, Endpoint},
+};
+
+use super::host::{Host, path_of};
+
+pub const DEADLINE: Duration = Duration::from_secs(2);
+
+/// Replies about one container take a few kilobytes.
+pub const MAX_REPLY_BYTES: usize = 4 << 20;
+
+pub enum Failure {
+    TimedOut,
+    /// The connection is gone.
+    Disconnected,
+    Refused(Box<Status>),
+}
+
+pub async fn dial(host: &Host, socket: &Path) -> io::Result<UnixStream> {
+    let file = host.open(socket, OFlags::PATH)?;
+    UnixStream::connect(path_of(&file)).await
+}
+
+/// The channel never reconnects: a restart of the server must be noticed, since it may be an upgrade.
+pub async fn connect(host: &Host, socket: &Path) -> Result<Channel> {
+    let mut stream = Some(dial(host, socket).await?);
+    let connector = tower::service_fn(move |_| {
+        std::future::ready(stream.take().map(TokioIo::new).ok_or(io::Error::from(io::ErrorKind::NotConnected)))
+    });
+    let endpoint = Endpoint::from_static("http://localhost");
+    Ok(timeout(DEADLINE, endpoint.connect_with_connector(connector)).await.context("it does not answer")??)
+}
+
+/// A request that the server itself will give up on.
+pub fn request<T>(message: T, deadline: Duration) -> Request<T> {
+    let mut request = Request::new(message);
+    request.set_timeout(deadline);
+    request
+}
+
+pub async fn reply<T>(call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T, Failure> {
+    use tonic::Code::{Cancelled, DeadlineExceeded, Unavailable, Unknown};
+    match timeout(DEADLINE, call).await {
+        Ok(Ok(response)) => Ok(response.into_inner()),
+        Err(_) => Err(Failure::TimedOut),
+        Ok(Err(status)) => Err(match status.code() {
+            DeadlineExceeded => Failure::TimedOut,
+            Cancelled if status.message() == tonic::TimeoutExpired(()).to_string() => Failure::TimedOut,
+            // The transport's own errors carry their cause. A server's do not.
+            Unavailable | Unknown | Cancelled if std::error::Error::source(&status).is_some() => Failure::Disconnected,
+            _ => Failure::Refused(Box::new(status)),
+        }),
+    }
+}
+
+impl From<Failure> for anyhow::Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::TimedOut => anyhow::anyhow!("it did not answer within {DEADLINE:?}"),
+            Failure::Disconnected => anyhow::anyhow!("the connection was lost"),
+            Failure::Refused(status) => anyhow::anyhow!("it answered {:?}: {:.200}", status.code(), status.message()),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! What the tracepoint programs must be told about this kernel and this node.
+
+use std::{
+    fmt, fs,
+    os::unix::fs::MetadataExt as _,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use plegwatch_engine::Pid;
+use plegwatch_records::kernel::{KernelLayout, NodeScope};
+
+use crate::{
+    bpf::btf::Btf,
+    cli::NodeOptions,
+    sources::{host::root_of, procfs},
+};
+
+const CGROUP_V1_MAGIC: rustix::fs::FsWord = 0x0027_e0eb;
+const CGROUP_V2_MAGIC: rustix::fs::FsWord = 0x6367_7270;
+
+#[derive(Clone, Copy)]
+enum Hierarchy {
+    Unified,
+    /// Every runtime joins this controller on cgroup v1, which not all do with a hybrid host's unified hierarchy.
+    Pids(u32),
+}
+
+pub struct Layout {
+    /// The root of the followed hierarchy, as the node sees it.
+    pub mount: PathBuf,
+    hierarchy: Hierarchy,
+    kernel: KernelLayout,
+    scope: NodeScope,
+}
+
+impl Layout {
+    pub fn discover(options: &NodeOptions) -> Result<Self> {
+        let remedy = "it needs a kernel built with CONFIG_DEBUG_INFO_BTF, or that kernel's BTF named with --btf";
+        let no_btf = |error| anyhow!("cannot use the kernel's BTF at {}: {error}: {remedy}", options.btf.display());
+        let file = fs::read(&options.btf).map_err(|error| no_btf(error.into()))?;
+        let btf = Btf::parse(&file).map_err(no_btf)?;
+        let mount = options.cgroup_mount.clone().map_or_else(default_mount, Ok)?;
+        let hierarchy = hierarchy_at(&mount)?;
+        let pid_namespace = procfs::namespace("self", "pid").context("cannot read /proc/self/ns/pid: mount /proc")?;
+        let scope = NodeScope {
+            // A cgroup's ID is its folder's inode.
+            root_cgroup: fs::metadata(&mount)?.ino(),
+            hierarchy: if let Hierarchy::Pids(id) = hierarchy { id } else { 0 },
+            pid_namespace: pid_namespace.try_into()?,
+        };
+        Ok(Self { mount, hierarchy, kernel: offsets(&btf, hierarchy).map_err(no_btf)?, scope })
+    }
+
+    pub fn globals(&self) -> (KernelLayout, NodeScope) {
+        (self.kernel, self.scope)
+    }
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let version = if let Hierarchy::Pids(_) = self.hierarchy { 1 } else { 2 };
+        write!(f, "cgroup v{version} at {}", self.mount.display())
+    }
+}
+
+/// PID 1's view, which is the node's: the agent's own container may see only its own cgroup.
+fn default_mount() -> Result<PathBuf> {
+    let mount = root_of(Pid(1)).join("sys/fs/cgroup");
+    let found = rustix::fs::statfs(&mount).map_err(|error| {
+        anyhow!(
+            "cannot read the node's cgroups at {}: {error}: run as root, or in a privileged container",
+            mount.display()
+        )
+    })?;
+    Ok(if found.f_type == CGROUP_V2_MAGIC { mount } else { mount.join("pids") })
+}
+
+fn hierarchy_at(mount: &Path) -> Result<Hierarchy> {
+    let wrong = || {
+        format!(
+            "{} is neither a cgroup2 mount nor a cgroup v1 pids mount: name one with --cgroup-mount",
+            mount.display()
+        )
+    };
+    match rustix::fs::statfs(mount).with_context(wrong)?.f_type {
+        CGROUP_V2_MAGIC => Ok(Hierarchy::Unified),
+        CGROUP_V1_MAGIC => {
+            let mut children = fs::read_dir(mount)?.flatten().filter(|entry| entry.path().is_dir());
+            ensure!(children.all(|child| child.path().join("pids.current").exists()), wrong());
+            let own = fs::read_to_string("/proc/self/cgroup")?;
+            let id = own.lines().find_map(|line| {
+                let (id, rest) = line.split_once(':')?;
+                rest.split_once(':')?.0.split(',').any(|controller| controller == "pids").then(|| id.parse().ok())?
+            });
+            id.map(Hierarchy::Pids).with_context(wrong)
+        }
+        _ => bail!(wrong()),
+    }
+}
+
+fn offsets(btf: &Btf<'_>, hierarchy: Hierarchy) -> Result<KernelLayout> {
+    ensure!(btf.offset("cgroup", "self")? == 0, "a cgroup no longer begins with its own state");
+    let task = |member| btf.offset("task_struct", member);
+    let signal = |member| btf.offset("signal_struct", member);
+    Ok(KernelLayout {
+        task_cgroups: task("cgroups")?,
+        task_exit_code: task("exit_code")?,
+        task_group_leader: task("group_leader")?,
+        task_nsproxy: task("nsproxy")?,
+        task_real_parent: task("real_parent")?,
+        task_signal: task("signal")?,
+        task_thread_pid: task("thread_pid")?,
+        nsproxy_mnt_ns: btf.offset("nsproxy", "mnt_ns")?,
+        signal_flags: signal("flags")?,
+        signal_group_exit_code: signal("group_exit_code")?,
+        signal_live: signal("live")?,
+        pid_level: btf.offset("pid", "level")?,
+        pid_numbers: btf.offset("pid", "numbers")?,
+        upid_size: btf.size("upid")?,
+        upid_nr: btf.offset("upid", "nr")?,
+        upid_ns: btf.offset("upid", "ns")?,
+        pid_namespace_inum: btf.offset("pid_namespace", "ns")? + btf.offset("ns_common", "inum")?,
+        css_set_followed: match hierarchy {
+            Hierarchy::Unified => btf.offset("css_set", "dfl_cgrp")?,
+            Hierarchy::Pids(_) => {
+                btf.offset("css_set", "subsys")? + 8 * btf.enum_value("cgroup_subsys_id", "pids_cgrp_id")?
+            }
+        },
+        css_cgroup: btf.offset("cgroup_subsys_state", "cgroup")?,
+        css_parent: btf.offset("cgroup_subsys_state", "parent")?,
+        cgroup_kn: btf.offset("cgroup", "kn")?,
+        cgroup_root: btf.offset("cgroup", "root")?,
+        cgroup_root_hierarchy_id: btf.offset("cgroup_root", "hierarchy_id")?,
+        kernfs_node_id: btf.offset("kernfs_node", "id")?,
+    })
+}

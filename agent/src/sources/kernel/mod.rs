@@ -1,0 +1,80 @@
+//! The kernel's truth: tracepoints for what happens, and the cgroup files and `/proc` for what is.
+
+mod cgroup_path;
+mod layout;
+mod presence;
+mod tracker;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use plegwatch_engine::{ContainerId, Event, KernelEvent};
+use tokio::{
+    sync::{mpsc, watch},
+    task::spawn_blocking,
+    time::timeout,
+};
+
+pub use self::{layout::Layout, tracker::Tracker};
+use super::{Asked, feed::Feed, host::Host};
+use crate::clock;
+
+/// Ends before beginnings, so that nothing is ever begun whose end would be missed.
+const TRACEPOINTS: [&str; 4] = ["cgroup_rmdir", "sched_process_exit", "sched_process_exec", "cgroup_mkdir"];
+
+/// A full map reports a loss at every census.
+const BETWEEN_CENSUSES: Duration = Duration::from_secs(5);
+const READ_DEADLINE: Duration = Duration::from_secs(5);
+
+pub enum Question {
+    Presence(ContainerId),
+}
+
+pub fn attach(tracker: &Tracker) -> Result<()> {
+    TRACEPOINTS.iter().try_for_each(|name| tracker.bpf.attach_tracepoint(name))
+}
+
+pub async fn watch(
+    feed: Feed,
+    tracker: Result<Arc<Tracker>, String>,
+    host: watch::Receiver<Host>,
+    questions: mpsc::Receiver<Asked<Question>>,
+) {
+    let tracker = match tracker {
+        Ok(tracker) => tracker,
+        Err(reason) => return feed.down(reason).await,
+    };
+    if let Err(error) = attach(&tracker) {
+        return feed.down(error).await;
+    }
+    feed.up(&tracker.layout).await;
+    tokio::join!(count_residents(&feed, &tracker, host), answer(&feed, &tracker, questions));
+}
+
+/// At the start, after a loss, and when the kubelet turns out to keep its pods somewhere else.
+async fn count_residents(feed: &Feed, tracker: &Arc<Tracker>, mut host: watch::Receiver<Host>) {
+    loop {
+        let (asked, root) = (clock::now(), host.borrow().cgroup_root());
+        let counter = Arc::clone(tracker);
+        if let Ok(containers) = spawn_blocking(move || counter.census()).await {
+            feed.send(Event::Kernel(KernelEvent::Census { asked, containers })).await;
+        }
+        tokio::time::sleep(BETWEEN_CENSUSES).await;
+        tokio::select! {
+            () = tracker.census_wanted.notified() => {}
+            true = async { host.wait_for(|host| host.cgroup_root() != root).await.is_ok() } => {}
+        }
+    }
+}
+
+async fn answer(feed: &Feed, tracker: &Arc<Tracker>, mut questions: mpsc::Receiver<Asked<Question>>) {
+    while let Some((asked, question)) = questions.recv().await {
+        let tracker = Arc::clone(tracker);
+        let read = spawn_blocking(move || match question {
+            Question::Presence(id) => KernelEvent::Checked { asked, id, presence: tracker.presence(id) },
+        });
+        if let Ok(Ok(event)) = timeout(READ_DEADLINE, read).await {
+            feed.send(Event::Kernel(event)).await;
+        }
+    }
+}

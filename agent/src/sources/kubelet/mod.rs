@@ -1,0 +1,118 @@
+//! Probes on the unmodified kubelet, which follow it through restarts and upgrades.
+
+mod decode;
+mod plan;
+mod process;
+mod settings;
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context as _, Result, anyhow};
+use aya::programs::uprobe::UProbeLink;
+use plegwatch_engine::{Event, KubeletEvent, ProbeGroup};
+use tokio::{sync::watch, task::spawn_blocking};
+use tracing::warn;
+
+pub use self::{
+    decode::{Probed, Unreadable},
+    plan::Plan,
+    process::{Finder, Process},
+    settings::Settings,
+};
+use super::{
+    feed::Feed,
+    host::{Host, path_of},
+};
+use crate::{bpf::Bpf, terminal::plain};
+
+pub const NOT_FOUND: &str = "no kubelet is running in this PID namespace. In a pod, set hostPID: true; if the kubelet is \
+                             part of another program, name that with --kubelet-binary";
+
+/// A restart is looked for closely at first, and then at leisure.
+const FIRST_SEARCH: Duration = Duration::from_millis(100);
+const SLOWEST_SEARCH: Duration = Duration::from_secs(2);
+
+struct Attached {
+    links: Vec<UProbeLink>,
+    groups: Vec<ProbeGroup>,
+}
+
+pub async fn watch(
+    feed: Feed,
+    bpf: Result<Arc<Bpf>, String>,
+    probed: Probed,
+    binary: Option<PathBuf>,
+    mut found: Option<Process>,
+    host: watch::Sender<Host>,
+) {
+    let mut finder = Finder::new(binary);
+    if found.is_none() {
+        feed.down(bpf.as_ref().err().map_or(NOT_FOUND, String::as_str)).await;
+    }
+    let mut pause = FIRST_SEARCH;
+    loop {
+        if let Some(process) = found.take().map(Arc::new) {
+            host.send_replace(Host::new(Some(&process)));
+            let links = follow(&feed, &bpf, &probed, &process).await;
+            host.send_modify(|host| host.kubelet = None);
+            feed.down(format!("the kubelet (pid {}) has stopped; waiting for the next", process.pid)).await;
+            _ = spawn_blocking(move || drop(links)).await;
+            pause = FIRST_SEARCH;
+        }
+        let Ok(searched) = spawn_blocking(move || (finder.find(), finder)).await else { return };
+        (found, finder) = searched;
+        if found.is_none() {
+            tokio::time::sleep(pause).await;
+            pause = pause.mul_f32(1.25).min(SLOWEST_SEARCH);
+        }
+    }
+}
+
+/// Probes one kubelet process, and returns when it has ended.
+async fn follow(
+    feed: &Feed,
+    bpf: &Result<Arc<Bpf>, String>,
+    probed: &Probed,
+    process: &Arc<Process>,
+) -> Vec<UProbeLink> {
+    for problem in &process.settings.problems {
+        warn!("{}", plain(problem));
+    }
+    let (bpf, probed, kubelet, agent) = (bpf.clone(), probed.clone(), Arc::clone(process), Arc::clone(&feed.agent));
+    let attempt = spawn_blocking(move || {
+        agent.versions.lock().kubelet.clear();
+        let mut binary = kubelet.binary()?;
+        agent.versions.lock().kubelet = plan::version(&mut binary).unwrap_or_default();
+        let plan = Plan::make(&mut binary, &kubelet)?;
+        probed.set(binary);
+        attach(&*bpf.map_err(|reason| anyhow!(reason))?, &plan, &kubelet)
+    });
+    let attempt = attempt.await.unwrap_or_else(|error| Err(error.into()));
+    let name = process.describe(&feed.agent.versions.lock().kubelet);
+    let links = match attempt {
+        Ok(Attached { links, groups }) => {
+            let evented_gate = process.settings.evented_pleg;
+            feed.send(Event::Kubelet(KubeletEvent::Attached { probes: groups, evented_gate })).await;
+            feed.up(format!("{} probes on {name}", links.len())).await;
+            links
+        }
+        Err(error) => {
+            feed.down(format!("cannot probe {name}: {error:#}. The cache layer is blind; the others go on")).await;
+            Vec::new()
+        }
+    };
+    process.ended().await;
+    links
+}
+
+fn attach(bpf: &Bpf, plan: &Plan, process: &Process) -> Result<Attached> {
+    bpf.prepare_for_kubelet(&plan.layout).context("cannot tell the programs the kubelet's layout")?;
+    for (group, reason) in &plan.unsupported {
+        warn!("the {group} probes stay off on this kubelet: {}", plain(reason));
+    }
+    // By descriptor, so that the probes go on the very file that the sites were proven from.
+    let file = path_of(&process.executable);
+    let probes = plan.groups.iter().flat_map(|(_, probes)| probes);
+    let links = probes.map(|probe| bpf.attach_uprobe(probe.program, &file, probe.site, process.pid));
+    Ok(Attached { links: links.collect::<Result<_>>()?, groups: plan.groups.iter().map(|(group, _)| *group).collect() })
+}

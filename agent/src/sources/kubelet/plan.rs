@@ -1,0 +1,215 @@
+//! Decides, from the kubelet's own file, where probes may go and what they will find there.
+//!
+//! A probe whose function, signature or struct is not recognised stays off, with its whole group.
+
+use std::collections::HashMap;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use goelf::{Arch, FileOffset, Function, GoBinary, StructLayout};
+use plegwatch_engine::ProbeGroup;
+use plegwatch_records::kubelet::{KubeletLayout, Registers};
+
+use super::Process;
+
+const CONTAINER: &str = "k8s.io/kubernetes/pkg/kubelet/container";
+const CRI: &str = "k8s.io/cri-api/pkg/apis/runtime/v1";
+
+macro_rules! functions {
+    ($($constant:ident = $name:literal,)*) => {
+        $(const $constant: &str = concat!("k8s.io/kubernetes/pkg/kubelet", $name);)*
+        const FUNCTIONS: &[&str] = &[$($constant),*];
+    };
+}
+
+functions! {
+    SET = "/container.(*cache).Set",
+    GET = "/container.(*cache).GetNewerThan",
+    DELETE = "/container.(*cache).Delete",
+    UPDATE_TIME = "/container.(*cache).UpdateTime",
+    RELIST = "/pleg.(*GenericPLEG).Relist",
+    EVENT = "/pleg.(*EventedPLEG).updateLatencyMetric",
+    NEEDS_RECONCILE = "/status.(*manager).needsReconcile",
+    SYNC_STATUS = "/status.(*manager).syncPod",
+    COMPLETE_WORK = ".(*podWorkers).completeWork",
+    COMPLETE_TERMINATED = ".(*podWorkers).completeTerminated",
+}
+
+const CACHE_SIGNATURES: [&str; 3] = [
+    "Set(types.UID, *container.PodStatus, error, time.Time) (bool)",
+    "GetNewerThan(types.UID, time.Time) (*container.PodStatus, error)",
+    "Delete(types.UID) ()",
+];
+
+pub struct Probe {
+    pub program: &'static str,
+    pub site: FileOffset,
+}
+
+pub struct Plan {
+    pub layout: KubeletLayout,
+    /// In the order of attachment.
+    pub groups: Vec<(ProbeGroup, Vec<Probe>)>,
+    pub unsupported: Vec<(ProbeGroup, String)>,
+}
+
+pub fn is_kubelet(binary: &mut GoBinary) -> bool {
+    binary.functions(&[GET]).is_ok_and(|found| !found.is_empty())
+}
+
+pub fn version(binary: &mut GoBinary) -> Option<String> {
+    let looks_right =
+        |text: &String| text.strip_prefix("v1.").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    binary.linker_strings().ok()?.into_iter().find(looks_right)
+}
+
+impl Plan {
+    /// Fails if the cache, on which all else rests, cannot be probed.
+    pub fn make(binary: &mut GoBinary, process: &Process) -> Result<Self> {
+        let layout = KubeletLayout {
+            registers: registers(binary.arch()),
+            load_bias: process.entry_point()?.wrapping_sub(binary.entry_point().0),
+            ..bytemuck::zeroed()
+        };
+        let mut planner = Planner { functions: binary.functions(FUNCTIONS)?, binary, layout };
+        let cache = planner.cache().context("its pod cache is not that of a supported kubelet (1.29 to 1.34)")?;
+        // Events go on before the cache, or the first writes from them would pass for a relist's.
+        let attempts = [
+            (ProbeGroup::Events, planner.events()),
+            (ProbeGroup::Syncs, planner.syncs()),
+            (ProbeGroup::Cache, Ok(cache)),
+            (ProbeGroup::Relists, planner.relists()),
+            (ProbeGroup::Reconciles, planner.reconciles()),
+        ];
+        let mut plan = Self { layout: planner.layout, groups: Vec::new(), unsupported: Vec::new() };
+        for (group, attempt) in attempts {
+            match attempt {
+                Ok(probes) => plan.groups.push((group, probes)),
+                Err(error) => plan.unsupported.push((group, format!("{error:#}"))),
+            }
+        }
+        Ok(plan)
+    }
+}
+
+/// Go's register ABI, as offsets into the kernel's `pt_regs`.
+fn registers(arch: Arch) -> Registers {
+    match arch {
+        // RAX, RBX, RCX, RDI, RSI, R8 to R11; R14; RSP.
+        Arch::Amd64 => {
+            Registers { arguments: [80, 40, 88, 112, 104, 72, 64, 56, 48], goroutine: 8, stack_pointer: 152 }
+        }
+        // X0 to X8; X28; SP.
+        Arch::Arm64 => Registers { arguments: [0, 8, 16, 24, 32, 40, 48, 56, 64], goroutine: 224, stack_pointer: 248 },
+    }
+}
+
+struct Planner<'a> {
+    binary: &'a mut GoBinary,
+    functions: HashMap<String, Function>,
+    layout: KubeletLayout,
+}
+
+impl Planner<'_> {
+    fn cache(&mut self) -> Result<Vec<Probe>> {
+        let methods = self.binary.interface_methods(CONTAINER, "Cache")?;
+        let found: Vec<_> = methods
+            .iter()
+            .map(|m| format!("{}({}) ({})", m.name, m.parameters.join(", "), m.results.join(", ")))
+            .collect();
+        if let Some(missing) = CACHE_SIGNATURES.iter().find(|wanted| !found.iter().any(|found| found == *wanted)) {
+            bail!("it has no method {missing}");
+        }
+        let time = self.binary.struct_layout("time", "Time")?;
+        ensure!(field(&time, "wall", "uint64")? == 0 && field(&time, "ext", "int64")? == 8, "time.Time has changed");
+        let pod = self.binary.struct_layout(CONTAINER, "PodStatus")?;
+        let status = self.binary.struct_layout(CONTAINER, "Status")?;
+        let id = self.binary.struct_layout(CONTAINER, "ContainerID")?;
+        self.layout = KubeletLayout {
+            pod_status_name: field(&pod, "Name", "string")?,
+            pod_status_namespace: field(&pod, "Namespace", "string")?,
+            pod_status_containers: field(&pod, "ContainerStatuses", "[]*container.Status")?,
+            status_id: field(&status, "ID", "container.ContainerID")? + field(&id, "ID", "string")?,
+            status_name: field(&status, "Name", "string")?,
+            status_state: field(&status, "State", "container.State")?,
+            status_created_at: field(&status, "CreatedAt", "time.Time")?,
+            status_started_at: field(&status, "StartedAt", "time.Time")?,
+            status_finished_at: field(&status, "FinishedAt", "time.Time")?,
+            ..self.layout
+        };
+        self.probes(&[
+            (SET, "cache_set", Some("cache_set_return")),
+            (GET, "cache_get", Some("cache_get_return")),
+            (DELETE, "cache_delete", None),
+        ])
+    }
+
+    fn events(&mut self) -> Result<Vec<Probe>> {
+        ensure!(self.function(EVENT)?.argument_bytes == 16, "{EVENT} takes other arguments than an event");
+        let event = self.binary.struct_layout(CRI, "ContainerEventResponse")?;
+        self.layout.event_container_id = field(&event, "ContainerId", "string")?;
+        self.layout.event_type = field(&event, "ContainerEventType", "v1.ContainerEventType")?;
+        self.layout.event_created_at = field(&event, "CreatedAt", "int64")?;
+        self.probes(&[(EVENT, "cri_event", None)])
+    }
+
+    fn relists(&mut self) -> Result<Vec<Probe>> {
+        // `UpdateTime` first: a relist whose `UpdateTime` was missed would pass for a failure.
+        self.probes(&[(UPDATE_TIME, "cache_update_time", None), (RELIST, "relist", Some("relist_return"))])
+    }
+
+    fn syncs(&mut self) -> Result<Vec<Probe>> {
+        // After the UID come a bool and an error, and nothing.
+        self.layout.sync_ended_uid = self.uid_register(COMPLETE_WORK, 24)?;
+        ensure!(
+            self.uid_register(COMPLETE_TERMINATED, 0)? == self.layout.sync_ended_uid,
+            "{COMPLETE_TERMINATED} has changed"
+        );
+        self.probes(&[(COMPLETE_WORK, "sync_ended", None), (COMPLETE_TERMINATED, "sync_ended", None)])
+    }
+
+    fn reconciles(&mut self) -> Result<Vec<Probe>> {
+        let status = self.binary.struct_layout("k8s.io/api/core/v1", "PodStatus")?;
+        let versioned = self.binary.struct_layout("k8s.io/kubernetes/pkg/kubelet/status", "versionedPodStatus")?;
+        self.layout.needs_reconcile_uid = self.uid_register(NEEDS_RECONCILE, status.size)?;
+        self.layout.sync_pod_uid = self.uid_register(SYNC_STATUS, versioned.size)?;
+        // Too large for registers, the status is passed on the stack, after the slot of the return address.
+        self.layout.sync_pod_version = 8 + field(&versioned, "version", "uint64")?;
+        self.probes(&[
+            (SYNC_STATUS, "sync_pod", None),
+            (NEEDS_RECONCILE, "needs_reconcile", Some("needs_reconcile_return")),
+        ])
+    }
+
+    /// Where a method has its pod UID, given the size of what follows it. Newer kubelets put a context or a logger first.
+    fn uid_register(&self, name: &str, bytes_after: u64) -> Result<u64> {
+        const RECEIVER_AND_UID: u64 = 24;
+        let bytes = u64::from(self.function(name)?.argument_bytes);
+        match bytes.checked_sub(RECEIVER_AND_UID + bytes_after) {
+            Some(before @ (0 | 16 | 24)) => Ok(1 + before / 8),
+            _ => bail!("{name} takes {bytes} bytes of arguments, which fits no known signature"),
+        }
+    }
+
+    fn function(&self, name: &str) -> Result<&Function> {
+        self.functions.get(name).with_context(|| format!("it has no function {name}"))
+    }
+
+    /// Takes each function with the programs for its entry and its returns. Go survives no uretprobe, so each `RET`
+    /// gets a probe, and gets it before the entry does, so that no call is begun whose end would be missed.
+    fn probes(&mut self, wanted: &[(&str, &'static str, Option<&'static str>)]) -> Result<Vec<Probe>> {
+        let mut probes = Vec::new();
+        for (name, on_entry, on_return) in wanted {
+            let sites = self.binary.probe_sites(&self.function(name)?.clone())?;
+            if let Some(program) = on_return {
+                probes.extend(sites.returns.iter().map(|site| Probe { program, site: *site }));
+            }
+            probes.push(Probe { program: on_entry, site: sites.entry });
+        }
+        Ok(probes)
+    }
+}
+
+fn field(layout: &StructLayout, name: &str, type_name: &str) -> Result<u64> {
+    let found = layout.field(name).filter(|field| field.type_name == type_name);
+    found.map(|field| field.offset).with_context(|| format!("it has no field {name} of type {type_name}"))
+}

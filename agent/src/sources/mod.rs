@@ -1,0 +1,127 @@
+//! Where observations come from. Each source may be missing, and may come and go, while the rest go on.
+
+pub mod api;
+mod feed;
+mod grpc;
+pub mod host;
+pub mod kernel;
+pub mod kubelet;
+pub mod podresources;
+mod procfs;
+mod readiness;
+mod ring;
+pub mod runtime;
+
+use std::{future, sync::Arc, time::Duration};
+
+use plegwatch_engine::{Instant, Observation, Query, Source};
+use tokio::sync::{mpsc, watch};
+
+use self::{feed::Feed, host::Host, ring::Ring};
+use crate::{
+    bpf::Bpf,
+    cli::RunOptions,
+    clock,
+    run::{Agent, Stage},
+};
+
+const QUEUE: usize = 1024;
+
+/// A question, and when the engine put it.
+type Asked<T> = (Instant, T);
+
+pub struct Sources {
+    agent: Arc<Agent>,
+    inbox: mpsc::Receiver<Observation>,
+    ring: Option<Ring>,
+    kernel: mpsc::Sender<Asked<kernel::Question>>,
+    runtime: mpsc::Sender<Asked<runtime::Question>>,
+    api: mpsc::Sender<Asked<api::Question>>,
+    pod_resources: mpsc::Sender<Asked<()>>,
+}
+
+pub fn start(agent: &Arc<Agent>, options: &RunOptions) -> Sources {
+    let node = &options.node;
+    let (outbox, inbox) = mpsc::channel(QUEUE);
+    let feed = |source| Feed::new(source, Arc::clone(agent), outbox.clone());
+    let (kernel, kernel_questions) = mpsc::channel(QUEUE);
+    let (runtime, runtime_questions) = mpsc::channel(QUEUE);
+    let (api, api_questions) = mpsc::channel(QUEUE);
+    let (pod_resources, pod_resources_questions) = mpsc::channel(1);
+
+    let found = kubelet::Finder::new(node.kubelet_binary.clone()).find();
+    let (host_updates, host) = watch::channel(Host::new(found.as_ref()));
+
+    let layout = kernel::Layout::discover(node);
+    let (bpf, ring) = match Bpf::load(layout.as_ref().ok().map(kernel::Layout::globals), options.sizes) {
+        Ok((bpf, ring)) => (Ok(Arc::new(bpf)), Some(ring)),
+        Err(error) => (Err(format!("{error:#}")), None),
+    };
+    let tracker = layout
+        .map_err(|error| format!("{error:#}"))
+        .and_then(|layout| Ok(Arc::new(kernel::Tracker::new(layout, bpf.clone()?, host.clone()))));
+    let probed = kubelet::Probed::default();
+    let ring = bpf
+        .clone()
+        .ok()
+        .zip(ring)
+        .and_then(|(bpf, ring)| Ring::new(ring, bpf, tracker.clone().ok(), probed.clone(), Arc::clone(agent)).ok());
+
+    tokio::spawn(kernel::watch(feed(Source::Kernel), tracker, host.clone(), kernel_questions));
+    tokio::spawn(kubelet::watch(feed(Source::Kubelet), bpf, probed, node.kubelet_binary.clone(), found, host_updates));
+    tokio::spawn(runtime::watch(
+        feed(Source::Runtime),
+        host.clone(),
+        node.cri_socket.clone(),
+        options.cri_events,
+        runtime_questions,
+    ));
+    tokio::spawn(api::watch(feed(Source::Api), host.clone(), node.clone(), api_questions));
+    tokio::spawn(podresources::watch(
+        feed(Source::PodResources),
+        host,
+        node.pod_resources_socket.clone(),
+        pod_resources_questions,
+    ));
+    Sources { agent: Arc::clone(agent), inbox, ring, kernel, runtime, api, pod_resources }
+}
+
+impl Sources {
+    /// Returns when there is something to drain, or after `patience`.
+    pub async fn wait(&mut self, patience: Duration) -> Option<Observation> {
+        let ring = async {
+            match &mut self.ring {
+                Some(ring) => ring.readable().await,
+                None => future::pending().await,
+            }
+        };
+        tokio::select! {
+            Some(observation) = self.inbox.recv() => Some(observation),
+            () = ring => None,
+            () = tokio::time::sleep(patience) => None,
+        }
+    }
+
+    pub fn drain(&mut self, batch: &mut Vec<Observation>) {
+        // The ring goes last, so that whatever the kernel saw before a queued answer is in the same batch.
+        batch.extend(std::iter::from_fn(|| self.inbox.try_recv().ok()));
+        if let Some(ring) = &mut self.ring {
+            ring.drain(batch);
+        }
+    }
+
+    pub fn ask(&self, query: Query) {
+        let asked = clock::now();
+        let queued = match query {
+            Query::Kernel(id) => self.kernel.try_send((asked, kernel::Question::Presence(id))).is_ok(),
+            Query::Runtime { id, may_be_sandbox } => {
+                self.runtime.try_send((asked, runtime::Question { id, may_be_sandbox })).is_ok()
+            }
+            Query::Api { pod, name } => self.api.try_send((asked, api::Question { pod, name })).is_ok(),
+            Query::PodResources => self.pod_resources.try_send((asked, ())).is_ok(),
+        };
+        if !queued {
+            self.agent.lost(Stage::QueryQueue, 1);
+        }
+    }
+}

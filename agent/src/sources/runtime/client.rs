@@ -1,0 +1,169 @@
+//! The CRI calls. Raw integers from the runtime get their units here.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context as _, Result, bail};
+use plegwatch_engine::{ContainerStatus, CriTime, PodName, RuntimeAnswer, State};
+use rustix::fs::OFlags;
+use tonic::{Code, Streaming, transport::Channel};
+
+use self::cri::runtime_service_client::RuntimeServiceClient;
+use super::Question;
+use crate::sources::{
+    grpc::{self, DEADLINE, Failure, MAX_REPLY_BYTES, reply, request},
+    host::Host,
+};
+
+#[expect(unused_qualifications, clippy::allow_attributes_without_reason, reason = "generated code")]
+mod cri {
+    tonic::include_proto!("runtime.v1");
+}
+
+/// Tried in this order where the kubelet names no endpoint. k3s comes first: its host may run a containerd too.
+const USUAL_SOCKETS: [&str; 4] = [
+    "/run/k3s/containerd/containerd.sock",
+    "/run/containerd/containerd.sock",
+    "/run/crio/crio.sock",
+    "/run/cri-dockerd.sock",
+];
+
+/// No Kubernetes name is longer. A runtime's reply is not trusted to keep to that.
+const MAX_NAME_CHARS: usize = 253;
+
+pub struct Runtime {
+    client: RuntimeServiceClient<Channel>,
+    socket: PathBuf,
+    pub name: String,
+    pub version: String,
+}
+
+impl fmt::Display for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} at {}", self.name, self.version, self.socket.display())
+    }
+}
+
+impl Runtime {
+    pub async fn connect(host: &Host, chosen: Option<&str>) -> Result<Self> {
+        let socket = match chosen.or_else(|| host.settings.as_ref()?.cri_endpoint.as_deref()) {
+            Some(endpoint) => socket_path(endpoint)?,
+            None => {
+                let found = USUAL_SOCKETS.iter().find(|path| host.open(Path::new(path), OFlags::PATH).is_ok());
+                found.context("there is no CRI socket in any usual place: name it with --cri-socket")?.into()
+            }
+        };
+        let greet = async {
+            let client = RuntimeServiceClient::new(grpc::connect(host, &socket).await?)
+                .max_decoding_message_size(MAX_REPLY_BYTES);
+            let version = reply(client.clone().version(request(cri::VersionRequest {}, DEADLINE))).await?;
+            anyhow::Ok((client, version))
+        };
+        match greet.await {
+            Ok((client, said)) => {
+                Ok(Self { client, socket, name: bounded(&said.runtime_name), version: bounded(&said.runtime_version) })
+            }
+            Err(error) => bail!(
+                "cannot reach the runtime at {}: {error:#}. Start it, or name its socket with --cri-socket",
+                socket.display()
+            ),
+        }
+    }
+
+    pub async fn ping(&self) -> Result<(), Failure> {
+        reply(self.client.clone().version(request(cri::VersionRequest {}, DEADLINE))).await.map(drop)
+    }
+
+    /// `None` if the connection is gone.
+    pub async fn inspect(&self, question: &Question) -> Option<RuntimeAnswer> {
+        match self.look_up(question).await {
+            Ok(answer) => Some(answer.unwrap_or(RuntimeAnswer::Failed)),
+            Err(Failure::TimedOut) => Some(RuntimeAnswer::TimedOut),
+            Err(Failure::Refused(status)) if status.code() == Code::NotFound => Some(RuntimeAnswer::NotFound),
+            Err(Failure::Refused(_)) => Some(RuntimeAnswer::Failed),
+            Err(Failure::Disconnected) => None,
+        }
+    }
+
+    /// A stream that the runtime itself ends after `lease`, whatever becomes of the agent.
+    pub async fn events(&self, lease: Duration) -> Result<Streaming<cri::ContainerEvent>, tonic::Status> {
+        Ok(self.client.clone().get_container_events(request(cri::EventsRequest {}, lease)).await?.into_inner())
+    }
+
+    /// Runtimes log an error for each status call that misses, so an ID of unknown kind is looked for in a listing first.
+    async fn look_up(&self, question: &Question) -> Result<Option<RuntimeAnswer>, Failure> {
+        let mut client = self.client.clone();
+        let id = question.id.to_string();
+        let listing = || request(cri::ListRequest { filter: Some(cri::Identified { id: id.clone() }) }, DEADLINE);
+        let lists_it = |listed: cri::ListResponse| listed.items.iter().any(|item| item.id == id);
+        let status = request(cri::StatusRequest { id: id.clone() }, DEADLINE);
+        if !question.may_be_sandbox || lists_it(reply(client.list_containers(listing())).await?) {
+            Ok(reply(client.container_status(status)).await?.status.and_then(|status| container(question, &status)))
+        } else if lists_it(reply(client.list_pod_sandbox(listing())).await?) {
+            Ok(sandbox(reply(client.pod_sandbox_status(status)).await?))
+        } else {
+            Ok(Some(RuntimeAnswer::NotFound))
+        }
+    }
+}
+
+fn container(question: &Question, status: &cri::ContainerStatus) -> Option<RuntimeAnswer> {
+    let state = match cri::ContainerState::try_from(status.state).ok()? {
+        cri::ContainerState::Created => State::Created,
+        cri::ContainerState::Running => State::Running,
+        cri::ContainerState::Exited => State::Exited,
+        cri::ContainerState::Unknown => State::Unknown,
+    };
+    let label = |name: &str| status.labels.get(name).map(|value| bounded(value));
+    let pod = label("io.kubernetes.pod.namespace").zip(label("io.kubernetes.pod.name"));
+    Some(RuntimeAnswer::Container {
+        pod: pod.map(|(namespace, name)| PodName { namespace, name }),
+        status: ContainerStatus {
+            id: question.id,
+            name: bounded(&status.metadata.as_ref()?.name),
+            state,
+            created_at: CriTime(status.created_at),
+            started_at: CriTime(status.started_at),
+            finished_at: CriTime(status.finished_at),
+        },
+    })
+}
+
+fn sandbox(reply: cri::SandboxStatusResponse) -> Option<RuntimeAnswer> {
+    let status = reply.status?;
+    Some(RuntimeAnswer::Sandbox {
+        pod: status.metadata.map(|pod| PodName { namespace: bounded(&pod.namespace), name: bounded(&pod.name) }),
+        created_at: CriTime(status.created_at),
+        timestamp: CriTime(reply.timestamp),
+    })
+}
+
+fn bounded(name: &str) -> String {
+    name.chars().take(MAX_NAME_CHARS).collect()
+}
+
+fn socket_path(endpoint: &str) -> Result<PathBuf> {
+    let endpoint = endpoint.trim();
+    match endpoint.strip_prefix("unix://").or(endpoint.strip_prefix("unix:")).unwrap_or(endpoint) {
+        path if path.starts_with('/') => Ok(path.into()),
+        _ => bail!("the CRI endpoint {endpoint:?} is not a Unix socket's absolute path: name one with --cri-socket"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endpoint_is_a_path_with_or_without_its_scheme() {
+        for endpoint in ["unix:///run/a.sock", "unix:/run/a.sock", "/run/a.sock", " /run/a.sock\r"] {
+            assert_eq!(socket_path(endpoint).unwrap(), Path::new("/run/a.sock"));
+        }
+        for endpoint in ["tcp://127.0.0.1:1", "npipe:////./pipe/containerd", "a.sock", ""] {
+            assert!(socket_path(endpoint).unwrap_err().to_string().contains("--cri-socket"));
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The container runtime, asked about one container at a time. No call writes, and every call has a deadline.
+
+mod client;
+mod subscription;
+
+use std::time::Duration;
+
+use futures_util::{StreamExt as _, stream};
+use plegwatch_engine::{ContainerId, CriEvent, CriTime, Event, RuntimeEvent, State};
+use tokio::sync::{mpsc, watch};
+
+pub use self::client::Runtime;
+use super::{Asked, feed::Feed, grpc::Failure, host::Host};
+
+const RECONNECT: Duration = Duration::from_secs(1);
+const HEARTBEAT: Duration = Duration::from_secs(5);
+
+/// Few enough to add nothing to a struggling runtime's load, and enough that hung containers do not block the rest.
+const CALLS_AT_ONCE: usize = 8;
+
+pub struct Question {
+    pub id: ContainerId,
+    pub may_be_sandbox: bool,
+}
+
+pub async fn watch(
+    feed: Feed,
+    host: watch::Receiver<Host>,
+    socket: Option<String>,
+    subscribe: bool,
+    mut questions: mpsc::Receiver<Asked<Question>>,
+) {
+    loop {
+        let current = host.borrow().clone();
+        match Runtime::connect(&current, socket.as_deref()).await {
+            Ok(runtime) => {
+                {
+                    let mut versions = feed.agent.versions.lock();
+                    versions.runtime.clone_from(&runtime.name);
+                    versions.runtime_version.clone_from(&runtime.version);
+                }
+                feed.up(&runtime).await;
+                let mut moved = host.clone();
+                let endpoint = |host: &Host| host.settings.as_ref().and_then(|settings| settings.cri_endpoint.clone());
+                tokio::select! {
+                    () = answer(&feed, &runtime, &mut questions) => {}
+                    () = heartbeat(&runtime) => {}
+                    () = subscription::keep(&feed, &runtime, host.clone()), if subscribe => {}
+                    true = async { moved.wait_for(|host| endpoint(host) != endpoint(&current)).await.is_ok() } => {}
+                }
+                feed.down(format!("the connection to {runtime} has ended; reconnecting")).await;
+            }
+            Err(error) => feed.down(error).await,
+        }
+        tokio::time::sleep(RECONNECT).await;
+    }
+}
+
+/// Returns when the connection is gone.
+async fn answer(feed: &Feed, runtime: &Runtime, questions: &mut mpsc::Receiver<Asked<Question>>) {
+    let call = async |(asked, question): Asked<Question>| {
+        let answer = runtime.inspect(&question).await?;
+        Some(RuntimeEvent::Answer { asked, id: question.id, answer })
+    };
+    let mut answers = stream::poll_fn(|cx| questions.poll_recv(cx)).map(call).buffer_unordered(CALLS_AT_ONCE);
+    while let Some(Some(answer)) = answers.next().await {
+        feed.send(Event::Runtime(answer)).await;
+    }
+}
+
+/// Returns when the connection is gone. A runtime that hangs is up: its silence is evidence.
+async fn heartbeat(runtime: &Runtime) {
+    loop {
+        tokio::time::sleep(HEARTBEAT).await;
+        if let Err(Failure::Disconnected) = runtime.ping().await {
+            return;
+        }
+    }
+}
+
+/// From the fields of a `ContainerEventResponse`, whether the kubelet or the agent received it.
+pub fn cri_event(id: &str, event_type: u32, created_at: i64) -> Option<CriEvent> {
+    let state = *[State::Created, State::Running, State::Exited, State::Absent].get(event_type as usize)?;
+    Some(CriEvent { id: id.parse().ok()?, state, created_at: CriTime(created_at) })
+}
