@@ -13,6 +13,8 @@ pub struct Panel {
     pub thresholds: Thresholds,
     /// Words and colours that stand for particular values.
     pub words: &'static [(u8, &'static str, Colour)],
+    /// By legend, for the lines whose colour should mean something.
+    pub line_colours: &'static [(&'static str, Colour)],
     /// What an empty result means.
     pub when_empty: &'static str,
 }
@@ -95,6 +97,7 @@ impl Panel {
             queries: Vec::new(),
             thresholds: Thresholds::NEUTRAL,
             words: &[],
+            line_colours: &[],
             when_empty: "No data",
         }
     }
@@ -114,6 +117,10 @@ impl Panel {
 
     pub(crate) fn words(self, words: &'static [(u8, &'static str, Colour)]) -> Self {
         Self { words, ..self }
+    }
+
+    pub(crate) fn line_colours(self, line_colours: &'static [(&'static str, Colour)]) -> Self {
+        Self { line_colours, ..self }
     }
 
     pub(crate) fn when_empty(self, when_empty: &'static str) -> Self {

@@ -36,6 +36,11 @@ impl Default for Variables {
 }
 
 impl Query {
+    /// Tells its result from that of any other query.
+    pub fn key(&self) -> String {
+        format!("{:?} {}", self.span, self.expr)
+    }
+
     /// The expression as Prometheus would receive it.
     pub fn filled(&self, variables: &Variables) -> String {
         let escaped = |pattern: &str| pattern.replace('\\', r"\\").replace('"', r#"\""#);

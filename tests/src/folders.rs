@@ -15,6 +15,15 @@ pub fn profile() -> PathBuf {
     out.ancestors().find(|folder| folder.ends_with("build")).and_then(Path::parent).unwrap_or(out).to_owned()
 }
 
+pub fn checkout() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("")
+}
+
+/// The result of every panel's query, from the last run of the chart's scenario.
+pub fn incident() -> PathBuf {
+    profile().with_file_name("incident.json")
+}
+
 /// A program that the build script compiled.
 pub(crate) fn built(program: &str) -> PathBuf {
     Path::new(env!("OUT_DIR")).join(program)

@@ -12,8 +12,10 @@ mod metrics;
 mod node;
 mod pod;
 pub mod preflight;
+pub mod probes;
 mod process;
 pub mod programs;
+mod prometheus;
 pub mod wait;
 
 pub use agent::{Agent, AgentBuilder, Finding};
@@ -23,4 +25,5 @@ pub use node::{ClockReading, Component, IMAGE, NODE_NAME, Node, NodeBuilder, Nod
 pub use pod::{MAIN, Pod, RestartPolicy};
 pub use process::{Output, Process};
 pub use programs::{Containerd, OciRuntime};
+pub use prometheus::{Prometheus, Series};
 pub use rustix::process::Signal;

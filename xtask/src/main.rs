@@ -1,12 +1,16 @@
 //! The project's own commands: `cargo xtask --help`.
 
 mod bench_fleet;
+mod check_install;
 mod command;
 mod demo;
+mod deploy;
 mod ebpf;
 mod folders;
 mod generate;
 mod grafana;
+mod image;
+mod picture;
 mod rules;
 mod test;
 
@@ -20,12 +24,18 @@ use clap::Parser;
 enum Task {
     /// Time each rule and fleet panel on a real Prometheus that holds a generated fleet
     BenchFleet(bench_fleet::Options),
+    /// Install the last commit with `cargo install` and no other tools, and run the demo with it (needs root)
+    CheckInstall,
     /// Catch three real bugs of kubelet 1.31 on a real node (needs root)
     Demo,
     /// Rebuild the checked-in eBPF object with pinned tools
     Ebpf(ebpf::Options),
     /// Write the checked-in files that code generates, such as the dashboards and the rules
     Generate(generate::Options),
+    /// Write the container image as an OCI archive, and print its path
+    Image(image::Options),
+    /// Draw the dashboards from the incident of the last `cargo xtask test shipped`
+    Picture,
     /// Run the linters, the unit tests and the scenarios on real nodes (needs root)
     Test(test::Options),
 }
@@ -33,9 +43,12 @@ enum Task {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::BenchFleet(options) => bench_fleet::run(&options),
+        Task::CheckInstall => check_install::run(),
         Task::Demo => demo::run(),
         Task::Ebpf(options) => ebpf::run(&options),
         Task::Generate(options) => generate::run(&options),
+        Task::Image(options) => image::run(&options),
+        Task::Picture => picture::run(),
         Task::Test(options) => test::run(&options),
     };
     match outcome {

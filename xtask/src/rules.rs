@@ -3,14 +3,9 @@
 use std::process::Command;
 
 use anyhow::Result;
-use testbed::programs::Bundle;
+use testbed::programs::prometheus;
 
 use crate::{command, folders};
-
-/// Prometheus 3 and its promtool.
-pub fn prometheus() -> Bundle {
-    Bundle::debian("prometheus-3", "forky", &["prometheus", "promtool"])
-}
 
 pub fn check() -> Result<()> {
     let promtool = prometheus().program("promtool")?;

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{command, ebpf, folders, generate, grafana, rules};
+use crate::{command, ebpf, folders, generate, grafana, image, rules};
 
 /// Each scenario runs a whole node, and spends most of its time waiting for it.
 const PARALLEL_SCENARIOS: &str = "3";
@@ -29,6 +29,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
     // With the test targets, the agent is linked against the dependencies that the tests use.
     step("build", || command::run(workspace("build").arg("--all-targets")))?;
+    step("image", image::for_scenarios)?;
 
     let suites: &[&str] = if options.full { &["scenarios", "matrix"] } else { &["scenarios"] };
     if let Some(filter) = &options.filter {

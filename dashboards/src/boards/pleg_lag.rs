@@ -9,7 +9,7 @@ use plegwatch_metrics::catalogue::{
 
 use super::{ORANGE_IF_ANY, PLEG_LAG, RED_IF_ANY, STALENESS, affected_pods};
 use crate::{
-    Colour::{Blue, Green, Grey, Orange},
+    Colour::{Blue, Green, Grey, Orange, Red},
     Dashboard, Panel,
     PanelType::{BarGauge, Heatmap, Stat, StateTimeline, TimeSeries},
     Scope, Unit,
@@ -27,12 +27,12 @@ pub fn pleg_lag() -> Dashboard {
         .section("Now: read from the left, the first red layer is at fault")
         .line(4, behind.into_iter().chain([(4, open_findings()), (4, wrong_units()), (4, mode())]))
         .line(8, [(12, oldest_pending()), (12, affected_pods())])
-        .section("Lag: from a start or exit in the kernel to each layer knowing")
+        .line(7, [(8, cache_writes()), (8, mode_history()), (8, wrong_units_by_field())])
+        .section("Lag from the kernel to each layer, counted once the layer knows: a stuck one looks healthy here")
         .line(7, LAYERS.map(|(layer, _, title)| (8, lag_quantiles(layer, title))))
         .line(7, LAYERS.map(|(layer, _, title)| (8, lag_heatmap(layer, title))))
         .section("The pod cache")
-        .line(7, [(8, cache_writes()), (8, worker_waits()), (8, mode_history())])
-        .line(7, [(8, wrong_units_by_field()), (8, offsets()), (8, event_delay())])
+        .line(7, [(8, worker_waits()), (8, offsets()), (8, event_delay())])
         .section("Relists and the runtime")
         .line(7, [(8, unfinished()), (8, relist_duration()), (8, kubelet_relists())])
         .line(7, [(8, relists()), (8, phases()), (8, exits())]);
@@ -143,6 +143,12 @@ fn cache_writes() -> Panel {
         .about(
             "The cache refuses a write that is older than its entry. Refused generic writes can mean a frozen entry.",
         )
+        .line_colours(&[
+            ("generic accepted", Green),
+            ("evented accepted", Blue),
+            ("evented refused", Orange),
+            ("generic refused", Red),
+        ])
         .query("{{writer}} {{result}}", format!("sum by (writer, result) ({})", rate(&picked(CACHE_WRITES.name))))
 }
 
@@ -199,6 +205,7 @@ fn kubelet_relists() -> Panel {
 fn relists() -> Panel {
     Panel::new(TimeSeries, Unit::PerSecond, "Relists")
         .about("About one a second under the Generic PLEG, and one in 300 s under the Evented PLEG.")
+        .line_colours(&[("succeeded", Green), ("failed", Red)])
         .query("{{result}}", format!("sum by (result) ({})", rate(&picked(RELISTS.name))))
 }
 

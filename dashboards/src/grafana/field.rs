@@ -25,12 +25,13 @@ pub fn config(panel: &Panel) -> Value {
             // Grafana puts `noValue` in empty cells too, such as the pod of a node-wide finding.
             let blank = json!([{ "id": "noValue", "value": "-" }]);
             overrides.push(json!({ "matcher": { "id": "byType", "options": "string" }, "properties": blank }));
-            overrides.push(column("node", "links", &node_links()));
+            overrides.push(field("node", "links", &node_links()));
             overrides
-                .extend(value.map(|name| column(name, "custom.cellOptions", &json!({ "type": "color-background" }))));
+                .extend(value.map(|name| field(name, "custom.cellOptions", &json!({ "type": "color-background" }))));
         }
         PanelType::TimeSeries => {
             defaults["color"] = json!({ "mode": "palette-classic-by-name" });
+            overrides.extend(panel.line_colours.iter().map(|(name, tint)| field(name, "color", &fixed(*tint))));
             defaults["custom"] = json!({
                 // Containers start and exit seldom, and a lone sample draws no line.
                 "showPoints": "always",
@@ -42,7 +43,7 @@ pub fn config(panel: &Panel) -> Value {
         }
         PanelType::StateTimeline => {
             // Coloured by thresholds, a timeline would show their ranges in place of the words.
-            defaults["color"] = json!({ "mode": "fixed", "fixedColor": colour(Colour::Grey) });
+            defaults["color"] = fixed(Colour::Grey);
             defaults["custom"] = json!({ "fillOpacity": 80, "lineWidth": 0 });
         }
     }
@@ -73,6 +74,10 @@ fn colour(colour: Colour) -> &'static str {
     }
 }
 
+fn fixed(tint: Colour) -> Value {
+    json!({ "mode": "fixed", "fixedColor": colour(tint) })
+}
+
 fn thresholds(panel: &Panel) -> Value {
     let mut steps = vec![json!({ "value": null, "color": colour(panel.thresholds.base) })];
     steps.extend(panel.thresholds.steps.iter().map(|(value, step)| json!({ "value": value, "color": colour(*step) })));
@@ -95,7 +100,7 @@ fn mappings(panel: &Panel) -> Vec<Value> {
     mappings
 }
 
-fn column(name: &str, property: &str, value: &Value) -> Value {
+fn field(name: &str, property: &str, value: &Value) -> Value {
     json!({ "matcher": { "id": "byName", "options": name }, "properties": [{ "id": property, "value": value }] })
 }
 

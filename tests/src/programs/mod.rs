@@ -6,12 +6,14 @@
 mod cache;
 mod conda;
 mod debian;
+mod operations;
 
 use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+pub use self::operations::{helm, prometheus};
 use crate::folders;
 
 /// Where a program may lie within its bundle.

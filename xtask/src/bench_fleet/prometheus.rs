@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{SCRAPE_INTERVAL, remote_write::Labels};
-use crate::{folders, rules};
+use crate::folders;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 const FORM: &str = "Content-Type: application/x-www-form-urlencoded";
@@ -47,7 +47,7 @@ impl Drop for Server {
 
 impl Prometheus {
     pub fn start() -> Result<Self> {
-        let program = rules::prometheus().program("prometheus")?;
+        let program = testbed::programs::prometheus().program("prometheus")?;
         let folder = folders::target().join(format!("bench-fleet-{}", std::process::id()));
         fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         let log = folder.join("log");

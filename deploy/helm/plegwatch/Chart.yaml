@@ -1,0 +1,6 @@
+# Written by `cargo xtask generate`.
+apiVersion: v2
+name: plegwatch
+description: Finds the containers that Kubernetes is wrong about
+version: 0.1.0
+appVersion: "0.1.0"

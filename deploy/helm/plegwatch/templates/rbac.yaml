@@ -1,0 +1,30 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "plegwatch.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "plegwatch.labels" (list . dict) | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "plegwatch.name" . }}
+  labels: {{- include "plegwatch.labels" (list . dict) | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "plegwatch.name" . }}
+  labels: {{- include "plegwatch.labels" (list . dict) | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ include "plegwatch.name" . }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "plegwatch.name" . }}
+    namespace: {{ .Release.Namespace | quote }}

@@ -1,0 +1,136 @@
+# Written by `cargo xtask generate` from deploy/helm/plegwatch.
+# No image is published. Load the one that `cargo xtask image` builds into your nodes,
+# or push it and replace localhost/plegwatch below: see docs/install.md.
+---
+# Source: plegwatch/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: plegwatch
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: plegwatch
+    app.kubernetes.io/name: plegwatch
+    app.kubernetes.io/version: 0.1.0
+---
+# Source: plegwatch/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: plegwatch
+  labels:
+    app.kubernetes.io/instance: plegwatch
+    app.kubernetes.io/name: plegwatch
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+---
+# Source: plegwatch/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: plegwatch
+  labels:
+    app.kubernetes.io/instance: plegwatch
+    app.kubernetes.io/name: plegwatch
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: plegwatch
+subjects:
+  - kind: ServiceAccount
+    name: plegwatch
+    namespace: "kube-system"
+---
+# Source: plegwatch/templates/daemonset.yaml
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: plegwatch
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: plegwatch
+    app.kubernetes.io/name: plegwatch
+    app.kubernetes.io/version: 0.1.0
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: plegwatch
+      app.kubernetes.io/instance: "plegwatch"
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      # The old agent must leave first: the new one needs its port and its socket.
+      maxSurge: 0
+      maxUnavailable: 10%
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: plegwatch
+        app.kubernetes.io/name: plegwatch
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: plegwatch
+      hostPID: true
+      # With the node's own network and resolver, it needs neither the CNI nor the cluster's DNS.
+      hostNetwork: true
+      dnsPolicy: Default
+      enableServiceLinks: false
+      # It has only its socket to remove. The kernel detaches the probes, however it ends.
+      terminationGracePeriodSeconds: 10
+      affinity: {}
+      nodeSelector:
+        kubernetes.io/os: linux
+      priorityClassName: system-node-critical
+      tolerations:
+      - operator: Exists
+      containers:
+        - name: plegwatch
+          image: "localhost/plegwatch:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args: [run]
+          env:
+            - name: PLEGWATCH_NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            - name: PLEGWATCH_LISTEN
+              value: "$(POD_IP):9877"
+            # The host's /run. A hostPath volume would leave its folder behind.
+            - name: PLEGWATCH_SOCKET
+              value: /proc/1/root/run/plegwatch/agent.sock
+            - name: PLEGWATCH_STALE_AFTER
+              value: "60s"
+            - name: PLEGWATCH_CRI_EVENTS
+              value: "false"
+            - name: PLEGWATCH_LOG_FORMAT
+              value: text
+            - name: PLEGWATCH_LOG_LEVEL
+              value: info
+          ports:
+            - name: metrics
+              containerPort: 9877
+          # Neither probe looks at the sources. Liveness is patient, since a restart loses the evidence.
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 30
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 128Mi
+            requests:
+              cpu: 5m
+              memory: 32Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+            privileged: true

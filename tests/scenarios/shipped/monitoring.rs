@@ -1,0 +1,75 @@
+//! What Prometheus makes of the agent.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+use plegwatch_dashboards::{Span, Variables, dashboards};
+use testbed::{NODE_NAME, Node, Prometheus, folders, programs};
+
+/// By a scrape that begins after this call, so that an earlier agent's does not count.
+pub fn wait_for_all_sources(prometheus: &Prometheus) -> Result<()> {
+    let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs_f64();
+    let sources = format!(r#"plegwatch_source_up{{job="plegwatch", node="{NODE_NAME}"}}"#);
+    prometheus.wait_for(&format!("count({sources} == 1 and timestamp({sources}) > {now}) == 5")).map(drop)
+}
+
+pub fn wait_for_only_these_alerts(prometheus: &Prometheus, expected: &[&str]) -> Result<()> {
+    for alert in expected {
+        prometheus.wait_for(&format!(r#"ALERTS{{alertname="{alert}", alertstate="firing", node="{NODE_NAME}"}}"#))?;
+    }
+    // By a race, this kubelet really does start some containers twice.
+    let fired = r#"ALERTS{alertstate="firing", severity!="info", alertname!="PlegwatchDuplicateContainer"}"#;
+    let fired = prometheus.query(&format!("last_over_time({fired}[1h])"))?;
+    let others: BTreeSet<_> = fired.iter().map(|alert| alert.labels["alertname"].as_str()).collect();
+    let others: Vec<_> = others.into_iter().filter(|alert| !expected.contains(alert)).collect();
+    ensure!(others.is_empty(), "{others:?} fired too");
+
+    let groups = prometheus.api("rules")?["groups"].take();
+    let rules = groups.as_array().context("no rules")?.iter().filter_map(|group| group["rules"].as_array());
+    let failing: Vec<_> = rules.flatten().filter(|rule| rule["health"] != "ok").collect();
+    ensure!(failing.is_empty(), "these rules fail: {failing:?}");
+    Ok(())
+}
+
+/// Returns the queries that have no result, and saves all results for `cargo xtask picture`.
+pub fn query_every_panel(prometheus: &Prometheus, since: SystemTime) -> Result<Vec<String>> {
+    let variables =
+        Variables { node: NODE_NAME.to_owned(), rate_interval: 4 * Prometheus::INTERVAL, ..Variables::default() };
+    let (mut results, mut empty) = (BTreeMap::new(), Vec::new());
+    for panel in dashboards().iter().flat_map(|dashboard| dashboard.panels()) {
+        for query in &panel.queries {
+            let expression = query.filled(&variables);
+            let series = match query.span {
+                Span::Instant => prometheus.query(&expression)?,
+                Span::Range => prometheus.query_since(since, &expression)?,
+            };
+            if series.is_empty() {
+                empty.push(format!("{}: {expression}", panel.title));
+            }
+            results.insert(query.key(), series);
+        }
+    }
+    fs::write(folders::incident(), serde_json::to_string(&results)?)?;
+    Ok(empty)
+}
+
+/// promtool reads only the text format. Prometheus itself is the parser of OpenMetrics, which it asks for first.
+pub fn check_formats(node: &Node, prometheus: &Prometheus) -> Result<()> {
+    let targets = prometheus.api("targets?scrapePool=plegwatch")?;
+    let target = &targets["activeTargets"][0];
+    ensure!(target["health"] == "up", "{target}");
+    let url = target["scrapeUrl"].as_str().context("the target has no URL")?;
+    let busybox = programs::busybox()?.display().to_string();
+    let scrape = |accept: &str| node.run(&[&busybox, "wget", "-qO-", "--header", &format!("Accept: {accept}"), url]);
+
+    let open_metrics = scrape("application/openmetrics-text;version=1.0.0,text/plain;version=0.0.4;q=0.5")?;
+    ensure!(open_metrics.ends_with("# EOF\n"), "Prometheus is not served OpenMetrics");
+
+    let text = scrape("text/plain")?;
+    ensure!(text.contains("plegwatch_finding_info{") && !text.contains("# EOF"), "this is not the text format: {text}");
+    fs::write(node.folder().join("scrape.txt"), text)?;
+    let promtool = programs::prometheus().program("promtool")?.display().to_string();
+    node.run(&["sh", "-c", r#""$0" check metrics < scrape.txt"#, &promtool]).map(drop)
+}

@@ -1,0 +1,37 @@
+//! The generated files of deploy/: what the chart takes from the code, and the plain manifest that Helm renders.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::generate::File;
+use crate::{command, folders, image};
+
+const CHART: &str = "deploy/helm/plegwatch";
+
+/// A chart can read only the files in its own folder, so it gets copies.
+pub fn chart() -> Result<Vec<File>> {
+    let (version, description) = (env!("CARGO_PKG_VERSION"), "Finds the containers that Kubernetes is wrong about");
+    let metadata = format!(
+        "# Written by `cargo xtask generate`.\napiVersion: v2\nname: plegwatch\ndescription: {description}\n\
+         version: {version}\nappVersion: \"{version}\"\n"
+    );
+    let mut files = vec![("Chart.yaml".to_owned(), metadata)];
+    let shipped = plegwatch_dashboards::files().into_iter().filter(|(name, _)| !name.contains(".test."));
+    files.extend(shipped.map(|(name, text)| (format!("files/{name}"), text)));
+    Ok(files.into_iter().map(|(name, text)| (Path::new(CHART).join(name), text)).collect())
+}
+
+pub fn manifest() -> Result<Vec<File>> {
+    let repository = image::REPOSITORY;
+    let mut helm = Command::new(testbed::programs::helm()?);
+    helm.args(["template", "plegwatch", CHART, "--namespace=kube-system"]).current_dir(folders::workspace());
+    let rendered = command::output(helm.arg(format!("--set=image.repository={repository}")))?;
+    let text = format!(
+        "# Written by `cargo xtask generate` from {CHART}.\n\
+         # No image is published. Load the one that `cargo xtask image` builds into your nodes,\n\
+         # or push it and replace {repository} below: see docs/install.md.\n{rendered}\n"
+    );
+    Ok(vec![("deploy/plegwatch.yaml".into(), text)])
+}

@@ -1,0 +1,58 @@
+//! The container image: the statically linked agent, and nothing else.
+
+mod archive;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::{command, folders};
+
+/// It names no registry that someone else could publish to.
+pub const REPOSITORY: &str = "localhost/plegwatch";
+
+/// What the tests add to the agent's dependencies. Without the same features, half of those would be compiled again.
+const FEATURES_OF_THE_TESTS: &str = "tokio/rt-multi-thread,rustix/default";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Pack the unoptimised agent, as the scenarios do
+    #[arg(long)]
+    dev: bool,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let agent = link_statically(options)?;
+    let (archive, tag) = (agent.with_file_name("plegwatch-image.tar"), env!("CARGO_PKG_VERSION"));
+    let digest = archive::write(&agent, REPOSITORY, tag, &archive)?;
+    eprintln!("wrote {REPOSITORY}:{tag} ({digest})");
+    println!("{}", archive.display());
+    Ok(())
+}
+
+/// This also leaves the static agent where the scenarios look, so they all run what is shipped.
+pub fn for_scenarios() -> Result<()> {
+    run(&Options { dev: true })
+}
+
+/// Only the last crate needs the flag, so the dependencies of an ordinary build serve.
+fn link_statically(options: &Options) -> Result<PathBuf> {
+    let (flags, profile): (&[_], _) =
+        if options.dev { (&["--features", FEATURES_OF_THE_TESTS], "debug") } else { (&["--release"], "release") };
+    let mut cargo = command::without_package_variables(Command::new(env!("CARGO")));
+    cargo.current_dir(folders::workspace()).args(["rustc", "--locked", "--package=plegwatch", "--bin=plegwatch"]);
+    cargo.args(flags).args(["--", "-Ctarget-feature=+crt-static", "-Cstrip=symbols"]);
+    // Generated code would put the checkout's path into the binary.
+    command::run(cargo.arg(format!("--remap-path-prefix={}=target", folders::target().display())))?;
+    let agent = folders::target().join(profile).join("plegwatch");
+    require_static(&agent)?;
+    Ok(agent)
+}
+
+fn require_static(program: &Path) -> Result<()> {
+    let headers = command::output(Command::new("readelf").args(["--program-headers", "--dynamic"]).arg(program))?;
+    let is_dynamic = headers.contains("INTERP") || headers.contains("(NEEDED)");
+    ensure!(!is_dynamic, "{} needs shared libraries, and the image has none", program.display());
+    Ok(())
+}
