@@ -100,12 +100,9 @@ impl Image {
         Err(Error::Malformed { what: "a number in Go's tables has no end" })
     }
 
-    /// Most linkers store a PIE's pointers in place. LLD stores zero and leaves the value to the relocation.
+    /// A relocation overrides what is stored in place, where LLD leaves zero and gold on arm64 a wrong address.
     pub(crate) fn pointer(&mut self, at: Address) -> Result<Address, Error> {
         let stored = self.u64(at)?;
-        if stored != 0 {
-            return Ok(Address(stored));
-        }
         let (mut low, mut high) = (0, self.relocations.len);
         while low < high {
             let middle = low.midpoint(high);
@@ -116,7 +113,7 @@ impl Image {
                 Ordering::Equal => return self.u64(relocation.plus(16)).map(Address),
             }
         }
-        Ok(Address(0))
+        Ok(Address(stored))
     }
 
     /// Reads a Go slice header, and checks that the file holds its elements, which bounds any loop over them.

@@ -21,7 +21,7 @@ pub struct Program {
     pub go_version: &'static str,
     /// Where the tables say that the code starts.
     pub claimed_text: u64,
-    /// Leaves pointers zero and their values in relocations, as LLD does.
+    /// Has the values of pointers only in relocations. In place is a wrong one, as gold leaves on arm64.
     pub relocated: bool,
     functions: Vec<Routine>,
 }
@@ -196,10 +196,10 @@ impl Writer {
     }
 
     fn pointer(&mut self, at: u64, to: u64) {
-        match &mut self.relocations {
-            Some(relocations) => relocations.push([BASE + at, 8, BASE + to]),
-            None => self.words(at, &[BASE + to]),
+        if let Some(relocations) = &mut self.relocations {
+            relocations.push([BASE + at, 8, BASE + to]);
         }
+        self.words(at, &[BASE + to + if self.relocations.is_some() { CONSTANTS } else { 0 }]);
     }
 
     fn slice(&mut self, at: u64, to: u64, len: u64) {
