@@ -3,6 +3,7 @@
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::BoolishValueParser};
+use plegwatch_engine::PodName;
 
 /// Finds the containers that Kubernetes is wrong about, and the layer that went wrong first.
 #[derive(Parser)]
@@ -18,6 +19,30 @@ pub enum Command {
     Run(Box<RunOptions>),
     /// List what the running agent has found
     Findings(FindingsOptions),
+    /// Show what each layer says of a pod, or of the node, then the verdict, the evidence and the next step
+    #[command(after_help = "Examples:\n  plegwatch explain shop/web-7d4b9\n  plegwatch explain")]
+    Explain(ExplainOptions),
+    /// Show every event of a pod on one clock, with the delay of each hop. Works for recently deleted pods too
+    #[command(
+        after_help = "Examples:\n  plegwatch timeline shop/web-7d4b9\n  plegwatch timeline shop/web-7d4b9 --html web.html"
+    )]
+    Timeline(TimelineOptions),
+    /// Save the agent's history and the node's versions to a file that replays anywhere
+    #[command(
+        after_help = "Examples:\n  plegwatch bundle incident.pwr\n  kubectl exec POD -- /plegwatch bundle - > incident.pwr"
+    )]
+    Bundle(BundleOptions),
+    /// Read a bundle or a recording. Needs no root and no cluster
+    #[command(
+        after_help = "Examples:\n  plegwatch replay incident.pwr\n  plegwatch replay incident.pwr --timeline shop/web-7d4b9\n  cat node.pwr.1 node.pwr | plegwatch replay -"
+    )]
+    Replay(ReplayOptions),
+    /// Say what will work on this node, what will not, and why. Needs no agent
+    #[command(after_help = "The exit code is 1 if the kernel, the kubelet or the runtime cannot be watched.")]
+    Doctor(DoctorOptions),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(plegwatch completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -44,6 +69,17 @@ pub struct RunOptions {
     /// error, warn, info, or debug to log every observation
     #[arg(long, env = "PLEGWATCH_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     pub log_level: tracing::Level,
+    /// Write every observation to FILE, for `replay`. The one before is kept as FILE.1
+    #[arg(long, env = "PLEGWATCH_RECORD", value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// The most that FILE and FILE.1 take together
+    #[arg(long, env = "PLEGWATCH_RECORD_MIB", value_name = "MIB", default_value_t = 64)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub record_mib: u16,
+    /// Memory for the compressed history behind `timeline` and `bundle`
+    #[arg(long, env = "PLEGWATCH_HISTORY_MIB", value_name = "MIB", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=32))]
+    pub history_mib: u16,
     #[command(flatten)]
     pub node: NodeOptions,
     #[command(flatten)]
@@ -121,6 +157,67 @@ pub struct FindingsOptions {
     pub control: ControlSocket,
 }
 
+#[derive(Args)]
+pub struct ExplainOptions {
+    /// Without one, the node is explained
+    #[arg(value_name = "NAMESPACE/POD", value_parser = pod_name)]
+    pub pod: Option<PodName>,
+    #[command(flatten)]
+    pub output: Json,
+    #[command(flatten)]
+    pub control: ControlSocket,
+}
+
+#[derive(Args)]
+pub struct TimelineOptions {
+    /// The pod
+    #[arg(value_name = "NAMESPACE/POD", value_parser = pod_name)]
+    pub pod: PodName,
+    /// Write it as one self-contained page of swimlanes; - is standard output
+    #[arg(long, env = "PLEGWATCH_HTML", value_name = "FILE", num_args = 0..=1, default_missing_value = "timeline.html")]
+    pub html: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: Json,
+    #[command(flatten)]
+    pub control: ControlSocket,
+}
+
+#[derive(Args)]
+pub struct BundleOptions {
+    /// A new file, or - for standard output [default: plegwatch-NODE-TIME.pwr]
+    pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: Json,
+    #[command(flatten)]
+    pub control: ControlSocket,
+}
+
+#[derive(Args)]
+pub struct ReplayOptions {
+    /// A bundle or a recording, or - for standard input
+    pub file: PathBuf,
+    /// Show this pod's timeline in place of the findings
+    #[arg(long, env = "PLEGWATCH_TIMELINE", value_name = "NAMESPACE/POD", value_parser = pod_name)]
+    pub timeline: Option<PodName>,
+    /// Write that timeline as a page
+    #[arg(long, env = "PLEGWATCH_HTML", value_name = "FILE", num_args = 0..=1, default_missing_value = "timeline.html")]
+    #[arg(requires = "timeline")]
+    pub html: Option<PathBuf>,
+    /// Explain this pod, or the node, as it was at the end
+    #[arg(long, env = "PLEGWATCH_EXPLAIN", value_name = "NAMESPACE/POD", value_parser = pod_name, conflicts_with = "timeline")]
+    pub explain: Option<Option<PodName>>,
+    #[command(flatten)]
+    pub output: Json,
+}
+
+#[derive(Args)]
+pub struct DoctorOptions {
+    #[command(flatten)]
+    pub output: Json,
+    #[command(flatten)]
+    pub node: NodeOptions,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum LogFormat {
     Text,
@@ -142,6 +239,17 @@ fn listen_address(text: &str) -> Result<SocketAddr, String> {
         .ok()
         .or_else(split)
         .ok_or_else(|| "write an IP address and a port, like 127.0.0.1:9877 or :9877".into())
+}
+
+/// A bare name is in the default namespace, as with kubectl.
+fn pod_name(text: &str) -> Result<PodName, String> {
+    match text.split('/').collect::<Vec<_>>()[..] {
+        [name] if !name.is_empty() => Ok(PodName { namespace: "default".into(), name: name.into() }),
+        [namespace, name] if !namespace.is_empty() && !name.is_empty() => {
+            Ok(PodName { namespace: namespace.into(), name: name.into() })
+        }
+        _ => Err("write the pod as NAMESPACE/POD".into()),
+    }
 }
 
 fn stale_after(text: &str) -> Result<Duration, String> {

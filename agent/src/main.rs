@@ -6,14 +6,18 @@ mod clock;
 mod commands;
 mod control;
 mod logging;
+mod privileges;
 mod run;
 mod serve;
 mod sources;
 mod terminal;
 
-use std::{io, process::ExitCode};
+use std::{
+    io::{self, Write as _},
+    process::ExitCode,
+};
 
-use clap::Parser as _;
+use clap::{CommandFactory as _, Parser as _};
 
 use crate::cli::{Cli, Command};
 
@@ -21,6 +25,12 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(options) => run::run(&options),
         Command::Findings(options) => commands::findings::run(&options),
+        Command::Explain(options) => commands::explain::run(&options),
+        Command::Timeline(options) => commands::timeline::run(&options),
+        Command::Bundle(options) => commands::bundle::run(&options),
+        Command::Replay(options) => commands::replay::run(&options),
+        Command::Doctor(options) => commands::doctor::run(&options),
+        Command::Completions { shell } => completions(shell),
     };
     match outcome {
         Ok(code) => code,
@@ -33,4 +43,12 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    // Into memory first, because the generator panics on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "plegwatch", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -56,6 +56,19 @@ impl Cgroup {
         self.tracked().or_else(|| self.parent()?.tracked())
     }
 
+    /// The ID of the container cgroup that this lies in, however deep. Too slow for every exec.
+    #[inline(always)]
+    pub fn enclosing_container(self) -> Option<u64> {
+        let mut ancestor = self;
+        for _ in 0..MAX_DEPTH {
+            if let Some((id, _)) = ancestor.tracked() {
+                return Some(id);
+            }
+            ancestor = ancestor.parent()?;
+        }
+        None
+    }
+
     #[inline(always)]
     fn tracked(self) -> Option<(u64, u32)> {
         let id = self.id()?;

@@ -13,13 +13,14 @@ use plegwatch_records::{
 
 use crate::{
     cgroups::{CGROUPS, Cgroup, ends_in_container_id},
+    deaths::SIGNALS,
     output::{forget, recall, remember, send},
     task::Task,
 };
 
 /// The cgroup of each container's init, by PID: a workload may move it to a cgroup of its own. The agent sets the size.
 #[map]
-static INITS: HashMap<u32, u64> = HashMap::with_max_entries(1, 0);
+pub static INITS: HashMap<u32, u64> = HashMap::with_max_entries(1, 0);
 
 #[raw_tracepoint]
 fn cgroup_mkdir(ctx: RawTracePointContext) -> u32 {
@@ -71,6 +72,7 @@ fn removed(cgroup: Cgroup) -> Option<()> {
     let id = cgroup.id()?;
     let init = *recall(&CGROUPS, &id)?;
     forget(&CGROUPS, &id);
+    forget(&SIGNALS, &id);
     if recall(&INITS, &init).is_some_and(|owner| *owner == id) {
         forget(&INITS, &init);
     }
@@ -109,7 +111,8 @@ fn exited(task: Task) -> Option<()> {
     let wait_status = task.wait_status()?.into();
     // Two threads that exit together can both find themselves last.
     if forget(&INITS, &pid) {
-        send(|record: &mut Exited| *record = Exited { cgroup, wait_status });
+        let last_signal = recall(&SIGNALS, &cgroup).copied().unwrap_or(plegwatch_records::zeroed());
+        send(|record: &mut Exited| *record = Exited { cgroup, wait_status, last_signal });
     }
     Some(())
 }

@@ -5,7 +5,9 @@
 #![expect(internal_features, reason = "the BPF target offers its atomic add only as an intrinsic")]
 #![expect(unsafe_code, reason = "this crate is the kernel boundary")]
 
+mod calls;
 mod cgroups;
+mod deaths;
 mod go;
 mod lifecycle;
 mod output;

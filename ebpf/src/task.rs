@@ -79,6 +79,12 @@ impl Task {
         None
     }
 
+    /// The process's name, which its threads need not share.
+    #[inline(always)]
+    pub fn name(self) -> Option<[u8; 16]> {
+        read(self.leader()?, offset!(task_comm))
+    }
+
     /// Whether every thread of the process has begun to exit. The leader's own exit says nothing.
     #[inline(always)]
     pub fn is_last_thread(self) -> Option<bool> {

@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{ledger::Subject, time::Instant};
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<(Instant, Subject)>", into = "Vec<(Instant, Subject)>")]
 pub struct Agenda {
     by_time: BTreeSet<(Instant, Subject)>,
     by_subject: BTreeMap<Subject, Instant>,
@@ -21,7 +24,27 @@ impl Agenda {
         }
     }
 
+    pub fn holds(&self, subject: &Subject) -> bool {
+        self.by_subject.contains_key(subject)
+    }
+
     pub fn first(&self) -> Option<&(Instant, Subject)> {
         self.by_time.first()
+    }
+}
+
+impl From<Vec<(Instant, Subject)>> for Agenda {
+    fn from(items: Vec<(Instant, Subject)>) -> Self {
+        let mut agenda = Self::default();
+        for (due, subject) in items {
+            agenda.set(subject, Some(due));
+        }
+        agenda
+    }
+}
+
+impl From<Agenda> for Vec<(Instant, Subject)> {
+    fn from(agenda: Agenda) -> Self {
+        agenda.by_time.into_iter().collect()
     }
 }

@@ -16,6 +16,10 @@ vocabulary! {
         DuplicateContainer = "duplicate_container",
         StatusRegression = "status_regression",
         StalePodResources = "stale_pod_resources",
+        RelistStalled = "relist_stalled",
+        RuntimeCallStuck = "runtime_call_stuck",
+        ExitMisreported = "exit_misreported",
+        ClockStep = "clock_step",
     }
 }
 

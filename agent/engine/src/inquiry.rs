@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{context::Context, output::Query, time::Instant};
 
 /// Longer than any source's own deadline: a question that is unanswered by then was dropped.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(15);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Inquiry {
     outstanding: Option<Instant>,
     /// When the question behind the latest answer was put, and when that answer came.

@@ -2,23 +2,30 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
     finding::{Finding, FindingId, Kind},
     names::{ContainerId, Layer, PodName, PodUid},
+    observation::{Method, Target},
     time::WallTime,
 };
 
 const CLOSED_KEPT: usize = 256;
 
 /// What a finding is about, and what the agenda wakes up for.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Subject {
     /// The node's software at one layer.
     Node(Layer),
     Pod(PodUid),
     Container(ContainerId),
+    /// Every attempt at one call.
+    Call(Method, Option<Target>),
+    /// The links between findings.
+    Causes,
 }
 
 /// What a detector has to say.
@@ -58,8 +65,10 @@ impl About {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Ledger {
+    #[serde(with = "crate::pairs")]
     open: BTreeMap<(Subject, Kind), Finding>,
     closed: VecDeque<Finding>,
     opened: u64,
@@ -80,7 +89,7 @@ impl Ledger {
         let (id, opened_at, caused_by) = match self.open.remove(&key) {
             Some(earlier) => (earlier.id, earlier.opened_at, earlier.caused_by),
             None => {
-                self.opened += 1;
+                self.opened = self.opened.saturating_add(1);
                 (FindingId(self.opened), now.to_string(), None)
             }
         };
@@ -118,6 +127,14 @@ impl Ledger {
         }
         self.closed.push_back(finding);
         self.closed.back()
+    }
+
+    pub fn open(&self) -> impl Iterator<Item = (&Subject, &Finding)> {
+        self.open.iter().map(|((subject, _), finding)| (subject, finding))
+    }
+
+    pub fn open_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
+        self.open.values_mut()
     }
 
     /// Open and closed, oldest first.

@@ -4,8 +4,11 @@
 //! [`Output`]s, and comes back by [`Engine::next_deadline`]. The same input always gives the same output.
 
 mod agenda;
+mod causes;
 mod context;
+mod death;
 mod detectors;
+pub mod explain;
 mod finding;
 mod inquiry;
 mod intake;
@@ -14,20 +17,29 @@ mod measure;
 mod names;
 mod observation;
 mod output;
+mod pairs;
 mod pending;
 mod pleg;
 mod review;
 pub mod scale;
+mod scene;
 mod sight;
 mod time;
+pub mod timeline;
 mod world;
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     agenda::Agenda,
     context::Context,
-    detectors::{pod_resources::PodResources, unit_mismatch::UnitMismatch, worker_blocked::WorkerBlocked},
+    death::Obituaries,
+    detectors::{
+        call_stuck::Calls, pod_resources::PodResources, relist_stalled::Relists, unit_mismatch::UnitMismatch,
+        worker_blocked::WorkerBlocked,
+    },
     pleg::PlegWatch,
     world::World,
 };
@@ -36,11 +48,13 @@ pub use crate::{
     finding::{Finding, FindingId, Kind},
     names::{ContainerId, Layer, Pid, PodName, PodUid, Source, Transition},
     observation::*,
-    output::{Change, ContainerPhase, OffsetField, Output, Pleg, Query, Sample},
+    output::{Cause, Change, ContainerPhase, OffsetField, Output, Pleg, Query, Sample},
     time::{CriTime, Instant, Span, Unit, WallClock, WallTime},
 };
 
-#[derive(Default)]
+/// Recordings hold its state at their start, so a field that is added anywhere in it needs a default.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Engine {
     cx: Context,
     world: World,
@@ -49,6 +63,10 @@ pub struct Engine {
     units: UnitMismatch,
     workers: WorkerBlocked,
     pod_resources: PodResources,
+    calls: Calls,
+    relists: Relists,
+    obituaries: Obituaries,
+    clock_stepped_at: Option<Instant>,
 }
 
 impl Engine {
@@ -95,6 +113,21 @@ impl Engine {
         let waiting = self.world.containers.values().filter(|container| !excused(&container.pod));
         let oldest = waiting.filter_map(|container| container.belief(layer).behind_since).min();
         oldest.filter(|_| self.is_up(layer.source())).map_or(Duration::ZERO, |oldest| now - oldest)
+    }
+
+    /// The age, across retries, of the kubelet's oldest unfinished call of this kind.
+    pub fn oldest_call(&self, verb: Verb, now: Instant) -> Duration {
+        self.calls.oldest(verb).map_or(Duration::ZERO, |began| now - began)
+    }
+
+    /// For how long relists have been hanging or failing.
+    pub fn relist_age(&self, now: Instant) -> Duration {
+        self.relists.stalled_since(&self.pleg, &self.cx.sight, now).map_or(Duration::ZERO, |since| now - since)
+    }
+
+    /// The wall clock's reading at an instant.
+    pub fn date(&self, instant: Instant) -> WallTime {
+        self.cx.clock.at(instant)
     }
 
     pub fn is_up(&self, source: Source) -> bool {

@@ -29,8 +29,16 @@ vocabulary! {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Query {
     Kernel(ContainerId),
-    Runtime { id: ContainerId, may_be_sandbox: bool },
-    Api { pod: PodUid, name: PodName },
+    /// The threads around a container or sandbox, or else only the node's daemons.
+    Inspect(Option<ContainerId>),
+    Runtime {
+        id: ContainerId,
+        may_be_sandbox: bool,
+    },
+    Api {
+        pod: PodUid,
+        name: PodName,
+    },
     PodResources,
 }
 
@@ -56,6 +64,7 @@ pub enum Sample {
         accepted: bool,
     },
     WorkerWait(Duration),
+    Exit(Cause),
     Relist {
         took: Duration,
         succeeded: bool,
@@ -82,5 +91,14 @@ vocabulary! {
     Pleg {
         Generic = "generic",
         Evented = "evented",
+    }
+}
+
+vocabulary! {
+    /// What ended a container.
+    Cause {
+        Code = "code",
+        Signal = "signal",
+        Oom = "oom",
     }
 }

@@ -72,6 +72,11 @@ pub fn inquire(container: &mut Container, cx: &mut Context) {
         let query = runtime_query(container);
         container.runtime_check.ask_at(last + (last - container.changed).clamp(patience, SLOWEST_ASK), || query, cx);
     }
+    // Early, so that `explain` can say why before any finding is due.
+    if let Some(since) = container.runtime.behind_since.map(|since| since + SLOWEST_ASK).filter(|due| cx.reached(*due))
+    {
+        container.scene.is_taken(Some(container.id), since, cx);
+    }
     if cx.sight.is_up(Source::Kernel) && container.life.has_cgroup() && !container.life.is_running() {
         let last = container.kernel_check.answered_at().map_or(container.changed, |at| at.max(container.changed));
         let id = container.id;

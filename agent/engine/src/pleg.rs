@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{output::Pleg, time::Instant};
 
 /// The Evented PLEG ticks every 5 s.
@@ -10,7 +12,8 @@ const TICKS_OVERDUE: Duration = Duration::from_secs(7);
 /// Stream errors force relists too, but the fifth ends the Evented PLEG.
 const RELISTS_THAT_MEAN_GENERIC: u32 = 5;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct PlegWatch {
     pub mode: Option<Pleg>,
     gate: Option<bool>,

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use crate::{
     Engine,
-    detectors::{duplicate, resync_loop, stale, status_regression},
+    causes::{self, Orphans},
+    detectors::{duplicate, exit_misreported, resync_loop, stale},
     finding::Kind,
     ledger::Subject,
     measure::measure,
@@ -20,11 +21,26 @@ impl Engine {
         self.cx.wake = None;
         let mut orphaned = None;
         match &subject {
-            Subject::Node(_) => self.workers.review(&self.pleg, &mut self.cx),
+            Subject::Node(Layer::Kernel) => self.cx.expire(Kind::ClockStep, &subject, &mut self.clock_stepped_at),
+            Subject::Node(_) => {
+                self.workers.review(&self.pleg, &mut self.cx);
+                self.relists.review(&self.calls, &self.pleg, &self.world, &mut self.cx);
+            }
+            Subject::Call(method, target) => self.calls.review(*method, target, &mut self.world, &mut self.cx),
+            Subject::Causes => _ = causes::assign(&self.calls, Orphans::Release, &mut self.cx),
             Subject::Pod(uid) => self.review_pod(uid),
             Subject::Container(id) => orphaned = self.review_container(*id),
         }
+        let was_call = matches!(subject, Subject::Call(..));
         self.agenda.set(subject, self.cx.wake.take());
+        if std::mem::take(&mut self.cx.findings_changed) {
+            if causes::assign(&self.calls, Orphans::Keep, &mut self.cx) && !self.agenda.holds(&Subject::Causes) {
+                self.agenda.set(Subject::Causes, Some(self.cx.now + causes::AFTERMATH));
+            }
+            if was_call {
+                self.review(Subject::Node(Layer::Cache));
+            }
+        }
         if let Some(pod) = orphaned {
             self.review(Subject::Pod(pod));
         }
@@ -38,6 +54,12 @@ impl Engine {
         self.review(Subject::Pod(uid.clone()));
     }
 
+    pub(crate) fn review_calls(&mut self) {
+        for subject in self.calls.subjects() {
+            self.review(subject);
+        }
+    }
+
     /// Returns the container's pod if the record was dropped.
     fn review_container(&mut self, id: ContainerId) -> Option<PodUid> {
         let (world, cx) = (&mut self.world, &mut self.cx);
@@ -49,6 +71,8 @@ impl Engine {
         pending::inquire(world.containers.get_mut(&id)?, cx);
         stale::review(world, id, cx);
         duplicate::review(world, id, cx);
+        self.obituaries.review(world, id, cx);
+        exit_misreported::review(world, id, cx);
 
         let container = world.containers.get(&id)?;
         let awaited = |layer: Layer| container.belief(layer).behind_since.is_some() && cx.sight.is_up(layer.source());
@@ -69,7 +93,7 @@ impl Engine {
         resync_loop::review(world, uid, cx);
         self.pod_resources.review(world, uid, cx);
         let Some(pod) = world.pods.get_mut(uid) else { return };
-        status_regression::review(pod, uid, cx);
+        cx.expire(Kind::StatusRegression, &Subject::Pod(uid.clone()), &mut pod.regressed_at);
         let wanted =
             !pod.containers.is_empty() || pod.api.is_some() || pod.reconciles.is_some() || pod.regressed_at.is_some();
         if !wanted && cx.reached(pod.touched + LINGER) {

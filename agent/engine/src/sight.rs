@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{finding::Kind, names::Source, observation::ProbeGroup, time::Instant};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Sight {
     since: BTreeMap<Source, Instant>,
     probes: Vec<ProbeGroup>,
@@ -44,7 +47,7 @@ impl Sight {
     }
 
     pub fn supports(&self, kind: Kind) -> bool {
-        use ProbeGroup::{Cache, Events, Reconciles, Relists, Syncs};
+        use ProbeGroup::{Cache, Calls, Events, Reconciles, Relists, Syncs};
         use Source::{Api, Kernel, PodResources, Runtime};
         let (sources, probes): (&[Source], &[ProbeGroup]) = match kind {
             Kind::UnitMismatch => (&[Kernel, Runtime], &[Cache, Events]),
@@ -53,6 +56,10 @@ impl Sight {
             Kind::StaleApi => (&[Kernel, Api], &[Cache, Syncs]),
             Kind::StatusResyncLoop => (&[], &[Reconciles]),
             Kind::WorkerBlocked => (&[], &[Cache, Relists]),
+            Kind::RelistStalled => (&[], &[Relists]),
+            Kind::RuntimeCallStuck => (&[], &[Calls]),
+            Kind::ExitMisreported => (&[Kernel, Api], &[]),
+            Kind::ClockStep => (&[], &[]),
             Kind::StatusRegression => (&[Api], &[]),
             Kind::StalePodResources => (&[Api, PodResources], &[]),
         };

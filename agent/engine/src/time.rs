@@ -15,6 +15,8 @@ const NANOS_PER_SECOND: i128 = 1_000_000_000;
 pub struct Instant(u64);
 
 impl Instant {
+    pub const NEVER: Self = Self(u64::MAX);
+
     pub const fn from_nanos(nanos: u64) -> Self {
         Self(nanos)
     }
@@ -41,7 +43,7 @@ impl Sub for Instant {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
     Nanoseconds,
@@ -173,18 +175,23 @@ fn civil_date(days_since_1970: i128) -> (i128, usize, i128) {
 }
 
 /// What the wall clock read at some instant, from which it is known for any other.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct WallClock {
-    at_boot: i128,
+    at_boot: WallTime,
 }
 
 impl WallClock {
     pub fn reading(wall: WallTime, at: Instant) -> Self {
-        Self { at_boot: wall.0 - i128::from(at.0) }
+        Self { at_boot: WallTime(wall.0 - i128::from(at.0)) }
+    }
+
+    pub fn is_set(self) -> bool {
+        self.at_boot != WallTime::default()
     }
 
     pub fn at(self, instant: Instant) -> WallTime {
-        WallTime(self.at_boot + i128::from(instant.0))
+        WallTime(self.at_boot.0 + i128::from(instant.0))
     }
 }
 

@@ -26,7 +26,7 @@ use plegwatch_records::{
 use rustix::process::{Resource, Rlimit};
 
 pub use self::tables::Tables;
-use crate::cli::Sizes;
+use crate::{cli::Sizes, privileges};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/plegwatch.bpf.o");
 
@@ -73,13 +73,21 @@ impl Bpf {
         attached.map(drop).map_err(|error| explain(error.into())).with_context(|| format!("cannot trace {name}"))
     }
 
-    /// The probe lasts as long as the link.
-    pub fn attach_uprobe(&self, name: &str, file: &Path, site: FileOffset, pid: Pid) -> Result<UProbeLink> {
-        let scope = UProbeScope::OneProcess(pid.0.try_into()?);
+    /// Has the kernel verify it, once.
+    pub fn load_uprobe(&self, name: &str) -> Result<()> {
         let mut programs = self.programs.lock();
         let program: &mut UProbe = programs.program_mut(name).context("no such program")?.try_into()?;
         let loaded = if program.fd().is_ok() { Ok(()) } else { program.load() };
-        let link = loaded.and_then(|()| program.attach(site.get(), file, scope)).and_then(|id| program.take_link(id));
+        loaded.map_err(|error| explain(error.into())).with_context(|| format!("cannot load the {name} probe"))
+    }
+
+    /// The probe lasts as long as the link.
+    pub fn attach_uprobe(&self, name: &str, file: &Path, site: FileOffset, pid: Pid) -> Result<UProbeLink> {
+        let scope = UProbeScope::OneProcess(pid.0.try_into()?);
+        self.load_uprobe(name)?;
+        let mut programs = self.programs.lock();
+        let program: &mut UProbe = programs.program_mut(name).context("no such program")?.try_into()?;
+        let link = program.attach(site.get(), file, scope).and_then(|id| program.take_link(id));
         link.map_err(|error| explain(error.into())).with_context(|| format!("cannot attach the {name} probe"))
     }
 
@@ -120,8 +128,12 @@ fn explain(error: anyhow::Error) -> anyhow::Error {
         ["verification time", "stack depth", "subprog ", "processed "].iter().any(|start| line.starts_with(start))
     };
     let lines: Vec<_> = text.lines().filter(|line| !is_statistic(line)).collect();
+    let lockdown = std::fs::read_to_string("/sys/kernel/security/lockdown").unwrap_or_default();
     match lines.as_slice() {
-        [] | [_] if denied => anyhow!(NEEDS_PRIVILEGES),
+        _ if lockdown.contains("[confidentiality]") => {
+            anyhow!("the kernel's lockdown forbids reading its memory: boot with lockdown=integrity")
+        }
+        [] | [_] if denied => anyhow!("{NEEDS_PRIVILEGES}{}", privileges::advice()),
         [] | [_] => anyhow!("{text} (plegwatch needs Linux 5.10 or later, with BPF and uprobes)"),
         _ => anyhow!("the kernel refused the program: {}", lines[lines.len().saturating_sub(6)..].join("; ")),
     }

@@ -7,9 +7,13 @@ use aya::{
 };
 use parking_lot::Mutex;
 use plegwatch_metrics::{Store, catalogue::*};
-use plegwatch_records::kubelet::{ReadCall, Relist, Uid, WriteCall};
+use plegwatch_records::kernel::SignalSent;
+use plegwatch_records::kubelet::{GrpcCall, ReadCall, Relist, Uid, WriteCall};
 
 use super::take;
+
+/// A walk starts again when its key is deleted under it, so it needs a bound.
+const MAX_READ: usize = 16_384;
 
 pub type Table<K, V> = Mutex<HashMap<MapData, K, V>>;
 
@@ -18,7 +22,11 @@ pub struct Tables {
     pub cgroups: Table<u64, u32>,
     /// Cgroup ID by init's PID.
     pub inits: Table<u32, u64>,
-    /// Calls that are under way in the kubelet, which the agent never reads.
+    signals: Table<u64, [u8; size_of::<SignalSent>()]>,
+    /// By goroutine, as is the next.
+    calls: Table<u64, [u8; size_of::<GrpcCall>()]>,
+    relists: Table<u64, [u8; size_of::<Relist>()]>,
+    /// The rest of what is under way in the kubelet, which the agent never reads.
     kubelet: Vec<(&'static str, Box<dyn Entries>)>,
 }
 
@@ -32,7 +40,6 @@ impl<K: Pod + Send, V: Pod + Send> Entries for Table<K, V> {
     fn fill(&self) -> (usize, u32) {
         let map = self.lock();
         let capacity = map.map().info().map_or(0, |info| info.max_entries());
-        // A walk starts again when its key is deleted under it, so it needs a bound.
         (map.keys().take(capacity as usize).count(), capacity)
     }
 
@@ -45,7 +52,7 @@ impl<K: Pod + Send, V: Pod + Send> Entries for Table<K, V> {
 }
 
 impl Tables {
-    pub const SIZED_BY_CONTAINERS: [&str; 4] = ["CGROUPS", "INITS", "READS", "DIFFERING"];
+    pub const SIZED_BY_CONTAINERS: [&str; 6] = ["CGROUPS", "INITS", "SIGNALS", "CALLS", "READS", "DIFFERING"];
 
     pub fn take(programs: &mut Ebpf) -> Result<Self> {
         macro_rules! opaque {
@@ -60,24 +67,50 @@ impl Tables {
             "WRITES": u64 => WriteCall,
             "READS": u64 => ReadCall,
             "EVENTS": u64 => i64,
-            "RELISTS": u64 => Relist,
             "COMPARING": u64 => Uid,
             "DIFFERING": Uid => u8,
         };
         Ok(Self {
             cgroups: Mutex::new(take(programs, "CGROUPS")?),
             inits: Mutex::new(take(programs, "INITS")?),
+            signals: Mutex::new(take(programs, "SIGNALS")?),
+            calls: Mutex::new(take(programs, "CALLS")?),
+            relists: Mutex::new(take(programs, "RELISTS")?),
             kubelet,
         })
     }
 
+    pub fn calls(&self) -> Vec<(u64, GrpcCall)> {
+        self.calls
+            .lock()
+            .iter()
+            .take(MAX_READ)
+            .flatten()
+            .map(|(goroutine, call)| (goroutine, bytemuck::cast(call)))
+            .collect()
+    }
+
+    pub fn call(&self, goroutine: u64) -> Option<GrpcCall> {
+        self.calls.lock().get(&goroutine, 0).ok().map(bytemuck::cast)
+    }
+
+    pub fn relists(&self) -> Vec<Relist> {
+        self.relists.lock().iter().take(MAX_READ).flatten().map(|(_, relist)| bytemuck::cast(relist)).collect()
+    }
+
     pub fn forget_kubelet(&self) {
-        self.kubelet.iter().for_each(|(_, table)| table.clear());
+        self.of_kubelet().for_each(|(_, table)| table.clear());
+    }
+
+    fn of_kubelet(&self) -> impl Iterator<Item = (&str, &dyn Entries)> {
+        let read: [(_, &dyn Entries); 2] = [("CALLS", &self.calls), ("RELISTS", &self.relists)];
+        read.into_iter().chain(self.kubelet.iter().map(|(name, table)| (*name, &**table)))
     }
 
     pub fn report(&self, metrics: &Store) {
-        let kernel: [(_, &dyn Entries); 2] = [("CGROUPS", &self.cgroups), ("INITS", &self.inits)];
-        for (name, table) in kernel.into_iter().chain(self.kubelet.iter().map(|(name, table)| (*name, &**table))) {
+        let kernel: [(_, &dyn Entries); 3] =
+            [("CGROUPS", &self.cgroups), ("INITS", &self.inits), ("SIGNALS", &self.signals)];
+        for (name, table) in kernel.into_iter().chain(self.of_kubelet()) {
             let (entries, capacity) = table.fill();
             metrics.set(&MAP_ENTRIES, &[&name.to_lowercase()], entries as f64);
             metrics.set(&MAP_CAPACITY, &[&name.to_lowercase()], capacity.into());

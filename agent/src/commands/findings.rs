@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use plegwatch_engine::Finding;
+use plegwatch_engine::{Finding, Kind};
 use serde_json::Value;
 
 use crate::{
@@ -20,29 +20,43 @@ pub fn run(options: &FindingsOptions) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let mut page = Page::for_stdout();
-    for finding in &findings {
-        describe(&mut page, finding);
-    }
-    if findings.is_empty() {
-        page.put(Style::Good, if options.all { "No findings." } else { "No open findings." }).end_line();
-    }
-    if !blind.is_empty() {
-        let kinds: Vec<_> = blind.iter().map(|kind| kind.as_str()).collect();
-        page.paragraph("Not watched for (the log says why): ", Style::Warning, &kinds.join(", "));
-    }
+    let none = if options.all { "No findings." } else { "No open findings." };
+    list(&mut page, &findings.iter().collect::<Vec<_>>(), none, &blind);
     page.print()?;
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn describe(page: &mut Page, finding: &Finding) {
+pub fn list(page: &mut Page, findings: &[&Finding], if_none: &str, blind: &[Kind]) {
+    for finding in findings {
+        describe(page, finding);
+    }
+    if findings.is_empty() {
+        page.put(Style::Good, if_none).end_line();
+    }
+    blind_spots(page, blind);
+}
+
+/// So that blind never reads as healthy.
+pub fn blind_spots(page: &mut Page, blind: &[Kind]) {
+    if !blind.is_empty() {
+        let kinds: Vec<_> = blind.iter().map(|kind| kind.as_str()).collect();
+        page.paragraph("Blind to:  ", Style::Warning, &kinds.join(", "));
+    }
+}
+
+pub fn evidence(page: &mut Page, indent: &str, finding: &Finding) {
+    let rows: Vec<_> = finding.evidence.iter().flat_map(|(name, value)| evidence_rows(name, value)).collect();
+    page.table(indent, &rows);
+}
+
+fn describe(page: &mut Page, finding: &Finding) {
     page.put(if finding.open { Style::Bad } else { Style::Strong }, format!("#{} {}", finding.id.0, finding.kind));
     page.put(Style::Faint, format!("  opened {}", finding.opened_at));
     if let Some(cause) = finding.caused_by {
         page.put(Style::Warning, format!("  caused by #{}", cause.0));
     }
     page.end_line().paragraph("  ", Style::Strong, &finding.summary);
-    let rows: Vec<_> = finding.evidence.iter().flat_map(|(name, value)| evidence_rows(name, value)).collect();
-    page.table("    ", &rows);
+    evidence(page, "    ", finding);
     match (&finding.closed_at, &finding.closed_because) {
         (Some(at), Some(because)) => page.paragraph("  Closed: ", Style::Good, &format!("{at}, {because}")),
         _ => page.paragraph("  Next: ", Style::Plain, &finding.next_step),

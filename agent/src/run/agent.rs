@@ -1,14 +1,14 @@
 //! What the pump, the sources and the server share.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use plegwatch_engine::{Engine, Pleg, Source};
 use plegwatch_metrics::{Store, catalogue::LOST_EVENTS};
-use serde::{Deserialize, Serialize};
+use plegwatch_recording::{Bundle, History, Node, Versions};
 use tokio::sync::watch;
 
-use crate::clock;
+use crate::{clock, sources::host};
 
 /// The pump turns every two seconds at the least.
 const STALLED_AFTER: Duration = Duration::from_secs(60);
@@ -16,27 +16,10 @@ const STALLED_AFTER: Duration = Duration::from_secs(60);
 pub struct Agent {
     pub engine: Mutex<Engine>,
     pub metrics: Store,
-    /// Each source that has been tried, and how that went.
-    pub sources: Mutex<BTreeMap<Source, SourceStatus>>,
-    pub versions: Mutex<Versions>,
+    /// Locked only by who holds `engine`, so that the two always agree.
+    pub history: Mutex<History>,
+    pub node: Mutex<Node>,
     pub pleg_mode: watch::Sender<Option<Pleg>>,
-}
-
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SourceStatus {
-    pub up: bool,
-    pub detail: String,
-}
-
-/// Each is empty until it is known.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Versions {
-    pub plegwatch: String,
-    pub kernel: String,
-    pub kubelet: String,
-    pub runtime: String,
-    pub runtime_version: String,
 }
 
 /// Every place where an event can be lost.
@@ -49,6 +32,7 @@ pub enum Stage {
     KubeletRead,
     QueryQueue,
     EngineTable,
+    History,
 }
 
 impl Stage {
@@ -60,6 +44,7 @@ impl Stage {
         Self::KubeletRead,
         Self::QueryQueue,
         Self::EngineTable,
+        Self::History,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -71,12 +56,13 @@ impl Stage {
             Self::KubeletRead => "kubelet_read",
             Self::QueryQueue => "query_queue",
             Self::EngineTable => "engine_table",
+            Self::History => "history",
         }
     }
 }
 
 impl Agent {
-    pub fn new(stale_after: Duration) -> Self {
+    pub fn new(stale_after: Duration, history_bytes: usize) -> Self {
         let versions = Versions {
             plegwatch: env!("CARGO_PKG_VERSION").to_owned(),
             kernel: rustix::system::uname().release().to_string_lossy().into_owned(),
@@ -85,10 +71,10 @@ impl Agent {
         let mut engine = Engine::new(stale_after);
         engine.advance(clock::now());
         Self {
+            history: Mutex::new(History::new(history_bytes, &engine)),
             engine: Mutex::new(engine),
             metrics: Store::default(),
-            sources: Mutex::default(),
-            versions: Mutex::new(versions),
+            node: Mutex::new(Node { name: host::hostname(), versions, ..Node::default() }),
             pleg_mode: watch::Sender::new(None),
         }
     }
@@ -97,12 +83,17 @@ impl Agent {
         self.metrics.add(&LOST_EVENTS, &[stage.as_str()], events as f64);
     }
 
+    pub fn bundle(&self, node: &Node) -> Bundle {
+        let engine = self.engine.lock();
+        self.history.lock().bundle(node, &engine)
+    }
+
     pub fn engine_is_turning(&self) -> bool {
         clock::now() - self.engine.lock().now() < STALLED_AFTER
     }
 
     /// Every source has been tried once.
     pub fn is_ready(&self) -> bool {
-        self.sources.lock().len() == Source::ALL.len()
+        self.node.lock().sources.len() == Source::ALL.len()
     }
 }

@@ -2,6 +2,7 @@
 
 mod agent;
 mod pump;
+mod recorder;
 mod samples;
 
 use std::{process::ExitCode, sync::Arc};
@@ -13,8 +14,8 @@ use tokio::{
 };
 use tracing::info;
 
-pub use self::agent::{Agent, SourceStatus, Stage};
-use self::pump::Pump;
+pub use self::agent::{Agent, Stage};
+use self::{pump::Pump, recorder::Recorder};
 use crate::{cli::RunOptions, logging, serve::Server, sources};
 
 /// Reads of `/proc` can hang on a sick node. This many may, before further ones queue.
@@ -34,14 +35,20 @@ async fn watch(options: &RunOptions) -> Result<ExitCode> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     info!(stale_after = ?options.stale_after, "plegwatch {} starting", env!("CARGO_PKG_VERSION"));
-    let agent = Arc::new(Agent::new(options.stale_after));
+    let agent = Arc::new(Agent::new(options.stale_after, usize::from(options.history_mib) << 20));
+    if let Some(name) = &options.node.node_name {
+        agent.node.lock().name.clone_from(name);
+    }
+    let limit = usize::from(options.record_mib) << 20;
+    let recorder = options.record.as_ref().map(|path| Recorder::start(path, limit, &agent)).transpose()?;
     let server = Server::start(&agent, options.listen, options.control.socket.clone())?;
-    let mut pump = Pump::new(Arc::clone(&agent), sources::start(&agent, options));
+    let mut pump = Pump::new(Arc::clone(&agent), sources::start(&agent, options), recorder);
     tokio::select! {
         () = pump.run() => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
+    pump.finish();
     server.stop();
     info!("stopped");
     Ok(ExitCode::SUCCESS)

@@ -2,14 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use plegwatch_engine::{Change, Event, Instant, Observation, Output, Source, WallClock};
+use plegwatch_engine::{Change, Engine, Event, Instant, Observation, Output, Source, WallClock};
 use plegwatch_metrics::catalogue::FINDINGS;
+use plegwatch_recording as recording;
 use tracing::debug;
 
-use super::{Agent, Stage, samples};
+use super::{Agent, Stage, recorder::Recorder, samples};
 use crate::{clock, logging, sources::Sources};
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(2);
+
+const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 
 /// A turn this much later than planned means that the agent was frozen or starved.
 const OVERSLEPT: Duration = Duration::from_secs(2);
@@ -20,12 +23,21 @@ const CLOCK_ERROR_SECONDS: f64 = 0.002;
 pub struct Pump {
     agent: Arc<Agent>,
     sources: Sources,
+    recorder: Option<Recorder>,
     wall_clock: Option<WallClock>,
+    last_recorded: Instant,
 }
 
 impl Pump {
-    pub fn new(agent: Arc<Agent>, sources: Sources) -> Self {
-        Self { agent, sources, wall_clock: None }
+    pub fn new(agent: Arc<Agent>, sources: Sources, recorder: Option<Recorder>) -> Self {
+        Self { agent, sources, recorder, wall_clock: None, last_recorded: clock::now() }
+    }
+
+    pub fn finish(mut self) {
+        let agent = Arc::clone(&self.agent);
+        let engine = agent.engine.lock();
+        self.record(recording::until(engine.now()), &engine);
+        self.recorder.into_iter().for_each(Recorder::finish);
     }
 
     pub async fn run(&mut self) {
@@ -51,12 +63,20 @@ impl Pump {
 
     /// Returns the time of the next turn.
     fn turn(&mut self, batch: &[Observation], now: Instant) -> Instant {
-        let mut engine = self.agent.engine.lock();
+        let agent = Arc::clone(&self.agent);
+        let mut engine = agent.engine.lock();
         for observation in batch {
+            self.record(recording::observation(observation, &engine), &engine);
             engine.observe(observation);
         }
         engine.advance(now);
         let (outputs, deadline, mode) = (engine.take_outputs(), engine.next_deadline(), engine.pleg_mode());
+        // Findings also open and close by the mere passing of time, which a replay must be told of.
+        if outputs.iter().any(|output| matches!(output, Output::Finding(..)))
+            || now - self.last_recorded > LONGEST_SILENCE
+        {
+            self.record(recording::until(engine.now()), &engine);
+        }
         drop(engine);
 
         for observation in batch {
@@ -67,6 +87,14 @@ impl Pump {
             self.carry_out(output);
         }
         deadline.map_or(now + LONGEST_SLEEP, |deadline| deadline.min(now + LONGEST_SLEEP))
+    }
+
+    fn record(&mut self, line: Vec<u8>, engine: &Engine) {
+        self.last_recorded = engine.now();
+        self.agent.history.lock().push(&line, engine);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.push(line, engine, &self.agent);
+        }
     }
 
     fn carry_out(&self, output: Output) {

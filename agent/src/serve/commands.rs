@@ -8,7 +8,6 @@ use std::{
     sync::Arc,
 };
 
-use plegwatch_engine::Kind;
 use serde::Serialize;
 use tokio::{
     io::{AsyncBufReadExt as _, AsyncReadExt as _, AsyncWriteExt as _, BufReader},
@@ -19,24 +18,27 @@ use tokio::{
 
 use super::{RETRY, bind_patiently};
 use crate::{
-    control::{DEADLINE, Findings, Request},
+    clock,
+    control::{DEADLINE, Explanation, Findings, Request},
     run::Agent,
 };
 
 const MAX_CLIENTS: usize = 8;
 const MAX_REQUEST_BYTES: u64 = 4096;
 
-/// Takes its file with it, and its folder if it made that.
+/// Takes its file with it, and its folder if that is its own and empty.
 struct Socket {
     listener: UnixListener,
     path: PathBuf,
-    made_folder: Option<PathBuf>,
+    own_folder: Option<PathBuf>,
 }
 
 impl Socket {
     async fn bind(path: &Path) -> io::Result<Self> {
-        let made_folder = path.parent().filter(|folder| !folder.as_os_str().is_empty() && !folder.exists());
-        if let Some(folder) = made_folder {
+        let own_folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        // A folder of the agent's name was made by an earlier agent, which was killed.
+        let own_folder = own_folder.filter(|folder| !folder.exists() || folder.ends_with("plegwatch"));
+        if let Some(folder) = own_folder {
             DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         }
         let is_socket = fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket());
@@ -45,7 +47,7 @@ impl Socket {
             fs::remove_file(path)?;
         }
         let socket =
-            Self { listener: UnixListener::bind(path)?, path: path.into(), made_folder: made_folder.map(Into::into) };
+            Self { listener: UnixListener::bind(path)?, path: path.into(), own_folder: own_folder.map(Into::into) };
         fs::set_permissions(path, Permissions::from_mode(0o600))?;
         Ok(socket)
     }
@@ -54,7 +56,7 @@ impl Socket {
 impl Drop for Socket {
     fn drop(&mut self) {
         _ = fs::remove_file(&self.path);
-        if let Some(folder) = &self.made_folder {
+        if let Some(folder) = &self.own_folder {
             _ = fs::remove_dir(folder);
         }
     }
@@ -85,31 +87,39 @@ async fn converse(agent: Arc<Agent>, mut stream: UnixStream) -> io::Result<()> {
     BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).read_until(b'\n', &mut line).await?;
     // The file's mode keeps others out too, but not between the bind and the chmod, nor once someone has loosened it.
     let uid = stream.peer_cred()?.uid();
-    let reply = if uid != 0 && uid != rustix::process::geteuid().as_raw() {
-        refusal("the agent answers only root")
-    } else {
-        serde_json::from_slice(&line).map_or_else(
-            |_| refusal("the agent does not know this command: use the binary that it runs"),
-            |request| answer(&agent, &request),
-        )
-    };
-    stream.write_all(&reply?).await
-}
-
-fn answer(agent: &Agent, request: &Request) -> io::Result<Vec<u8>> {
-    let engine = agent.engine.lock();
-    match request {
-        Request::Findings => reply(Findings {
-            findings: engine.findings().into_iter().cloned().collect(),
-            blind: Kind::ALL.iter().copied().filter(|kind| !engine.supports(*kind)).collect(),
-        }),
+    if uid != 0 && uid != rustix::process::geteuid().as_raw() {
+        return refuse(&mut stream, "the agent answers only root").await;
+    }
+    let node = agent.node.lock().clone();
+    match serde_json::from_slice(&line) {
+        Ok(Request::Findings) => {
+            let findings = {
+                let engine = agent.engine.lock();
+                Findings { findings: engine.findings().into_iter().cloned().collect(), blind: engine.blind() }
+            };
+            reply(&mut stream, Ok(findings)).await
+        }
+        Ok(Request::Explain(pod)) => {
+            let explanation = Explanation::of(&agent.engine.lock(), &node, pod.as_ref(), clock::now());
+            reply(&mut stream, explanation).await
+        }
+        Ok(Request::Bundle) => {
+            let bundle = agent.bundle(&node);
+            reply(&mut stream, Ok(bundle.size())).await?;
+            for chunk in bundle.into_chunks() {
+                stream.write_all(&chunk).await?;
+            }
+            Ok(())
+        }
+        Err(_) => refuse(&mut stream, "the agent does not know this command: use the binary that it runs").await,
     }
 }
 
-fn reply(value: impl Serialize) -> io::Result<Vec<u8>> {
-    Ok(serde_json::to_vec(&Ok::<_, ()>(value))?)
+async fn reply(stream: &mut UnixStream, reply: Result<impl Serialize, String>) -> io::Result<()> {
+    let line = serde_json::to_string(&reply)? + "\n";
+    stream.write_all(line.as_bytes()).await
 }
 
-fn refusal(reason: &str) -> io::Result<Vec<u8>> {
-    Ok(serde_json::to_vec(&Err::<(), _>(reason))?)
+async fn refuse(stream: &mut UnixStream, reason: &str) -> io::Result<()> {
+    reply(stream, Err::<(), _>(reason.to_owned())).await
 }

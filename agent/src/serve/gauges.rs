@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use plegwatch_engine::{ContainerPhase, Engine, Kind, Layer, OffsetField, Pleg, Source, Transition};
+use plegwatch_engine::{Cause, ContainerPhase, Engine, Kind, Layer, OffsetField, Pleg, Source, Transition, Verb};
 use plegwatch_metrics::{Store, catalogue::*};
 
 use crate::{
@@ -24,7 +24,8 @@ pub fn declare(metrics: &Store) {
             metrics.declare(&CACHE_WRITES, &[writer.as_str(), result]);
         }
     }
-    let by_one_label: [(_, Vec<_>); 5] = [
+    let by_one_label: [(_, Vec<_>); _] = [
+        (&EXITS, Cause::ALL.iter().map(|cause| cause.as_str()).collect()),
         (&TIMESTAMP_OFFSET, OffsetField::ALL.iter().map(|field| field.as_str()).collect()),
         (&CONTAINER_PHASE, ContainerPhase::ALL.iter().map(|phase| phase.as_str()).collect()),
         (&FINDINGS, Kind::ALL.iter().map(|kind| kind.as_str()).collect()),
@@ -48,7 +49,7 @@ pub fn refresh(agent: &Agent) {
         node(&engine, metrics);
         findings(&engine, metrics);
     }
-    let versions = agent.versions.lock().clone();
+    let versions = agent.node.lock().versions.clone();
     metrics.clear(&NODE_INFO);
     let labels =
         [&versions.plegwatch, &versions.kernel, &versions.kubelet, &versions.runtime, &versions.runtime_version];
@@ -57,9 +58,14 @@ pub fn refresh(agent: &Agent) {
 }
 
 fn node(engine: &Engine, metrics: &Store) {
+    let now = clock::now();
     for layer in Layer::BELIEVERS {
-        metrics.set(&OLDEST_PENDING, &[layer.as_str()], engine.oldest_pending(layer, clock::now()).as_secs_f64());
+        metrics.set(&OLDEST_PENDING, &[layer.as_str()], engine.oldest_pending(layer, now).as_secs_f64());
     }
+    for verb in Verb::ALL {
+        metrics.set(&OLDEST_CALL, &[verb.as_str()], engine.oldest_call(*verb, now).as_secs_f64());
+    }
+    metrics.set(&RELIST_AGE, &[], engine.relist_age(now).as_secs_f64());
     for source in Source::ALL {
         metrics.set(&SOURCE_UP, &[source.as_str()], engine.is_up(*source).into());
     }

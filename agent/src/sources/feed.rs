@@ -3,14 +3,11 @@
 use std::{fmt::Display, sync::Arc};
 
 use plegwatch_engine::{Event, Observation, Source};
+use plegwatch_recording::SourceStatus;
 use tokio::sync::mpsc;
 use tracing::{info, warn};
 
-use crate::{
-    clock,
-    run::{Agent, SourceStatus},
-    terminal::plain,
-};
+use crate::{clock, run::Agent, terminal::plain};
 
 #[derive(Clone)]
 pub struct Feed {
@@ -52,7 +49,7 @@ impl Feed {
     /// Returns the detail if it is news.
     async fn change(&self, up: bool, detail: impl Display) -> Option<String> {
         let status = SourceStatus { up, detail: format!("{detail:#}") };
-        let before = self.agent.sources.lock().get(&self.source).cloned();
+        let before = self.agent.node.lock().sources.get(&self.source).cloned();
         if before.as_ref() == Some(&status) {
             return None;
         }
@@ -61,7 +58,7 @@ impl Feed {
             // Lets the pump take it in before readiness can say that the source was tried.
             tokio::task::yield_now().await;
         }
-        self.agent.sources.lock().insert(self.source, status.clone());
+        self.agent.node.lock().sources.insert(self.source, status.clone());
         Some(status.detail)
     }
 }

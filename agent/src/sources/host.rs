@@ -55,3 +55,8 @@ pub fn open_in(root: &OwnedFd, path: &Path, flags: OFlags) -> io::Result<OwnedFd
 pub fn path_of(fd: &impl std::os::fd::AsRawFd) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_raw_fd()).into()
 }
+
+/// What the kubelet calls the node unless it is told otherwise.
+pub fn hostname() -> String {
+    rustix::system::uname().nodename().to_string_lossy().to_lowercase()
+}

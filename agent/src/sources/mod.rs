@@ -114,6 +114,7 @@ impl Sources {
         let asked = clock::now();
         let queued = match query {
             Query::Kernel(id) => self.kernel.try_send((asked, kernel::Question::Presence(id))).is_ok(),
+            Query::Inspect(id) => self.kernel.try_send((asked, kernel::Question::Scene(id))).is_ok(),
             Query::Runtime { id, may_be_sandbox } => {
                 self.runtime.try_send((asked, runtime::Question { id, may_be_sandbox })).is_ok()
             }

@@ -20,7 +20,15 @@ pub struct Stat {
 
 impl Stat {
     pub fn of(pid: Pid) -> Option<Self> {
-        Self::parse(&String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+        Self::read(&format!("/proc/{pid}/stat"))
+    }
+
+    pub fn of_thread(pid: Pid, thread: Pid) -> Option<Self> {
+        Self::read(&format!("/proc/{pid}/task/{thread}/stat"))
+    }
+
+    fn read(path: &str) -> Option<Self> {
+        Self::parse(&String::from_utf8_lossy(&fs::read(path).ok()?))
     }
 
     fn parse(line: &str) -> Option<Self> {

@@ -9,6 +9,7 @@ use crate::Text;
 #[repr(C)]
 pub struct KernelLayout {
     pub task_cgroups: u64,
+    pub task_comm: u64,
     pub task_exit_code: u64,
     pub task_group_leader: u64,
     pub task_nsproxy: u64,
@@ -78,4 +79,25 @@ pub struct Exited {
     pub cgroup: u64,
     /// As `wait` reports it.
     pub wait_status: u64,
+    /// All zero if it was sent none.
+    pub last_signal: SignalSent,
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct SignalSent {
+    pub signal: u32,
+    /// Zero if the kernel sent it, in which case the sender is merely whoever was running.
+    pub by_process: u32,
+    /// Zero for a process outside the node's PID namespace.
+    pub sender_pid: u64,
+    pub sender_name: [u8; 16],
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct OomKill {
+    pub cgroup: u64,
+    pub pid: u64,
+    pub name: [u8; 16],
 }

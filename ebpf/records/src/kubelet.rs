@@ -159,3 +159,14 @@ pub struct Reconcile {
     pub uid: Uid,
     pub version: u64,
 }
+
+/// In the `CALLS` map while it is under way, and in the ring if it fails.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct GrpcCall {
+    pub began_ns: u64,
+    /// The link-time address and length of a constant.
+    pub method: [u64; 2],
+    /// The address of the request, good for as long as the call lasts.
+    pub request: u64,
+}

@@ -38,6 +38,7 @@ records! {
     2 KernelRingFull kernel::CgroupRemoved,
     3 KernelRingFull kernel::Started,
     4 KernelRingFull kernel::Exited,
+    5 KernelRingFull kernel::OomKill,
     16 KubeletRingFull kubelet::CriEvent,
     17 KubeletRingFull kubelet::CacheWrite,
     18 KubeletRingFull kubelet::CacheRead,
@@ -46,6 +47,7 @@ records! {
     21 KubeletRingFull kubelet::Relist,
     22 KubeletRingFull kubelet::SyncEnded,
     23 KubeletRingFull kubelet::Reconcile,
+    24 KubeletRingFull kubelet::GrpcCall,
 }
 
 /// Indexes of the per-CPU `COUNTERS` map.

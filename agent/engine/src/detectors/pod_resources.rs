@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
@@ -24,13 +25,15 @@ const BETWEEN_CALLS: Duration = Duration::from_secs(10);
 const SLOWEST_RECHECK: Duration = Duration::from_secs(3600);
 
 /// Where the check of one ended pod stands.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Held {
     Perhaps { ended: Instant, check_at: Instant },
     No,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct PodResources {
     inquiry: Inquiry,
     holdings: Vec<Holding>,

@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
@@ -20,7 +21,7 @@ const RECONCILES_THAT_ARE_A_LOOP: u32 = 3;
 /// The status manager ticks every 10 s, so this is one tick missed, with slack.
 const STREAK_BROKEN_AFTER: Duration = Duration::from_secs(25);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Streak {
     version: u64,
     count: u32,

@@ -78,6 +78,7 @@ fn is_confirmed(container: &mut Container, pod: &Pod, layer: Layer, deadline: In
     let id = container.id;
     let since = deadline.max(container.changed);
     let kernel_asked = container.kernel_check.is_recent(since, SHELF_LIFE, || Query::Kernel(id), cx);
+    let inspected = layer != Layer::Runtime || container.scene.is_taken(Some(id), since, cx);
     let layer_confirmed = if layer == Layer::Api {
         let Some(api) = &pod.api else { return false };
         let query = || Query::Api { pod: api.uid.clone(), name: api.name.clone() };
@@ -94,5 +95,5 @@ fn is_confirmed(container: &mut Container, pod: &Pod, layer: Layer, deadline: In
     // An init that has left the tracepoint behind but is no zombie yet is still exiting, and nobody can know more.
     let alive = container.life.presence.map(|presence| matches!(presence, Presence::Alive(_)));
     let should_be_alive = matches!(container.truth(), Some(Truth::Running(_)));
-    kernel_asked && layer_confirmed && alive == Some(should_be_alive)
+    kernel_asked && inspected && layer_confirmed && alive == Some(should_be_alive)
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     context::Context,
+    death::Death,
     ledger::Report,
     names::{ContainerId, Layer},
     observation::{Presence, State},
@@ -46,7 +47,12 @@ pub fn report(world: &World, id: ContainerId, layer: Layer, cx: &Context) -> Opt
                 .to_owned(),
         ),
     };
-    let summary = format!("{} {fact}, but {claim}", about.text());
+    let obstacle = container.scene.obstacle().filter(|_| layer == Layer::Runtime);
+    let summary = match &obstacle {
+        Some(obstacle) => format!("{} {fact}, but {claim}: {}", about.text(), obstacle.what),
+        None => format!("{} {fact}, but {claim}", about.text()),
+    };
+    let next_step = obstacle.map_or(next_step, |obstacle| obstacle.next_step);
     Some(Report { layer, about, summary, evidence: evidence(container, pod, layer, cx), next_step })
 }
 
@@ -93,6 +99,8 @@ fn evidence(container: &Container, pod: &Pod, layer: Layer, cx: &Context) -> Val
         "kernel_started_at": witnessed(life.start),
         "kernel_exited_at": witnessed(life.end),
         "kernel_exit_code": life.exit.map(|exit| exit.exit_code()),
+        "kernel_cause": Death::of(life).map(|death| death.to_string()),
+        "threads": container.scene.evidence().filter(|_| layer == Layer::Runtime),
         "kernel_recheck": life.presence.map(|presence| match presence {
             Presence::Alive(_) => "the process is alive",
             Presence::Dead => "the process is dead",

@@ -1,20 +1,15 @@
 //! `status_regression`: the API's status of a pod loses information, or leaves a phase that should be final.
 
-use std::time::Duration;
-
 use serde_json::json;
 
 use crate::{
     context::Context,
     finding::Kind,
     ledger::{About, Report, Subject},
-    names::{Layer, PodUid},
+    names::Layer,
     observation::{ApiPod, PodSummary},
     world::pod::Pod,
 };
-
-/// A regression is over as it happens. The finding stays open for long enough to be scraped and alerted on.
-const OPEN_FOR: Duration = Duration::from_secs(600);
 
 fn regression(before: &PodSummary, after: &PodSummary) -> Option<String> {
     if before.phase != after.phase {
@@ -51,11 +46,4 @@ pub fn compare(pod: &mut Pod, before: &ApiPod, after: &ApiPod, cx: &mut Context)
                 .to_owned(),
     };
     cx.report(Kind::StatusRegression, Subject::Pod(after.uid.clone()), report);
-}
-
-pub fn review(pod: &mut Pod, uid: &PodUid, cx: &mut Context) {
-    if pod.regressed_at.is_some_and(|at| cx.reached(at + OPEN_FOR)) {
-        pod.regressed_at = None;
-        cx.close(Kind::StatusRegression, &Subject::Pod(uid.clone()), "it has not recurred for 10 minutes");
-    }
 }

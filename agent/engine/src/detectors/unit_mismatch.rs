@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
@@ -29,13 +30,14 @@ vocabulary! {
 }
 
 /// A value from the runtime, and the instant that it stands for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Claim {
     pub field: Field,
     pub sent: CriTime,
     pub truth: Instant,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Fault {
     claim: Claim,
     sent_in: Unit,
@@ -46,8 +48,10 @@ struct Fault {
 }
 
 /// Keyed by the layer at fault: `Runtime`, or `Cache` for the kubelet.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct UnitMismatch {
+    #[serde(with = "crate::pairs")]
     faults: BTreeMap<(Layer, Field), Fault>,
 }
 

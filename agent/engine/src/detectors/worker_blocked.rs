@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
@@ -25,7 +26,8 @@ const PATTERN_WINDOW: Duration = Duration::from_secs(3600);
 
 const SUBJECT: Subject = Subject::Node(Layer::Cache);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct WorkerBlocked {
     /// When each of the latest long waits ended, and how long it was.
     waits: Vec<(Instant, Duration)>,

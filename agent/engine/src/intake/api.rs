@@ -50,6 +50,14 @@ impl Engine {
         for listed in served.containers.iter().filter(|listed| listed.state == State::Running) {
             self.world.container(listed.id, uid, &mut self.cx);
         }
+        self.world.update_containers_of(uid, |container| {
+            let dropped = container.api.state == Some(State::Running)
+                && !served.containers.iter().any(|run| run.id == container.id);
+            let invented = served.invented_ends.iter().find(|(name, _)| container.name() == Some(name));
+            if let Some((_, end)) = invented.filter(|_| dropped) {
+                container.reported_end = Some(end.clone());
+            }
+        });
         self.api_lists(uid, &served.containers, at);
         self.review_family(uid);
     }
@@ -68,6 +76,9 @@ impl Engine {
             Some(run) => {
                 container.call(&run.name);
                 container.api.hold(run.state, at);
+                if run.end.is_some() {
+                    container.reported_end.clone_from(&run.end);
+                }
             }
             None => container.api.hold(State::Absent, at),
         });

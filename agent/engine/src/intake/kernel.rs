@@ -1,14 +1,18 @@
 //! Facts from the kernel.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use crate::{
     Engine,
+    ledger::Subject,
     names::{ContainerId, Layer, PodUid},
     observation::{KernelEvent, Presence, Resident},
     time::Instant,
     world::life::{Life, Moment},
 };
+
+/// Kills within this time count as the first of them, or a stream of kills would put off its finding for ever.
+const ONE_OOM_EPISODE: Duration = Duration::from_secs(60);
 
 /// Whether the layers could have heard of an event before it happened.
 #[derive(PartialEq)]
@@ -31,14 +35,36 @@ impl Engine {
                 life.pid = Some(*pid);
                 life.revive();
             }),
-            KernelEvent::Exited { id, pod, status } => self.witness(*id, pod, at, Surprise::Certain, |life| {
-                life.created.get_or_insert(Moment::Found(at));
-                life.start.get_or_insert(Moment::Found(at));
-                life.end = now;
-                life.exit = Some(*status);
-            }),
+            KernelEvent::Exited { id, pod, status, last_signal } => {
+                self.witness(*id, pod, at, Surprise::Certain, |life| {
+                    life.created.get_or_insert(Moment::Found(at));
+                    life.start.get_or_insert(Moment::Found(at));
+                    life.end = now;
+                    life.exit = Some(*status);
+                    life.last_signal.clone_from(last_signal);
+                })
+            }
             KernelEvent::CgroupRemoved { id, pod } => {
                 self.witness(*id, pod, at, Surprise::Uncertain, |life| life.removed = now);
+            }
+            KernelEvent::OomKill { id, pod, victim } => {
+                let Some(container) = self.world.container(*id, pod, &mut self.cx) else { return };
+                let life = &mut container.life;
+                if victim.pid == life.pid {
+                    life.oom_killed = Some(at);
+                } else if life.oom_victim.as_ref().is_none_or(|(_, earlier)| at - *earlier > ONE_OOM_EPISODE) {
+                    life.oom_victim = Some((victim.clone(), at));
+                }
+                self.review(Subject::Container(*id));
+            }
+            KernelEvent::Inspected { asked, id, inspection } => {
+                self.calls.inspected(*id, *asked, inspection, at);
+                if let Some(container) = id.and_then(|id| self.world.containers.get_mut(&id)) {
+                    container.scene.answered(*asked, inspection, at);
+                    let subject = Subject::Container(container.id);
+                    self.review(subject);
+                }
+                self.review_calls();
             }
             KernelEvent::Census { asked, containers } => self.take_census(*asked, containers, at),
             KernelEvent::Checked { asked, id, presence } => {

@@ -36,7 +36,19 @@ impl Engine {
             KubeletEvent::Relist { began, succeeded } => {
                 self.cx.sample(Sample::Relist { took: at - *began, succeeded: *succeeded });
                 self.pleg.relist(at);
+                self.relists.ended(*began, *succeeded, at);
                 self.review(Subject::Node(Layer::Cache));
+            }
+            KubeletEvent::Unfinished { relist_began, calls } => {
+                self.relists.under_way(*relist_began);
+                self.calls.under_way(calls);
+                self.review_calls();
+                self.review(Subject::Node(Layer::Cache));
+            }
+            KubeletEvent::CallFailed { method, began } => {
+                self.relists.call_failed(*method);
+                self.calls.failed(*method, *began, at);
+                self.review_calls();
             }
             KubeletEvent::SyncEnded { pod } => self.sync_ended(pod, at),
             KubeletEvent::Reconcile { pod, version } => {
@@ -60,7 +72,7 @@ impl Engine {
             let holds_error = write.entry == Entry::Error;
             pod.cache = CacheHistory { last_write: Some(at), dated: Some(write.time), holds_error, refused_writes: 0 };
         } else {
-            pod.cache.refused_writes += 1;
+            pod.cache.refused_writes = pod.cache.refused_writes.saturating_add(1);
         }
         // Even a refused write shows what the runtime has said.
         self.overhear(&write.pod, &write.entry, at);

@@ -7,18 +7,22 @@ mod runtime;
 
 use crate::{
     Engine,
+    detectors::{clock_step, relist_stalled::Relists},
     ledger::Subject,
     names::{Layer, Source},
     observation::{Event, Observation},
     pleg::PlegWatch,
-    time::{Instant, WallClock},
+    time::Instant,
 };
 
 impl Engine {
     pub(crate) fn take_in(&mut self, observation: &Observation) {
         let at = observation.at;
         match &observation.event {
-            Event::Clock(wall) => self.cx.clock = WallClock::reading(*wall, at),
+            Event::Clock(wall) => {
+                clock_step::clock_read(*wall, at, &mut self.clock_stepped_at, &mut self.cx);
+                self.review(Subject::Node(Layer::Kernel));
+            }
             Event::Up(source) => self.source_up(*source, at),
             Event::Down(source) => self.source_down(*source),
             Event::Gap(source) => self.gap(*source, at),
@@ -45,6 +49,8 @@ impl Engine {
         self.cx.sight.down(source);
         if source == Source::Kubelet {
             self.pleg = PlegWatch::default();
+            self.relists = Relists::default();
+            self.calls.abandon();
             self.units.reset(Layer::Cache, "the kubelet stopped", &mut self.cx);
         }
         self.lose_track(source);
@@ -85,6 +91,7 @@ impl Engine {
         for uid in self.world.pods.keys().cloned().collect::<Vec<_>>() {
             self.review_family(&uid);
         }
+        self.review_calls();
         self.review(Subject::Node(Layer::Cache));
     }
 }

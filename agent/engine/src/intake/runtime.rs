@@ -71,5 +71,6 @@ impl Engine {
             }
         }
         self.review_family(&uid);
+        self.review_calls();
     }
 }

@@ -1,10 +1,13 @@
 //! What one layer says of one container, and when it learned of each transition.
 
+use serde::{Deserialize, Serialize};
+
 use super::life::Life;
 use crate::{names::Transition, observation::State, time::Instant};
 
 /// A value that is used once, however often it is offered.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Once<T> {
     #[default]
     Empty,
@@ -27,7 +30,8 @@ impl<T: Copy> Once<T> {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Belief {
     /// `None` while the agent does not know what the layer says.
     pub state: Option<State>,

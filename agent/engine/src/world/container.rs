@@ -1,17 +1,22 @@
 //! One container, as the kernel knows it and as each layer believes it to be.
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     belief::{Belief, Once},
     life::Life,
 };
 use crate::{
+    detectors::exit_misreported::Misreport,
     inquiry::Inquiry,
     names::{ContainerId, Layer, PodUid, Transition},
-    observation::{ContainerStatus, State},
+    observation::{ContainerStatus, ReportedEnd, State},
+    scene::Scene,
     time::{CriTime, Instant},
 };
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Role {
     /// No layer has listed it yet. It may be a sandbox, or not Kubernetes' at all.
     #[default]
@@ -37,7 +42,8 @@ impl Truth {
 }
 
 /// The runtime's timestamps, each waiting to be compared with the kernel's.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Claims {
     pub created_at: Once<CriTime>,
     pub started_at: Once<CriTime>,
@@ -47,6 +53,7 @@ pub struct Claims {
     pub stopped_event: Once<(CriTime, Instant)>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Container {
     pub id: ContainerId,
     pub pod: PodUid,
@@ -60,6 +67,10 @@ pub struct Container {
     pub runtime_check: Inquiry,
     pub api_check: Inquiry,
     pub runtime_reply: Option<Reply>,
+    pub scene: Scene,
+    /// How the API says that it ended.
+    pub reported_end: Option<ReportedEnd>,
+    pub misreport: Misreport,
     /// The end of the first sync that saw the cache's present state, after which the API ought to follow.
     pub synced: Option<Instant>,
     /// When the kernel last had news of it, or else when it was first heard of.
@@ -67,7 +78,8 @@ pub struct Container {
 }
 
 /// How the agent's latest status call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Reply {
     Answered,
     TimedOut,
@@ -89,6 +101,9 @@ impl Container {
             runtime_check: Inquiry::default(),
             api_check: Inquiry::default(),
             runtime_reply: None,
+            scene: Scene::default(),
+            reported_end: None,
+            misreport: Misreport::default(),
             synced: None,
             changed: at,
         }

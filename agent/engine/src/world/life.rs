@@ -1,13 +1,16 @@
 //! The kernel's facts about one container. They only accumulate, so their order of arrival does not matter.
 
+use serde::{Deserialize, Serialize};
+
 use super::belief::Once;
 use crate::{
     names::{Pid, Transition},
-    observation::{ExitStatus, Presence},
+    observation::{ExitStatus, Presence, Process, SignalSent},
     time::Instant,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Moment {
     /// A tracepoint saw it happen then.
     Witnessed(Instant),
@@ -26,7 +29,8 @@ impl Moment {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Life {
     pub created: Option<Moment>,
     pub start: Option<Moment>,
@@ -34,6 +38,12 @@ pub struct Life {
     pub removed: Option<Moment>,
     pub pid: Option<Pid>,
     pub exit: Option<ExitStatus>,
+    pub last_signal: Option<SignalSent>,
+    /// When the OOM killer took init.
+    pub oom_killed: Option<Instant>,
+    /// The latest other process that it took, and when.
+    pub oom_victim: Option<(Process, Instant)>,
+    pub death_noted: bool,
     /// From the latest look at `/proc`.
     pub presence: Option<Presence>,
     /// The beginning of each phase, until it has been sampled.

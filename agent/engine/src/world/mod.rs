@@ -7,6 +7,8 @@ pub mod pod;
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use self::{container::Container, pod::Pod};
 use crate::{
     context::Context,
@@ -19,7 +21,8 @@ use crate::{
 const MAX_CONTAINERS: usize = 16_384;
 const MAX_PODS: usize = 8192;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct World {
     pub containers: BTreeMap<ContainerId, Container>,
     pub pods: BTreeMap<PodUid, Pod>,

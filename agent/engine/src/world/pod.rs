@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     detectors::{pod_resources::Held, resync_loop::Streak},
     names::{ContainerId, PodName},
@@ -9,7 +11,8 @@ use crate::{
     time::{Instant, WallTime},
 };
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Pod {
     pub name: Option<PodName>,
     pub containers: BTreeSet<ContainerId>,
@@ -25,7 +28,8 @@ pub struct Pod {
 }
 
 /// What has happened to the pod's cache entry, as evidence.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct CacheHistory {
     pub last_write: Option<Instant>,
     /// The time that the entry carries.

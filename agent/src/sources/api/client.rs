@@ -14,9 +14,15 @@ use plegwatch_engine::PodName;
 use tokio::time::timeout;
 
 use super::pod::{Pod, PodList};
-use crate::{cli::NodeOptions, sources::host::Host};
+use crate::{
+    cli::NodeOptions,
+    sources::host::{Host, hostname},
+};
 
-pub const NO_CREDENTIALS: &str = "this is not a pod, and no --kubeconfig was given";
+/// For when [`Api::connect`] gives `None`.
+pub fn why_off(options: &NodeOptions) -> &'static str {
+    if options.no_api { "--no-api is set" } else { "this is not a pod, and no --kubeconfig was given" }
+}
 
 const DEADLINE: Duration = Duration::from_secs(10);
 
@@ -52,7 +58,7 @@ impl Api {
                 .context("cannot use the pod's service account: mount its token, or pass --no-api")?,
         };
         config.default_retry = false;
-        let hostname = || rustix::system::uname().nodename().to_string_lossy().to_lowercase();
+
         let node =
             options.node_name.clone().or_else(|| host.settings.as_ref()?.node_name.clone()).unwrap_or_else(hostname);
         let server = config.cluster_url.to_string();

@@ -18,7 +18,7 @@ use tokio::{
     time,
 };
 
-pub use self::client::{Api, NO_CREDENTIALS};
+pub use self::client::{Api, why_off};
 use super::{Asked, feed::Feed, host::Host};
 use crate::cli::NodeOptions;
 
@@ -48,7 +48,7 @@ pub async fn watch(
         let current = host.borrow().clone();
         let began = time::Instant::now();
         let failure = match Api::connect(&options, &current).await {
-            Ok(None) => return feed.off(if options.no_api { "--no-api is set" } else { NO_CREDENTIALS }).await,
+            Ok(None) => return feed.off(why_off(&options)).await,
             Ok(Some(api)) => tokio::select! {
                 Err(error) = follow(&feed, &api, &mut version) => api.explain(&error),
                 () = answer(&feed, &api, &mut questions) => return,

@@ -1,6 +1,6 @@
 //! The few fields of a pod that are read. Its spec, and all annotations but one, are skipped by the parser.
 
-use plegwatch_engine::{ApiContainer, ApiPod, Phase, PodName, PodSummary, PodUid, State};
+use plegwatch_engine::{ApiContainer, ApiPod, Phase, PodName, PodSummary, PodUid, ReportedEnd, State};
 use serde::{Deserialize, de::IgnoredAny};
 
 const MAX_MESSAGE_CHARS: usize = 512;
@@ -72,6 +72,18 @@ struct ContainerState {
 struct Terminated {
     #[serde(rename = "containerID")]
     container_id: String,
+    exit_code: i32,
+    reason: String,
+}
+
+impl Terminated {
+    fn end(&self) -> ReportedEnd {
+        ReportedEnd { exit_code: self.exit_code, reason: bounded(&self.reason) }
+    }
+}
+
+fn bounded(text: &str) -> String {
+    text.chars().take(MAX_MESSAGE_CHARS).collect()
 }
 
 impl Pod {
@@ -79,7 +91,7 @@ impl Pod {
         let Self { metadata, status } = self;
         let static_uid = metadata.annotations.config_hash.filter(|_| metadata.annotations.mirror.is_some());
         let lists = [&status.init_container_statuses, &status.container_statuses, &status.ephemeral_container_statuses];
-        let bounded = |text: &str| text.chars().take(MAX_MESSAGE_CHARS).collect();
+
         ApiPod {
             uid: PodUid::new(static_uid.as_ref().unwrap_or(&metadata.uid)),
             mirror_uid: static_uid.map(|_| metadata.uid),
@@ -96,23 +108,34 @@ impl Pod {
                 message: bounded(&status.message),
             },
             containers: lists.into_iter().flatten().flat_map(ContainerStatus::runs).collect(),
+            invented_ends: lists.into_iter().flatten().filter_map(ContainerStatus::invented_end).collect(),
         }
     }
 }
 
 impl ContainerStatus {
+    fn invented_end(&self) -> Option<(String, ReportedEnd)> {
+        let mut ends = self.state.terminated.iter().chain(&self.last_state.terminated);
+        ends.find(|ended| ended.container_id.is_empty()).map(|ended| (self.name.clone(), ended.end()))
+    }
+
     /// The present run and the one before it. In a crash loop's back-off, both fields name the same run.
     fn runs(&self) -> Vec<ApiContainer> {
-        let run = |url: &str, state| {
-            Some(ApiContainer { id: url.split_once("://")?.1.parse().ok()?, name: self.name.clone(), state })
+        let run = |url: &str, state, ended: Option<&Terminated>| {
+            Some(ApiContainer {
+                id: url.split_once("://")?.1.parse().ok()?,
+                name: self.name.clone(),
+                state,
+                end: ended.map(Terminated::end),
+            })
         };
-        let last = self.last_state.terminated.as_ref().and_then(|ended| run(&ended.container_id, State::Exited));
+        let last =
+            self.last_state.terminated.as_ref().and_then(|ended| run(&ended.container_id, State::Exited, Some(ended)));
         let present = match &self.state {
-            ContainerState { running: Some(_), .. } => run(&self.container_id, State::Running),
-            ContainerState { terminated: Some(_), .. } => run(&self.container_id, State::Exited),
-            _ => {
-                run(&self.container_id, State::Created).filter(|run| last.as_ref().is_none_or(|last| last.id != run.id))
-            }
+            ContainerState { running: Some(_), .. } => run(&self.container_id, State::Running, None),
+            ContainerState { terminated: Some(ended), .. } => run(&self.container_id, State::Exited, Some(ended)),
+            _ => run(&self.container_id, State::Created, None)
+                .filter(|run| last.as_ref().is_none_or(|last| last.id != run.id)),
         };
         present.into_iter().chain(last).collect()
     }

@@ -13,6 +13,7 @@ use plegwatch_records::kernel::{KernelLayout, NodeScope};
 use crate::{
     bpf::btf::Btf,
     cli::NodeOptions,
+    privileges,
     sources::{host::root_of, procfs},
 };
 
@@ -52,6 +53,11 @@ impl Layout {
         Ok(Self { mount, hierarchy, kernel: offsets(&btf, hierarchy).map_err(no_btf)?, scope })
     }
 
+    /// On cgroup v1, freezing has a hierarchy of its own, with the same paths.
+    pub fn freezer_of(&self, cgroup: &Path) -> Option<PathBuf> {
+        Some(self.mount.with_file_name("freezer").join(cgroup.strip_prefix(&self.mount).ok()?))
+    }
+
     pub fn globals(&self) -> (KernelLayout, NodeScope) {
         (self.kernel, self.scope)
     }
@@ -69,8 +75,9 @@ fn default_mount() -> Result<PathBuf> {
     let mount = root_of(Pid(1)).join("sys/fs/cgroup");
     let found = rustix::fs::statfs(&mount).map_err(|error| {
         anyhow!(
-            "cannot read the node's cgroups at {}: {error}: run as root, or in a privileged container",
-            mount.display()
+            "cannot read the node's cgroups at {}: {error}: run as root, or in a privileged container{}",
+            mount.display(),
+            privileges::advice()
         )
     })?;
     Ok(if found.f_type == CGROUP_V2_MAGIC { mount } else { mount.join("pids") })
@@ -105,6 +112,7 @@ fn offsets(btf: &Btf<'_>, hierarchy: Hierarchy) -> Result<KernelLayout> {
     let signal = |member| btf.offset("signal_struct", member);
     Ok(KernelLayout {
         task_cgroups: task("cgroups")?,
+        task_comm: task("comm")?,
         task_exit_code: task("exit_code")?,
         task_group_leader: task("group_leader")?,
         task_nsproxy: task("nsproxy")?,

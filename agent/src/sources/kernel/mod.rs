@@ -3,6 +3,7 @@
 mod cgroup_path;
 mod layout;
 mod presence;
+mod scene;
 mod tracker;
 
 use std::{sync::Arc, time::Duration};
@@ -17,10 +18,11 @@ use tokio::{
 
 pub use self::{layout::Layout, tracker::Tracker};
 use super::{Asked, feed::Feed, host::Host};
-use crate::clock;
+use crate::{bpf::Bpf, clock};
 
 /// Ends before beginnings, so that nothing is ever begun whose end would be missed.
-const TRACEPOINTS: [&str; 4] = ["cgroup_rmdir", "sched_process_exit", "sched_process_exec", "cgroup_mkdir"];
+const TRACEPOINTS: [&str; 6] =
+    ["cgroup_rmdir", "sched_process_exit", "signal_generate", "mark_victim", "sched_process_exec", "cgroup_mkdir"];
 
 /// A full map reports a loss at every census.
 const BETWEEN_CENSUSES: Duration = Duration::from_secs(5);
@@ -28,10 +30,11 @@ const READ_DEADLINE: Duration = Duration::from_secs(5);
 
 pub enum Question {
     Presence(ContainerId),
+    Scene(Option<ContainerId>),
 }
 
-pub fn attach(tracker: &Tracker) -> Result<()> {
-    TRACEPOINTS.iter().try_for_each(|name| tracker.bpf.attach_tracepoint(name))
+pub fn attach(bpf: &Bpf) -> Result<()> {
+    TRACEPOINTS.iter().try_for_each(|name| bpf.attach_tracepoint(name))
 }
 
 pub async fn watch(
@@ -44,7 +47,7 @@ pub async fn watch(
         Ok(tracker) => tracker,
         Err(reason) => return feed.down(reason).await,
     };
-    if let Err(error) = attach(&tracker) {
+    if let Err(error) = attach(&tracker.bpf) {
         return feed.down(error).await;
     }
     feed.up(&tracker.layout).await;
@@ -72,6 +75,7 @@ async fn answer(feed: &Feed, tracker: &Arc<Tracker>, mut questions: mpsc::Receiv
         let tracker = Arc::clone(tracker);
         let read = spawn_blocking(move || match question {
             Question::Presence(id) => KernelEvent::Checked { asked, id, presence: tracker.presence(id) },
+            Question::Scene(id) => KernelEvent::Inspected { asked, id, inspection: tracker.scene(id) },
         });
         if let Ok(Ok(event)) = timeout(READ_DEADLINE, read).await {
             feed.send(Event::Kernel(event)).await;

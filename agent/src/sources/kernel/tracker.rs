@@ -9,11 +9,16 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use plegwatch_engine::{ContainerId, ExitStatus, KernelEvent, Pid, PodUid, Presence, Resident};
-use plegwatch_records::kernel::{CgroupCreated, CgroupRemoved, Exited, NOT_STARTED, Started};
+use plegwatch_engine::{
+    ContainerId, ExitStatus, Inspection, KernelEvent, Pid, PodUid, Presence, Process, Resident, SignalSent,
+};
+use plegwatch_records::kernel::{self as record, CgroupCreated, CgroupRemoved, Exited, NOT_STARTED, OomKill, Started};
 use tokio::sync::{Notify, watch};
 
-use super::{Layout, cgroup_path, presence};
+use super::{
+    Layout, cgroup_path, presence,
+    scene::{self, Lead},
+};
 use crate::{
     bpf::Bpf,
     sources::{host::Host, procfs::Stat, ring::Frame},
@@ -68,8 +73,16 @@ impl Tracker {
         }
         if let Some(record) = frame.get::<Exited>() {
             let tracked = cgroups.get(&CgroupId(record.cgroup))?;
-            let status = ExitStatus::from_wait_status(record.wait_status);
-            return Some(KernelEvent::Exited { id: tracked.id, pod: tracked.pod.clone(), status });
+            let (status, last_signal) = (ExitStatus::from_wait_status(record.wait_status), signal(&record.last_signal));
+            return Some(KernelEvent::Exited { id: tracked.id, pod: tracked.pod.clone(), status, last_signal });
+        }
+        if let Some(record) = frame.get::<OomKill>() {
+            let tracked = cgroups.get(&CgroupId(record.cgroup))?;
+            return Some(KernelEvent::OomKill {
+                id: tracked.id,
+                pod: tracked.pod.clone(),
+                victim: process(record.pid, &record.name),
+            });
         }
         let Tracked { id, pod, .. } = cgroups.remove(&CgroupId(frame.get::<CgroupRemoved>()?.cgroup))?;
         Some(KernelEvent::CgroupRemoved { id, pod })
@@ -88,6 +101,27 @@ impl Tracker {
 
     pub fn presence(&self, id: ContainerId) -> Presence {
         self.find(id).map_or(Presence::NoCgroup, |(cgroup, tracked)| self.inspect(cgroup, &tracked))
+    }
+
+    pub fn scene(&self, id: Option<ContainerId>) -> Inspection {
+        let Some((_, tracked)) = id.and_then(|id| self.find(id)) else {
+            return scene::inspect(&Lead { id, ..Lead::default() });
+        };
+        let neighbours = self
+            .cgroups
+            .lock()
+            .values()
+            .filter(|other| other.pod == tracked.pod)
+            .filter_map(|other| other.init)
+            .collect();
+        let freezer = self.layout.freezer_of(&tracked.folder);
+        scene::inspect(&Lead {
+            id,
+            cgroup: Some(&tracked.folder),
+            freezer: freezer.as_deref(),
+            init: tracked.init,
+            neighbours,
+        })
     }
 
     fn find(&self, id: ContainerId) -> Option<(CgroupId, Tracked)> {
@@ -158,5 +192,18 @@ impl Tracker {
         }
         // An exiting process has left its cgroup. Any other stranger has merely been given the same PID.
         if stat.is_some() && (is_member || exiting) { Presence::Alive(init) } else { Presence::Dead }
+    }
+}
+
+fn signal(sent: &record::SignalSent) -> Option<SignalSent> {
+    let signal = u8::try_from(sent.signal).ok().filter(|signal| *signal != 0)?;
+    Some(SignalSent { signal, sender: (sent.by_process != 0).then(|| process(sent.sender_pid, &sent.sender_name)) })
+}
+
+fn process(pid: u64, name: &[u8]) -> Process {
+    let name = name.split(|byte| *byte == 0).next().unwrap_or_default();
+    Process {
+        pid: u32::try_from(pid).ok().filter(|pid| *pid != 0).map(Pid),
+        name: String::from_utf8_lossy(name).into_owned(),
     }
 }

@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use goelf::{Address, GoBinary};
 use parking_lot::Mutex;
 use plegwatch_engine::{
-    CacheWrite, ContainerStatus, CriTime, Entry, Event, Instant, KubeletEvent, PodName, PodUid, Source, State, WallTime,
+    CacheWrite, ContainerStatus, CriTime, Entry, Event, Instant, KubeletEvent, Method, PodName, PodUid, Source, State,
+    WallTime,
 };
 use plegwatch_records::kubelet::{self as record, ContainerEntry, GoTime, PodEntry, Uid};
 
@@ -57,6 +58,9 @@ impl Probed {
             KubeletEvent::SyncEnded { pod: uid(&sync.uid)? }
         } else if let Some(reconcile) = frame.get::<record::Reconcile>() {
             KubeletEvent::Reconcile { pod: uid(&reconcile.uid)?, version: reconcile.version }
+        } else if let Some(call) = frame.get::<record::GrpcCall>() {
+            let Some(method) = self.method(call) else { return Ok(None) };
+            KubeletEvent::CallFailed { method, began: Instant::from_nanos(call.began_ns) }
         } else if frame.get::<record::CacheTick>().is_some() {
             KubeletEvent::CacheTick
         } else {
@@ -69,6 +73,13 @@ impl Probed {
             }
             event => Ok(Some(Event::Kubelet(event))),
         }
+    }
+
+    /// `None` for a call that is not tracked.
+    pub fn method(&self, call: &record::GrpcCall) -> Option<Method> {
+        let path = self.constant(call.method)?;
+        let name = path.strip_prefix("/runtime.v1.RuntimeService/")?;
+        Method::ALL.iter().copied().find(|method| method.as_str() == name)
     }
 
     fn entry(&self, pod: &PodEntry, containers: &[ContainerEntry]) -> Entry {
@@ -102,7 +113,7 @@ impl Probed {
     }
 
     /// The string at a link-time address, with its length.
-    pub(super) fn constant(&self, key @ [address, len]: [u64; 2]) -> Option<String> {
+    fn constant(&self, key @ [address, len]: [u64; 2]) -> Option<String> {
         let mut probed = self.0.lock();
         let Constants { binary, known } = probed.as_mut()?;
         if let Some(text) = known.get(&key) {

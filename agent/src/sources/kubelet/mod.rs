@@ -1,5 +1,6 @@
 //! Probes on the unmodified kubelet, which follow it through restarts and upgrades.
 
+mod calls;
 mod decode;
 mod plan;
 mod process;
@@ -9,13 +10,13 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result, anyhow};
 use aya::programs::uprobe::UProbeLink;
-use plegwatch_engine::{Event, KubeletEvent, ProbeGroup};
+use plegwatch_engine::{Event, KubeletEvent};
 use tokio::{sync::watch, task::spawn_blocking};
 use tracing::warn;
 
 pub use self::{
     decode::{Probed, Unreadable},
-    plan::Plan,
+    plan::{Plan, version},
     process::{Finder, Process},
     settings::Settings,
 };
@@ -23,19 +24,22 @@ use super::{
     feed::Feed,
     host::{Host, path_of},
 };
-use crate::{bpf::Bpf, terminal::plain};
+use crate::{bpf::Bpf, privileges, terminal::plain};
 
-pub const NOT_FOUND: &str = "no kubelet is running in this PID namespace. In a pod, set hostPID: true; if the kubelet is \
-                             part of another program, name that with --kubelet-binary";
+pub fn not_found() -> String {
+    match privileges::advice() {
+        advice if advice.is_empty() => {
+            "no kubelet is running in this PID namespace. In a pod, set hostPID: true; if the kubelet is \
+                             part of another program, name that with --kubelet-binary"
+                .to_owned()
+        }
+        advice => format!("no kubelet can be seen with the agent's privileges{advice}"),
+    }
+}
 
 /// A restart is looked for closely at first, and then at leisure.
 const FIRST_SEARCH: Duration = Duration::from_millis(100);
 const SLOWEST_SEARCH: Duration = Duration::from_secs(2);
-
-struct Attached {
-    links: Vec<UProbeLink>,
-    groups: Vec<ProbeGroup>,
-}
 
 pub async fn watch(
     feed: Feed,
@@ -47,7 +51,7 @@ pub async fn watch(
 ) {
     let mut finder = Finder::new(binary);
     if found.is_none() {
-        feed.down(bpf.as_ref().err().map_or(NOT_FOUND, String::as_str)).await;
+        feed.down(bpf.as_ref().err().cloned().unwrap_or_else(not_found)).await;
     }
     let mut pause = FIRST_SEARCH;
     loop {
@@ -78,41 +82,45 @@ async fn follow(
     for problem in &process.settings.problems {
         warn!("{}", plain(problem));
     }
-    let (bpf, probed, kubelet, agent) = (bpf.clone(), probed.clone(), Arc::clone(process), Arc::clone(&feed.agent));
-    let attempt = spawn_blocking(move || {
-        agent.versions.lock().kubelet.clear();
-        let mut binary = kubelet.binary()?;
-        agent.versions.lock().kubelet = plan::version(&mut binary).unwrap_or_default();
-        let plan = Plan::make(&mut binary, &kubelet)?;
-        probed.set(binary);
-        attach(&*bpf.map_err(|reason| anyhow!(reason))?, &plan, &kubelet)
-    });
+    let attempt = {
+        let (bpf, probed, process, agent) = (bpf.clone(), probed.clone(), Arc::clone(process), Arc::clone(&feed.agent));
+        spawn_blocking(move || {
+            let mut binary = process.binary();
+            let found = binary.as_mut().ok().and_then(version);
+            agent.node.lock().versions.kubelet = found.unwrap_or_default();
+            let mut binary = binary?;
+            let plan = Plan::make(&mut binary, &process)?;
+            probed.set(binary);
+            let bpf = bpf.map_err(|reason| anyhow!(reason))?;
+            anyhow::Ok((attach(&bpf, &plan, &process)?, plan, bpf))
+        })
+    };
     let attempt = attempt.await.unwrap_or_else(|error| Err(error.into()));
-    let name = process.describe(&feed.agent.versions.lock().kubelet);
-    let links = match attempt {
-        Ok(Attached { links, groups }) => {
-            let evented_gate = process.settings.evented_pleg;
-            feed.send(Event::Kubelet(KubeletEvent::Attached { probes: groups, evented_gate })).await;
-            feed.up(format!("{} probes on {name}", links.len())).await;
-            links
-        }
+    let name = process.describe(&feed.agent.node.lock().versions.kubelet);
+    let (links, plan, bpf) = match attempt {
+        Ok(attached) => attached,
         Err(error) => {
             feed.down(format!("cannot probe {name}: {error:#}. The cache layer is blind; the others go on")).await;
-            Vec::new()
+            process.ended().await;
+            return Vec::new();
         }
     };
-    process.ended().await;
+    let probes = plan.groups.iter().map(|(group, _)| *group).collect();
+    feed.send(Event::Kubelet(KubeletEvent::Attached { probes, evented_gate: process.settings.evented_pleg })).await;
+    feed.up(format!("{} probes on {name}", links.len())).await;
+    tokio::select! {
+        () = process.ended() => {}
+        () = calls::watch(feed, &bpf, probed, &plan.requests, process.pid) => {}
+    }
     links
 }
 
-fn attach(bpf: &Bpf, plan: &Plan, process: &Process) -> Result<Attached> {
+fn attach(bpf: &Bpf, plan: &Plan, process: &Process) -> Result<Vec<UProbeLink>> {
     bpf.prepare_for_kubelet(&plan.layout).context("cannot tell the programs the kubelet's layout")?;
     for (group, reason) in &plan.unsupported {
         warn!("the {group} probes stay off on this kubelet: {}", plain(reason));
     }
     // By descriptor, so that the probes go on the very file that the sites were proven from.
     let file = path_of(&process.executable);
-    let probes = plan.groups.iter().flat_map(|(_, probes)| probes);
-    let links = probes.map(|probe| bpf.attach_uprobe(probe.program, &file, probe.site, process.pid));
-    Ok(Attached { links: links.collect::<Result<_>>()?, groups: plan.groups.iter().map(|(group, _)| *group).collect() })
+    plan.probes().map(|probe| bpf.attach_uprobe(probe.program, &file, probe.site, process.pid)).collect()
 }

@@ -6,18 +6,23 @@ use std::collections::HashMap;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use goelf::{Arch, FileOffset, Function, GoBinary, StructLayout};
-use plegwatch_engine::ProbeGroup;
+use plegwatch_engine::{Method, ProbeGroup};
 use plegwatch_records::kubelet::{KubeletLayout, Registers};
 
-use super::Process;
+use super::{
+    Process,
+    calls::{Field, Requests},
+};
 
 const CONTAINER: &str = "k8s.io/kubernetes/pkg/kubelet/container";
 const CRI: &str = "k8s.io/cri-api/pkg/apis/runtime/v1";
 
+const INVOKE: &str = "google.golang.org/grpc.(*ClientConn).Invoke";
+
 macro_rules! functions {
     ($($constant:ident = $name:literal,)*) => {
         $(const $constant: &str = concat!("k8s.io/kubernetes/pkg/kubelet", $name);)*
-        const FUNCTIONS: &[&str] = &[$($constant),*];
+        const FUNCTIONS: &[&str] = &[INVOKE, $($constant),*];
     };
 }
 
@@ -47,6 +52,7 @@ pub struct Probe {
 
 pub struct Plan {
     pub layout: KubeletLayout,
+    pub requests: Requests,
     /// In the order of attachment.
     pub groups: Vec<(ProbeGroup, Vec<Probe>)>,
     pub unsupported: Vec<(ProbeGroup, String)>,
@@ -70,7 +76,8 @@ impl Plan {
             load_bias: process.entry_point()?.wrapping_sub(binary.entry_point().0),
             ..bytemuck::zeroed()
         };
-        let mut planner = Planner { functions: binary.functions(FUNCTIONS)?, binary, layout };
+        let mut planner =
+            Planner { functions: binary.functions(FUNCTIONS)?, binary, layout, requests: Requests::new() };
         let cache = planner.cache().context("its pod cache is not that of a supported kubelet (1.29 to 1.34)")?;
         // Events go on before the cache, or the first writes from them would pass for a relist's.
         let attempts = [
@@ -79,8 +86,10 @@ impl Plan {
             (ProbeGroup::Cache, Ok(cache)),
             (ProbeGroup::Relists, planner.relists()),
             (ProbeGroup::Reconciles, planner.reconciles()),
+            (ProbeGroup::Calls, planner.calls()),
         ];
-        let mut plan = Self { layout: planner.layout, groups: Vec::new(), unsupported: Vec::new() };
+        let mut plan =
+            Self { layout: planner.layout, requests: planner.requests, groups: Vec::new(), unsupported: Vec::new() };
         for (group, attempt) in attempts {
             match attempt {
                 Ok(probes) => plan.groups.push((group, probes)),
@@ -88,6 +97,10 @@ impl Plan {
             }
         }
         Ok(plan)
+    }
+
+    pub fn probes(&self) -> impl Iterator<Item = &Probe> {
+        self.groups.iter().flat_map(|(_, probes)| probes)
     }
 }
 
@@ -107,18 +120,12 @@ struct Planner<'a> {
     binary: &'a mut GoBinary,
     functions: HashMap<String, Function>,
     layout: KubeletLayout,
+    requests: Requests,
 }
 
 impl Planner<'_> {
     fn cache(&mut self) -> Result<Vec<Probe>> {
-        let methods = self.binary.interface_methods(CONTAINER, "Cache")?;
-        let found: Vec<_> = methods
-            .iter()
-            .map(|m| format!("{}({}) ({})", m.name, m.parameters.join(", "), m.results.join(", ")))
-            .collect();
-        if let Some(missing) = CACHE_SIGNATURES.iter().find(|wanted| !found.iter().any(|found| found == *wanted)) {
-            bail!("it has no method {missing}");
-        }
+        self.require_methods(CONTAINER, "Cache", &CACHE_SIGNATURES)?;
         let time = self.binary.struct_layout("time", "Time")?;
         ensure!(field(&time, "wall", "uint64")? == 0 && field(&time, "ext", "int64")? == 8, "time.Time has changed");
         let pod = self.binary.struct_layout(CONTAINER, "PodStatus")?;
@@ -178,6 +185,58 @@ impl Planner<'_> {
             (SYNC_STATUS, "sync_pod", None),
             (NEEDS_RECONCILE, "needs_reconcile", Some("needs_reconcile_return")),
         ])
+    }
+
+    fn calls(&mut self) -> Result<Vec<Probe>> {
+        let invoke = "Invoke(context.Context, string, interface {}, interface {}, []grpc.CallOption) (error)";
+        self.require_methods("google.golang.org/grpc", "ClientConnInterface", &[invoke])?;
+        for method in Method::ALL {
+            if let Some(field) = self.subject_of(*method)? {
+                self.requests.insert(*method, field);
+            }
+        }
+        self.probes(&[(INVOKE, "grpc_call", Some("grpc_call_return"))])
+    }
+
+    fn subject_of(&mut self, method: Method) -> Result<Option<Field>> {
+        let mut offset =
+            |structure: &str, name, type_name| field(&self.binary.struct_layout(CRI, structure)?, name, type_name);
+        let request = format!("{method}Request");
+        Ok(Some(match method {
+            Method::ListPodSandbox | Method::ListContainers => return Ok(None),
+            Method::RunPodSandbox | Method::CreateContainer => {
+                let config = if method == Method::RunPodSandbox { "Config" } else { "SandboxConfig" };
+                let path = vec![
+                    offset(&request, config, "*v1.PodSandboxConfig")?,
+                    offset("PodSandboxConfig", "Metadata", "*v1.PodSandboxMetadata")?,
+                    offset("PodSandboxMetadata", "Uid", "string")?,
+                ];
+                Field::Pod { path }
+            }
+            Method::PodSandboxStatus | Method::StopPodSandbox | Method::RemovePodSandbox => {
+                Field::Container { id: offset(&request, "PodSandboxId", "string")?, grace_seconds: None }
+            }
+            Method::StopContainer => Field::Container {
+                id: offset(&request, "ContainerId", "string")?,
+                grace_seconds: Some(offset(&request, "Timeout", "int64")?),
+            },
+            Method::ContainerStatus
+            | Method::StartContainer
+            | Method::RemoveContainer
+            | Method::UpdateContainerResources => {
+                Field::Container { id: offset(&request, "ContainerId", "string")?, grace_seconds: None }
+            }
+        }))
+    }
+
+    fn require_methods(&mut self, package: &str, interface: &str, wanted: &[&str]) -> Result<()> {
+        let signature =
+            |m: goelf::Method| format!("{}({}) ({})", m.name, m.parameters.join(", "), m.results.join(", "));
+        let found: Vec<_> = self.binary.interface_methods(package, interface)?.into_iter().map(signature).collect();
+        match wanted.iter().find(|wanted| !found.iter().any(|found| found == *wanted)) {
+            Some(missing) => bail!("it has no method {missing}"),
+            None => Ok(()),
+        }
     }
 
     /// Where a method has its pod UID, given the size of what follows it. Newer kubelets put a context or a logger first.

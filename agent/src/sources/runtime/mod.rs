@@ -9,7 +9,7 @@ use futures_util::{StreamExt as _, stream};
 use plegwatch_engine::{ContainerId, CriEvent, CriTime, Event, RuntimeEvent, State};
 use tokio::sync::{mpsc, watch};
 
-pub use self::client::Runtime;
+pub use self::{client::Runtime, subscription::runtime_refusal};
 use super::{Asked, feed::Feed, grpc::Failure, host::Host};
 
 const RECONNECT: Duration = Duration::from_secs(1);
@@ -35,7 +35,7 @@ pub async fn watch(
         match Runtime::connect(&current, socket.as_deref()).await {
             Ok(runtime) => {
                 {
-                    let mut versions = feed.agent.versions.lock();
+                    let versions = &mut feed.agent.node.lock().versions;
                     versions.runtime.clone_from(&runtime.name);
                     versions.runtime_version.clone_from(&runtime.version);
                 }

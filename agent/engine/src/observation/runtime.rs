@@ -1,0 +1,53 @@
+//! What the runtime says, to the agent or to the kubelet.
+
+use serde::{Deserialize, Serialize};
+
+use super::State;
+use crate::{
+    names::{ContainerId, PodName},
+    time::{CriTime, Instant},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RuntimeEvent {
+    /// The answer to [`crate::Query::Runtime`].
+    Answer { asked: Instant, id: ContainerId, answer: RuntimeAnswer },
+    /// From the agent's own, opt-in subscription.
+    CriEvent(CriEvent),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RuntimeAnswer {
+    Container {
+        pod: Option<PodName>,
+        status: ContainerStatus,
+    },
+    Sandbox {
+        pod: Option<PodName>,
+        created_at: CriTime,
+        timestamp: CriTime,
+    },
+    NotFound,
+    TimedOut,
+    /// An error or a reply that makes no sense, which is evidence of nothing.
+    Failed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CriEvent {
+    pub id: ContainerId,
+    pub state: State,
+    pub created_at: CriTime,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ContainerStatus {
+    pub id: ContainerId,
+    pub name: String,
+    pub state: State,
+    pub created_at: CriTime,
+    pub started_at: CriTime,
+    pub finished_at: CriTime,
+}

@@ -1,0 +1,43 @@
+//! The format of recordings and bundles, and their replay. `docs/recordings.md` describes the format.
+
+mod history;
+mod line;
+mod replay;
+
+use std::collections::BTreeMap;
+
+use plegwatch_engine::Source;
+use serde::{Deserialize, Serialize};
+
+pub use crate::{
+    history::{Bundle, History},
+    line::{beginning, checkpoint, is_recording, node, observation, until},
+    replay::{Error, MAX_RECORDING_BYTES, Replay},
+};
+
+/// What a recording says of the node that it came from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Node {
+    pub name: String,
+    pub versions: Versions,
+    /// Each source that has been tried, and how that went.
+    pub sources: BTreeMap<Source, SourceStatus>,
+}
+
+/// Each is empty until it is known.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Versions {
+    pub plegwatch: String,
+    pub kernel: String,
+    pub kubelet: String,
+    pub runtime: String,
+    pub runtime_version: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceStatus {
+    pub up: bool,
+    pub detail: String,
+}

@@ -1,0 +1,74 @@
+//! A recording is a line that names its version, then lines of `CRC32 JSON`.
+
+use plegwatch_engine::{Engine, Event, Instant, Observation};
+use serde::{Deserialize, Serialize};
+
+use crate::Node;
+
+pub const MAGIC: &str = "plegwatch recording ";
+pub const VERSION: u64 = 1;
+const CHECKSUM_DIGITS: usize = 8;
+
+/// Generic only so that writing can borrow what reading owns.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry<N = Node, C = Box<Engine>, E = Event> {
+    Node(N),
+    /// The engine's state, from which a replay starts or resumes.
+    Checkpoint(C),
+    Observation {
+        at: Instant,
+        /// The engine's time when it arrived, if that was later.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        seen: Option<Instant>,
+        event: E,
+    },
+    /// Nothing else was observed up to this time.
+    Until(Instant),
+}
+
+type Borrowed<'a> = Entry<&'a Node, &'a Engine, &'a Event>;
+
+fn encode(entry: &Borrowed<'_>) -> Vec<u8> {
+    let mut line = Vec::with_capacity(256);
+    line.extend([b' '; CHECKSUM_DIGITS + 1]);
+    // Only a map whose keys are not strings could fail, and the replay tests would show that.
+    _ = serde_json::to_writer(&mut line, entry);
+    let (checksum, json) = line.split_at_mut(CHECKSUM_DIGITS + 1);
+    checksum.copy_from_slice(format!("{:08x} ", crc32fast::hash(json)).as_bytes());
+    line.push(b'\n');
+    line
+}
+
+/// The JSON of a line, if its checksum is right.
+pub fn verify(line: &[u8]) -> Option<&[u8]> {
+    let (checksum, rest) = line.trim_ascii_end().split_at_checked(CHECKSUM_DIGITS)?;
+    let json = rest.strip_prefix(b" ")?;
+    (checksum == format!("{:08x}", crc32fast::hash(json)).as_bytes()).then_some(json)
+}
+
+/// The lines that every recording starts with. A [`checkpoint`] must follow.
+pub fn beginning(of: &Node) -> Vec<u8> {
+    [format!("{MAGIC}{VERSION}\n").into_bytes(), node(of)].concat()
+}
+
+pub fn is_recording(first_bytes: &[u8]) -> bool {
+    first_bytes.starts_with(MAGIC.as_bytes())
+}
+
+pub fn node(node: &Node) -> Vec<u8> {
+    encode(&Entry::Node(node))
+}
+
+pub fn checkpoint(engine: &Engine) -> Vec<u8> {
+    encode(&Entry::Checkpoint(engine))
+}
+
+/// For an observation that `engine` is about to be given.
+pub fn observation(Observation { at, event }: &Observation, engine: &Engine) -> Vec<u8> {
+    encode(&Entry::Observation { at: *at, seen: Some(engine.now()).filter(|now| now > at), event })
+}
+
+pub fn until(now: Instant) -> Vec<u8> {
+    encode(&Entry::Until(now))
+}

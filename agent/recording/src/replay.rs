@@ -1,0 +1,150 @@
+//! Reads a recording through the same engine that wrote it.
+
+use std::{
+    io::{self, BufRead, Read as _},
+    time::Duration,
+};
+
+use plegwatch_engine::{Engine, Instant, Observation, Output, WallTime, timeline::Timelines};
+
+use crate::{
+    Node,
+    line::{self, Entry, MAGIC, VERSION},
+};
+
+pub const MAX_RECORDING_BYTES: u64 = 1 << 30;
+
+/// Above the checkpoint of a full engine.
+const MAX_LINE_BYTES: u64 = 64 << 20;
+
+/// The engine does work for all the time that passes, and a running agent notes the time every minute.
+const LONGEST_SILENCE: Duration = Duration::from_secs(7 * 86_400);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is not a plegwatch recording: make one with `plegwatch bundle` or `plegwatch run --record`")]
+    NotARecording,
+    #[error("it is compressed: unpack it first, or pipe it into `plegwatch replay -`")]
+    Compressed,
+    #[error("it is in format {version}, and this plegwatch reads up to format {VERSION}: upgrade plegwatch")]
+    Newer { version: u64 },
+    #[error("it is larger than 1 GiB, which no agent writes")]
+    Oversized,
+    #[error("line {line} is corrupt ({what}): copy the file again, or replay the lines before it with `head`")]
+    Corrupt { line: u64, what: String },
+    #[error("it ends before anything was recorded")]
+    Empty,
+}
+
+#[derive(Default)]
+pub struct Replay {
+    pub node: Node,
+    pub engine: Engine,
+    pub timelines: Timelines,
+    pub observations: u64,
+    /// The last line was incomplete, as after a crash, and was left out.
+    pub cut_short: bool,
+    began: Option<Instant>,
+}
+
+impl Replay {
+    pub fn of(recording: impl BufRead) -> Result<Self, Error> {
+        let mut replay = Self::default();
+        replay.read(recording)?;
+        Ok(replay)
+    }
+
+    /// When its first observation was made, and when it ends.
+    pub fn period(&self) -> (WallTime, WallTime) {
+        let end = self.engine.now();
+        (self.engine.date(self.began.unwrap_or(end)), self.engine.date(end))
+    }
+
+    fn read(&mut self, recording: impl BufRead) -> Result<(), Error> {
+        let mut recording = recording.take(MAX_RECORDING_BYTES + 1);
+        let mut text = Vec::new();
+        recording.by_ref().take(64).read_until(b'\n', &mut text)?;
+        check_version(&text)?;
+        for number in 2.. {
+            text.clear();
+            let corrupt = |what: &str| Error::Corrupt { line: number, what: what.to_owned() };
+            let len = recording.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut text)? as u64;
+            if recording.limit() == 0 {
+                return Err(Error::Oversized);
+            }
+            match line::verify(&text) {
+                Some(json) => {
+                    let entry = serde_json::from_slice(json)
+                        .map_err(|error| corrupt(&format!("{:.200}", error.to_string())))?;
+                    self.apply(entry).map_err(corrupt)?;
+                }
+                None if len == MAX_LINE_BYTES => return Err(corrupt("it is longer than 64 MiB")),
+                // `cat FILE.1 FILE` is a recording too.
+                None if line::is_recording(&text) && text.ends_with(b"\n") => check_version(&text)?,
+                None if text.ends_with(b"\n") => return Err(corrupt("its checksum does not match")),
+                None => {
+                    self.cut_short = len > 0;
+                    break;
+                }
+            }
+        }
+        self.began.map(drop).ok_or(Error::Empty)
+    }
+
+    fn apply(&mut self, entry: Entry) -> Result<(), &'static str> {
+        match entry {
+            Entry::Node(node) => self.node = node,
+            Entry::Checkpoint(engine) => {
+                self.engine = *engine;
+                self.began.get_or_insert(self.engine.now());
+                self.timelines.start_from(&self.engine);
+            }
+            Entry::Until(now) => self.advance(now)?,
+            Entry::Observation { at, seen, event } => {
+                self.advance(seen.unwrap_or(at).max(at))?;
+                let observation = Observation { at, event };
+                self.engine.observe(&observation);
+                self.timelines.observe(&observation, &self.engine);
+                self.note_findings();
+                self.observations += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, to: Instant) -> Result<(), &'static str> {
+        self.began.ok_or("no checkpoint comes before it")?;
+        if to - self.engine.now() > LONGEST_SILENCE {
+            return Err("its time is over a week after the line before");
+        }
+        // A deadline at a time, so that each finding gets its own time on the timeline.
+        while let Some(due) = self.engine.next_deadline().filter(|due| *due <= to) {
+            self.engine.advance(due);
+            self.note_findings();
+        }
+        self.engine.advance(to);
+        Ok(())
+    }
+
+    fn note_findings(&mut self) {
+        for output in self.engine.take_outputs() {
+            if let Output::Finding(change, finding) = output {
+                self.timelines.finding(change, &finding, &self.engine);
+            }
+        }
+    }
+}
+
+fn check_version(first_line: &[u8]) -> Result<(), Error> {
+    if first_line.starts_with(&[0x1f, 0x8b]) {
+        return Err(Error::Compressed);
+    }
+    let text = String::from_utf8_lossy(first_line);
+    match text.trim_start_matches('\u{feff}').strip_prefix(MAGIC).and_then(|version| version.trim_end().parse().ok()) {
+        Some(1..=VERSION) => Ok(()),
+        Some(version) if version > VERSION => Err(Error::Newer { version }),
+        _ => Err(Error::NotARecording),
+    }
+}
