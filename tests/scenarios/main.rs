@@ -1,4 +1,17 @@
 //! Scenarios on real nodes. They need root: `cargo test -p testbed --test scenarios`.
 
+mod agent_lifecycle;
+mod bad_input;
+mod cri_events;
+mod duplicate_container;
+mod healthy_node;
+mod kernel_truth;
+mod known_bugs;
+mod lag;
+mod pod_resources;
 mod shipped;
+mod stale_api;
+mod stale_runtime;
+mod status_regression;
 mod testbed_itself;
+mod unit_mismatch;

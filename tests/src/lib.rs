@@ -18,7 +18,7 @@ pub mod programs;
 mod prometheus;
 pub mod wait;
 
-pub use agent::{Agent, AgentBuilder, Finding};
+pub use agent::{Agent, AgentBuilder, Finding, LAYERS};
 pub use enclosure::Response;
 pub use metrics::{Labels, Metrics, Sample};
 pub use node::{ClockReading, Component, IMAGE, NODE_NAME, Node, NodeBuilder, NodePid, Phase, Pleg, WorkloadTimes};

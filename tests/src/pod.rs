@@ -70,6 +70,22 @@ impl Pod {
         self.merge(json!({ "spec": { "restartPolicy": format!("{policy:?}") } }))
     }
 
+    /// It ends with its containers.
+    pub fn once(self) -> Self {
+        self.restart_policy(RestartPolicy::Never)
+    }
+
+    /// [`MAIN`] ignores SIGTERM, so a deletion takes all of `grace`.
+    pub fn slow_to_stop(self, grace: Duration) -> Self {
+        self.command(&["sleep", "9999999"])
+            .merge(json!({ "spec": { "terminationGracePeriodSeconds": grace.as_secs() } }))
+    }
+
+    /// Guaranteed, with one whole CPU: see [`crate::NodeBuilder::with_exclusive_cpus`].
+    pub fn with_exclusive_cpu(self) -> Self {
+        self.merge_container(MAIN, json!({ "resources": { "limits": { "cpu": "1", "memory": "64Mi" } } }))
+    }
+
     /// Merges into the whole manifest. Arrays are replaced.
     pub fn merge(mut self, patch: Value) -> Self {
         merge(&mut self.manifest, patch);

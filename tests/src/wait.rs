@@ -1,7 +1,7 @@
 //! Waiting for a condition, never for a length of time.
 
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use anyhow::{Result, bail, ensure};
 
@@ -26,6 +26,7 @@ pub fn for_count(awaited: &str, least: f64, count: impl Fn() -> Result<f64>) -> 
 
 /// [`until`], for what needs more than [`PATIENCE`].
 pub fn within<T>(patience: Duration, awaited: &str, mut look: impl FnMut() -> Result<T>) -> Result<T> {
+    let patience = patience * slowdown();
     let deadline = Instant::now() + patience;
     let mut pause = FIRST_PAUSE;
     loop {
@@ -36,6 +37,11 @@ pub fn within<T>(patience: Duration, awaited: &str, mut look: impl FnMut() -> Re
         }
         pause = LONGEST_PAUSE.min(pause * 2);
     }
+}
+
+/// `$PLEGWATCH_TEST_SLOWDOWN` stretches every wait, for an emulated machine.
+fn slowdown() -> u32 {
+    env::var("PLEGWATCH_TEST_SLOWDOWN").ok().and_then(|factor| factor.parse().ok()).unwrap_or(1)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU16, AtomicU32, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -77,6 +77,23 @@ impl AgentBuilder<'_> {
         Self { socket: path.to_owned(), ..self }
     }
 
+    /// A port and a socket of its own, so that it can run beside other agents.
+    pub fn beside_others(self) -> Self {
+        static NEXT_PORT: AtomicU16 = AtomicU16::new(19_000);
+        let port = NEXT_PORT.fetch_add(1, Ordering::Relaxed);
+        self.port(port).socket(&format!("/run/plegwatch/{port}.sock"))
+    }
+
+    /// For [`Agent::observations`].
+    pub fn logging_observations(self) -> Self {
+        self.flags(&["--log-level=debug"])
+    }
+
+    /// The agent's own default. For a scenario that loads the node, or in which no layer is to go stale.
+    pub fn patient(self) -> Self {
+        self.stale_after(Duration::from_secs(60))
+    }
+
     pub fn stale_after(self, stale_after: Duration) -> Self {
         Self { stale_after, ..self }
     }
@@ -89,6 +106,13 @@ impl AgentBuilder<'_> {
     pub fn start(self) -> Result<Agent> {
         let agent = self.spawn()?;
         agent.process.wait_until("the agent to be ready", || agent.get("/readyz")?.success())?;
+        Ok(agent)
+    }
+
+    /// [`Self::start`], and waits until the kernel, the kubelet, the runtime and the API are all watched.
+    pub fn watch(self) -> Result<Agent> {
+        let agent = self.start()?;
+        agent.wait_for_sources(&["kernel", "kubelet", "runtime", "api"])?;
         Ok(agent)
     }
 
@@ -110,6 +134,6 @@ impl AgentBuilder<'_> {
 
         let log_name = format!("agent-{:03}", RUNS.fetch_add(1, Ordering::Relaxed));
         let process = node.enclosure.spawn(&log_name, &words, &variables)?;
-        Ok(Agent { process, enclosure: Arc::clone(&node.enclosure), program, log_name, port, socket })
+        Ok(Agent { process, enclosure: Arc::clone(&node.enclosure), program, log_name, port, socket, stale_after })
     }
 }

@@ -1,7 +1,10 @@
 //! A finding, as `plegwatch findings --json` prints it.
 
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
+
+use crate::Node;
 
 /// Declared apart from the agent's own type, so that a change to the public format fails a test.
 #[derive(Clone, Debug, Deserialize)]
@@ -21,6 +24,34 @@ pub struct Finding {
     pub summary: String,
     pub evidence: Map<String, Value>,
     pub next_step: String,
+}
+
+impl Finding {
+    /// Fails unless it names this pod as the API does.
+    pub fn assert_on_pod(&self, node: &Node, pod: &str) -> Result<()> {
+        let named = [&self.namespace, &self.pod, &self.pod_uid].map(Option::as_deref);
+        ensure!(named == ["default", pod, &node.pod_uid(pod)?].map(Some), "not about pod {pod}: {self:#?}");
+        Ok(())
+    }
+
+    /// Fails unless it names the run of this container that the API shows.
+    pub fn assert_on_container(&self, node: &Node, pod: &str, container: &str) -> Result<()> {
+        let named = [&self.container, &self.container_id].map(Option::as_deref);
+        ensure!(
+            named == [container, &node.container_id(pod, container)?].map(Some),
+            "not about {container}: {self:#?}"
+        );
+        self.assert_on_pod(node, pod)
+    }
+
+    /// Fails unless the evidence has each member of this object.
+    pub fn assert_evidence(&self, expected: Value) -> Result<()> {
+        let members: Map<String, Value> = serde_json::from_value(expected)?;
+        for (name, value) in members {
+            ensure!(self.evidence.get(&name) == Some(&value), "expected {name} to be {value} in {self:#?}");
+        }
+        Ok(())
+    }
 }
 
 pub(super) fn describe(findings: &[Finding]) -> String {

@@ -2,10 +2,13 @@
 
 mod builder;
 mod finding;
+mod inspect;
+mod progress;
 
 use std::collections::BTreeSet;
 use std::process::ExitStatus;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::Signal;
@@ -16,6 +19,9 @@ use self::finding::describe;
 use crate::enclosure::{Enclosure, Response};
 use crate::{Labels, Metrics, Output, Process};
 
+/// The layers that can be behind the kernel.
+pub const LAYERS: &[&str] = &["runtime", "cache", "api"];
+
 /// Dropping it kills it. Every wait fails at once if the agent dies.
 pub struct Agent {
     process: Process,
@@ -24,6 +30,7 @@ pub struct Agent {
     log_name: String,
     port: u16,
     socket: String,
+    stale_after: Duration,
 }
 
 impl Agent {
@@ -76,10 +83,31 @@ impl Agent {
         Ok(())
     }
 
+    /// [`Self::assert_only`], where the node's timing decides whether some of the kinds occur.
+    pub fn assert_none_but(&self, kinds: &[&str]) -> Result<()> {
+        let findings = self.findings()?;
+        let is_allowed = |finding: &Finding| kinds.contains(&finding.kind.as_str());
+        ensure!(findings.iter().all(is_allowed), "expected none but {kinds:?}, and got {}", describe(&findings));
+        Ok(())
+    }
+
+    /// Fails unless there has been exactly this one finding.
+    pub fn assert_sole(&self, finding: &Finding) -> Result<()> {
+        let findings = self.findings()?;
+        let is_sole = findings.iter().map(|each| each.id).eq([finding.id]);
+        ensure!(is_sole, "expected only #{}, and got {}", finding.id, describe(&findings));
+        Ok(())
+    }
+
+    /// The sum of the matching series.
+    pub fn metric(&self, name: &str, labels: Labels) -> Result<f64> {
+        self.metrics()?.sum(name, labels)
+    }
+
     /// Waits until `holds` is true of the sum of the matching series, and returns that.
     pub fn wait_for_metric(&self, name: &str, labels: Labels, holds: impl Fn(f64) -> bool) -> Result<f64> {
         self.process.wait_until(&format!("the expected value of {name}{labels:?}"), || {
-            let value = self.metrics()?.sum(name, labels)?;
+            let value = self.metric(name, labels)?;
             ensure!(holds(value), "{value}");
             Ok(value)
         })

@@ -5,7 +5,7 @@ use std::future::{pending, poll_fn};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use h2::server::SendResponse;
 use h2::{RecvStream, SendStream};
@@ -95,6 +95,7 @@ impl Relay {
         let (arrived, mut rules) = (Instant::now(), self.rules.subscribe());
         loop {
             let fate = rules.borrow_and_update().replies.get(method).copied().unwrap_or_default();
+            ensure!(fate != Fate::Break, "broken by a rule");
             if fate == Fate::Drop {
                 return pending().await;
             }
@@ -120,6 +121,7 @@ impl Relay {
             let fate = |queued: &Queued| {
                 queued.event_type.and_then(|kind| current.events.get(&kind).copied()).unwrap_or_default()
             };
+            ensure!(queue.iter().all(|queued| fate(queued) != Fate::Break), "broken by a rule");
             queue.retain(|queued| fate(queued) != Fate::Drop);
             let now = Instant::now();
             let is_due = |queued: &mut Queued| due(fate(queued), queued.arrived).is_some_and(|time| time <= now);
@@ -156,7 +158,7 @@ fn due(fate: Fate, arrived: Instant) -> Option<Instant> {
     match fate {
         Fate::Pass => Some(arrived),
         Fate::Delay(delay) => Some(arrived + delay),
-        Fate::Hold | Fate::Drop => None,
+        Fate::Hold | Fate::Drop | Fate::Break => None,
     }
 }
 

@@ -62,6 +62,8 @@ pub enum Fate {
     Hold,
     /// For good. The caller of a dropped reply waits out its deadline.
     Drop,
+    /// The call or the stream that carries it fails at once.
+    Break,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -66,6 +66,18 @@ impl NodeBuilder {
         self
     }
 
+    /// Gives Guaranteed pods CPUs of their own, and leaves the clean-up after an ended one to the next admission.
+    pub fn with_exclusive_cpus(self) -> Self {
+        self.kubelet_config(
+            json!({ "cpuManagerPolicy": "static", "cpuManagerReconcilePeriod": "10m", "reservedSystemCPUs": "0" }),
+        )
+    }
+
+    /// For the kubelet and runc. It works only in a guest of [`crate::vm`] that runs systemd.
+    pub fn systemd_cgroup_driver(self) -> Self {
+        self.kubelet_config(json!({ "cgroupDriver": "systemd" }))
+    }
+
     /// One word, such as `-v=4`. It comes last, so it overrides the testbed's own.
     pub fn kubelet_flag(mut self, flag: &str) -> Self {
         self.kubelet_flags.push(flag.to_owned());

@@ -1,5 +1,6 @@
 //! Starting and stopping the programs of a node. None comes back by itself.
 
+use std::path::PathBuf;
 use std::sync::{Arc, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
@@ -7,7 +8,7 @@ use rustix::process::Signal;
 
 use super::config::{KUBELET_READ_ONLY_PORT, NODE_IP, PLAIN_API_PORT};
 use super::{NODE_NAME, Node, Running};
-use crate::{Process, programs};
+use crate::{Process, probes, programs};
 
 const ETCD_PORT: u16 = 2379;
 
@@ -51,14 +52,23 @@ impl Node {
 
     /// Restarts the kubelet from the binary of another version. The control plane stays as it is.
     pub fn upgrade_kubelet(&self, version: &str) -> Result<()> {
-        let kubelet = programs::kubelet(version)?;
-        self.running().kubelet = kubelet;
+        self.use_kubelet(programs::kubelet(version)?);
         self.restart(Component::Kubelet)
+    }
+
+    /// The file that the kubelet's next start runs.
+    pub fn use_kubelet(&self, binary: PathBuf) {
+        self.running().kubelet = binary;
     }
 
     /// Its latest process, to freeze, kill or measure.
     pub fn process(&self, component: Component) -> Result<Arc<Process>> {
         self.running().processes.get(&component).cloned().with_context(|| format!("{component:?} was never started"))
+    }
+
+    /// How many bytes of the running kubelet's code are changed by probes.
+    pub fn probed_bytes(&self) -> Result<usize> {
+        probes::patched_bytes(self.process(Component::Kubelet)?.host_pid())
     }
 
     /// All that it has written, over all its starts.

@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{IMAGE, Node, Pleg};
+use super::{Component, IMAGE, Node, Pleg};
 use crate::json::merge;
 use crate::programs;
 
@@ -33,10 +33,21 @@ impl Node {
         fs::write(folder.join("tokens.csv"), format!("{ADMIN_TOKEN},admin,1,\"system:masters\"\n"))?;
         fs::write(self.enclosure.kubeconfig(), kubeconfig().to_string())?;
         fs::write(folder.join("containerd.toml"), self.containerd_configuration()?)?;
-        // As YAML, which is what kubeadm and others write, and of which JSON is a part.
-        fs::write(folder.join("kubelet.yaml"), format!("{:#}\n", self.kubelet_configuration()))?;
+        self.write_kubelet_configuration()?;
         self.run(&["openssl", "ecparam", "-name", "prime256v1", "-genkey", "-noout", "-out", "service-account.key"])?;
         Ok(())
+    }
+
+    /// Restarts the kubelet with the other PLEG. Pods go on running.
+    pub fn switch_pleg(&mut self, pleg: Pleg) -> Result<()> {
+        self.spec.pleg = pleg;
+        self.write_kubelet_configuration()?;
+        self.restart(Component::Kubelet)
+    }
+
+    /// As YAML, which is what kubeadm and others write, and of which JSON is a part.
+    fn write_kubelet_configuration(&self) -> Result<()> {
+        Ok(fs::write(self.folder().join("kubelet.yaml"), format!("{:#}\n", self.kubelet_configuration()))?)
     }
 
     fn containerd_configuration(&self) -> Result<String> {
@@ -53,9 +64,10 @@ impl Node {
   cni = {{ bin_dir = "{plugins}", conf_dir = "{folder}/cni" }}
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
   runtime_type = "io.containerd.runc.v2"
-  options = {{ BinaryName = "{runtime}" }}
+  options = {{ BinaryName = "{runtime}", SystemdCgroup = {is_systemd} }}
 "#,
             folder = self.folder().display(),
+            is_systemd = self.spec.kubelet_config["cgroupDriver"] == "systemd",
             plugins = programs::cni_plugins()?.display(),
             runtime = runtime.bundle().program(runtime.name())?.display(),
         ))

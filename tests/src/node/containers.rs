@@ -52,6 +52,12 @@ impl Node {
         })
     }
 
+    /// Waits until the API shows at least this many restarts.
+    pub fn wait_for_restarts(&self, pod: &str, container: &str, least: u64) -> Result<()> {
+        let restarted = |status: &Value| status["restartCount"].as_u64() >= Some(least);
+        self.wait_for_container(pod, container, "to restart", restarted).map(drop)
+    }
+
     /// The ID that the API gives, without `containerd://`.
     pub fn container_id(&self, pod: &str, container: &str) -> Result<String> {
         let status = self.container_status(pod, container)?;

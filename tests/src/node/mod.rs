@@ -90,6 +90,11 @@ impl Node {
         if self.spec.starts_kubelet { self.start(Component::Kubelet) } else { Ok(()) }
     }
 
+    /// The one that the kubelet is configured with, whether or not it has fallen back.
+    pub fn pleg(&self) -> Pleg {
+        self.spec.pleg
+    }
+
     /// Runs a program inside the node, in [`Self::folder`], and returns its standard output if it succeeds.
     pub fn run(&self, command: &[&str]) -> Result<String> {
         self.output(command)?.success()

@@ -4,11 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::config::PLAIN_API_PORT;
 use super::{IMAGE, NODE_NAME, Node};
-use crate::{Pod, wait};
+use crate::{MAIN, Pod, Signal, wait};
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
 
@@ -68,6 +68,20 @@ impl Node {
     /// Takes it out of the API at once, whatever still runs.
     pub fn force_delete(&self, pod: &str) -> Result<()> {
         self.delete(&format!("{pod}?gracePeriodSeconds=0"))
+    }
+
+    /// Writes to its status, as a controller might.
+    pub fn patch_status(&self, pod: &str, status: Value) -> Result<()> {
+        let (target, body) = (format!("PATCH {PODS}/{pod}/status"), json!({ "status": status }).to_string());
+        let headers = ["Content-Type: application/merge-patch+json"];
+        self.enclosure.request(PLAIN_API_PORT, &target, &headers, &body)?.success().map(drop)
+    }
+
+    /// Runs a pod, kills its process, and waits until the API says so: one start and one exit for every layer.
+    pub fn run_and_kill(&self, name: &str) -> Result<()> {
+        self.run_pod(&Pod::new(name).once())?;
+        self.signal_container(name, MAIN, Signal::KILL)?;
+        self.wait_for_phase(name, Phase::Failed)
     }
 
     /// Adds a sleeping ephemeral container with `kubectl debug`, and waits until it runs.

@@ -1,0 +1,89 @@
+//! A healthy node opens nothing, whatever it runs and whatever is restarted, and leaves nothing in the agent's tables.
+
+mod pods;
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use testbed::cri::Fate;
+use testbed::{Agent, Component, MAIN, Node, Pod, Signal, wait};
+
+#[test]
+fn odd_pods_and_restarts_open_nothing_and_leave_nothing() -> Result<()> {
+    let node = Node::builder("1.34.3").start()?;
+    let watch = || Agent::on(&node).beside_others().stale_after(Duration::from_secs(20)).watch();
+    let (veteran, restarted) = (watch()?, watch()?);
+    veteran.wait_for_all_detectors()?;
+
+    let static_pod = Pod::new("static");
+    let mirror = node.add_static_pod(&static_pod)?;
+    node.apply_all(&pods::looping())?;
+    pods::ending().iter().try_for_each(|(pod, _)| node.apply(pod))?;
+    node.run_pods(&pods::lasting())?;
+    node.wait_until_running(&mirror)?;
+    pods::ending().iter().try_for_each(|(pod, phase)| node.wait_for_phase(pod.name(), *phase))?;
+    pods::looping().iter().try_for_each(|pod| node.wait_for_restarts(pod.name(), MAIN, 1))?;
+    node.debug("plain", "debugger")?;
+
+    // Each is down while a container dies.
+    for (component, pod) in
+        [(Component::Kubelet, "wrapped"), (Component::Containerd, "host-pids"), (Component::ApiServer, "shared-pids")]
+    {
+        let process = node.container_pid(pod, MAIN)?;
+        node.stop(component)?;
+        node.signal(process, Signal::KILL)?;
+        node.start(component)?;
+        node.wait_for_restarts(pod, MAIN, 1)?;
+        veteran.wait_for_all_detectors()?;
+    }
+    restarted.assert_only(&[])?;
+    restarted.kill()?;
+    let restarted = watch()?;
+    node.delete("slow-to-stop")?;
+    node.force_delete("forced")?;
+    restarted.outlast_stale_after()?;
+
+    node.remove_static_pod(&static_pod)?;
+    node.kubectl(&["delete", "pods", "--all", "--wait=false"])?;
+    for agent in [veteran, restarted] {
+        wait_for_empty_tables(&agent)?;
+        agent.wait_for_all_detectors()?;
+        assert!(agent.metric("plegwatch_lag_seconds_count", &[("layer", "cache"), ("transition", "exit")])? >= 10.0);
+        assert_eq!(agent.metric("plegwatch_oldest_pending_seconds", &[])?, 0.0);
+        assert_eq!(agent.metric("plegwatch_lost_events_total", &[])?, 0.0);
+        agent.assert_only(&[])?;
+    }
+    Ok(())
+}
+
+/// A relist may be under way at any one scrape, but not at all of them.
+fn wait_for_empty_tables(agent: &Agent) -> Result<()> {
+    wait::until("the agent's tables to be empty", || {
+        let metrics = agent.metrics()?;
+        for name in ["plegwatch_tracked", "plegwatch_map_entries"] {
+            ensure!(metrics.sum(name, &[])? == 0.0, "{:?}", metrics.matching(name, &[]));
+        }
+        Ok(())
+    })
+}
+
+/// Workers wait here as long as they do for the Evented PLEG's tick.
+#[test]
+fn slow_relists_show_in_the_histogram_and_block_no_worker() -> Result<()> {
+    let node = Node::builder("1.34.3").with_cri_proxy().start()?;
+    let agent = Agent::on(&node).patient().watch()?;
+    agent.wait_for_detectors(&["worker_blocked"])?;
+    let pods: Vec<_> = (0..4).map(|number| Pod::new(&format!("pod-{number}"))).collect();
+    node.run_pods(&pods)?;
+
+    node.cri_proxy()?.treat_replies("ListPodSandbox", Fate::Delay(Duration::from_secs(5)));
+    pods.iter().try_for_each(|pod| node.delete(pod.name()))?;
+
+    wait::for_count("waits of over 3 s", 4.0, || {
+        let metrics = agent.metrics()?;
+        let short = metrics.matching("plegwatch_worker_wait_seconds_bucket", &[]);
+        let short = short.iter().filter(|bucket| bucket.labels["le"].parse() == Ok(3.0)).map(|bucket| bucket.value);
+        Ok(metrics.value("plegwatch_worker_wait_seconds_count", &[])? - short.reduce(f64::max).unwrap_or(f64::INFINITY))
+    })?;
+    agent.assert_only(&[])
+}

@@ -1,0 +1,42 @@
+//! A stopped shim never reaps its container, so every layer goes on saying that it runs.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+use testbed::{Agent, LAYERS, MAIN, Node, Phase, Pod, Signal};
+
+#[test]
+fn a_stopped_shim_is_blamed_on_the_runtime_alone() -> Result<()> {
+    let node = Node::builder("1.34.3").start()?;
+    let agent = Agent::on(&node).watch()?;
+    // In both, the main thread is a zombie while the process lives on.
+    let pods =
+        ["victim", "headless"].map(|name| Pod::new(name).once().leader_exits_first(3, Duration::from_secs(9999), 0));
+    node.run_pods(&pods)?;
+    agent.expect_lag_samples(LAYERS, "start", 2)?;
+
+    let shim = node.signal_shim("victim", MAIN, Signal::STOP)?;
+    node.signal_container("victim", MAIN, Signal::KILL)?;
+
+    let finding = agent.wait_for_finding("stale_runtime")?;
+    finding.assert_on_container(&node, "victim", MAIN)?;
+    finding
+        .assert_evidence(json!({ "kernel_exit_code": 137, "runtime_state": "running", "cache_state": "running" }))?;
+    assert_eq!(finding.layer.as_deref(), Some("runtime"));
+    assert!(agent.wait_for_log("finding opened")?.contains(r#""kernel_exit_code":137"#));
+
+    let latecomer = Agent::on(&node).beside_others().logging_observations().watch()?;
+    let found_late = latecomer.wait_for_finding("stale_runtime")?;
+    found_late.assert_on_container(&node, "victim", MAIN)?;
+    assert!(agent.is_enabled("stale_cache")? && agent.is_enabled("stale_api")?);
+
+    node.signal(shim, Signal::CONT)?;
+    node.wait_for_phase("victim", Phase::Failed)?;
+    for (agent, finding) in [(agent, finding), (latecomer, found_late)] {
+        agent.wait_until_closed(&finding)?;
+        agent.wait_until_settled()?;
+        agent.assert_sole(&finding)?;
+    }
+    Ok(())
+}
