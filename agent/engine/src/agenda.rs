@@ -24,10 +24,6 @@ impl Agenda {
         }
     }
 
-    pub fn holds(&self, subject: &Subject) -> bool {
-        self.by_subject.contains_key(subject)
-    }
-
     pub fn first(&self) -> Option<&(Instant, Subject)> {
         self.by_time.first()
     }

@@ -5,6 +5,8 @@ use std::{
     time::Duration,
 };
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     context::Context,
     detectors::call_stuck::Calls,
@@ -12,30 +14,35 @@ use crate::{
     ledger::Subject,
     observation::Verb,
     output::{Change, Output},
+    time::Instant,
 };
 
 /// When a cause closes, its effects follow within seconds. Only one that lasts this long becomes a cause of its own.
-pub const AFTERMATH: Duration = Duration::from_secs(30);
+const AFTERMATH: Duration = Duration::from_secs(30);
 
-/// Whether to keep the links to causes that have closed.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Orphans {
-    Keep,
-    Release,
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Causes {
+    /// Findings whose cause has closed, and when it did.
+    #[serde(with = "crate::pairs")]
+    orphans: BTreeMap<FindingId, Instant>,
 }
 
-/// Returns whether any finding is left pointing at a cause that has closed.
-pub fn assign(calls: &Calls, orphans: Orphans, cx: &mut Context) -> bool {
-    let roots = roots(calls, cx);
-    let open: BTreeSet<_> = cx.ledger.open().map(|(_, finding)| finding.id).collect();
-    let mut any_orphan = false;
+impl Causes {
+    pub fn review(&mut self, calls: &Calls, cx: &mut Context) {
+        let open: BTreeMap<_, _> = cx.ledger.open().map(|(_, finding)| (finding.id, finding.caused_by)).collect();
+        let orphaned = open.iter().filter(|(_, cause)| cause.is_some_and(|cause| !open.contains_key(&cause)));
+        self.orphans = orphaned.map(|(id, _)| (*id, self.orphans.get(id).copied().unwrap_or(cx.now))).collect();
+        let recovering = self.orphans.iter().filter(|(_, since)| !cx.reached(**since + AFTERMATH));
+        let recovering = recovering.map(|(id, _)| *id).collect();
+        assign(&roots(calls, cx), &recovering, cx);
+    }
+}
+
+fn assign(roots: &BTreeMap<FindingId, FindingId>, left_alone: &BTreeSet<FindingId>, cx: &mut Context) {
     for finding in cx.ledger.open_mut() {
         let root = roots.get(&finding.id).copied();
-        if finding.caused_by == root {
-            continue;
-        }
-        if orphans == Orphans::Keep && finding.caused_by.is_some_and(|cause| !open.contains(&cause)) {
-            any_orphan = true;
+        if finding.caused_by == root || left_alone.contains(&finding.id) {
             continue;
         }
         finding.caused_by = root;
@@ -48,7 +55,6 @@ pub fn assign(calls: &Calls, orphans: Orphans, cx: &mut Context) -> bool {
             None => cx.outputs.push(Output::Finding(Change::Updated, Box::new(finding.clone()))),
         }
     }
-    any_orphan
 }
 
 fn roots(calls: &Calls, cx: &Context) -> BTreeMap<FindingId, FindingId> {

@@ -34,6 +34,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     agenda::Agenda,
+    causes::Causes,
     context::Context,
     death::Obituaries,
     detectors::{
@@ -64,9 +65,11 @@ pub struct Engine {
     workers: WorkerBlocked,
     pod_resources: PodResources,
     calls: Calls,
+    causes: Causes,
     relists: Relists,
     obituaries: Obituaries,
     clock_stepped_at: Option<Instant>,
+    runtime: Option<String>,
 }
 
 impl Engine {

@@ -17,8 +17,9 @@ use crate::{
 const FIRST_ASK: Duration = Duration::from_millis(50);
 const SLOWEST_ASK: Duration = Duration::from_secs(5);
 
-/// How often a cgroup with no running init is looked at, in case its removal was missed.
-const IDLE_CGROUP_CHECK: Duration = Duration::from_secs(300);
+/// A cgroup with no running init is looked at now and then, in case its removal was missed.
+const FIRST_IDLE_CHECK: Duration = Duration::from_secs(30);
+const SLOWEST_IDLE_CHECK: Duration = Duration::from_secs(300);
 
 /// Brings each layer's `behind_since` up to date.
 pub fn assess(world: &mut World, id: ContainerId, cx: &Context) {
@@ -79,8 +80,8 @@ pub fn inquire(container: &mut Container, cx: &mut Context) {
     }
     if cx.sight.is_up(Source::Kernel) && container.life.has_cgroup() && !container.life.is_running() {
         let last = container.kernel_check.answered_at().map_or(container.changed, |at| at.max(container.changed));
-        let id = container.id;
-        container.kernel_check.ask_at(last + IDLE_CGROUP_CHECK, || Query::Kernel(id), cx);
+        let (id, pause) = (container.id, (last - container.changed).clamp(FIRST_IDLE_CHECK, SLOWEST_IDLE_CHECK));
+        container.kernel_check.ask_at(last + pause, || Query::Kernel(id), cx);
     }
 }
 
@@ -97,6 +98,8 @@ fn runtime_patience(container: &Container, cx: &Context) -> Option<Duration> {
         // What the runtime still has not heard of by then is not Kubernetes' container.
         Role::Unknown => (never_answered || cx.now < container.changed + cx.stale_after).then_some(FIRST_ASK),
         Role::Named(_) if container.runtime.behind_since.is_some() => Some(FIRST_ASK),
+        // It was found dead, and nothing has been overheard of what the runtime thinks.
+        Role::Named(_) if container.runtime.state.is_none() && container.life.end.is_some() => Some(FIRST_ASK),
         Role::Named(_) if container.truth().is_none() => {
             (never_answered && container.is_believed_running()).then_some(SLOWEST_ASK)
         }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use crate::{
     Engine,
-    causes::{self, Orphans},
     detectors::{duplicate, exit_misreported, resync_loop, stale},
     finding::Kind,
     ledger::Subject,
@@ -27,16 +26,14 @@ impl Engine {
                 self.relists.review(&self.calls, &self.pleg, &self.world, &mut self.cx);
             }
             Subject::Call(method, target) => self.calls.review(*method, target, &mut self.world, &mut self.cx),
-            Subject::Causes => _ = causes::assign(&self.calls, Orphans::Release, &mut self.cx),
+            Subject::Causes => self.causes.review(&self.calls, &mut self.cx),
             Subject::Pod(uid) => self.review_pod(uid),
             Subject::Container(id) => orphaned = self.review_container(*id),
         }
         let was_call = matches!(subject, Subject::Call(..));
         self.agenda.set(subject, self.cx.wake.take());
         if std::mem::take(&mut self.cx.findings_changed) {
-            if causes::assign(&self.calls, Orphans::Keep, &mut self.cx) && !self.agenda.holds(&Subject::Causes) {
-                self.agenda.set(Subject::Causes, Some(self.cx.now + causes::AFTERMATH));
-            }
+            self.review(Subject::Causes);
             if was_call {
                 self.review(Subject::Node(Layer::Cache));
             }
@@ -69,7 +66,7 @@ impl Engine {
         }
         pending::assess(world, id, cx);
         pending::inquire(world.containers.get_mut(&id)?, cx);
-        stale::review(world, id, cx);
+        stale::review(world, id, self.relists.stalled_since(&self.pleg, &cx.sight, cx.now).is_some(), cx);
         duplicate::review(world, id, cx);
         self.obituaries.review(world, id, cx);
         exit_misreported::review(world, id, cx);

@@ -163,17 +163,10 @@ impl Timelines {
                 self.refusals.remove(&write.pod);
                 self.cache(&write.pod, &write.entry, at, engine);
             }
-            KubeletEvent::CacheWrite(write) => match self.refusals.get_mut(&write.pod) {
-                Some((index, count)) => {
-                    *count += 1;
-                    let first = &mut self.steps[*index];
-                    first.event = format!("refuses {count} writes over {}", Span(at - first.monotonic_ns));
-                }
-                None => {
-                    self.refusals.insert(write.pod.clone(), (self.steps.len(), 1));
-                    self.add(&note(&write.pod), "refuses a write", engine).trouble = true;
-                }
-            },
+            KubeletEvent::CacheWrite(write) => {
+                self.overhear(&write.pod, &write.entry, at, engine);
+                self.refusal(&note(&write.pod), engine);
+            }
             KubeletEvent::CacheRead { pod, began, entry } => {
                 self.cache(pod, entry, at, engine);
                 if (at - *began).as_secs() >= 2 {
@@ -205,11 +198,28 @@ impl Timelines {
         }
     }
 
-    fn cache(&mut self, pod: &PodUid, entry: &Entry, at: Instant, engine: &Engine) {
+    fn refusal(&mut self, note: &Note<'_>, engine: &Engine) {
+        if let Some((index, count)) = self.refusals.get_mut(note.pod) {
+            *count += 1;
+            let first = &mut self.steps[*index];
+            first.event = format!("refuses {count} writes over {}", Span(note.at - first.monotonic_ns));
+        } else {
+            self.refusals.insert(note.pod.clone(), (self.steps.len(), 1));
+            self.add(note, "refuses a write", engine).trouble = true;
+        }
+    }
+
+    /// Even an entry that the cache refuses shows what the runtime has said.
+    fn overhear(&mut self, pod: &PodUid, entry: &Entry, at: Instant, engine: &Engine) {
         self.learn(pod, engine);
-        let Entry::Status { containers, .. } = entry else { return };
-        for status in containers {
+        for status in entry.containers() {
             self.runtime(status.id, status.state, "to the kubelet", at, engine);
+        }
+    }
+
+    fn cache(&mut self, pod: &PodUid, entry: &Entry, at: Instant, engine: &Engine) {
+        self.overhear(pod, entry, at, engine);
+        for status in entry.containers() {
             self.says(&Note { at, layer: Layer::Cache, pod, id: Some(status.id) }, status.state, "", engine);
         }
     }

@@ -28,6 +28,8 @@ pub enum Error {
     NotARecording,
     #[error("it is compressed: unpack it first, or pipe it into `plegwatch replay -`")]
     Compressed,
+    #[error("it was saved as UTF-16, as PowerShell's `>` does: convert it to UTF-8")]
+    Utf16,
     #[error("it is in format {version}, and this plegwatch reads up to format {VERSION}: upgrade plegwatch")]
     Newer { version: u64 },
     #[error("it is larger than 1 GiB, which no agent writes")]
@@ -43,6 +45,7 @@ pub struct Replay {
     pub node: Node,
     pub engine: Engine,
     pub timelines: Timelines,
+    skips_timelines: bool,
     pub observations: u64,
     /// The last line was incomplete, as after a crash, and was left out.
     pub cut_short: bool,
@@ -51,9 +54,12 @@ pub struct Replay {
 
 impl Replay {
     pub fn of(recording: impl BufRead) -> Result<Self, Error> {
-        let mut replay = Self::default();
-        replay.read(recording)?;
-        Ok(replay)
+        Self::default().read(recording)
+    }
+
+    /// Takes constant memory, however long the recording is.
+    pub fn without_timelines(recording: impl BufRead) -> Result<Self, Error> {
+        Self { skips_timelines: true, ..Self::default() }.read(recording)
     }
 
     /// When its first observation was made, and when it ends.
@@ -62,7 +68,7 @@ impl Replay {
         (self.engine.date(self.began.unwrap_or(end)), self.engine.date(end))
     }
 
-    fn read(&mut self, recording: impl BufRead) -> Result<(), Error> {
+    fn read(mut self, recording: impl BufRead) -> Result<Self, Error> {
         let mut recording = recording.take(MAX_RECORDING_BYTES + 1);
         let mut text = Vec::new();
         recording.by_ref().take(64).read_until(b'\n', &mut text)?;
@@ -81,16 +87,23 @@ impl Replay {
                     self.apply(entry).map_err(corrupt)?;
                 }
                 None if len == MAX_LINE_BYTES => return Err(corrupt("it is longer than 64 MiB")),
-                // `cat FILE.1 FILE` is a recording too.
-                None if line::is_recording(&text) && text.ends_with(b"\n") => check_version(&text)?,
-                None if text.ends_with(b"\n") => return Err(corrupt("its checksum does not match")),
+                None if text.ends_with(b"\n") && text.trim_ascii().is_empty() => {}
+                // `cat FILE.1 FILE` is a recording too, even where a crash has cut the first short.
+                None if text.ends_with(b"\n") => {
+                    let start = text.windows(MAGIC.len()).rposition(line::is_recording).unwrap_or(0);
+                    match check_version(&text[start..]) {
+                        Ok(()) => self.cut_short |= start > 0,
+                        Err(newer @ Error::Newer { .. }) => return Err(newer),
+                        Err(_) => return Err(corrupt("its checksum does not match")),
+                    }
+                }
                 None => {
-                    self.cut_short = len > 0;
+                    self.cut_short |= len > 0;
                     break;
                 }
             }
         }
-        self.began.map(drop).ok_or(Error::Empty)
+        self.began.map(|_| self).ok_or(Error::Empty)
     }
 
     fn apply(&mut self, entry: Entry) -> Result<(), &'static str> {
@@ -106,7 +119,9 @@ impl Replay {
                 self.advance(seen.unwrap_or(at).max(at))?;
                 let observation = Observation { at, event };
                 self.engine.observe(&observation);
-                self.timelines.observe(&observation, &self.engine);
+                if !self.skips_timelines {
+                    self.timelines.observe(&observation, &self.engine);
+                }
                 self.note_findings();
                 self.observations += 1;
             }
@@ -130,7 +145,9 @@ impl Replay {
 
     fn note_findings(&mut self) {
         for output in self.engine.take_outputs() {
-            if let Output::Finding(change, finding) = output {
+            if let Output::Finding(change, finding) = output
+                && !self.skips_timelines
+            {
                 self.timelines.finding(change, &finding, &self.engine);
             }
         }
@@ -138,8 +155,13 @@ impl Replay {
 }
 
 fn check_version(first_line: &[u8]) -> Result<(), Error> {
-    if first_line.starts_with(&[0x1f, 0x8b]) {
+    // gzip, zstd, xz and zip.
+    let archives: [&[u8]; 4] = [b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zX", b"PK\x03\x04"];
+    if archives.iter().any(|magic| first_line.starts_with(magic)) {
         return Err(Error::Compressed);
+    }
+    if first_line.starts_with(b"\xff\xfe") {
+        return Err(Error::Utf16);
     }
     let text = String::from_utf8_lossy(first_line);
     match text.trim_start_matches('\u{feff}').strip_prefix(MAGIC).and_then(|version| version.trim_end().parse().ok()) {

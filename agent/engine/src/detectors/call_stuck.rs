@@ -32,13 +32,15 @@ pub struct Attempts {
     /// When the attempt that is under way began.
     current: Option<Instant>,
     failures: u32,
-    /// When the latest attempt that failed began, and when it failed.
+    /// When the latest attempt that failed began.
     failed_attempt: Option<Instant>,
     last_failure: Option<Instant>,
     grace: Duration,
     /// What it is about. For a listing, that is the container that holds it up, where one can be singled out.
     pub container: Option<ContainerId>,
-    reported: Option<Option<ContainerId>>,
+    reported: bool,
+    /// What the finding names, which is rewritten if `container` changes.
+    reported_container: Option<ContainerId>,
     scene: Scene,
 }
 
@@ -70,12 +72,14 @@ impl Calls {
         }
     }
 
-    pub fn failed(&mut self, method: Method, began: Instant, at: Instant) {
+    pub fn failed(&mut self, method: Method, began: Instant, at: Instant, cx: &Context) {
         if let Some((_, attempts)) =
             self.0.iter_mut().find(|(key, attempts)| key.0 == method && attempts.current == Some(began))
         {
             attempts.failed_attempt = attempts.current.take();
-            attempts.failures = attempts.failures.saturating_add(1);
+            // A prompt refusal is an answer. Only an attempt that was given up on adds to the call's age.
+            let given_up = attempts.reported || at - began >= cx.stale_after / 4;
+            attempts.failures = if given_up { attempts.failures.saturating_add(1) } else { 0 };
             attempts.last_failure = Some(at);
         }
     }
@@ -111,7 +115,7 @@ impl Calls {
     pub fn review(&mut self, method: Method, target: &Option<Target>, world: &mut World, cx: &mut Context) {
         let (key, subject) = ((method, target.clone()), Subject::Call(method, target.clone()));
         let Some(attempts) = self.0.get_mut(&key) else { return };
-        if attempts.reported.is_none() {
+        if !attempts.reported {
             cx.close(Kind::RuntimeCallStuck, &subject, "the call has ended");
         }
         if attempts.current.is_none() {
@@ -133,11 +137,11 @@ impl Calls {
             attempts.scene = Scene::default();
         }
         let deadline = attempts.first + attempts.grace + cx.stale_after;
-        if attempts.reported != Some(attempts.container)
+        if (!attempts.reported || attempts.reported_container != attempts.container)
             && cx.reached(deadline)
             && attempts.scene.is_taken(attempts.container, deadline, cx)
         {
-            attempts.reported = Some(attempts.container);
+            (attempts.reported, attempts.reported_container) = (true, attempts.container);
             cx.report(Kind::RuntimeCallStuck, subject, report(&key, attempts, world, cx));
         }
     }
@@ -186,7 +190,7 @@ fn report((method, target): &Key, attempts: &Attempts, world: &World, cx: &Conte
     let why = obstacle.as_ref().map_or(String::new(), |obstacle| format!(": {}", obstacle.what));
     Report {
         layer: Layer::Runtime,
-        summary: format!("the kubelet's {method} call{whom} has been unfinished for {}{why}", Span(age)),
+        summary: format!("the kubelet's {method} call{whom} has been unfinished for over {}{why}", Span(age)),
         about,
         evidence: json!({
             "call": method,

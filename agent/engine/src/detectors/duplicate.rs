@@ -62,12 +62,13 @@ fn report(world: &World, elder: &Container, younger: &Container, overlap: Durati
     });
     Report {
         layer: Layer::Kernel,
-        summary: format!("two copies of {} have been running side by side for {}", about.text(), Span(overlap)),
+        summary: format!("two copies of {} have been running side by side for over {}", about.text(), Span(overlap)),
         about,
         evidence: json!({ "copies": copies }),
         next_step: format!(
             "Both copies share the pod's volumes and ports. Stop the one that the pod's status does not show with \
-             `crictl stop` (they are {} and {}). Kubelets up to 1.31 can do this under the Evented PLEG.",
+             `crictl stop` (they are {} and {}) before deleting the pod, which would crash a 1.29 or 1.30 kubelet. \
+             Kubelets up to 1.31 can do this under the Evented PLEG.",
             elder.id.short(),
             younger.id.short(),
         ),

@@ -13,6 +13,7 @@ use crate::{
     finding::Kind,
     ledger::{Report, Subject},
     names::{ContainerId, Layer, Source},
+    observation::State,
     time::Instant,
     world::{World, container::Container},
 };
@@ -21,6 +22,9 @@ use crate::{
 const SURVIVAL: Duration = Duration::from_secs(5);
 
 const OOM_KILLED: &str = "OOMKilled";
+
+/// What containerd says of a container that ended while it was down.
+const LOST: (i32, &str) = (255, "Unknown");
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -54,7 +58,9 @@ pub fn review(world: &mut World, id: ContainerId, cx: &mut Context) {
 }
 
 fn unreported_oom(container: &Container, cx: &mut Context) -> Option<Discrepancy> {
-    let (victim, at) = container.life.oom_victim.as_ref().filter(|_| container.life.is_running())?;
+    let shown_running = container.life.is_running() && container.api.state == Some(State::Running);
+    let (victim, at) =
+        container.life.oom_victim.as_ref().filter(|_| shown_running && cx.sight.supports(Kind::ExitMisreported))?;
     cx.reached(*at + SURVIVAL).then(|| Discrepancy {
         event: *at,
         what: format!("lost its process {victim} to the OOM killer, and Kubernetes shows it running as if nothing had happened"),
@@ -77,9 +83,12 @@ fn wrong_end(world: &World, container: &Container, cx: &mut Context) -> Option<D
         .created
         .and_then(|created| created.exact())
         .is_some_and(|at| cx.sight.has_watched_since(Source::Kernel, at));
-    let next_step = if reported.exit_code != death.status.exit_code() {
-        "Trust the kernel's exit code: Kubernetes makes one up when it loses a container, as after an eviction. Jobs and \
-         alerts may have acted on the wrong one."
+    let true_code = death.status.exit_code();
+    // "It failed, and nobody knows how" misleads nobody about a container that did fail.
+    let admits_ignorance = (reported.exit_code, reported.reason.as_str()) == LOST && true_code != 0;
+    let next_step = if reported.exit_code != true_code && !admits_ignorance {
+        "Trust the kernel's exit code: Kubernetes makes one up when it loses a container, as after an eviction or a restart \
+         of the runtime. Jobs and alerts may have acted on the wrong one."
     } else if any_oom && reported.reason != OOM_KILLED {
         "Memory ran out, and the runtime missed it. Raise the container's limit, or if it was within that, find what \
          exhausted the pod's or the node's memory."

@@ -79,7 +79,7 @@ impl PodResources {
         let report = Report {
             layer: Layer::Cache,
             summary: format!(
-                "{} has been {} for {}, but the podresources API still gives it exclusive {}",
+                "{} has been {} for over {}, but the podresources API still gives it exclusive {}",
                 about.text(),
                 api.summary.phase,
                 Span(cx.now - ended),

@@ -125,7 +125,7 @@ impl Relists {
         let report = Report {
             layer: Layer::Cache,
             summary: format!(
-                "no relist has succeeded for {}, so the kubelet sees no container change: {why}",
+                "no relist has succeeded for over {}, so the kubelet sees no container change: {why}",
                 Span(cx.now - since)
             ),
             about,

@@ -7,7 +7,7 @@ use crate::{
     context::Context,
     finding::Kind,
     ledger::Subject,
-    names::{ContainerId, Layer},
+    names::{ContainerId, Layer, Source},
     observation::{Presence, State},
     output::Query,
     pending::runtime_query,
@@ -22,22 +22,22 @@ use crate::{
 /// How long a check counts as current.
 const SHELF_LIFE: Duration = Duration::from_secs(10);
 
+/// How long a stale cache waits for the stall behind it to be reported first, so that one cause alerts once.
+const CAUSE_FIRST: Duration = Duration::from_secs(15);
+
 const KINDS: [(Layer, Kind); 3] =
     [(Layer::Runtime, Kind::StaleRuntime), (Layer::Cache, Kind::StaleCache), (Layer::Api, Kind::StaleApi)];
 
-pub fn review(world: &mut World, id: ContainerId, cx: &mut Context) {
+pub fn review(world: &mut World, id: ContainerId, relists_stalled: bool, cx: &mut Context) {
     let subject = Subject::Container(id);
     let Some(container) = world.containers.get_mut(&id) else { return };
     let Some(pod) = world.pods.get(&container.pod) else { return };
     for (layer, kind) in KINDS {
         let belief = container.belief(layer);
         if belief.behind_since.is_none() {
-            let known = belief.state.is_some();
-            cx.close(
-                kind,
-                &subject,
-                if known { "the layer caught up" } else { "the layer's state is no longer known" },
-            );
+            let known =
+                belief.state.is_some() && cx.sight.is_up(Source::Kernel) && (layer != Layer::Api || pod.is_served());
+            cx.close(kind, &subject, if known { "the layer caught up" } else { "it can no longer be judged" });
         }
     }
     let Some((layer, kind)) = KINDS.into_iter().find(|(layer, _)| container.belief(*layer).behind_since.is_some())
@@ -48,7 +48,10 @@ pub fn review(world: &mut World, id: ContainerId, cx: &mut Context) {
         return;
     }
     let Some(deadline) = blameable_since(container, pod, layer, cx).map(|since| since + cx.stale_after) else { return };
-    if cx.reached(deadline)
+    let cause_is_coming = layer == Layer::Cache
+        && relists_stalled
+        && !cx.ledger.is_open(Kind::RelistStalled, &Subject::Node(Layer::Cache));
+    if cx.reached(if cause_is_coming { deadline + CAUSE_FIRST } else { deadline })
         && is_confirmed(container, pod, layer, deadline, cx)
         && let Some(report) = stale_report::report(world, id, layer, cx)
     {

@@ -29,9 +29,9 @@ pub fn report(world: &World, id: ContainerId, layer: Layer, cx: &Context) -> Opt
     let about = world.about(container);
     let age = Span(cx.now - truth.since());
     let fact = match (truth, container.life.exit) {
-        (Truth::Running(_), _) => format!("has been running for {age}"),
-        (Truth::Ended(_), Some(exit)) => format!("exited {age} ago with code {}", exit.exit_code()),
-        (Truth::Ended(_) | Truth::NoProcess(_), _) => format!("has had no process for at least {age}"),
+        (Truth::Running(_), _) => format!("started, and {age} later"),
+        (Truth::Ended(_), Some(exit)) => format!("exited with code {}, and {age} later", exit.exit_code()),
+        (Truth::Ended(_) | Truth::NoProcess(_), _) => format!("was found without a process, and {age} later"),
     };
     let says = says(container.belief(layer).state?);
     let (claim, next_step) = match layer {
@@ -49,8 +49,8 @@ pub fn report(world: &World, id: ContainerId, layer: Layer, cx: &Context) -> Opt
     };
     let obstacle = container.scene.obstacle().filter(|_| layer == Layer::Runtime);
     let summary = match &obstacle {
-        Some(obstacle) => format!("{} {fact}, but {claim}: {}", about.text(), obstacle.what),
-        None => format!("{} {fact}, but {claim}", about.text()),
+        Some(obstacle) => format!("{} {fact} {claim}: {}", about.text(), obstacle.what),
+        None => format!("{} {fact} {claim}", about.text()),
     };
     let next_step = obstacle.map_or(next_step, |obstacle| obstacle.next_step);
     Some(Report { layer, about, summary, evidence: evidence(container, pod, layer, cx), next_step })

@@ -47,7 +47,7 @@ impl Engine {
             }
             KubeletEvent::CallFailed { method, began } => {
                 self.relists.call_failed(*method);
-                self.calls.failed(*method, *began, at);
+                self.calls.failed(*method, *began, at, &self.cx);
                 self.review_calls();
             }
             KubeletEvent::SyncEnded { pod } => self.sync_ended(pod, at),

@@ -39,9 +39,7 @@ impl Engine {
 
     fn source_up(&mut self, source: Source, at: Instant) {
         self.cx.sight.up(source, at);
-        if source == Source::Runtime {
-            self.units.reset(Layer::Runtime, "the runtime restarted", &mut self.cx);
-        }
+
         self.review_everything();
     }
 

@@ -4,7 +4,7 @@ use crate::{
     Engine,
     detectors::unit_mismatch::{Claim, Field},
     ledger::{About, Subject},
-    names::{ContainerId, Transition},
+    names::{ContainerId, Layer, Transition},
     observation::{CriEvent, RuntimeAnswer, RuntimeEvent, State},
     time::Instant,
     world::container::{Reply, Role},
@@ -13,6 +13,11 @@ use crate::{
 impl Engine {
     pub(super) fn take_in_runtime(&mut self, event: &RuntimeEvent, at: Instant) {
         match event {
+            RuntimeEvent::Identified(runtime) => {
+                if self.runtime.replace(runtime.clone()).is_some_and(|before| before != *runtime) {
+                    self.units.reset(Layer::Runtime, "the runtime was replaced", &mut self.cx);
+                }
+            }
             RuntimeEvent::Answer { asked, id, answer } => self.runtime_answered(*id, *asked, answer, at),
             RuntimeEvent::CriEvent(event) => self.take_in_cri_event(event, at),
         }

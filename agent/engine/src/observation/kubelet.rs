@@ -150,3 +150,12 @@ pub enum Entry {
     /// A read of the kubelet's memory failed or was cut off.
     Unreadable,
 }
+
+impl Entry {
+    pub fn containers(&self) -> &[ContainerStatus] {
+        match self {
+            Self::Status { containers, .. } => containers,
+            Self::Error | Self::Unreadable => &[],
+        }
+    }
+}

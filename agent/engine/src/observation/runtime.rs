@@ -11,6 +11,8 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RuntimeEvent {
+    /// Its name and version, before each [`super::Event::Up`].
+    Identified(String),
     /// The answer to [`crate::Query::Runtime`].
     Answer { asked: Instant, id: ContainerId, answer: RuntimeAnswer },
     /// From the agent's own, opt-in subscription.

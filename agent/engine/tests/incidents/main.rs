@@ -1,0 +1,26 @@
+//! Incidents in simulated time: do this to a node, and expect this finding and no other.
+#![cfg(test)]
+
+mod calls;
+mod causes;
+mod clock;
+mod deaths;
+mod duplicates;
+mod explain;
+mod lags;
+mod node;
+mod pod_resources;
+mod properties;
+mod relists;
+mod stale;
+mod statuses;
+mod suspension;
+mod tables;
+mod timeline;
+mod units;
+mod workers;
+
+#[track_caller]
+fn assert_says(text: &str, expected: &str) {
+    assert!(text.contains(expected), "{expected:?} is not in {text:?}");
+}

@@ -1,0 +1,70 @@
+//! What the sources say when they are asked.
+
+use std::time::Duration;
+
+use plegwatch_engine::*;
+
+use super::{Node, delivery::Due};
+
+const ROUND_TRIP: Duration = Duration::from_millis(2);
+const CALL_DEADLINE: Duration = Duration::from_secs(2);
+
+impl Node {
+    pub(super) fn answer(&mut self, query: &Query) {
+        let asked = self.now;
+        let mut takes = ROUND_TRIP;
+        let (source, event) = match query.clone() {
+            Query::Kernel(id) => {
+                (Source::Kernel, Event::Kernel(KernelEvent::Checked { asked, id, presence: self.runs[&id].presence }))
+            }
+            Query::Inspect(id) => {
+                let inspection = self.inspection.clone();
+                (Source::Kernel, Event::Kernel(KernelEvent::Inspected { asked, id, inspection }))
+            }
+            Query::Runtime { id, .. } => {
+                let answer = self.runtime_answer(id);
+                if answer == RuntimeAnswer::TimedOut {
+                    takes = CALL_DEADLINE;
+                }
+                (Source::Runtime, Event::Runtime(RuntimeEvent::Answer { asked, id, answer }))
+            }
+            Query::Api { pod, .. } => {
+                let found = self.pods.get(&pod).map(|pod| pod.api.clone());
+                (Source::Api, Event::Api(ApiEvent::Checked { asked, pod, found }))
+            }
+            Query::PodResources => {
+                (Source::PodResources, Event::PodResources { asked, holdings: self.holdings.clone() })
+            }
+        };
+        if self.engine.is_up(source) {
+            self.schedule(takes, Due::Answer(event));
+        }
+    }
+
+    fn runtime_answer(&self, id: ContainerId) -> RuntimeAnswer {
+        let run = &self.runs[&id];
+        let pod = self.pods.get(&run.pod).map(|pod| pod.api.name.clone());
+        match &run.forced_answer {
+            Some(answer) => answer.clone(),
+            None if run.status.state == State::Absent => RuntimeAnswer::NotFound,
+            None if run.is_sandbox() => {
+                RuntimeAnswer::Sandbox { pod, created_at: run.status.created_at, timestamp: CriTime(0) }
+            }
+            None => RuntimeAnswer::Container { pod, status: run.status.clone() },
+        }
+    }
+
+    pub(super) fn take_census(&mut self) {
+        let present = self.runs.iter().filter(|(_, run)| run.presence != Presence::NoCgroup);
+        let containers =
+            present.map(|(id, run)| Resident { id: *id, pod: run.pod.clone(), presence: run.presence }).collect();
+        self.kernel(KernelEvent::Census { asked: self.now, containers });
+    }
+
+    pub(super) fn list_pods(&mut self) {
+        for pod in self.pods.values().map(|pod| pod.api.clone()).collect::<Vec<_>>() {
+            self.emit(Event::Api(ApiEvent::Pod(pod)));
+        }
+        self.emit(Event::Api(ApiEvent::Listed { pods: self.pods.keys().cloned().collect() }));
+    }
+}

@@ -1,0 +1,59 @@
+//! `relist_stalled`. Stalls behind a stuck call are in `causes`.
+
+use plegwatch_engine::*;
+
+use crate::{assert_says, node::Node};
+
+fn fail_relist(node: &mut Node) {
+    node.kubelet(KubeletEvent::CallFailed { method: Method::ListPodSandbox, began: node.now });
+    node.kubelet(KubeletEvent::Relist { began: node.now, succeeded: false });
+    node.wait(1);
+}
+
+#[test]
+fn relists_that_keep_failing_name_the_call() {
+    let mut node = Node::new();
+    node.pleg = None;
+    for _ in 0..59 {
+        fail_relist(&mut node);
+    }
+    node.expect_quiet();
+    assert_eq!(node.engine.relist_age(node.now).as_secs(), 59);
+    for _ in 0..100 {
+        fail_relist(&mut node);
+    }
+    assert_says(&node.expect_only(Kind::RelistStalled).summary, "ListPodSandbox keeps failing");
+    node.resume_relists();
+    node.expect_closed("relists have resumed");
+}
+
+#[test]
+fn a_frozen_kubelet_is_a_stall_with_no_stuck_call() {
+    let mut node = Node::new();
+    node.pleg = None;
+    node.wait(63);
+    assert_says(&node.expect_only(Kind::RelistStalled).summary, "no call to the runtime is stuck");
+    node.emit(Event::Down(Source::Kubelet));
+    node.expect_closed("the kubelet stopped");
+}
+
+#[test]
+fn the_evented_plegs_long_period_is_no_stall_even_after_a_failed_relist() {
+    let mut node = Node::with(Pleg::Evented);
+    node.wait(1000);
+    fail_relist(&mut node);
+    node.wait(1000);
+    node.expect_quiet();
+    assert!(node.engine.relist_age(node.now).is_zero());
+}
+
+#[test]
+fn slow_relists_that_succeed_are_no_stall() {
+    let mut node = Node::new();
+    for _ in 0..10 {
+        node.hang_relist();
+        node.wait(40);
+        node.resume_relists();
+    }
+    node.expect_quiet();
+}

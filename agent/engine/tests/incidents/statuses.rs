@@ -1,0 +1,93 @@
+//! `status_resync_loop` and `status_regression`.
+
+use plegwatch_engine::*;
+
+use crate::{assert_says, node::Node};
+
+fn reconcile(node: &mut Node, id: ContainerId, version: u64) {
+    node.kubelet(KubeletEvent::Reconcile { pod: node.uid(id), version });
+    node.wait(10);
+}
+
+fn set_summary(node: &mut Node, id: ContainerId, phase: Phase, reason: &str) {
+    node.patch(id, |pod| pod.summary = PodSummary { phase, reason: reason.into(), message: String::new() });
+}
+
+#[test]
+fn reconciling_one_status_tick_after_tick_is_a_loop() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    reconcile(&mut node, web, 7);
+    reconcile(&mut node, web, 7);
+    node.expect_quiet();
+    for _ in 0..20 {
+        reconcile(&mut node, web, 7);
+    }
+    let finding = node.expect_only(Kind::StatusResyncLoop);
+    assert_eq!((finding.pod.as_deref(), &finding.evidence["status_version"]), (Some("web"), &7.into()));
+    node.wait(20);
+    node.expect_closed("the reconciles stopped");
+}
+
+#[test]
+fn a_status_that_keeps_changing_is_no_loop() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    for version in 0..10 {
+        reconcile(&mut node, web, version);
+    }
+    for round in 0..10 {
+        set_summary(&mut node, web, Phase::Running, &format!("Round{round}"));
+        reconcile(&mut node, web, 10);
+    }
+    node.expect_quiet();
+}
+
+#[test]
+fn reconciles_far_apart_and_an_api_outage_are_no_loop() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    for _ in 0..5 {
+        reconcile(&mut node, web, 7);
+        node.emit(Event::Down(Source::Api));
+        node.wait(120);
+        node.source_up(Source::Api);
+    }
+    node.expect_quiet();
+}
+
+#[test]
+fn an_evicted_pod_that_loses_its_reason_has_regressed() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    set_summary(&mut node, web, Phase::Failed, "Evicted");
+    set_summary(&mut node, web, Phase::Failed, "");
+    let finding = node.expect_only(Kind::StatusRegression);
+    assert_says(&finding.summary, "shop/web lost its reason while its phase stayed Failed");
+    assert_eq!(finding.evidence["before"]["reason"], "Evicted");
+
+    node.delete_pod(web);
+    node.wait(601);
+    node.expect_closed("it has not recurred for 10 minutes");
+    node.expect_empty_tables();
+}
+
+#[test]
+fn a_final_phase_that_changes_has_regressed() {
+    let mut node = Node::new();
+    let job = node.run("job");
+    set_summary(&mut node, job, Phase::Succeeded, "");
+    set_summary(&mut node, job, Phase::Failed, "");
+    assert_says(&node.expect_only(Kind::StatusRegression).summary, "from the final phase Succeeded to Failed");
+}
+
+#[test]
+fn clearing_that_comes_with_a_new_phase_or_a_new_mirror_is_no_regression() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    set_summary(&mut node, web, Phase::Pending, "Unschedulable");
+    set_summary(&mut node, web, Phase::Running, "");
+    set_summary(&mut node, web, Phase::Failed, "Evicted");
+    node.patch(web, |pod| (pod.mirror_uid, pod.summary.phase) = (Some("new".into()), Phase::Pending));
+    node.expect_quiet();
+}

@@ -1,0 +1,71 @@
+//! Memory and work stay bounded.
+
+use plegwatch_engine::*;
+
+use crate::node::Node;
+
+#[test]
+fn a_pod_that_has_gone_leaves_nothing_behind() {
+    let mut node = Node::with(Pleg::Evented);
+    let web = node.run("web");
+    node.delete_pod(web);
+    node.wait(30);
+    node.expect_empty_tables();
+    assert_eq!(node.engine.next_deadline(), None);
+}
+
+#[test]
+fn a_running_pod_costs_no_work_and_no_calls() {
+    let mut node = Node::with(Pleg::Evented);
+    node.run("web");
+    node.wait(30);
+    assert_eq!(node.engine.next_deadline(), None);
+    assert_eq!(node.times_asked(|_| true), 2, "one status call each for the sandbox and the container");
+}
+
+#[test]
+fn a_crash_loop_keeps_few_records() {
+    let mut node = Node::new();
+    let mut run = node.run("web");
+    for _ in 0..30 {
+        node.exit(run, 1);
+        node.spread(run);
+        node.wait(20);
+        run = node.start(run, "app");
+        node.spread(run);
+    }
+    assert_eq!(node.engine.tracked_containers(), 2);
+    assert_eq!(node.lags_ms(Layer::Cache, Transition::Exit), [500; 30]);
+}
+
+#[test]
+fn a_stale_runtime_is_asked_with_back_off() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    node.exit(web, 0);
+    node.wait(1000);
+    let calls = node.times_asked(|query| matches!(query, Query::Runtime { .. }));
+    assert!((200..220).contains(&calls), "{calls} calls, where one every 5 s is expected");
+}
+
+#[test]
+fn a_full_table_counts_what_it_drops() {
+    let mut engine = Engine::default();
+    for number in 0..9000 {
+        let pod = PodUid::new(&number.to_string());
+        let event = Event::Kubelet(KubeletEvent::Reconcile { pod, version: 1 });
+        engine.observe(&Observation { at: Instant::default(), event });
+    }
+    let dropped = engine.take_outputs().iter().filter(|output| **output == Output::Overflow).count();
+    assert_eq!((engine.tracked_pods(), dropped), (8192, 808));
+}
+
+#[test]
+fn closed_findings_are_bounded() {
+    let mut node = Node::with(Pleg::Evented);
+    for _ in 0..300 {
+        node.step_clock_ms(1000);
+        node.wait(601);
+    }
+    assert_eq!(node.engine.findings().len(), 256);
+}

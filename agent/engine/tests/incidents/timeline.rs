@@ -1,0 +1,63 @@
+//! A pod's timeline.
+
+use plegwatch_engine::{
+    timeline::{Step, Timelines},
+    *,
+};
+
+use crate::{
+    node::{Node, pod_name},
+    stale::exit_unseen_by_the_cache,
+};
+
+fn timeline_of(node: &Node, pod: &str) -> Vec<Step> {
+    let (mut engine, mut timelines) = (Engine::new(crate::node::STALE_AFTER), Timelines::default());
+    for (_, observation) in &node.delivered {
+        engine.observe(observation);
+        timelines.observe(observation, &engine);
+    }
+    timelines.of(&pod_name(pod))
+}
+
+#[test]
+fn a_deleted_pod_keeps_each_hop_of_its_start_and_exit() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    node.run("db");
+    node.exit(web, 3);
+    node.spread(web);
+    node.delete_pod(web);
+    node.wait(300);
+    let steps = timeline_of(&node, "web");
+    let hops = steps.iter().filter(|step| step.container.as_deref() == Some("app") && step.transition.is_some());
+    let hops: Vec<_> = hops
+        .map(|step| (step.layer, &*step.event, step.after_kernel_seconds, step.after_previous_layer_seconds))
+        .collect();
+    assert_eq!(
+        hops,
+        [
+            (Layer::Kernel, "exec, pid 1001", None, None),
+            (Layer::Runtime, "says running when asked", Some(0.052), Some(0.052)),
+            (Layer::Cache, "says running", Some(0.5), Some(0.448)),
+            (Layer::Api, "says running", Some(0.6), Some(0.1)),
+            (Layer::Kernel, "exited by itself with code 3", None, None),
+            (Layer::Runtime, "says exited when asked", Some(0.052), Some(0.052)),
+            (Layer::Cache, "says exited", Some(0.5), Some(0.448)),
+            (Layer::Api, "says exited with code 3 (Error)", Some(0.6), Some(0.1)),
+        ]
+    );
+    assert_eq!(steps.last().unwrap().event, "pod deleted");
+}
+
+#[test]
+fn refused_writes_in_a_row_are_one_step() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    exit_unseen_by_the_cache(&mut node, web);
+    for _ in 0..11 {
+        node.refuse_write(web);
+        node.wait(1);
+    }
+    let troubles: Vec<_> = timeline_of(&node, "web").into_iter().filter(|s| s.trouble).map(|s| s.event).collect();
+    assert_eq!(troubles, ["refuses 11 writes over 10.0s"]);
+}
