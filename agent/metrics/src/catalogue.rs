@@ -87,3 +87,23 @@ catalogue! {
     PROCESS_FDS: Gauge, "process_open_fds" {}
         "The agent's open file descriptors";
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reference_lists_exactly_these_metrics() {
+        let row = |metric: &Metric| {
+            let labels = format!("{{{}}}", metric.labels.join(",")).replace("{}", "");
+            let shape = match metric.shape {
+                Counter => "counter",
+                Gauge => "gauge",
+                Histogram(_) => "histogram",
+            };
+            format!("| `{}{labels}` | {shape} | {} |\n", metric.name, metric.help)
+        };
+        let table = format!("|---|---|---|\n{}\n", ALL.iter().map(row).collect::<String>());
+        assert!(include_str!("../../../docs/metrics.md").contains(&table), "docs/metrics.md should have:\n{table}");
+    }
+}

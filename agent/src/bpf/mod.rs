@@ -91,7 +91,7 @@ impl Bpf {
         link.map_err(|error| explain(error.into())).with_context(|| format!("cannot attach the {name} probe"))
     }
 
-    /// Only while no probe is attached.
+    /// Only while no probe can fire.
     pub fn prepare_for_kubelet(&self, layout: &KubeletLayout) -> Result<()> {
         self.tables.forget_kubelet();
         Ok(self.kubelet_layout.lock().set(0, bytemuck::cast::<_, [u8; size_of::<KubeletLayout>()]>(*layout), 0)?)

@@ -24,7 +24,7 @@ pub fn run(options: &BundleOptions) -> Result<ExitCode> {
         io::stdout().write_all(&bundle)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let replay = Replay::of(&bundle[..]).context("the agent's bundle does not replay")?;
+    let replay = Replay::without_timelines(&bundle[..]).context("the agent's bundle does not replay")?;
     let (from, to) = replay.period();
     let path = options.file.clone().unwrap_or_else(|| {
         let keep = |text: &str| text.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').collect::<String>();

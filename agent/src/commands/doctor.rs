@@ -28,6 +28,8 @@ struct Diagnosis {
     sources: Vec<SourceCheck>,
     detectors: Vec<DetectorCheck>,
     notes: Vec<String>,
+    /// Where in the kubelet's file each probe would go.
+    probe_offsets: Vec<u64>,
     #[serde(skip)]
     probes: Vec<ProbeGroup>,
 }
@@ -95,6 +97,7 @@ impl Diagnosis {
         self.notes.extend(
             plan.unsupported.iter().map(|(group, reason)| format!("The {group} probes would stay off: {reason}")),
         );
+        self.probe_offsets = plan.probes().map(|probe| probe.site.get()).collect();
         self.probes = plan.groups.iter().map(|(group, _)| *group).collect();
         Ok(format!("{} probe sites proven in {name}", plan.probes().count()))
     }

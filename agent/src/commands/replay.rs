@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufReader},
+    io::{self, BufRead, BufReader},
     path::Path,
     process::ExitCode,
 };
@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub fn run(options: &ReplayOptions) -> Result<ExitCode> {
-    let replay = read(&options.file).with_context(|| format!("cannot replay {}", options.file.display()))?;
+    let replay = read(options).with_context(|| format!("cannot replay {}", options.file.display()))?;
     if replay.cut_short {
         eprintln!("plegwatch: the recording was cut short; its last, incomplete line is left out");
     }
@@ -45,13 +45,15 @@ pub fn run(options: &ReplayOptions) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn read(path: &Path) -> Result<Replay, Error> {
-    if path == Path::new("-") {
-        return Replay::of(io::stdin().lock());
-    }
-    let file = File::open(path)?;
-    if file.metadata()?.len() > MAX_RECORDING_BYTES {
-        return Err(Error::Oversized);
-    }
-    Replay::of(BufReader::new(file))
+fn read(options: &ReplayOptions) -> Result<Replay, Error> {
+    let recording: Box<dyn BufRead> = if options.file == Path::new("-") {
+        Box::new(io::stdin().lock())
+    } else {
+        let file = File::open(&options.file)?;
+        if file.metadata()?.len() > MAX_RECORDING_BYTES {
+            return Err(Error::Oversized);
+        }
+        Box::new(BufReader::new(file))
+    };
+    if options.timeline.is_some() { Replay::of(recording) } else { Replay::without_timelines(recording) }
 }

@@ -58,6 +58,10 @@ impl Api {
                 .context("cannot use the pod's service account: mount its token, or pass --no-api")?,
         };
         config.default_retry = false;
+        if config.accept_invalid_certs {
+            // Or the client insists on the system's roots, which the image lacks, and then does not use them.
+            config.root_cert.get_or_insert_default();
+        }
 
         let node =
             options.node_name.clone().or_else(|| host.settings.as_ref()?.node_name.clone()).unwrap_or_else(hostname);

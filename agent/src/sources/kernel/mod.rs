@@ -24,7 +24,7 @@ use crate::{bpf::Bpf, clock};
 const TRACEPOINTS: [&str; 6] =
     ["cgroup_rmdir", "sched_process_exit", "signal_generate", "mark_victim", "sched_process_exec", "cgroup_mkdir"];
 
-/// A full map reports a loss at every census.
+/// While a map is too full, each census asks for the next.
 const BETWEEN_CENSUSES: Duration = Duration::from_secs(5);
 const READ_DEADLINE: Duration = Duration::from_secs(5);
 

@@ -159,6 +159,10 @@ impl Tracker {
         };
         // Last, so that an entry made for a cgroup that has just been removed is taken back.
         if tracked.folder.exists() {
+            // With no room in the map, no tracepoint will tell what becomes of it.
+            if self.bpf.tables.cgroups.lock().get(&cgroup.0, 0).is_err() {
+                self.census_wanted.notify_one();
+            }
             return presence;
         }
         self.cgroups.lock().remove(&cgroup);

@@ -41,6 +41,9 @@ pub fn not_found() -> String {
 const FIRST_SEARCH: Duration = Duration::from_millis(100);
 const SLOWEST_SEARCH: Duration = Duration::from_secs(2);
 
+/// Detaching takes seconds, and holds up any attaching. Probes on a process that has ended cannot fire, so they wait.
+const DETACH_AFTER: Duration = Duration::from_secs(5);
+
 pub async fn watch(
     feed: Feed,
     bpf: Result<Arc<Bpf>, String>,
@@ -60,7 +63,10 @@ pub async fn watch(
             let links = follow(&feed, &bpf, &probed, &process).await;
             host.send_modify(|host| host.kubelet = None);
             feed.down(format!("the kubelet (pid {}) has stopped; waiting for the next", process.pid)).await;
-            _ = spawn_blocking(move || drop(links)).await;
+            tokio::spawn(async move {
+                tokio::time::sleep(DETACH_AFTER).await;
+                _ = spawn_blocking(move || drop(links)).await;
+            });
             pause = FIRST_SEARCH;
         }
         let Ok(searched) = spawn_blocking(move || (finder.find(), finder)).await else { return };

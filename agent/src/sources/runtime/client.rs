@@ -36,7 +36,7 @@ const MAX_NAME_CHARS: usize = 253;
 
 pub struct Runtime {
     client: RuntimeServiceClient<Channel>,
-    socket: PathBuf,
+    pub socket: PathBuf,
     pub name: String,
     pub version: String,
 }
@@ -48,14 +48,18 @@ impl fmt::Display for Runtime {
 }
 
 impl Runtime {
-    pub async fn connect(host: &Host, chosen: Option<&str>) -> Result<Self> {
-        let socket = match chosen.or_else(|| host.settings.as_ref()?.cri_endpoint.as_deref()) {
+    pub fn locate(host: &Host, chosen: Option<&str>) -> Result<PathBuf> {
+        Ok(match chosen.or_else(|| host.settings.as_ref()?.cri_endpoint.as_deref()) {
             Some(endpoint) => socket_path(endpoint)?,
             None => {
                 let found = USUAL_SOCKETS.iter().find(|path| host.open(Path::new(path), OFlags::PATH).is_ok());
                 found.context("there is no CRI socket in any usual place: name it with --cri-socket")?.into()
             }
-        };
+        })
+    }
+
+    pub async fn connect(host: &Host, chosen: Option<&str>) -> Result<Self> {
+        let socket = Self::locate(host, chosen)?;
         let greet = async {
             let client = RuntimeServiceClient::new(grpc::connect(host, &socket).await?)
                 .max_decoding_message_size(MAX_REPLY_BYTES);

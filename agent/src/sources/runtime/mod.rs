@@ -39,14 +39,17 @@ pub async fn watch(
                     versions.runtime.clone_from(&runtime.name);
                     versions.runtime_version.clone_from(&runtime.version);
                 }
+                feed.send(Event::Runtime(RuntimeEvent::Identified(format!("{} {}", runtime.name, runtime.version))))
+                    .await;
                 feed.up(&runtime).await;
                 let mut moved = host.clone();
-                let endpoint = |host: &Host| host.settings.as_ref().and_then(|settings| settings.cri_endpoint.clone());
+                let is_elsewhere =
+                    |host: &Host| Runtime::locate(host, socket.as_deref()).is_ok_and(|found| found != runtime.socket);
                 tokio::select! {
                     () = answer(&feed, &runtime, &mut questions) => {}
                     () = heartbeat(&runtime) => {}
                     () = subscription::keep(&feed, &runtime, host.clone()), if subscribe => {}
-                    true = async { moved.wait_for(|host| endpoint(host) != endpoint(&current)).await.is_ok() } => {}
+                    true = async { moved.wait_for(is_elsewhere).await.is_ok() } => {}
                 }
                 feed.down(format!("the connection to {runtime} has ended; reconnecting")).await;
             }
