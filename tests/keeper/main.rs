@@ -4,7 +4,9 @@
 //! It uses the standard library alone, because the build script compiles it with a bare `rustc`.
 
 mod cgroups;
+mod guest;
 mod init;
+mod unconfined;
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
@@ -19,6 +21,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["keep", folder] if unconfined::is_guest_under_systemd() => unconfined::keep(Path::new(folder)),
         ["keep", folder] => keep(Path::new(folder)),
         ["found", folder] => found(Path::new(folder)),
         ["init", folder] => init::run(Path::new(folder)),
@@ -72,6 +75,8 @@ fn found(folder: &Path) -> Result<()> {
 }
 
 fn join(folder: &Path, program: &str, arguments: &[&str]) -> Result<()> {
-    Subtree::of(folder)?.join_services()?;
+    if !unconfined::is_guest_under_systemd() {
+        Subtree::of(folder)?.join_services()?;
+    }
     Err(format!("cannot run {program}: {}", Command::new(program).args(arguments).exec()).into())
 }

@@ -30,7 +30,7 @@ fn kubelet_1_31_has_three_bugs_and_an_upgrade_closes_them() -> Result<()> {
 
     // A new agent learns a cache entry when its worker reads it. A change to the pod spares the minute's wait for that.
     let latecomer = Agent::on(&node).beside_others().watch()?;
-    node.kubectl(&["annotate", "pod", "victim", "touched=yes"])?;
+    node.touch("victim")?;
     latecomer.wait_for_finding("stale_cache")?.assert_on_container(&node, "victim", MAIN)?;
 
     node.upgrade_kubelet("1.32.3")?;

@@ -26,9 +26,11 @@ fn a_stopped_shim_is_blamed_on_the_runtime_alone() -> Result<()> {
     assert_eq!(finding.layer.as_deref(), Some("runtime"));
     assert!(agent.wait_for_log("finding opened")?.contains(r#""kernel_exit_code":137"#));
 
-    let latecomer = Agent::on(&node).beside_others().logging_observations().watch()?;
+    let latecomer = Agent::on(&node).beside_others().watch()?;
     let found_late = latecomer.wait_for_finding("stale_runtime")?;
     found_late.assert_on_container(&node, "victim", MAIN)?;
+    // It must ask the runtime by itself, and not wait the minute until a worker reads the cache.
+    assert!(latecomer.metric("plegwatch_relists_total", &[])? < 40.0);
     assert!(agent.is_enabled("stale_cache")? && agent.is_enabled("stale_api")?);
 
     node.signal(shim, Signal::CONT)?;

@@ -32,17 +32,20 @@ pub fn stale_cache(node: &Node, pod: &str) -> Result<NodePid> {
     node.signal_container(pod, MAIN, Signal::KILL)
 }
 
-/// From 1.32, a pod worker that an event wakes waits for the Evented PLEG's next 5 s tick. How long depends on where
-/// in the period it begins, so pods are started, and then deleted, all through one period.
+/// From 1.32, a pod worker that is woken soon after a sync waits for the Evented PLEG's next 5 s tick. A pod's start
+/// does that at a random point of the period. Touching pods all through two periods does it right after a tick.
+///
+/// No pod is deleted: 1.29 and 1.30 panic when they stop a container that they have started twice.
 pub fn blocked_workers(node: &Node) -> Result<()> {
-    const STAGGER: Duration = Duration::from_millis(500);
-    let pods: Vec<_> = (0..10).map(|number| Pod::new(&format!("passing-{number}"))).collect();
-    let staggered =
-        |step: &dyn Fn(&Pod) -> Result<()>| pods.iter().try_for_each(|pod| step(pod).map(|()| thread::sleep(STAGGER)));
-    staggered(&|pod| node.apply(pod))?;
-    pods.iter().try_for_each(|pod| node.wait_until_running(pod.name()))?;
-    staggered(&|pod| node.delete(pod.name()))?;
-    pods.iter().try_for_each(|pod| node.wait_until_gone(pod.name()))
+    const TOUCHES: u32 = 44;
+    const BETWEEN_TOUCHES: Duration = Duration::from_millis(250);
+    let pods: Vec<_> = (0..4).map(|number| Pod::new(&format!("touched-{number}"))).collect();
+    node.run_pods(&pods)?;
+    for _ in 0..TOUCHES {
+        pods.iter().try_for_each(|pod| node.touch(pod.name()))?;
+        thread::sleep(BETWEEN_TOUCHES);
+    }
+    Ok(())
 }
 
 /// Up to 1.33, podresources lists the CPU of a pod that has completed, until the next pod is admitted.

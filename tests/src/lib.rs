@@ -3,6 +3,7 @@
 //! A scenario starts a [`Node`] and an [`Agent`], runs a [`Pod`], does something to it, and waits for a [`Finding`].
 
 mod agent;
+pub mod churn;
 pub mod cri;
 mod enclosure;
 pub mod faults;
@@ -16,6 +17,7 @@ pub mod probes;
 mod process;
 pub mod programs;
 mod prometheus;
+pub mod vm;
 pub mod wait;
 
 pub use agent::{Agent, AgentBuilder, Finding, LAYERS};

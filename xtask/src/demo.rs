@@ -1,9 +1,10 @@
 //! Three real bugs of an unmodified kubelet, provoked on a real node and shown as the agent finds them.
 
 use std::collections::BTreeSet;
-use std::env;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
+use std::{env, fs};
 
 use anyhow::{Result, ensure};
 use testbed::{Agent, Finding, MAIN, Node, Pleg, Pod, faults};
@@ -13,7 +14,14 @@ use crate::{command, folders};
 const KUBERNETES: &str = "1.31.4";
 const EXPECTED: [&str; 3] = ["unit_mismatch", "stale_cache", "status_resync_loop"];
 
-pub fn run() -> Result<()> {
+#[derive(clap::Args, Default)]
+pub struct Options {
+    /// Save the agent's history at the end, for `plegwatch replay`
+    #[arg(long, value_name = "FILE")]
+    bundle: Option<PathBuf>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
     testbed::preflight::check()?;
     if env::var_os("PLEGWATCH_TEST_AGENT").is_none() {
         let mut cargo = command::without_package_variables(Command::new(env!("CARGO")));
@@ -45,6 +53,9 @@ pub fn run() -> Result<()> {
     let is_unnoticed = status["state"]["running"].is_object() && status["restartCount"] == 0;
     ensure!(!node.is_alive(process) && is_unnoticed, "`web` should be dead and Running, and its status is {status}");
     story.tell("`web` has no process, and Kubernetes still calls it Running. Removing the node.");
+    if let Some(file) = &options.bundle {
+        fs::write(file, agent.command(&["bundle", "-"])?.success()?)?;
+    }
     node.keep_quiet();
     Ok(())
 }

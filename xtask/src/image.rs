@@ -36,6 +36,14 @@ pub fn for_scenarios() -> Result<()> {
     run(&Options { dev: true })
 }
 
+/// The agent as it is shipped, unless `$PLEGWATCH_TEST_AGENT` names another.
+pub fn release_agent() -> Result<PathBuf> {
+    if std::env::var_os("PLEGWATCH_TEST_AGENT").is_some() {
+        return Ok(testbed::Agent::program());
+    }
+    link_statically(&Options { dev: false })
+}
+
 /// Only the last crate needs the flag, so the dependencies of an ordinary build serve.
 fn link_statically(options: &Options) -> Result<PathBuf> {
     let (flags, profile): (&[_], _) =

@@ -1,5 +1,7 @@
 //! The project's own commands: `cargo xtask --help`.
 
+mod apt;
+mod bench;
 mod bench_fleet;
 mod check_install;
 mod command;
@@ -7,12 +9,15 @@ mod demo;
 mod deploy;
 mod ebpf;
 mod folders;
+mod fuzz;
 mod generate;
 mod grafana;
 mod image;
 mod picture;
 mod rules;
+mod soak;
 mod test;
+mod vm;
 
 use std::process::ExitCode;
 
@@ -22,33 +27,42 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Measure what the agent costs, side by side with the kubelet and bpftrace (needs root and a quiet machine)
+    Bench(bench::Options),
     /// Time each rule and fleet panel on a real Prometheus that holds a generated fleet
     BenchFleet(bench_fleet::Options),
     /// Install the last commit with `cargo install` and no other tools, and run the demo with it (needs root)
     CheckInstall,
     /// Catch three real bugs of kubelet 1.31 on a real node (needs root)
-    Demo,
+    Demo(demo::Options),
     /// Rebuild the checked-in eBPF object with pinned tools
     Ebpf(ebpf::Options),
+    /// Fuzz the readers of Go binaries, cgroup paths and recordings with cargo-fuzz
+    Fuzz(fuzz::Options),
     /// Write the checked-in files that code generates, such as the dashboards and the rules
     Generate(generate::Options),
     /// Write the container image as an OCI archive, and print its path
     Image(image::Options),
     /// Draw the dashboards from the incident of the last `cargo xtask test shipped`
     Picture,
+    /// Watch a node for an hour of churn and restarts: no finding, and flat memory (needs root)
+    Soak(soak::Options),
     /// Run the linters, the unit tests and the scenarios on real nodes (needs root)
     Test(test::Options),
 }
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Bench(options) => bench::run(&options),
         Task::BenchFleet(options) => bench_fleet::run(&options),
         Task::CheckInstall => check_install::run(),
-        Task::Demo => demo::run(),
+        Task::Demo(options) => demo::run(&options),
         Task::Ebpf(options) => ebpf::run(&options),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Generate(options) => generate::run(&options),
         Task::Image(options) => image::run(&options),
         Task::Picture => picture::run(),
+        Task::Soak(options) => soak::run(&options),
         Task::Test(options) => test::run(&options),
     };
     match outcome {

@@ -6,40 +6,72 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{command, ebpf, folders, generate, grafana, image, rules};
+use crate::{apt, command, ebpf, folders, generate, grafana, image, rules, vm};
 
 /// Each scenario runs a whole node, and spends most of its time waiting for it.
 const PARALLEL_SCENARIOS: &str = "3";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Also run the matrix of kubelet and runtime versions
+    /// Also run the matrix of kubelet and runtime versions and the tests of harm, and read programs from each Go release
     #[arg(long)]
     full: bool,
+    /// Run nothing but the test under other kernels, in QEMU. A filter then picks machines, such as `5.10` or `systemd`
+    #[arg(long, conflicts_with = "full")]
+    vm: bool,
     /// Run only the scenarios whose names contain this, and no other check
     filter: Option<String>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    if options.vm {
+        return run_machines(options.filter.as_deref());
+    }
     let started = Instant::now();
     step("preflight", testbed::preflight::check)?;
     if options.filter.is_none() {
         check_sources()?;
         step("unit tests", || command::run(&mut workspace("test")))?;
+        step("the page in Chromium", check_page)?;
     }
     // With the test targets, the agent is linked against the dependencies that the tests use.
     step("build", || command::run(workspace("build").arg("--all-targets")))?;
     step("image", image::for_scenarios)?;
 
-    let suites: &[&str] = if options.full { &["scenarios", "matrix"] } else { &["scenarios"] };
+    let suites: &[&str] = if options.full { &["scenarios", "matrix", "harm"] } else { &["scenarios"] };
     if let Some(filter) = &options.filter {
         require_match(suites, filter)?;
     }
     for suite in suites {
         step(suite, || command::run(suite_command(suite).args(&options.filter)))?;
     }
+    if options.full && options.filter.is_none() {
+        step("Go toolchains", check_go_toolchains)?;
+    }
     eprintln!("all passed in {:.1} s", started.elapsed().as_secs_f64());
     Ok(())
+}
+
+fn check_page() -> Result<()> {
+    if env::var_os("CHROMIUM").is_none() {
+        apt::install_missing(&[("chromium", "/usr/bin/chromium")])?;
+    }
+    command::run(&mut suite_command("page"))
+}
+
+fn check_go_toolchains() -> Result<()> {
+    // Go links externally through a C compiler, and the test does so for both CPUs.
+    apt::install_missing(&[
+        ("gcc-aarch64-linux-gnu", "/usr/bin/aarch64-linux-gnu-gcc"),
+        ("libc6-dev-arm64-cross", "/usr/aarch64-linux-gnu/include/stdlib.h"),
+    ])?;
+    command::run(&mut suite_command("toolchains"))
+}
+
+fn run_machines(filter: Option<&str>) -> Result<()> {
+    let machines = vm::machines(filter)?;
+    let test = step("build", || vm::build(cargo))?;
+    machines.into_iter().try_for_each(|machine| step(&machine.name(), || vm::run(machine, &test)))
 }
 
 fn check_sources() -> Result<()> {
@@ -49,9 +81,15 @@ fn check_sources() -> Result<()> {
     step("Grafana models", grafana::check)?;
     step("clippy", || {
         // `--all-targets` leaves out the suites, because they have `test = false`.
-        ["--all-targets", "--test=*"]
-            .into_iter()
-            .try_for_each(|targets| command::run(workspace("clippy").args([targets, "--", "-D", "warnings"])))
+        ["--all-targets", "--test=*"].into_iter().try_for_each(|targets| {
+            command::run(workspace("clippy").args([
+                targets,
+                "--features=plegwatch-fuzz/targets",
+                "--",
+                "-D",
+                "warnings",
+            ]))
+        })
     })?;
     let tools = step("eBPF tools", ebpf::Tools::install)?;
     step("eBPF clippy", || ebpf::clippy(&tools))?;

@@ -4,6 +4,7 @@ mod builder;
 mod finding;
 mod inspect;
 mod progress;
+mod replay;
 
 use std::collections::BTreeSet;
 use std::process::ExitStatus;
@@ -77,7 +78,7 @@ impl Agent {
 
     /// Fails unless the findings so far, open or closed, are of exactly these kinds.
     pub fn assert_only(&self, kinds: &[&str]) -> Result<()> {
-        let findings = self.findings()?;
+        let findings = self.replayed_findings()?;
         let found: BTreeSet<_> = findings.iter().map(|finding| finding.kind.as_str()).collect();
         ensure!(found == kinds.iter().copied().collect(), "expected only {kinds:?}, and got {}", describe(&findings));
         Ok(())
@@ -85,7 +86,7 @@ impl Agent {
 
     /// [`Self::assert_only`], where the node's timing decides whether some of the kinds occur.
     pub fn assert_none_but(&self, kinds: &[&str]) -> Result<()> {
-        let findings = self.findings()?;
+        let findings = self.replayed_findings()?;
         let is_allowed = |finding: &Finding| kinds.contains(&finding.kind.as_str());
         ensure!(findings.iter().all(is_allowed), "expected none but {kinds:?}, and got {}", describe(&findings));
         Ok(())
@@ -93,7 +94,7 @@ impl Agent {
 
     /// Fails unless there has been exactly this one finding.
     pub fn assert_sole(&self, finding: &Finding) -> Result<()> {
-        let findings = self.findings()?;
+        let findings = self.replayed_findings()?;
         let is_sole = findings.iter().map(|each| each.id).eq([finding.id]);
         ensure!(is_sole, "expected only #{}, and got {}", finding.id, describe(&findings));
         Ok(())

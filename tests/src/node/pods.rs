@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -72,7 +73,16 @@ impl Node {
 
     /// Writes to its status, as a controller might.
     pub fn patch_status(&self, pod: &str, status: Value) -> Result<()> {
-        let (target, body) = (format!("PATCH {PODS}/{pod}/status"), json!({ "status": status }).to_string());
+        self.patch(&format!("{pod}/status"), &json!({ "status": status }))
+    }
+
+    /// Changes an annotation, which wakes the pod's worker.
+    pub fn touch(&self, pod: &str) -> Result<()> {
+        self.patch(pod, &json!({ "metadata": { "annotations": { "touched": format!("{:?}", Instant::now()) } } }))
+    }
+
+    fn patch(&self, path: &str, patch: &Value) -> Result<()> {
+        let (target, body) = (format!("PATCH {PODS}/{path}"), patch.to_string());
         let headers = ["Content-Type: application/merge-patch+json"];
         self.enclosure.request(PLAIN_API_PORT, &target, &headers, &body)?.success().map(drop)
     }

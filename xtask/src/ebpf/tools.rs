@@ -7,7 +7,7 @@ use std::{env, iter};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::command;
+use crate::{apt, command};
 
 const RUST: &str = "1.95.0";
 /// The linker must read the bitcode that this Rust writes.
@@ -148,20 +148,8 @@ fn install_llvm() -> Result<()> {
         return Ok(());
     }
     let packages = [format!("llvm-{LLVM}-dev"), format!("libpolly-{LLVM}-dev")];
-    let remedy = format!("bpf-linker needs LLVM {LLVM}: as root, run `apt-get install {}`", packages.join(" "));
-    eprintln!("installing LLVM {LLVM} with apt");
-    let apt = || {
-        let mut apt = Command::new("apt-get");
-        apt.env("DEBIAN_FRONTEND", "noninteractive").args(["-o", "DPkg::Lock::Timeout=300"]);
-        apt
-    };
-    // One unreachable source fails the update, though the others may have the packages.
-    if let Err(error) = command::run(apt().arg("update")) {
-        eprintln!("warning: {error:#}");
-    }
-    command::run(apt().args(["install", "--yes", "--no-install-recommends"]).args(&packages))
-        .with_context(|| remedy.clone())?;
-    ensure!(is_installed(), remedy);
+    apt::install(&packages).with_context(|| format!("bpf-linker needs LLVM {LLVM}"))?;
+    ensure!(is_installed(), "{} is incomplete: reinstall {}", llvm_folder().display(), packages.join(" and "));
     Ok(())
 }
 

@@ -1,0 +1,4 @@
+//! Every queue, table and request has a bound. These scenarios go past each, and expect the agent to go on.
+
+mod overflow;
+mod requests;

@@ -1,0 +1,17 @@
+//! Incidents of the Generic PLEG, and whether the agent says why.
+
+mod deaths;
+mod stuck;
+
+use anyhow::Result;
+use serde_json::Value;
+use testbed::Agent;
+
+fn json(agent: &Agent, arguments: &[&str]) -> Result<Value> {
+    Ok(serde_json::from_str(&agent.command(&[arguments, &["--json"]].concat())?.success()?)?)
+}
+
+/// With its lines unwrapped.
+fn text(agent: &Agent, arguments: &[&str]) -> Result<String> {
+    Ok(agent.command(arguments)?.success()?.split_whitespace().collect::<Vec<_>>().join(" "))
+}

@@ -1,0 +1,87 @@
+//! What the agent costs, each figure beside the thing that it is compared with, in one run.
+
+mod accuracy;
+mod bpftrace;
+mod full_node;
+mod pod_start;
+mod scale;
+
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::image;
+
+const KUBERNETES: &str = "1.34.3";
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    /// The kernel's times against a workload's own clock
+    Accuracy,
+    /// Pod start times with the agent and without
+    PodStart,
+    /// CPU, memory and start-up at 110 pods, steady and under churn
+    FullNode,
+    /// Ten times the load, through the engine by replay
+    Scale,
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Which parts to run [default: all]
+    parts: Vec<Part>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let agent = image::release_agent()?;
+    let mut report = Report::default();
+    let wanted = |part| options.parts.is_empty() || options.parts.contains(&part);
+    if wanted(Part::Accuracy) {
+        accuracy::measure(&agent, &mut report)?;
+    }
+    if wanted(Part::PodStart) {
+        pod_start::measure(&agent, &mut report)?;
+    }
+    if wanted(Part::FullNode) {
+        full_node::measure(&agent, &mut report)?;
+    }
+    if wanted(Part::Scale) {
+        scale::measure(&agent, &mut report)?;
+    }
+    ensure!(report.missed == 0, "{} targets were missed", report.missed);
+    Ok(())
+}
+
+#[derive(Default)]
+struct Report {
+    missed: u32,
+}
+
+impl Report {
+    fn at_most(&mut self, what: &str, value: f64, limit: f64, unit: &str, detail: &str) {
+        let met = value <= limit;
+        self.missed += u32::from(!met);
+        println!("{:6} {what}: {value:.2} {unit} (at most {limit:.2}). {detail}", if met { "ok" } else { "MISSED" });
+    }
+}
+
+/// A line of `/proc/PID/status` such as `VmRSS`, in MiB.
+fn memory(pid: u32, field: &str) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.strip_suffix("kB"));
+    Ok(line.with_context(|| format!("process {pid} has no {field}"))?.trim().parse::<f64>()? / 1024.0)
+}
+
+/// User and system time in seconds, without that of its children.
+fn cpu_seconds(pid: u32) -> Result<f64> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    let fields = stat.rsplit_once(") ").context("not a stat line")?.1.split(' ');
+    let ticks = fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()?;
+    Ok(ticks / rustix::param::clock_ticks_per_second() as f64)
+}
+
+fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    f64::midpoint(sorted[(sorted.len() - 1) / 2], sorted[sorted.len() / 2])
+}

@@ -1,0 +1,38 @@
+//! Runs a guest to its end, with its console on the terminal and no network.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::Guest;
+use crate::command;
+
+/// Only a hung kernel lasts this long: the test gives up by itself.
+const DEADLINE: &str = "40m";
+/// Mitigations cost much under emulation, and the guest holds nothing to protect.
+const KERNEL_PARAMETERS: &str = "console=ttyS0 loglevel=3 panic=-1 mitigations=off systemd.show_status=error";
+
+/// Without the CPU's flag, `/dev/kvm` is a paravirtual kind that boots only kernels built for it.
+pub fn has_kvm() -> bool {
+    let cpu = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    cpu.split_whitespace().any(|flag| matches!(flag, "vmx" | "svm"))
+        && File::options().read(true).write(true).open("/dev/kvm").is_ok()
+}
+
+pub fn boot(guest: &Guest, kernel: &Path, initramfs: &Path) -> Result<()> {
+    let (accelerator, cpu) = if has_kvm() { ("kvm", "host") } else { ("tcg,thread=multi", "max,la57=off") };
+    let mut qemu = Command::new("timeout");
+    qemu.args(["--foreground", DEADLINE, "qemu-system-x86_64", "-accel", accelerator, "-cpu", cpu]);
+    qemu.args(["-smp", "2", "-m", "4G", "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio"]);
+    qemu.arg("-no-reboot").arg("-kernel").arg(kernel).arg("-initrd").arg(initramfs);
+    qemu.arg("-append").arg(format!("{KERNEL_PARAMETERS} {}", guest.machine.kernel_parameter()));
+    for (number, share) in guest.shares().iter().enumerate() {
+        let path = share.host.display().to_string().replace(',', ",,");
+        let access = if share.is_writable { "" } else { ",readonly=on" };
+        qemu.arg("-virtfs");
+        qemu.arg(format!("local,path={path},mount_tag=share{number},security_model=none,multidevs=remap{access}"));
+    }
+    command::run(&mut qemu)
+}
