@@ -12,6 +12,7 @@ use tonic::{
 };
 
 use super::host::{Host, path_of};
+use crate::clock;
 
 pub const DEADLINE: Duration = Duration::from_secs(2);
 
@@ -48,17 +49,25 @@ pub fn request<T>(message: T, deadline: Duration) -> Request<T> {
 }
 
 pub async fn reply<T>(call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T, Failure> {
-    use tonic::Code::{Cancelled, DeadlineExceeded, Unavailable, Unknown};
+    let began = clock::now();
     match timeout(DEADLINE, call).await {
         Ok(Ok(response)) => Ok(response.into_inner()),
+        Ok(Err(status)) => Err(Failure::of(status, clock::now() - began)),
         Err(_) => Err(Failure::TimedOut),
-        Ok(Err(status)) => Err(match status.code() {
-            DeadlineExceeded => Failure::TimedOut,
-            Cancelled if status.message() == tonic::TimeoutExpired(()).to_string() => Failure::TimedOut,
+    }
+}
+
+impl Failure {
+    fn of(status: Status, waited: Duration) -> Self {
+        use tonic::Code::{Cancelled, DeadlineExceeded, Unavailable, Unknown};
+        match status.code() {
+            DeadlineExceeded => Self::TimedOut,
+            // A Go server resets the stream at its own copy of the deadline, which races with the timers here.
+            _ if waited >= DEADLINE => Self::TimedOut,
             // The transport's own errors carry their cause. A server's do not.
-            Unavailable | Unknown | Cancelled if std::error::Error::source(&status).is_some() => Failure::Disconnected,
-            _ => Failure::Refused(Box::new(status)),
-        }),
+            Unavailable | Unknown | Cancelled if std::error::Error::source(&status).is_some() => Self::Disconnected,
+            _ => Self::Refused(Box::new(status)),
+        }
     }
 }
 
@@ -69,5 +78,18 @@ impl From<Failure> for anyhow::Error {
             Failure::Disconnected => anyhow::anyhow!("the connection was lost"),
             Failure::Refused(status) => anyhow::anyhow!("it answered {:?}: {:.200}", status.code(), status.message()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_that_is_reset_at_the_deadline_is_no_lost_connection() {
+        let reset = || Status::from_error(Box::new(io::Error::from(io::ErrorKind::ConnectionReset)));
+        assert!(matches!(Failure::of(reset(), DEADLINE), Failure::TimedOut));
+        assert!(matches!(Failure::of(reset(), DEADLINE / 2), Failure::Disconnected));
+        assert!(matches!(Failure::of(Status::unavailable("busy"), DEADLINE / 2), Failure::Refused(_)));
     }
 }
