@@ -1,99 +1,21 @@
-//! What each layer says of a pod or of the node right now, and what to make of it. These types are public JSON.
+//! What each layer says of a pod or of the node right now.
+
+mod verdict;
+mod views;
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
+pub use self::views::*;
 use crate::{
     Engine,
     death::Death,
     detectors::call_stuck,
     finding::{Finding, Kind},
-    names::{ContainerId, Layer, PodName, PodUid},
+    names::{Layer, PodName, PodUid},
     observation::{Method, State, Target},
-    output::{Cause, Pleg},
-    time::{Instant, Span},
+    time::Instant,
     world::container::{Container, Truth},
 };
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct Verdict {
-    /// `None` where the agent cannot tell.
-    pub healthy: Option<bool>,
-    pub summary: String,
-    pub next_step: Option<String>,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct PodExplanation {
-    pub namespace: String,
-    pub pod: String,
-    pub containers: Vec<ContainerView>,
-    /// The latest of each container.
-    pub deaths: Vec<DeathView>,
-    pub calls: Vec<CallView>,
-    pub verdict: Verdict,
-    /// Its open findings, and their causes first.
-    pub findings: Vec<Finding>,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct ContainerView {
-    pub container: String,
-    pub container_id: ContainerId,
-    pub pod_uid: PodUid,
-    pub layers: Vec<LayerView>,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct LayerView {
-    pub layer: Layer,
-    /// `None` where the agent does not know what the layer says.
-    pub state: Option<State>,
-    /// For how long the agent has seen it say so.
-    pub age_seconds: Option<f64>,
-    pub behind_seconds: Option<f64>,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct DeathView {
-    pub container: String,
-    pub container_id: ContainerId,
-    pub at: String,
-    pub age_seconds: f64,
-    pub cause: Cause,
-    pub exit_code: i32,
-    pub description: String,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct CallView {
-    pub call: Method,
-    pub about: Option<String>,
-    pub age_seconds: f64,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct NodeExplanation {
-    pub pleg_mode: Option<Pleg>,
-    pub pleg_fell_back: bool,
-    pub relist_age_seconds: f64,
-    pub running_containers: usize,
-    pub layers: Vec<LayerBacklog>,
-    pub calls: Vec<CallView>,
-    pub blind: Vec<Kind>,
-    pub verdict: Verdict,
-    /// Those that are open, causes first.
-    pub findings: Vec<Finding>,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct LayerBacklog {
-    pub layer: Layer,
-    pub watched: bool,
-    pub containers_behind: usize,
-    pub oldest_pending_seconds: f64,
-}
 
 fn seconds(span: Duration) -> f64 {
     span.as_millis() as f64 / 1e3
@@ -202,59 +124,6 @@ impl Engine {
             wanted(about.pod_uid.as_ref()).then_some(view)
         };
         self.calls.unfinished().filter_map(view).collect()
-    }
-
-    fn verdict(&self, findings: &[Finding], containers: &[&Container], now: Instant) -> Verdict {
-        if let Some(root) = findings.first() {
-            return Verdict {
-                healthy: Some(false),
-                summary: root.summary.clone(),
-                next_step: Some(root.next_step.clone()),
-            };
-        }
-        let first_behind = |container: &&'_ Container| {
-            let behind = |layer| Some((container.belief(layer).behind_since?, layer, container.id));
-            Layer::BELIEVERS.into_iter().find_map(behind)
-        };
-        let oldest = containers.iter().filter_map(first_behind).min();
-        if let Some((since, layer, container)) =
-            oldest.and_then(|(since, layer, id)| Some((since, layer, self.world.containers.get(&id)?)))
-        {
-            let obstacle = container.scene.obstacle().filter(|_| layer == Layer::Runtime);
-            let why = obstacle.as_ref().map_or(String::new(), |obstacle| format!(": {}", obstacle.what));
-            let wait =
-                format!("Ask again: a finding opens once a layer has been behind for {}.", Span(self.cx.stale_after));
-            return Verdict {
-                healthy: None,
-                summary: format!(
-                    "the {layer} layer is {} behind the kernel on {}{why}",
-                    Span(now - since),
-                    self.world.about(container).text()
-                ),
-                next_step: Some(obstacle.map_or(wait, |obstacle| obstacle.next_step)),
-            };
-        }
-        let unknown = |layer: &&Layer| {
-            let unheard = |container: &&Container| {
-                **layer != Layer::Kernel && container.life.is_running() && container.belief(**layer).state.is_none()
-            };
-            !self.is_up(layer.source()) || containers.iter().any(unheard)
-        };
-        match Layer::ALL.iter().filter(unknown).map(|layer| layer.as_str()).collect::<Vec<_>>()[..] {
-            [] => Verdict {
-                healthy: Some(true),
-                summary: "every layer agrees with the kernel".to_owned(),
-                next_step: None,
-            },
-            ref layers => Verdict {
-                healthy: None,
-                summary: format!("nothing is known to be wrong, but not every layer is in view: {}", layers.join(", ")),
-                next_step: Some(
-                    "A new agent needs about 100 s to overhear the whole cache. Its log says why a source is down."
-                        .to_owned(),
-                ),
-            },
-        }
     }
 }
 

@@ -1,0 +1,89 @@
+//! What `explain --json` prints. These fields are public: they may be added, never changed.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    finding::{Finding, Kind},
+    names::{ContainerId, Layer, PodUid},
+    observation::{Method, State},
+    output::{Cause, Pleg},
+};
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    /// `None` where the agent cannot tell.
+    pub healthy: Option<bool>,
+    pub summary: String,
+    pub next_step: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct PodExplanation {
+    pub namespace: String,
+    pub pod: String,
+    pub containers: Vec<ContainerView>,
+    /// The latest of each container.
+    pub deaths: Vec<DeathView>,
+    pub calls: Vec<CallView>,
+    pub verdict: Verdict,
+    /// Its open findings, and their causes first.
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct ContainerView {
+    pub container: String,
+    pub container_id: ContainerId,
+    pub pod_uid: PodUid,
+    pub layers: Vec<LayerView>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct LayerView {
+    pub layer: Layer,
+    /// `None` where the agent does not know what the layer says.
+    pub state: Option<State>,
+    /// For how long the agent has seen it say so.
+    pub age_seconds: Option<f64>,
+    pub behind_seconds: Option<f64>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeathView {
+    pub container: String,
+    pub container_id: ContainerId,
+    pub at: String,
+    pub age_seconds: f64,
+    pub cause: Cause,
+    pub exit_code: i32,
+    pub description: String,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct CallView {
+    pub call: Method,
+    pub about: Option<String>,
+    pub age_seconds: f64,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct NodeExplanation {
+    pub pleg_mode: Option<Pleg>,
+    pub pleg_fell_back: bool,
+    pub relist_age_seconds: f64,
+    pub running_containers: usize,
+    pub layers: Vec<LayerBacklog>,
+    pub calls: Vec<CallView>,
+    pub blind: Vec<Kind>,
+    pub verdict: Verdict,
+    /// Those that are open, causes first.
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct LayerBacklog {
+    pub layer: Layer,
+    pub watched: bool,
+    pub containers_behind: usize,
+    pub oldest_pending_seconds: f64,
+}

@@ -1,0 +1,141 @@
+//! Every event of a pod on the kernel's clock, with the delay of each hop. It is built while replaying, so a running
+//! agent pays nothing for it. [`Step`] is public JSON.
+
+mod events;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::{
+    Engine,
+    finding::Finding,
+    names::{ContainerId, Layer, PodName, PodUid, Transition},
+    observation::State,
+    output::Change,
+    time::Instant,
+    world::container::Role,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Step {
+    pub time: String,
+    pub monotonic_ns: Instant,
+    pub layer: Layer,
+    pub pod_uid: PodUid,
+    pub container: Option<String>,
+    pub container_id: Option<ContainerId>,
+    pub event: String,
+    /// A refused write, a stuck call, an OOM kill or a finding.
+    pub trouble: bool,
+    /// Set where this is how the layer learned of a start or an exit.
+    pub transition: Option<Transition>,
+    pub after_kernel_seconds: Option<f64>,
+    pub after_previous_layer_seconds: Option<f64>,
+}
+
+/// Where the pod of a container that is no longer tracked, and its name, are remembered.
+struct Known {
+    pod: PodUid,
+    role: Role,
+}
+
+/// Collects every pod's steps, since a pod's name may be learned after its first events.
+#[derive(Default)]
+pub struct Timelines {
+    steps: Vec<Step>,
+    names: BTreeMap<PodUid, PodName>,
+    containers: BTreeMap<ContainerId, Known>,
+    states: BTreeMap<(ContainerId, Layer), State>,
+    phases: BTreeMap<PodUid, String>,
+    calls: BTreeSet<Instant>,
+    /// The step of a pod's latest refused write, and how many in a row it stands for.
+    refusals: BTreeMap<PodUid, (usize, u64)>,
+}
+
+struct Note<'a> {
+    at: Instant,
+    layer: Layer,
+    pod: &'a PodUid,
+    id: Option<ContainerId>,
+}
+
+impl Timelines {
+    /// Takes the pods that were there when the recording began, or resumed.
+    pub fn start_from(&mut self, engine: &Engine) {
+        for uid in engine.world.pods.keys() {
+            self.learn(uid, engine);
+        }
+        for container in engine.world.containers.values() {
+            for layer in Layer::BELIEVERS {
+                self.states.extend(container.belief(layer).state.map(|state| ((container.id, layer), state)));
+            }
+        }
+    }
+
+    pub fn finding(&mut self, change: Change, finding: &Finding, engine: &Engine) {
+        if let Some(pod) = finding.pod_uid.as_ref().filter(|_| change != Change::Updated) {
+            let note = Note { at: engine.now(), layer: finding.layer, pod, id: finding.container_id };
+            self.add(&note, format!("finding #{} {} {change}", finding.id.0, finding.kind), engine).trouble =
+                change == Change::Opened;
+        }
+    }
+
+    pub fn pods(&self) -> BTreeSet<&PodName> {
+        self.names.values().collect()
+    }
+
+    /// Covers every pod that has had the name.
+    pub fn of(&self, name: &PodName) -> Vec<Step> {
+        let mut steps: Vec<_> =
+            self.steps.iter().filter(|step| self.names.get(&step.pod_uid) == Some(name)).cloned().collect();
+        steps.sort_by_key(|step| step.monotonic_ns);
+        let learned: BTreeMap<_, _> = steps
+            .iter()
+            .rev()
+            .filter_map(|step| Some(((step.container_id?, step.transition?, step.layer), step.monotonic_ns)))
+            .collect();
+        for step in &mut steps {
+            let Some(id) = step.container_id else { continue };
+            step.container = self.containers.get(&id).and_then(|known| match &known.role {
+                Role::Named(name) => Some(name.clone()),
+                Role::Sandbox => Some("(sandbox)".to_owned()),
+                Role::Unknown => None,
+            });
+            let Some(transition) = step.transition.filter(|_| step.layer != Layer::Kernel) else { continue };
+            let at = step.monotonic_ns;
+            let delay = |layer: &Layer| {
+                learned.get(&(id, transition, *layer)).map(|earlier| (at - *earlier).as_micros() as f64 / 1e6)
+            };
+            step.after_kernel_seconds = Layer::ALL.first().and_then(delay);
+            step.after_previous_layer_seconds =
+                Layer::ALL.iter().rev().filter(|layer| **layer < step.layer).find_map(delay);
+        }
+        steps
+    }
+
+    fn learn(&mut self, uid: &PodUid, engine: &Engine) {
+        if let Some(name) = engine.world.pods.get(uid).and_then(|pod| pod.name.clone()) {
+            self.names.insert(uid.clone(), name);
+        }
+        for container in engine.world.containers_of(uid) {
+            self.containers.insert(container.id, Known { pod: uid.clone(), role: container.role.clone() });
+        }
+    }
+
+    fn add(&mut self, note: &Note<'_>, event: impl Into<String>, engine: &Engine) -> &mut Step {
+        self.steps.push_mut(Step {
+            time: engine.cx.date(note.at),
+            monotonic_ns: note.at,
+            layer: note.layer,
+            pod_uid: note.pod.clone(),
+            container: None,
+            container_id: note.id,
+            event: event.into(),
+            trouble: false,
+            transition: None,
+            after_kernel_seconds: None,
+            after_previous_layer_seconds: None,
+        })
+    }
+}
