@@ -60,7 +60,9 @@ fn api_owes_news(world: &World, container: &Container, truth: Truth) -> bool {
 }
 
 pub fn runtime_query(container: &Container) -> Query {
-    Query::Runtime { id: container.id, may_be_sandbox: container.role == Role::Unknown }
+    // The guess saves two calls, and is made only once.
+    let guessed = container.joined_running_pod && container.runtime_check.answered_at().is_none();
+    Query::Runtime { id: container.id, may_be_sandbox: container.role == Role::Unknown && !guessed }
 }
 
 /// Asks the runtime and the kernel for whatever no event will bring.

@@ -1,6 +1,8 @@
 //! `plegwatch run`: starts the sources, the pump and the server, and stops them on a signal.
 
 mod agent;
+mod heap;
+mod pace;
 mod pump;
 mod recorder;
 mod samples;
@@ -43,6 +45,7 @@ async fn watch(options: &RunOptions) -> Result<ExitCode> {
     let recorder = options.record.as_ref().map(|path| Recorder::start(path, limit, &agent)).transpose()?;
     let server = Server::start(&agent, options.listen, options.control.socket.clone())?;
     let mut pump = Pump::new(Arc::clone(&agent), sources::start(&agent, options), recorder);
+    tokio::spawn(heap::keep_trimmed());
     tokio::select! {
         () = pump.run() => {}
         _ = terminate.recv() => {}

@@ -7,7 +7,7 @@ use plegwatch_metrics::catalogue::FINDINGS;
 use plegwatch_recording as recording;
 use tracing::debug;
 
-use super::{Agent, Stage, recorder::Recorder, samples};
+use super::{Agent, Stage, pace::Pace, recorder::Recorder, samples};
 use crate::{clock, logging, sources::Sources};
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(2);
@@ -43,6 +43,7 @@ impl Pump {
     pub async fn run(&mut self) {
         let mut batch = Vec::new();
         let mut planned = clock::now();
+        let mut pace = Pace::default();
         loop {
             // Taken before the sources are drained, so no deadline passes while its news lies unread.
             let now = clock::now();
@@ -57,6 +58,10 @@ impl Pump {
             batch.sort_by_key(|observation| observation.at);
             planned = self.turn(&batch, now);
             batch = Vec::new();
+            let rest = pace.rest_after_turn(now);
+            if !rest.is_zero() && !self.sources.has_backlog() {
+                tokio::time::sleep(rest).await;
+            }
             batch.extend(self.sources.wait(planned - clock::now()).await);
         }
     }

@@ -102,6 +102,11 @@ impl Sources {
         }
     }
 
+    /// The last drain left records in the ring.
+    pub fn has_backlog(&self) -> bool {
+        self.ring.as_ref().is_some_and(Ring::has_more)
+    }
+
     pub fn drain(&mut self, batch: &mut Vec<Observation>) {
         // The ring goes last, so that whatever the kernel saw before a queued answer is in the same batch.
         batch.extend(std::iter::from_fn(|| self.inbox.try_recv().ok()));

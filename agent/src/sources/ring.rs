@@ -90,6 +90,10 @@ impl Ring {
         })
     }
 
+    pub fn has_more(&self) -> bool {
+        self.has_more
+    }
+
     pub async fn readable(&mut self) {
         if self.has_more {
             tokio::task::yield_now().await;

@@ -28,6 +28,10 @@ impl Engine {
         match event {
             KernelEvent::CgroupCreated { id, pod } => {
                 self.witness(*id, pod, at, Surprise::Certain, |life| life.created = now);
+                let pod_runs = self.world.containers_of(pod).any(|other| other.life.is_running());
+                if let Some(container) = self.world.containers.get_mut(id) {
+                    container.joined_running_pod = pod_runs;
+                }
             }
             KernelEvent::Started { id, pod, pid } => self.witness(*id, pod, at, Surprise::Uncertain, |life| {
                 life.created.get_or_insert(Moment::Found(at));

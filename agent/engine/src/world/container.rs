@@ -58,6 +58,9 @@ pub struct Container {
     pub id: ContainerId,
     pub pod: PodUid,
     pub role: Role,
+    /// Something of its pod was running when its cgroup was made, so it is hardly the pod's sandbox.
+    #[serde(default)]
+    pub joined_running_pod: bool,
     pub life: Life,
     pub runtime: Belief,
     pub cache: Belief,
@@ -92,6 +95,7 @@ impl Container {
             id,
             pod,
             role: Role::default(),
+            joined_running_pod: false,
             life: Life::default(),
             runtime: Belief::default(),
             cache: Belief::default(),

@@ -104,10 +104,10 @@ impl Runtime {
         let listing = || request(cri::ListRequest { filter: Some(cri::Identified { id: id.clone() }) }, DEADLINE);
         let lists_it = |listed: cri::ListResponse| listed.items.iter().any(|item| item.id == id);
         let status = request(cri::StatusRequest { id: id.clone() }, DEADLINE);
-        if !question.may_be_sandbox || lists_it(reply(client.list_containers(listing())).await?) {
-            Ok(reply(client.container_status(status)).await?.status.and_then(|status| container(question, &status)))
-        } else if lists_it(reply(client.list_pod_sandbox(listing())).await?) {
+        if question.may_be_sandbox && lists_it(reply(client.list_pod_sandbox(listing())).await?) {
             Ok(sandbox(reply(client.pod_sandbox_status(status)).await?))
+        } else if !question.may_be_sandbox || lists_it(reply(client.list_containers(listing())).await?) {
+            Ok(reply(client.container_status(status)).await?.status.and_then(|status| container(question, &status)))
         } else {
             Ok(Some(RuntimeAnswer::NotFound))
         }

@@ -1,0 +1,26 @@
+//! Gives freed memory back to the kernel. glibc would keep it, and aya's loader alone frees about 15 MiB of parsed BTF.
+
+use std::time::Duration;
+
+const TRIM_EVERY: Duration = Duration::from_secs(60);
+
+/// Never returns. The first trim is at once.
+pub async fn keep_trimmed() {
+    loop {
+        trim();
+        tokio::time::sleep(TRIM_EVERY).await;
+    }
+}
+
+#[cfg(target_env = "gnu")]
+#[expect(unsafe_code, reason = "the standard library cannot ask the allocator for this")]
+fn trim() {
+    // SAFETY: this is glibc's signature, and the function has no preconditions.
+    unsafe extern "C" {
+        safe fn malloc_trim(keep_bytes: usize) -> std::ffi::c_int;
+    }
+    malloc_trim(0);
+}
+
+#[cfg(not(target_env = "gnu"))]
+fn trim() {}
