@@ -6,6 +6,7 @@ mod clock;
 mod commands;
 mod control;
 mod logging;
+mod pace;
 mod privileges;
 mod run;
 mod serve;

@@ -2,7 +2,6 @@
 
 mod agent;
 mod heap;
-mod pace;
 mod pump;
 mod recorder;
 mod samples;

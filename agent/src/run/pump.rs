@@ -7,8 +7,8 @@ use plegwatch_metrics::catalogue::FINDINGS;
 use plegwatch_recording as recording;
 use tracing::debug;
 
-use super::{Agent, Stage, pace::Pace, recorder::Recorder, samples};
-use crate::{clock, logging, sources::Sources};
+use super::{Agent, Stage, recorder::Recorder, samples};
+use crate::{clock, logging, pace::Pace, sources::Sources};
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(2);
 

@@ -76,7 +76,7 @@ pub fn start(agent: &Arc<Agent>, options: &RunOptions) -> Sources {
         options.cri_events,
         runtime_questions,
     ));
-    tokio::spawn(api::watch(feed(Source::Api), host.clone(), node.clone(), api_questions));
+    tokio::spawn(api::start(feed(Source::Api), host.clone(), node.clone(), api_questions));
     tokio::spawn(podresources::watch(
         feed(Source::PodResources),
         host,

@@ -2,6 +2,7 @@
 
 mod client;
 mod pod;
+mod thread;
 
 use std::{
     hash::{BuildHasher as _, RandomState},
@@ -36,7 +37,18 @@ pub struct Question {
     pub name: PodName,
 }
 
-pub async fn watch(
+pub async fn start(
+    feed: Feed,
+    host: watch::Receiver<Host>,
+    options: NodeOptions,
+    questions: mpsc::Receiver<Asked<Question>>,
+) {
+    if let Err(error) = thread::spawn(watch(feed.clone(), host, options, questions)) {
+        feed.down(format!("cannot start a thread: {error}")).await;
+    }
+}
+
+async fn watch(
     feed: Feed,
     host: watch::Receiver<Host>,
     options: NodeOptions,
@@ -102,6 +114,7 @@ async fn watch_once(feed: &Feed, api: &Api, version: &mut String) -> Result<Watc
     let read = async {
         let mut events = pin!(api.watch(version).await?);
         while let Some(event) = events.try_next().await? {
+            thread::note_event();
             let event = match event {
                 WatchEvent::Added(pod) | WatchEvent::Modified(pod) => {
                     version.clone_from(&pod.metadata.resource_version);

@@ -1,15 +1,14 @@
-//! How often the pump may turn. Most of a turn's cost is waking up with cold caches, so a busy node is read in batches.
-//!
-//! No time is lost by waiting: every observation is dated before it is queued.
+//! How often a loop may turn. Most of a turn's cost is waking up with cold caches, so a node that stays busy is read in
+//! batches. The kernel dates its own records; what the runtime and the API say is then heard up to an interval late.
 
 use std::time::Duration;
 
 use plegwatch_engine::Instant;
 
-const BUSY_INTERVAL: Duration = Duration::from_millis(250);
+const BUSY_INTERVAL: Duration = Duration::from_millis(500);
 
-/// A quiet spell earns up to this many turns without a rest, which is enough for a pod's start.
-const PROMPT_TURNS: u32 = 32;
+/// A quiet spell earns up to this many turns without a rest, which is enough for a handful of pods to start.
+const PROMPT_TURNS: u32 = 240;
 
 #[derive(Default)]
 pub struct Pace {
@@ -34,7 +33,7 @@ mod tests {
     fn a_burst_is_prompt_a_flood_is_batched_and_a_pause_restores_the_credit() {
         let (mut pace, mut now) = (Pace::default(), Instant::default());
         for _ in 0..2 {
-            for turn in 0..100 {
+            for turn in 0..2 * PROMPT_TURNS {
                 let rest = pace.rest_after_turn(now);
                 assert_eq!(rest, if turn < PROMPT_TURNS { Duration::ZERO } else { BUSY_INTERVAL }, "turn {turn}");
                 now = now + rest;
