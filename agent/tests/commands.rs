@@ -1,0 +1,115 @@
+//! The commands that need no node, run as a user runs them.
+#![cfg(test)]
+
+mod samples;
+
+use std::fs::File;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+
+use self::samples::{DEMO, HOSTILE_NAME};
+
+fn plegwatch(arguments: &[&str]) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_plegwatch")).env_clear().args(arguments).output().unwrap()
+}
+
+fn printed(arguments: &[&str]) -> String {
+    let output = plegwatch(arguments);
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn json(arguments: &[&str]) -> Value {
+    serde_json::from_str(&printed(&[arguments, &["--json"]].concat())).unwrap()
+}
+
+#[track_caller]
+fn assert_refused(arguments: &[&str], expected: &str) {
+    let output = plegwatch(arguments);
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    assert!(matches!(output.status.code(), Some(1 | 2)) && output.stdout.is_empty(), "{output:?}");
+    assert!(complaint.contains(expected), "{expected:?} is not in {complaint}");
+}
+
+#[test]
+fn a_finding_has_every_public_field() {
+    let findings = json(&["replay", DEMO]);
+    let fields = "id kind layer namespace pod pod_uid container container_id opened_at open closed_at closed_because \
+                  caused_by summary evidence next_step";
+    assert_eq!(findings.as_array().unwrap().len(), 3);
+    for finding in findings.as_array().unwrap() {
+        for field in fields.split(' ') {
+            assert!(finding.get(field).is_some(), "{field} is not in {finding}");
+        }
+    }
+}
+
+#[test]
+fn the_readme_shows_what_replay_prints() {
+    let readme = include_str!("../../README.md");
+    let command = "$ plegwatch replay samples/demo-v1.pwr --explain web\n";
+    let (shown, _) = readme.split_once(command).unwrap().1.split_once("```").unwrap();
+    assert_eq!(shown.trim_end(), printed(&["replay", DEMO, "--explain", "web"]).trim_end());
+}
+
+#[test]
+fn explain_shows_where_the_layers_part() {
+    let explanation = json(&["replay", DEMO, "--explain", "default/web"]);
+    let states = [0, 1, 2, 3].map(|layer| explanation["containers"][0]["layers"][layer]["state"].as_str());
+    assert_eq!(states, ["exited", "exited", "running", "running"].map(Some));
+    assert_eq!(explanation["verdict"]["healthy"], false);
+    assert_eq!(json(&["replay", DEMO, "--explain"])["pleg_fell_back"], true);
+}
+
+#[test]
+fn a_timeline_is_in_order_and_the_exit_gets_no_further_than_the_runtime() {
+    let timeline = json(&["replay", DEMO, "--timeline", "web"]);
+    let steps = timeline.as_array().unwrap();
+    assert!(steps.is_sorted_by_key(|step| step["monotonic_ns"].as_u64()));
+    let told_of = |transition| {
+        let news = steps.iter().filter(|step| step["container"] == "main" && step["transition"] == transition);
+        news.map(|step| step["layer"].as_str().unwrap()).collect::<std::collections::BTreeSet<_>>()
+    };
+    assert_eq!(told_of("start"), ["kernel", "runtime", "cache", "api"].into());
+    assert_eq!(told_of("exit"), ["kernel", "runtime"].into());
+}
+
+#[test]
+fn names_cannot_command_the_terminal() {
+    let file = samples::with_hostile_names();
+    let path = file.path().to_str().unwrap();
+    for flags in [&[][..], &["--explain"], &["--explain", HOSTILE_NAME], &["--timeline", HOSTILE_NAME]] {
+        let text = printed(&[&["replay", path], flags].concat());
+        assert!(text.contains("\\u001b[2J\\u202e網") && !text.contains(['\u{1b}', '\u{202e}']), "{text}");
+    }
+    assert_eq!(json(&["replay", path])[1]["pod"], HOSTILE_NAME);
+}
+
+#[test]
+fn mistakes_get_a_cause_and_a_remedy() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name).display().to_string();
+    File::create(path("huge")).unwrap().set_len(2 << 30).unwrap();
+    assert_refused(&["replay", &path("huge")], "larger than 1 GiB");
+    assert_refused(&["replay", &path("missing")], "No such file");
+    assert_refused(&["replay", env!("CARGO_BIN_EXE_plegwatch")], "not a plegwatch recording");
+    assert_refused(&["replay", DEMO, "--timeline", "wor"], "Among those that have: default/worker");
+    assert_refused(&["replay", DEMO, "--timeline", "a/b/c"], "NAMESPACE/POD");
+    assert_refused(&["findings", "--socket", &path("agent.sock")], "plegwatch run");
+}
+
+#[test]
+fn the_manual_names_every_command_and_flag() {
+    let (manual, script) = (include_str!("../../docs/commands.md"), printed(&["completions", "fish"]));
+    let rules = script.lines().filter(|line| line.starts_with("complete "));
+    let words: Vec<_> = rules.flat_map(str::split_whitespace).collect();
+    let after = |option| words.windows(2).filter(move |pair| pair[0] == option).map(|pair| pair[1].trim_matches('"'));
+    assert!(after("-l").any(|flag| flag == "stale-after") && after("-a").any(|command| command == "doctor"));
+    for flag in after("-l").filter(|flag| !["help", "version"].contains(flag)) {
+        assert!(manual.contains(&format!("--{flag}")), "docs/commands.md lacks --{flag}");
+    }
+    for command in after("-a").filter(|word| word.chars().all(|c| c.is_ascii_lowercase()) && *word != "help") {
+        assert!(manual.contains(&format!("plegwatch {command}")), "docs/commands.md lacks {command}");
+    }
+}
