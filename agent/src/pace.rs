@@ -7,8 +7,8 @@ use plegwatch_engine::Instant;
 
 const BUSY_INTERVAL: Duration = Duration::from_millis(500);
 
-/// A quiet spell earns up to this many turns without a rest, which is enough for a handful of pods to start.
-const PROMPT_TURNS: u32 = 240;
+/// A quiet spell earns up to this many turns without a rest, which is enough for a few pods to start.
+const PROMPT_TURNS: u32 = 64;
 
 #[derive(Default)]
 pub struct Pace {

@@ -84,6 +84,9 @@ fn removed(cgroup: Cgroup) -> Option<()> {
 /// The namespace test drops runc's own re-exec, and the parent test its hooks.
 #[inline(always)]
 fn executed(task: Task) -> Option<()> {
+    if task.inherited_its_namespaces()? {
+        return None;
+    }
     let (cgroup, init) = task.cgroup()?.container()?;
     if init != NOT_STARTED {
         return None;
@@ -103,7 +106,7 @@ fn executed(task: Task) -> Option<()> {
 
 #[inline(always)]
 fn exited(task: Task) -> Option<()> {
-    if !task.is_last_thread()? {
+    if task.inherited_its_namespaces()? || !task.is_last_thread()? {
         return None;
     }
     let pid = task.pid()?;

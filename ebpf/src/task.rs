@@ -52,7 +52,13 @@ impl Task {
 
     #[inline(always)]
     pub fn mount_namespace(self) -> Option<u64> {
-        read(read(self.0, offset!(task_nsproxy))?, offset!(nsproxy_mnt_ns))
+        read(self.namespaces()?, offset!(nsproxy_mnt_ns))
+    }
+
+    /// True of nearly every process, and never of a container's init. It reads the two tasks and no map.
+    #[inline(always)]
+    pub fn inherited_its_namespaces(self) -> Option<bool> {
+        Some(self.namespaces()? == self.parent()?.namespaces()?)
     }
 
     #[inline(always)]
@@ -100,6 +106,12 @@ impl Task {
         } else {
             read(self.leader()?, offset!(task_exit_code))
         }
+    }
+
+    /// Only a plain fork shares this `nsproxy`: `setns` and `unshare` make a new one.
+    #[inline(always)]
+    fn namespaces(self) -> Option<u64> {
+        read(self.0, offset!(task_nsproxy))
     }
 
     #[inline(always)]

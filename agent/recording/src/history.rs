@@ -8,8 +8,10 @@ use plegwatch_engine::Engine;
 
 use crate::{Node, line};
 
-/// Few enough segments that their checkpoints cost little, and enough that dropping one loses little.
-const SEGMENTS_OF_TEXT_PER_LIMIT: usize = 4;
+/// A checkpoint costs as much as hundreds of observations, and a quarter of the history is not too much to drop at once.
+const SEGMENTS_PER_LIMIT: usize = 4;
+/// Text is compressed each time that it has grown to this part of the limit.
+const BLOCKS_OF_TEXT_PER_LIMIT: usize = 4;
 const FASTEST: u8 = 1;
 
 #[derive(Clone)]
@@ -26,36 +28,42 @@ impl Packed {
 
 struct Segment {
     checkpoint: Packed,
-    lines: Packed,
+    blocks: Vec<Packed>,
+}
+
+impl Segment {
+    fn starting_at(engine: &Engine) -> Self {
+        Self { checkpoint: Packed::of(&line::checkpoint(engine)), blocks: Vec::new() }
+    }
+
+    fn size(&self) -> usize {
+        self.checkpoint.bytes.len() + self.blocks.iter().map(|block| block.bytes.len()).sum::<usize>()
+    }
 }
 
 pub struct History {
     limit: usize,
     sealed: VecDeque<Segment>,
-    checkpoint: Packed,
+    open: Segment,
     lines: Vec<u8>,
 }
 
 impl History {
     /// Holds about `limit` bytes of compressed history, and a quarter as much again that is not compressed yet.
     pub fn new(limit: usize, engine: &Engine) -> Self {
-        let checkpoint = Packed::of(&line::checkpoint(engine));
-        Self {
-            limit,
-            sealed: VecDeque::new(),
-            checkpoint,
-            lines: Vec::with_capacity(limit / SEGMENTS_OF_TEXT_PER_LIMIT),
-        }
+        let lines = Vec::with_capacity(limit / BLOCKS_OF_TEXT_PER_LIMIT);
+        Self { limit, sealed: VecDeque::new(), open: Segment::starting_at(engine), lines }
     }
 
     /// Adds the line of an observation that `engine` has not been given yet.
     pub fn push(&mut self, observation: &[u8], engine: &Engine) {
-        if self.lines.len() + observation.len() > self.limit / SEGMENTS_OF_TEXT_PER_LIMIT {
-            let checkpoint = std::mem::replace(&mut self.checkpoint, Packed::of(&line::checkpoint(engine)));
-            self.sealed.push_back(Segment { checkpoint, lines: Packed::of(&self.lines) });
+        if self.lines.len() + observation.len() > self.limit / BLOCKS_OF_TEXT_PER_LIMIT {
+            self.open.blocks.push(Packed::of(&self.lines));
             self.lines.clear();
-            let size = |segment: &Segment| segment.checkpoint.bytes.len() + segment.lines.bytes.len();
-            while self.sealed.iter().map(size).sum::<usize>() > self.limit {
+            if self.open.size() > self.limit / SEGMENTS_PER_LIMIT {
+                self.sealed.push_back(std::mem::replace(&mut self.open, Segment::starting_at(engine)));
+            }
+            while !self.sealed.is_empty() && self.segments().map(Segment::size).sum::<usize>() > self.limit {
                 self.sealed.pop_front();
             }
         }
@@ -64,12 +72,17 @@ impl History {
 
     /// Cheap: the unpacking is left to whoever sends it.
     pub fn bundle(&self, node: &Node, engine: &Engine) -> Bundle {
-        let checkpoint = self.sealed.front().map_or(&self.checkpoint, |oldest| &oldest.checkpoint);
+        let checkpoint = &self.sealed.front().unwrap_or(&self.open).checkpoint;
+        let blocks = self.segments().flat_map(|segment| &segment.blocks);
         Bundle {
             head: line::beginning(node),
-            packed: [checkpoint].into_iter().chain(self.sealed.iter().map(|segment| &segment.lines)).cloned().collect(),
+            packed: [checkpoint].into_iter().chain(blocks).cloned().collect(),
             tail: [&self.lines[..], &line::until(engine.now())].concat(),
         }
+    }
+
+    fn segments(&self) -> impl Iterator<Item = &Segment> {
+        self.sealed.iter().chain([&self.open])
     }
 }
 

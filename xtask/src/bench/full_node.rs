@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use aya::sys::{Stats, enable_stats};
 use serde_json::json;
 use testbed::{Agent, Component, MAIN, Node, Pod, churn, probes, programs};
@@ -139,14 +139,16 @@ fn map_mebibytes(pid: u32) -> Result<f64> {
 fn foreign_processes(node: &Node, agent: &Agent, report: &mut Report) -> Result<()> {
     let before = program_costs(agent)?;
     node.run(&["sh", "-c", &format!("for i in $(seq {FOREIGN_EXECS}); do /bin/true; done")])?;
-    let mut each = Vec::new();
-    for ((name, time, runs), (_, earlier_time, earlier_runs)) in program_costs(agent)?.into_iter().zip(before) {
-        if name.starts_with("sched_process_e") {
-            each.push((time - earlier_time).as_secs_f64() * 1e6 / (runs - earlier_runs) as f64);
-        }
-    }
-    let [one, other] = each.try_into().ok().context("the agent has no exec and exit programs")?;
-    let detail = format!("{one:.2} and {other:.2} µs, with the kernel's own timing of them");
-    report.at_most("added to a foreign exec and exit", one + other, 1.0, "µs", &detail);
+    let after = program_costs(agent)?;
+    let microseconds_a_run = |name: &str| -> f64 {
+        let programs = after.iter().zip(&before).filter(|(now, _)| now.0 == name);
+        programs.map(|(now, earlier)| (now.1 - earlier.1).as_secs_f64() * 1e6 / (now.2 - earlier.2) as f64).sum()
+    };
+    let added = microseconds_a_run("sched_process_e");
+    ensure!(added > 0.0, "the agent's exec and exit programs did not run");
+    // On SIGCHLD this program tests one bit, so it shows what this machine charges for any program at all.
+    let floor = microseconds_a_run("signal_generate");
+    let detail = format!("For the two programs; one that returns at once is timed at {floor:.2} µs");
+    report.at_most("added to a foreign exec and exit", added, 1.0, "µs", &detail);
     Ok(())
 }

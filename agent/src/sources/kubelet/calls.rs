@@ -1,6 +1,6 @@
 //! Looks each second at the kubelet's unfinished relist and CRI calls, and finds out what the slow ones are about.
 
-use std::{collections::BTreeMap, fs::File, os::unix::fs::FileExt as _, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fs::File, os::unix::fs::FileExt as _, time::Duration};
 
 use plegwatch_engine::{Call, Event, Instant, KubeletEvent, Method, Pid, PodUid, Target};
 use plegwatch_records::kubelet::GrpcCall;
@@ -45,9 +45,13 @@ pub async fn watch(feed: &Feed, bpf: &Bpf, probed: &Probed, requests: &Requests,
                 calls.push(call.clone());
                 continue;
             }
-            let about = describe(feed, kubelet, raw, requests.get(&method).cloned()).await;
+            let field = requests.get(&method);
+            let about = describe(kubelet, raw, field.cloned()).await;
             // Once the call is over, its request's memory may be anything.
             if bpf.tables.call(goroutine).is_some_and(|still| still.began_ns == raw.began_ns) {
+                if field.is_some() && about.is_none() {
+                    feed.agent.lost(Stage::KubeletRead, 1);
+                }
                 let (target, grace) = about.unzip();
                 calls.push(Call { method, began, target, grace: grace.unwrap_or_default() });
             }
@@ -61,15 +65,11 @@ pub async fn watch(feed: &Feed, bpf: &Bpf, probed: &Probed, requests: &Requests,
     }
 }
 
-async fn describe(feed: &Feed, kubelet: Pid, call: GrpcCall, field: Option<Field>) -> Option<(Target, Duration)> {
-    let (field, agent) = (field?, Arc::clone(&feed.agent));
+async fn describe(kubelet: Pid, call: GrpcCall, field: Option<Field>) -> Option<(Target, Duration)> {
+    let field = field?;
     let read =
         spawn_blocking(move || Memory(File::open(format!("/proc/{kubelet}/mem")).ok()?).about(call.request, &field));
-    let about = time::timeout(SLOW, read).await.ok().and_then(Result::ok).flatten();
-    if about.is_none() {
-        agent.lost(Stage::KubeletRead, 1);
-    }
-    about
+    time::timeout(SLOW, read).await.ok()?.ok()?
 }
 
 struct Memory(File);
