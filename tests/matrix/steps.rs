@@ -21,11 +21,13 @@ pub fn run(setup: &Setup) -> Result<BTreeSet<String>> {
     faults::status_resync_loop(&node, "debugged")?;
     faults::blocked_workers(&node)?;
     faults::stale_cache(&node, "victim")?;
+    // An exit from before the agent has reconnected would give no sample of the runtime's lag.
+    agent.wait_for_log("runtime source is down")?;
+    agent.wait_for_all_detectors()?;
     // Last, because admitting another pod would clear it.
     faults::stale_pod_resources(&node, "completed")?;
 
     // With the steps above, this also outlasts three ticks of the status manager.
-    agent.wait_for_all_detectors()?;
     agent.outlast_stale_after()?;
     agent.wait_for_observation("/pod_resources", |_| true)?;
     let bugs = Vec::from_iter(setup.known_bugs());

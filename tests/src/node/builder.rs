@@ -68,9 +68,13 @@ impl NodeBuilder {
 
     /// Gives Guaranteed pods CPUs of their own, and leaves the clean-up after an ended one to the next admission.
     pub fn with_exclusive_cpus(self) -> Self {
-        self.kubelet_config(
-            json!({ "cpuManagerPolicy": "static", "cpuManagerReconcilePeriod": "10m", "reservedSystemCPUs": "0" }),
-        )
+        self.kubelet_config(json!({
+            "cpuManagerPolicy": "static",
+            "cpuManagerReconcilePeriod": "10m",
+            "reservedSystemCPUs": "0",
+            // From 1.33 such a pod's quota is -1, which crun 1.8 cannot write on cgroup v1.
+            "cpuCFSQuota": false,
+        }))
     }
 
     /// For the kubelet and runc. It works only in a guest of [`crate::vm`] that runs systemd.

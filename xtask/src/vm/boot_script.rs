@@ -34,6 +34,8 @@ pub fn init(guest: &Guest, modules: &[String]) -> String {
             "mount -t proc proc /new/proc",
             "mount -t sysfs sysfs /new/sys",
             "mount -t devtmpfs dev /new/dev",
+            // runc runs a copy of itself through this.
+            "ln -s /proc/self/fd /new/dev/fd",
         ]
         .map(String::from),
     );
