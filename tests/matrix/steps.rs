@@ -27,8 +27,7 @@ pub fn run(setup: &Setup) -> Result<BTreeSet<String>> {
     // Last, because admitting another pod would clear it.
     faults::stale_pod_resources(&node, "completed")?;
 
-    // With the steps above, this also outlasts three ticks of the status manager.
-    agent.outlast_stale_after()?;
+    agent.outlast_resync_loop()?;
     agent.wait_for_observation("/pod_resources", |_| true)?;
     let bugs = Vec::from_iter(setup.known_bugs());
     for kind in &bugs {

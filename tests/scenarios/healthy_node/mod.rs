@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use testbed::cri::Fate;
-use testbed::{Agent, Component, MAIN, Node, Pod, Signal, wait};
+use testbed::{Agent, Component, MAIN, Node, Phase, Pod, Signal, wait};
 
 #[test]
 fn odd_pods_and_restarts_open_nothing_and_leave_nothing() -> Result<()> {
@@ -85,5 +85,18 @@ fn slow_relists_show_in_the_histogram_and_block_no_worker() -> Result<()> {
         let short = short.iter().filter(|bucket| bucket.labels["le"].parse() == Ok(3.0)).map(|bucket| bucket.value);
         Ok(metrics.value("plegwatch_worker_wait_seconds_count", &[])? - short.reduce(f64::max).unwrap_or(f64::INFINITY))
     })?;
+    agent.assert_only(&[])
+}
+
+/// The kubelet holds back `Failed` until the pod has stopped, and meanwhile reconciles its status at every tick.
+#[test]
+fn a_pod_that_is_slow_to_stop_at_its_deadline_is_no_resync_loop() -> Result<()> {
+    let node = Node::builder("1.34.3").start()?;
+    let agent = Agent::on(&node).logging_observations().watch()?;
+    agent.wait_for_detectors(&["status_resync_loop"])?;
+    node.run_pod(&Pod::new("overdue").once().slow_to_stop(Duration::from_secs(45)))?;
+    node.kubectl(&["patch", "pod", "overdue", "--patch", r#"{"spec":{"activeDeadlineSeconds":1}}"#])?;
+    node.wait_for_phase("overdue", Phase::Failed)?;
+    assert!(agent.observations("/kubelet/reconcile").len() >= 4);
     agent.assert_only(&[])
 }

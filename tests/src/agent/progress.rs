@@ -4,7 +4,9 @@ use anyhow::{Result, ensure};
 
 use super::{Agent, LAYERS};
 
-/// The status manager ticks every 10 s, and three reconciles make a loop.
+/// The status manager ticks every 10 s. A loop may begin one tick from now, and be found one tick after it is overdue.
+const RELISTS_IN_TWO_TICKS: u64 = 20;
+/// Three reconciles make the shortest loop.
 const RELISTS_IN_A_RESYNC_LOOP: u64 = 35;
 /// For the checks that the agent makes between a deadline and a finding.
 const RELISTS_TO_CONFIRM: u64 = 3;
@@ -71,6 +73,6 @@ impl Agent {
 
     /// Long enough for a resync loop that begins now to be found. It needs the Generic PLEG.
     pub fn outlast_resync_loop(&self) -> Result<()> {
-        self.wait_for_relists(RELISTS_IN_A_RESYNC_LOOP)
+        self.wait_for_relists(RELISTS_IN_A_RESYNC_LOOP.max(self.stale_after.as_secs() + RELISTS_IN_TWO_TICKS))
     }
 }

@@ -22,10 +22,11 @@ pub fn has_kvm() -> bool {
 }
 
 pub fn boot(guest: &Guest, kernel: &Path, initramfs: &Path) -> Result<()> {
-    let (accelerator, cpu) = if has_kvm() { ("kvm", "host") } else { ("tcg,thread=multi", "max,la57=off") };
+    // With two emulated CPUs, QEMU can run a stale translation of code that the kernel has patched, and the guest panics.
+    let (accelerator, cpu, cpus) = if has_kvm() { ("kvm", "host", "2") } else { ("tcg", "max,la57=off", "1") };
     let mut qemu = Command::new("timeout");
     qemu.args(["--foreground", DEADLINE, "qemu-system-x86_64", "-accel", accelerator, "-cpu", cpu]);
-    qemu.args(["-smp", "2", "-m", "4G", "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio"]);
+    qemu.args(["-smp", cpus, "-m", "4G", "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio"]);
     qemu.arg("-no-reboot").arg("-kernel").arg(kernel).arg("-initrd").arg(initramfs);
     qemu.arg("-append").arg(format!("{KERNEL_PARAMETERS} {}", guest.machine.kernel_parameter()));
     for (number, share) in guest.shares().iter().enumerate() {

@@ -29,7 +29,18 @@ pub struct Streak {
     last: Instant,
 }
 
+impl Streak {
+    /// The kubelet also reconciles for as long as its own watch is behind, as it is for a while after an outage.
+    fn is_a_loop(self, patience: Duration) -> bool {
+        self.count >= RECONCILES_THAT_ARE_A_LOOP && self.last - self.first >= patience
+    }
+}
+
 pub fn reconciled(pod: &mut Pod, version: u64, at: Instant) {
+    // A final phase is held back from the API until the pod has stopped, and is reconciled at each tick until then.
+    if pod.syncing {
+        return;
+    }
     pod.reconciles = Some(match pod.reconciles {
         Some(streak) if streak.version == version && streak.count > 0 => {
             Streak { count: streak.count.saturating_add(1), last: at, ..streak }
@@ -52,7 +63,7 @@ pub fn review(world: &mut World, uid: &PodUid, cx: &mut Context) {
     if cx.reached(streak.last + STREAK_BROKEN_AFTER) {
         pod.reconciles = None;
         cx.close(Kind::StatusResyncLoop, &subject, "the reconciles stopped");
-    } else if streak.count >= RECONCILES_THAT_ARE_A_LOOP && !cx.ledger.is_open(Kind::StatusResyncLoop, &subject) {
+    } else if streak.is_a_loop(cx.stale_after) && !cx.ledger.is_open(Kind::StatusResyncLoop, &subject) {
         let about = world.about_pod(uid);
         let report = Report {
             layer: Layer::Api,

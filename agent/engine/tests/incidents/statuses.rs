@@ -44,6 +44,28 @@ fn a_status_that_keeps_changing_is_no_loop() {
 }
 
 #[test]
+fn a_pod_that_takes_long_to_stop_is_no_loop() {
+    let mut node = Node::new();
+    let evicted = node.run("evicted");
+    node.read_cache(evicted, node.engine.now());
+    for _ in 0..30 {
+        reconcile(&mut node, evicted, 7);
+    }
+    node.expect_quiet();
+}
+
+#[test]
+fn a_kubelet_whose_watch_catches_up_within_a_minute_is_no_loop() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    for _ in 0..6 {
+        reconcile(&mut node, web, 7);
+    }
+    node.wait(120);
+    node.expect_quiet();
+}
+
+#[test]
 fn reconciles_far_apart_and_an_api_outage_are_no_loop() {
     let mut node = Node::new();
     let web = node.run("web");
