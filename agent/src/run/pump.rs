@@ -58,11 +58,18 @@ impl Pump {
             batch.sort_by_key(|observation| observation.at);
             planned = self.turn(&batch, now);
             batch = Vec::new();
+            self.agent.fed_until.send_replace(now);
             let rest = pace.rest_after_turn(now);
-            if !rest.is_zero() && !self.sources.has_backlog() {
-                tokio::time::sleep(rest).await;
+            let news = async {
+                if !rest.is_zero() && !self.sources.has_backlog() {
+                    tokio::time::sleep(rest).await;
+                }
+                self.sources.wait(planned - clock::now()).await
+            };
+            tokio::select! {
+                observation = news => batch.extend(observation),
+                () = self.agent.hurry.notified() => {}
             }
-            batch.extend(self.sources.wait(planned - clock::now()).await);
         }
     }
 

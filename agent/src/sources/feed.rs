@@ -55,8 +55,8 @@ impl Feed {
         }
         if before.is_some_and(|before| before.up) != up {
             self.send(if up { Event::Up(self.source) } else { Event::Down(self.source) }).await;
-            // Lets the pump take it in before readiness can say that the source was tried.
-            tokio::task::yield_now().await;
+            // Or the log, readiness and `plegwatch_source_up` would run ahead of `plegwatch_detector_enabled`.
+            self.agent.catch_up_with(clock::now()).await;
         }
         self.agent.node.lock().sources.insert(self.source, status.clone());
         Some(status.detail)
