@@ -16,7 +16,7 @@ fn pods_start_beside_a_frozen_agent(containerd: Containerd) -> Result<()> {
     node.run_pods(&(0..60).map(|number| Pod::new(&format!("pod-{number}"))).collect::<Vec<_>>())?;
     ensure!(node.probed_bytes()? > 0, "the frozen agent's probes were not in place");
     agent.thaw()?;
-    agent.wait_for_metric("plegwatch_tracked", &[("table", "cgroups")], |cgroups| cgroups == 120.0)?;
+    agent.wait_for_tracked_cgroups(120.0)?;
     agent.wait_until_settled()?;
     agent.assert_none_but(&["worker_blocked"])
 }

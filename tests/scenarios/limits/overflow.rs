@@ -20,13 +20,9 @@ fn expect_losses(agent: &Agent, stages: [&str; 2]) -> Result<()> {
     })
 }
 
-fn expect_cgroups(agent: &Agent, count: f64) -> Result<()> {
-    agent.wait_for_metric("plegwatch_tracked", &[("table", "cgroups")], |tracked| tracked == count).map(drop)
-}
-
 /// Nothing false was found, and a new container's life is followed through every layer.
 fn expect_recovery(node: &Node, agent: &Agent) -> Result<()> {
-    expect_cgroups(agent, 0.0)?;
+    agent.wait_for_tracked_cgroups(0.0)?;
     agent.wait_until_settled()?;
     let samples =
         |layer: &str| agent.metric("plegwatch_lag_seconds_count", &[("layer", layer), ("transition", "exit")]);
@@ -53,7 +49,7 @@ fn an_overflowing_ring_loses_countably_and_accuses_nobody() -> Result<()> {
     agent.thaw()?;
 
     expect_losses(&agent, ["kernel_ring", "kubelet_ring"])?;
-    expect_cgroups(&agent, 2.0)?;
+    agent.wait_for_tracked_cgroups(2.0)?;
     agent.outlast_stale_after()?;
     node.delete("starts-unseen")?;
     expect_recovery(&node, &agent)
@@ -73,7 +69,7 @@ fn full_maps_lose_countably_and_accuse_nobody() -> Result<()> {
     node.cri_proxy()?.heal();
     pods.iter().try_for_each(|pod| node.wait_until_running(pod.name()))?;
     expect_losses(&agent, ["kernel_map", "kubelet_map"])?;
-    expect_cgroups(&agent, 16.0)?;
+    agent.wait_for_tracked_cgroups(16.0)?;
     for map in ["cgroups", "inits"] {
         agent.wait_for_metric("plegwatch_map_entries", &[("map", map)], |entries| entries == 4.0)?;
     }

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::Result;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Response};
-use testbed::cri::Message;
+use testbed::cri::{Message, frame};
 use testbed::{Agent, LAYERS, Node, Pod, wait};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::runtime::Runtime;
@@ -63,9 +63,9 @@ fn slow_endless_and_oversized_requests_delay_nothing_and_only_root_may_command()
 fn oversized_and_malformed_cri_replies_are_evidence_of_nothing() -> Result<()> {
     let node = Node::builder("1.34.3").start()?;
     let runtime = Runtime::new()?;
-    let frame = |len: u32, body: &[u8]| Bytes::from([&[0], &len.to_be_bytes()[..], body].concat());
+    let oversized = Bytes::from([&[0], &u32::MAX.to_be_bytes()[..], b"\x0a"].concat());
     let mut agents = Vec::new();
-    for (name, reply) in [("oversized", frame(u32::MAX, b"\x0a")), ("malformed", frame(4, b"\x0a\xff\xff\xff"))] {
+    for (name, reply) in [("oversized", oversized), ("malformed", frame(b"\x0a\xff\xff\xff")?)] {
         let socket = format!("/run/{name}.sock");
         serve_mock(&runtime, &node.host_path(&socket), reply)?;
         agents.push(Agent::on(&node).beside_others().logging_observations().flags(&["--cri-socket", &socket]).watch()?);
@@ -96,8 +96,7 @@ fn serve_mock(runtime: &Runtime, socket: &Path, reply: Bytes) -> Result<()> {
 }
 
 async fn answer(client: UnixStream, reply: Bytes) -> Result<()> {
-    let version = Message::default().with_text(2, "mock").with_text(3, "1").encode();
-    let version = Bytes::from([&[0, 0, 0, 0, u8::try_from(version.len())?], &version[..]].concat());
+    let version = frame(&Message::default().with_text(2, "mock").with_text(3, "1").encode())?;
     let mut connection = h2::server::handshake(client).await?;
     while let Some((request, mut respond)) = connection.accept().await.transpose()? {
         let mut body =

@@ -36,6 +36,10 @@ impl Agent {
         self.wait_for_metric("plegwatch_source_up", &[("source", source)], |up| up == 0.0).map(drop)
     }
 
+    pub fn wait_for_tracked_cgroups(&self, count: f64) -> Result<()> {
+        self.wait_for_metric("plegwatch_tracked", &[("table", "cgroups")], |tracked| tracked == count).map(drop)
+    }
+
     pub fn wait_for_pleg_mode(&self, mode: &str) -> Result<()> {
         self.wait_for_metric("plegwatch_pleg_mode", &[("mode", mode)], |seen| seen == 1.0).map(drop)
     }

@@ -10,6 +10,7 @@ mod rewrite;
 mod rules;
 mod wire;
 
+pub use grpc::frame;
 pub use proxy::CriProxy;
 pub use rules::{EventType, Fate, TimeField, TimeUnit};
 pub use wire::Message;

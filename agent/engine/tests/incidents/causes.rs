@@ -7,14 +7,20 @@ use crate::{
     stale::{exit_unseen_by_the_cache, stopped_shim},
 };
 
-/// An update waits for `culprit`'s stopped shim and holds its lock, on which the next listing hangs.
-pub fn stall_on(node: &mut Node, culprit: ContainerId) {
+/// An update waits for `web`'s stopped shim and holds its lock, on which the next listing hangs. Then `db` exits.
+pub fn stalled_on_web_with_db_stale() -> (Node, ContainerId, ContainerId) {
+    let mut node = Node::new();
+    let (web, db) = (node.run("web"), node.run("db"));
     node.inspection = stopped_shim();
-    node.container(culprit).forced_answer = Some(RuntimeAnswer::TimedOut);
-    node.begin_call(Method::UpdateContainerResources, Some(Target::Container(culprit)), 0);
+    node.container(web).forced_answer = Some(RuntimeAnswer::TimedOut);
+    node.begin_call(Method::UpdateContainerResources, Some(Target::Container(web)), 0);
     node.wait(1);
     node.hang_relist();
-    node.exit(culprit, 137);
+    node.exit(web, 137);
+    node.wait(5);
+    exit_unseen_by_the_cache(&mut node, db);
+    node.wait(100);
+    (node, web, db)
 }
 
 #[track_caller]
@@ -29,12 +35,7 @@ fn expect_one_root(node: &Node, effects: &[Kind]) -> Finding {
 
 #[test]
 fn a_stuck_call_explains_the_stall_and_the_stale_containers_until_all_have_recovered() {
-    let mut node = Node::new();
-    let (web, db) = (node.run("web"), node.run("db"));
-    stall_on(&mut node, web);
-    node.wait(5);
-    exit_unseen_by_the_cache(&mut node, db);
-    node.wait(100);
+    let (mut node, web, db) = stalled_on_web_with_db_stale();
     let root =
         expect_one_root(&node, &[Kind::StaleCache, Kind::StaleRuntime, Kind::RelistStalled, Kind::RuntimeCallStuck]);
     assert_eq!((root.container_id, &root.evidence["call"]), (Some(web), &"UpdateContainerResources".into()));

@@ -4,9 +4,9 @@ use plegwatch_engine::*;
 
 use crate::{
     assert_says,
-    causes::stall_on,
+    causes::stalled_on_web_with_db_stale,
     node::{Node, pod_name},
-    stale::{exit_unseen_by_the_cache, stopped_shim},
+    stale::stopped_shim,
 };
 
 #[test]
@@ -37,12 +37,7 @@ fn the_shim_is_named_before_any_finding_is_due() {
 
 #[test]
 fn a_bystander_is_pointed_at_the_cause_in_another_pod() {
-    let mut node = Node::new();
-    let (web, db) = (node.run("web"), node.run("db"));
-    stall_on(&mut node, web);
-    node.wait(5);
-    exit_unseen_by_the_cache(&mut node, db);
-    node.wait(100);
+    let (node, ..) = stalled_on_web_with_db_stale();
     let (bystander, whole) =
         (node.engine.explain_pod(&pod_name("db"), node.now).unwrap(), node.engine.explain_node(node.now));
     assert_eq!(bystander.verdict, whole.verdict);
