@@ -42,6 +42,7 @@ pub fn looping() -> Vec<Pod> {
     vec![
         Pod::new("crashing").script("sleep 1; exit 1"),
         Pod::new("never-starting").command(&["/absent"]),
-        Pod::new("failing-hook").merge_container(MAIN, failing_hook),
+        // It must not exit with 0: if containerd is down just then, Kubernetes truly misreports that as 255.
+        Pod::new("failing-hook").script("trap 'exit 1' TERM; sleep 9999999 & wait").merge_container(MAIN, failing_hook),
     ]
 }
