@@ -81,6 +81,11 @@ impl Pod {
             .merge(json!({ "spec": { "terminationGracePeriodSeconds": grace.as_secs() } }))
     }
 
+    /// A hook holds the sync that starts [`MAIN`] for a second longer.
+    pub(crate) fn pausing_after_start(self) -> Self {
+        self.merge_container(MAIN, json!({ "lifecycle": { "postStart": { "exec": { "command": ["sleep", "1"] } } } }))
+    }
+
     /// Guaranteed, with one whole CPU: see [`crate::NodeBuilder::with_exclusive_cpus`].
     pub fn with_exclusive_cpu(self) -> Self {
         self.merge_container(MAIN, json!({ "resources": { "limits": { "cpu": "1", "memory": "64Mi" } } }))

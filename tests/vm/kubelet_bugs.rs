@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use testbed::{Agent, Finding, MAIN, Node, Pleg, Pod, faults};
 
-pub fn are_found(node: &mut Node) -> Result<()> {
+pub fn are_found(node: &Node) -> Result<()> {
     node.switch_pleg(Pleg::Evented)?;
     let agent = Agent::on(node).watch()?;
 

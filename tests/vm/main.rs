@@ -27,7 +27,7 @@ fn the_agent_is_right_on_this_machine() -> Result<()> {
     if machine.cgroups == Cgroups::V2UnderSystemd {
         builder = builder.systemd_cgroup_driver();
     }
-    let mut node = builder.start()?;
+    let node = builder.start()?;
     let resident = starts_and_exits::run_resident(&node)?;
     cases.check("the machine is what its name says", || machine::is_as_named(machine, &node, resident));
 
@@ -40,7 +40,7 @@ fn the_agent_is_right_on_this_machine() -> Result<()> {
     }
     exit_causes::check(&mut cases, &node, &agent)?;
     agent.terminate()?;
-    cases.check("the demo's three bugs", || kubelet_bugs::are_found(&mut node));
+    cases.check("the demo's three bugs", || kubelet_bugs::are_found(&node));
 
     ensure!(cases.failed.is_empty(), "these cases failed: {:?}", cases.failed);
     node.keep_quiet();

@@ -14,11 +14,13 @@ use release::Release;
 
 #[test]
 fn from_helm_install_to_alerts_and_back() -> Result<()> {
-    let node = Node::builder("1.31.4").pleg(Pleg::Evented).with_controllers().start()?;
+    let node = Node::builder("1.31.4").with_controllers().start()?;
     let prometheus = Prometheus::start(&node)?;
     let release = Release::install(&node, options::ALL)?;
     options::check(&node)?;
     release.check_that_it_may_only_read_pods()?;
+    // On only while the chart starts no pod: under it, this kubelet might start the agent twice.
+    node.switch_pleg(Pleg::Evented)?;
     monitoring::wait_for_all_sources(&prometheus)?;
 
     let began = SystemTime::now();
@@ -37,18 +39,12 @@ fn from_helm_install_to_alerts_and_back() -> Result<()> {
     let findings = release.agent()?.command(&["findings"])?;
     ensure!(findings.contains("stale_cache"), "on the host, the command says: {findings}");
 
-    // Until then the agent's own pod is frozen in the cache too, and could not be deleted.
-    turn_the_evented_pleg_off(&node)?;
+    node.switch_pleg(Pleg::Generic)?;
     update_to_unprivileged(&node, &release, &prometheus)?;
     uninstall_without_a_trace(&node, release)?;
     // Last, so that an empty panel hides no other failure.
     ensure!(empty_panels.is_empty(), "these queries return nothing:\n{}", empty_panels.join("\n"));
     Ok(())
-}
-
-fn turn_the_evented_pleg_off(node: &Node) -> Result<()> {
-    node.run(&["sed", "--in-place", "/EventedPLEG/s/true/false/", "kubelet.yaml"])?;
-    node.restart(Component::Kubelet)
 }
 
 fn update_to_unprivileged(node: &Node, release: &Release, prometheus: &Prometheus) -> Result<()> {

@@ -39,8 +39,8 @@ impl Node {
     }
 
     /// Restarts the kubelet with the other PLEG. Pods go on running.
-    pub fn switch_pleg(&mut self, pleg: Pleg) -> Result<()> {
-        self.spec.pleg = pleg;
+    pub fn switch_pleg(&self, pleg: Pleg) -> Result<()> {
+        self.running().pleg = pleg;
         self.write_kubelet_configuration()?;
         self.restart(Component::Kubelet)
     }
@@ -90,7 +90,7 @@ impl Node {
             "staticPodPath": self.folder().join("manifests"),
             "volumePluginDir": self.folder().join("volume-plugins"),
         });
-        if self.spec.pleg == Pleg::Evented {
+        if self.pleg() == Pleg::Evented {
             configuration["featureGates"] = json!({ "EventedPLEG": true });
         }
         merge(&mut configuration, self.spec.kubelet_config.clone());

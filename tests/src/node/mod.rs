@@ -40,6 +40,7 @@ pub struct Node {
 
 struct Running {
     kubelet: PathBuf,
+    pleg: Pleg,
     processes: BTreeMap<Component, Arc<Process>>,
 }
 
@@ -54,7 +55,8 @@ impl Node {
             spec.oci_runtime.bundle().folder_of(spec.oci_runtime.name(), &[])?,
             programs::etcd()?.with_file_name(""),
         ];
-        let running = Running { kubelet: programs::kubelet(&spec.kubernetes)?, processes: BTreeMap::new() };
+        let running =
+            Running { kubelet: programs::kubelet(&spec.kubernetes)?, pleg: spec.pleg, processes: BTreeMap::new() };
         let label = format!("{}-{:?}-{:?}", spec.kubernetes, spec.pleg, spec.containerd);
         let enclosure = Arc::new(Enclosure::create(&label, &program_folders)?);
         let start_proxy = || {
@@ -92,7 +94,7 @@ impl Node {
 
     /// The one that the kubelet is configured with, whether or not it has fallen back.
     pub fn pleg(&self) -> Pleg {
-        self.spec.pleg
+        self.running().pleg
     }
 
     /// Runs a program inside the node, in [`Self::folder`], and returns its standard output if it succeeds.

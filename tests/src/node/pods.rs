@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::config::PLAIN_API_PORT;
 use super::{IMAGE, NODE_NAME, Node};
-use crate::{MAIN, Pod, Signal, wait};
+use crate::{MAIN, Pleg, Pod, Signal, wait};
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
 
@@ -24,9 +24,17 @@ pub enum Phase {
 impl Node {
     /// Creates it, and does not wait.
     pub fn apply(&self, pod: &Pod) -> Result<()> {
+        let pod = if self.races_started_events() { &pod.clone().pausing_after_start() } else { pod };
         let (target, body) = (format!("POST {PODS}"), pod.manifest().to_string());
         let response = self.enclosure.request(PLAIN_API_PORT, &target, &["Content-Type: application/json"], &body)?;
         response.success().map(drop).with_context(|| format!("cannot create pod {}", pod.name()))
+    }
+
+    /// Up to 1.31, an Evented kubelet starts a container again if the pod's next sync comes before the started event.
+    /// The pod then counts a restart, and the kubelet's own `/metrics` fails. Static pods are left to that race.
+    fn races_started_events(&self) -> bool {
+        // Every minor version here has two digits, so they compare as text.
+        self.pleg() == Pleg::Evented && self.spec.kubernetes.as_str() < "1.32"
     }
 
     pub fn apply_all(&self, pods: &[Pod]) -> Result<()> {
