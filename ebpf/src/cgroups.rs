@@ -3,8 +3,9 @@
 use aya_ebpf::{helpers::bpf_probe_read_kernel_str_bytes, macros::map, maps::HashMap, maps::PerCpuArray};
 
 use crate::{
+    layout::{offset, read},
     output::recall,
-    task::{NODE_SCOPE, offset, read},
+    task::NODE_SCOPE,
 };
 
 /// The PID of each container's init, by cgroup ID. The agent sets the size.

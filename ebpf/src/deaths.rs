@@ -11,9 +11,10 @@ use plegwatch_records::{
 };
 
 use crate::{
+    layout::read,
     lifecycle::INITS,
     output::{now, recall, remember, send},
-    task::{Task, read},
+    task::Task,
 };
 
 /// By cgroup ID. The agent sets the size.

@@ -5,7 +5,7 @@ use aya_ebpf::{
 };
 use plegwatch_records::{Text, kubelet::KubeletLayout};
 
-use crate::task::read;
+use crate::layout::read;
 
 /// A map and not a global, so that the programs outlive a kubelet upgrade without being loaded again.
 #[map]

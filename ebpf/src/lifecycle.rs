@@ -14,6 +14,7 @@ use plegwatch_records::{
 use crate::{
     cgroups::{CGROUPS, Cgroup, ends_in_container_id},
     deaths::SIGNALS,
+    layout::{Access, ByHelper, Direct},
     output::{forget, recall, remember, send},
     task::Task,
 };
@@ -36,13 +37,25 @@ fn cgroup_rmdir(ctx: RawTracePointContext) -> u32 {
 
 #[raw_tracepoint]
 fn sched_process_exec(_: RawTracePointContext) -> u32 {
-    executed(Task::current());
+    executed::<ByHelper>();
+    0
+}
+
+#[raw_tracepoint]
+fn sched_process_exec_direct(_: RawTracePointContext) -> u32 {
+    executed::<Direct>();
     0
 }
 
 #[raw_tracepoint]
 fn sched_process_exit(_: RawTracePointContext) -> u32 {
-    exited(Task::current());
+    exited::<ByHelper>();
+    0
+}
+
+#[raw_tracepoint]
+fn sched_process_exit_direct(_: RawTracePointContext) -> u32 {
+    exited::<Direct>();
     0
 }
 
@@ -83,8 +96,9 @@ fn removed(cgroup: Cgroup) -> Option<()> {
 /// A start is the first exec in a new cgroup by a process whose parent is outside it and in another mount namespace.
 /// The namespace test drops runc's own re-exec, and the parent test its hooks.
 #[inline(always)]
-fn executed(task: Task) -> Option<()> {
-    if task.inherited_its_namespaces()? {
+fn executed<A: Access>() -> Option<()> {
+    let task = Task(A::current_task());
+    if task.inherited_its_namespaces::<A>()? {
         return None;
     }
     let (cgroup, init) = task.cgroup()?.container()?;
@@ -105,8 +119,9 @@ fn executed(task: Task) -> Option<()> {
 }
 
 #[inline(always)]
-fn exited(task: Task) -> Option<()> {
-    if task.inherited_its_namespaces()? || !task.is_last_thread()? {
+fn exited<A: Access>() -> Option<()> {
+    let task = Task(A::current_task());
+    if !task.is_last_thread::<A>()? || task.inherited_its_namespaces::<A>()? {
         return None;
     }
     let pid = task.pid()?;

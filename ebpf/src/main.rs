@@ -1,7 +1,7 @@
-//! The kernel programs. They only read, and use nothing newer than Linux 5.10.
+//! The kernel programs. They only read, and need nothing newer than Linux 5.10.
 #![no_std]
 #![no_main]
-#![feature(core_intrinsics)]
+#![feature(asm_experimental_arch, core_intrinsics)]
 #![expect(internal_features, reason = "the BPF target offers its atomic add only as an intrinsic")]
 #![expect(unsafe_code, reason = "this crate is the kernel boundary")]
 
@@ -9,6 +9,7 @@ mod calls;
 mod cgroups;
 mod deaths;
 mod go;
+mod layout;
 mod lifecycle;
 mod output;
 mod pleg;

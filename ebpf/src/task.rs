@@ -1,38 +1,19 @@
-//! Reading tasks out of a kernel whose layout is known only at load time.
+//! What the programs ask of a task.
 
-use aya_ebpf::{
-    Global,
-    helpers::{bpf_get_current_task, bpf_probe_read_kernel},
+use aya_ebpf::Global;
+use plegwatch_records::kernel::NodeScope;
+
+use crate::{
+    cgroups::Cgroup,
+    layout::{Access, ByHelper, offset, read},
 };
-use plegwatch_records::kernel::{KernelLayout, NodeScope};
-
-use crate::cgroups::Cgroup;
-
-#[unsafe(no_mangle)]
-pub static KERNEL_LAYOUT: Global<KernelLayout> = Global::new(plegwatch_records::zeroed());
 
 #[unsafe(no_mangle)]
 pub static NODE_SCOPE: Global<NodeScope> = Global::new(plegwatch_records::zeroed());
 
-/// One member of [`KERNEL_LAYOUT`]: `Global::load` would copy them all to the stack.
-macro_rules! offset {
-    ($member:ident) => {{
-        let layout = (&raw const $crate::task::KERNEL_LAYOUT).cast::<plegwatch_records::kernel::KernelLayout>();
-        // SAFETY: `Global` is transparent. The read is volatile because the loader replaces the value.
-        unsafe { (&raw const (*layout).$member).read_volatile() }
-    }};
-}
-pub(crate) use offset;
-
 /// `SIGNAL_GROUP_EXIT`
 const GROUP_EXIT: u32 = 0x4;
 const MAX_PID_NAMESPACE_DEPTH: u64 = 8;
-
-#[inline(always)]
-pub fn read<T>(base: u64, offset: u64) -> Option<T> {
-    // SAFETY: the helper refuses a bad address, and callers read only integers.
-    unsafe { bpf_probe_read_kernel(base.wrapping_add(offset) as *const T) }.ok()
-}
 
 /// The address of a `task_struct`.
 #[derive(Clone, Copy)]
@@ -41,8 +22,7 @@ pub struct Task(pub u64);
 impl Task {
     #[inline(always)]
     pub fn current() -> Self {
-        // SAFETY: the helper has no arguments and no preconditions.
-        Self(unsafe { bpf_get_current_task() })
+        Self(ByHelper::current_task())
     }
 
     #[inline(always)]
@@ -52,13 +32,14 @@ impl Task {
 
     #[inline(always)]
     pub fn mount_namespace(self) -> Option<u64> {
-        read(self.namespaces()?, offset!(nsproxy_mnt_ns))
+        read(read(self.0, offset!(task_nsproxy))?, offset!(nsproxy_mnt_ns))
     }
 
-    /// True of nearly every process, and never of a container's init. It reads the two tasks and no map.
+    /// True of nearly every process, and never of a container's init: only a plain fork shares the `nsproxy`.
     #[inline(always)]
-    pub fn inherited_its_namespaces(self) -> Option<bool> {
-        Some(self.namespaces()? == self.parent()?.namespaces()?)
+    pub fn inherited_its_namespaces<A: Access>(self) -> Option<bool> {
+        let parent = A::read(self.0, offset!(task_real_parent))?;
+        Some(A::read::<u64>(self.0, offset!(task_nsproxy))? == A::read(parent, offset!(task_nsproxy))?)
     }
 
     #[inline(always)]
@@ -93,14 +74,14 @@ impl Task {
 
     /// Whether every thread of the process has begun to exit. The leader's own exit says nothing.
     #[inline(always)]
-    pub fn is_last_thread(self) -> Option<bool> {
-        Some(read::<u32>(self.signal()?, offset!(signal_live))? == 0)
+    pub fn is_last_thread<A: Access>(self) -> Option<bool> {
+        Some(A::read::<u32>(A::read(self.0, offset!(task_signal))?, offset!(signal_live))? == 0)
     }
 
     /// What `wait` will report: the group's code where one was set, else the leader's.
     #[inline(always)]
     pub fn wait_status(self) -> Option<u32> {
-        let signal = self.signal()?;
+        let signal = read(self.0, offset!(task_signal))?;
         if read::<u32>(signal, offset!(signal_flags))? & GROUP_EXIT != 0 {
             read(signal, offset!(signal_group_exit_code))
         } else {
@@ -108,19 +89,8 @@ impl Task {
         }
     }
 
-    /// Only a plain fork shares this `nsproxy`: `setns` and `unshare` make a new one.
-    #[inline(always)]
-    fn namespaces(self) -> Option<u64> {
-        read(self.0, offset!(task_nsproxy))
-    }
-
     #[inline(always)]
     fn leader(self) -> Option<u64> {
         read(self.0, offset!(task_group_leader))
-    }
-
-    #[inline(always)]
-    fn signal(self) -> Option<u64> {
-        read(self.0, offset!(task_signal))
     }
 }

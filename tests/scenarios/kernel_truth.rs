@@ -15,6 +15,7 @@ fn the_exit_code_is_that_of_the_last_thread_on_either_hierarchy() -> Result<()> 
     let builder = || Agent::on(&node).beside_others().patient().logging_observations();
     let agents = [builder().watch()?, builder().flags(&["--cgroup-mount", cgroup2]).watch()?];
     agents[1].wait_for_log("kernel source is up: cgroup v2")?;
+    agents[0].assert_cheapest_programs()?;
 
     for (leader_code, code, phase) in [(3, 7, Phase::Failed), (0, 9, Phase::Failed), (5, 0, Phase::Succeeded)] {
         let name = format!("exits-{code}");

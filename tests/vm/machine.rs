@@ -42,5 +42,6 @@ pub fn accepts_every_program(agent: &Agent) -> Result<()> {
     if let Some(line) = log.lines().find(|line| line.contains("refused the program") || line.contains("stay off")) {
         bail!("{line}");
     }
+    agent.assert_cheapest_programs()?;
     agent.wait_for_sources(&["runtime", "api"])
 }

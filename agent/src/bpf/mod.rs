@@ -1,6 +1,7 @@
 //! Loads the embedded kernel programs. Nothing is pinned: all of it goes when the process does.
 
 pub mod btf;
+mod object;
 mod tables;
 
 use std::{io, path::Path};
@@ -28,8 +29,6 @@ use rustix::process::{Resource, Rlimit};
 pub use self::tables::Tables;
 use crate::{cli::Sizes, privileges};
 
-static OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/plegwatch.bpf.o");
-
 const NEEDS_PRIVILEGES: &str = "no permission to load eBPF programs: run as root, or in a privileged container";
 
 pub struct Bpf {
@@ -48,13 +47,13 @@ impl Bpf {
         let mut loader = EbpfLoader::new();
         loader
             .btf(None)
-            .override_global("KERNEL_LAYOUT", bytemuck::bytes_of(&layout), true)
             .override_global("NODE_SCOPE", bytemuck::bytes_of(&scope), true)
             .map_max_entries("RING", (sizes.ring_kib * 1024).next_power_of_two());
         for map in Tables::SIZED_BY_CONTAINERS {
             loader.map_max_entries(map, sizes.max_containers);
         }
-        let mut programs = loader.load(OBJECT).map_err(|error| explain(error.into()))?;
+        let object = object::fitted_to(&layout);
+        let mut programs = loader.load(bytemuck::cast_slice(&object)).map_err(|error| explain(error.into()))?;
         let ring = take(&mut programs, "RING")?;
         let bpf = Self {
             counters: take(&mut programs, "COUNTERS")?,
@@ -65,12 +64,14 @@ impl Bpf {
         Ok((bpf, ring))
     }
 
-    /// Each tracepoint's program has its name.
+    /// Each tracepoint's program has its name. The busy ones have a cheaper twin, which older kernels refuse.
     pub fn attach_tracepoint(&self, name: &str) -> Result<()> {
         let mut programs = self.programs.lock();
-        let program: &mut RawTracePoint = programs.program_mut(name).context("no such program")?.try_into()?;
-        let attached = program.load().and_then(|()| program.attach(name));
-        attached.map(drop).map_err(|error| explain(error.into())).with_context(|| format!("cannot trace {name}"))
+        let mut attach = |program: &str| {
+            let program: &mut RawTracePoint = programs.program_mut(program).context("no such program")?.try_into()?;
+            program.load().and_then(|()| program.attach(name)).map(drop).map_err(|error| explain(error.into()))
+        };
+        attach(&format!("{name}_direct")).or_else(|_| attach(name)).with_context(|| format!("cannot trace {name}"))
     }
 
     /// Has the kernel verify it, once.

@@ -100,6 +100,21 @@ impl Agent {
         Ok(())
     }
 
+    /// The agent falls back to its dearer exec and exit programs in silence, and should do so only on Linux 5.10.
+    pub fn assert_cheapest_programs(&self) -> Result<()> {
+        let is_old = rustix::system::uname().release().to_bytes().starts_with(b"5.10.");
+        let expected =
+            ["exec", "exit"].map(|event| format!("sched_process_{event}{}", if is_old { "" } else { "_direct" }));
+        self.process.wait_until(&format!("the programs {expected:?}"), || {
+            let metrics = self.metrics()?;
+            let programs = metrics.matching("plegwatch_program_runs_total", &[]);
+            let names = programs.iter().map(|program| program.labels["program"].clone());
+            let loaded: BTreeSet<_> = names.filter(|name| name.starts_with("sched_process_")).collect();
+            ensure!(loaded.iter().eq(&expected), "{loaded:?}");
+            Ok(())
+        })
+    }
+
     /// The sum of the matching series.
     pub fn metric(&self, name: &str, labels: Labels) -> Result<f64> {
         self.metrics()?.sum(name, labels)
