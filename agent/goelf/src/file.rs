@@ -38,6 +38,9 @@ impl CachedFile {
 
     pub(crate) fn read(&mut self, mut offset: u64, mut into: &mut [u8]) -> Result<(), Error> {
         self.require(offset, into.len() as u64)?;
+        if into.len() >= BLOCK_BYTES {
+            return Ok(self.file.read_exact_at(into, offset)?);
+        }
         while !into.is_empty() {
             let cached = self.rest_of_block(offset)?;
             let count = cached.len().min(into.len());
@@ -51,7 +54,12 @@ impl CachedFile {
 
     pub(crate) fn array<const N: usize>(&mut self, offset: u64) -> Result<[u8; N], Error> {
         let mut bytes = [0; N];
-        self.read(offset, &mut bytes)?;
+        self.require(offset, N as u64)?;
+        // Nearly always within one block, where a copy of a known size is a single move.
+        match self.rest_of_block(offset)?.first_chunk() {
+            Some(whole) => bytes = *whole,
+            None => self.read(offset, &mut bytes)?,
+        }
         Ok(bytes)
     }
 

@@ -1,11 +1,11 @@
 //! The function table, which the runtime keeps for stack traces and garbage collection.
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::CStr;
 use std::ops::Range;
 
-use crate::image::Image;
+use crate::image::{Image, Slice};
 use crate::module::{FUNCTION_INDEX_ENTRY_BYTES, Module};
 use crate::{Address, Error, without_vendor_prefix};
 
@@ -21,6 +21,9 @@ mod record {
 const FLAG_ASSEMBLY: u8 = 4;
 /// Only instances of generic functions have longer names.
 const MAX_NAME_BYTES: usize = 512;
+const CHUNK_BYTES: u64 = 32 << 10;
+/// Bounds the memory of a search.
+const MAX_CANDIDATES: usize = 100_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Function {
@@ -35,9 +38,15 @@ pub struct Function {
 
 pub(crate) fn find(image: &mut Image, module: &Module, names: &[&str]) -> Result<HashMap<String, Function>, Error> {
     let mut matches: HashMap<&str, Match> = names.iter().map(|name| (*name, Match::None)).collect();
+    let candidates = names_ending_in(image, module.function_names, names, CHUNK_BYTES)?;
+    if candidates.is_empty() {
+        return Ok(HashMap::new());
+    }
     let mut buffer = [0; MAX_NAME_BYTES];
     for index in 0..module.function_count() {
-        if let Some(found) = name(image, module, index, &mut buffer)?.and_then(|name| matches.get_mut(name)) {
+        if candidates.contains(&name_offset(image, module, index)?)
+            && let Some(found) = name(image, module, index, &mut buffer)?.and_then(|name| matches.get_mut(name))
+        {
             *found = if matches!(found, Match::None) { Match::One { index } } else { Match::Several };
         }
     }
@@ -56,6 +65,38 @@ enum Match {
     None,
     One { index: u64 },
     Several,
+}
+
+/// The offsets of those names in the table. One sweep of it spares reading each function's name where it lies.
+pub(crate) fn names_ending_in(
+    image: &mut Image,
+    table: Slice,
+    endings: &[&str],
+    chunk_bytes: u64,
+) -> Result<BTreeSet<u64>, Error> {
+    let is_wanted = |name: &[u8]| {
+        endings
+            .iter()
+            .map(|ending| ending.as_bytes())
+            .any(|ending| ending.last() == name.last() && name.ends_with(ending))
+    };
+    let (mut offsets, mut next) = (BTreeSet::new(), 0);
+    while next < table.len && offsets.len() <= MAX_CANDIDATES {
+        let chunk = image.bytes(table.start.plus(next), chunk_bytes.min(table.len - next))?;
+        let mut start = 0;
+        for end in memchr::memchr_iter(0, &chunk) {
+            if is_wanted(&chunk[start..end]) {
+                offsets.insert(next + start as u64);
+            }
+            start = end + 1;
+        }
+        // A name that the chunk cuts is read again, unless it fills the chunk.
+        next += if start == 0 { chunk.len() } else { start } as u64;
+    }
+    if offsets.len() > MAX_CANDIDATES {
+        return Err(Error::Malformed { what: "implausibly many of its functions share a name" });
+    }
+    Ok(offsets)
 }
 
 /// The first function called `wanted`. Quick for the runtime's own, which lead the table.
@@ -110,6 +151,11 @@ fn record(image: &mut Image, module: &Module, index: u64) -> Result<Address, Err
     Ok(module.function_records.plus(image.u32(entry.plus(4))?.into()))
 }
 
+fn name_offset(image: &mut Image, module: &Module, index: u64) -> Result<u64, Error> {
+    let record = record(image, module, index)?;
+    image.u32(record.plus(record::NAME)).map(u64::from)
+}
+
 /// `None` for a name that is too long or is not text.
 fn name<'a>(
     image: &mut Image,
@@ -117,8 +163,7 @@ fn name<'a>(
     index: u64,
     buffer: &'a mut [u8; MAX_NAME_BYTES],
 ) -> Result<Option<&'a str>, Error> {
-    let record = record(image, module, index)?;
-    let offset = u64::from(image.u32(record.plus(record::NAME))?);
+    let offset = name_offset(image, module, index)?;
     let left = usize::try_from(module.function_names.len.saturating_sub(offset)).unwrap_or(usize::MAX);
     let bytes = &mut buffer[..left.min(MAX_NAME_BYTES)];
     image.read(module.function_names.start.plus(offset), bytes)?;

@@ -18,6 +18,8 @@ pub struct Btf<'a> {
     strings: &'a [u8],
     /// Where each type's record starts. IDs count from 1.
     starts: Vec<usize>,
+    /// The named structs and enums, which are a tenth of the types.
+    declared: Vec<Type<'a>>,
 }
 
 #[derive(Clone, Copy)]
@@ -64,14 +66,17 @@ impl<'a> Btf<'a> {
             body.get(word(file, index)? as usize..)?.get(..word(file, index + 1)? as usize)
         };
         let (types, strings) = section(2).zip(section(4)).context("it is truncated")?;
-        let mut starts = Vec::new();
+        let (mut starts, mut declared) = (Vec::new(), Vec::new());
         let mut start = 0;
         while start < types.len() {
+            let ty = Type::parse(&types[start..]).context("it holds a kind of type that is unknown here")?;
+            if matches!(ty.kind, STRUCT | ENUM) && ty.name != 0 {
+                declared.push(ty);
+            }
             starts.push(start);
-            start +=
-                12 + Type::parse(&types[start..]).context("it holds a kind of type that is unknown here")?.items.len();
+            start += 12 + ty.items.len();
         }
-        Ok(Self { types, strings, starts })
+        Ok(Self { types, strings, starts, declared })
     }
 
     pub fn offset(&self, structure: &str, member: &str) -> Result<u64> {
@@ -91,10 +96,7 @@ impl<'a> Btf<'a> {
     }
 
     fn named(&self, kind: u32, name: &str) -> impl Iterator<Item = Type<'a>> {
-        let of_kind =
-            move |start: &&usize| word(&self.types[**start..], 1).is_some_and(|info| info >> 24 & 0x1f == kind);
-        let types = self.starts.iter().filter(of_kind).filter_map(|start| Type::parse(&self.types[*start..]));
-        types.filter(move |ty| self.is_called(ty.name, name))
+        self.declared.iter().copied().filter(move |ty| ty.kind == kind && self.is_called(ty.name, name))
     }
 
     fn is_called(&self, at: u32, name: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Loads the embedded kernel programs. Nothing is pinned: all of it goes when the process does.
 
 pub mod btf;
+mod loader;
 mod object;
 mod tables;
 
@@ -8,7 +9,7 @@ use std::{io, path::Path};
 
 use anyhow::{Context as _, Result, anyhow};
 use aya::{
-    Ebpf, EbpfLoader,
+    Ebpf,
     maps::{Array, Map, MapData, PerCpuArray, RingBuf},
     programs::{
         RawTracePoint, UProbe,
@@ -26,7 +27,7 @@ use plegwatch_records::{
 };
 use rustix::process::{Resource, Rlimit};
 
-pub use self::tables::Tables;
+pub use self::{loader::Loader, tables::Tables};
 use crate::{cli::Sizes, privileges};
 
 const NEEDS_PRIVILEGES: &str = "no permission to load eBPF programs: run as root, or in a privileged container";
@@ -40,13 +41,16 @@ pub struct Bpf {
 
 impl Bpf {
     /// Without the kernel's layout, only the kubelet's probes can be attached.
-    pub fn load(kernel: Option<(KernelLayout, NodeScope)>, sizes: Sizes) -> Result<(Self, RingBuf<MapData>)> {
+    pub fn load(
+        loader: Loader,
+        kernel: Option<(KernelLayout, NodeScope)>,
+        sizes: Sizes,
+    ) -> Result<(Self, RingBuf<MapData>)> {
         // Kernels before 5.11 charge maps to this limit. Later ones need no help, so failure is for the load to report.
         _ = rustix::process::setrlimit(Resource::Memlock, Rlimit { current: None, maximum: None });
         let (layout, scope) = kernel.unwrap_or((bytemuck::zeroed(), bytemuck::zeroed()));
-        let mut loader = EbpfLoader::new();
+        let mut loader = loader.0;
         loader
-            .btf(None)
             .override_global("NODE_SCOPE", bytemuck::bytes_of(&scope), true)
             .map_max_entries("RING", (sizes.ring_kib * 1024).next_power_of_two());
         for map in Tables::SIZED_BY_CONTAINERS {

@@ -7,7 +7,7 @@ use plegwatch_engine::{Engine, Event, Instant, Kind, KubeletEvent, Observation, 
 use serde::Serialize;
 
 use crate::{
-    bpf::Bpf,
+    bpf::{Bpf, Loader},
     cli::{DoctorOptions, NodeOptions, Sizes},
     sources::{
         api::{self, Api},
@@ -61,7 +61,8 @@ impl Diagnosis {
         let process = Finder::new(options.kubelet_binary.clone()).find();
         let host = Host::new(process.as_ref());
         let layout = Layout::discover(options);
-        let loaded = Bpf::load(layout.as_ref().ok().map(Layout::globals), Sizes::DEFAULT);
+        let loaded = Loader::new()
+            .and_then(|loader| Bpf::load(loader, layout.as_ref().ok().map(Layout::globals), Sizes::DEFAULT));
         let bpf = || loaded.as_ref().map(|(bpf, _ring)| bpf).map_err(|error| anyhow!("{error:#}"));
 
         diagnosis.note(Source::Kernel, layout.and_then(|layout| kernel::attach(bpf()?).map(|()| layout)));
@@ -88,9 +89,9 @@ impl Diagnosis {
 
     fn examine_kubelet(&mut self, process: &Process, bpf: &Bpf) -> Result<String> {
         self.notes.extend(process.settings.problems.iter().cloned());
-        let mut binary = process.binary().with_context(|| format!("cannot probe {}", process.describe("")))?;
-        let name = process.describe(&kubelet::version(&mut binary).unwrap_or_default());
-        let plan = Plan::make(&mut binary, process).with_context(|| format!("cannot probe {name}"))?;
+        let mut code = process.code().with_context(|| format!("cannot probe {}", process.describe("")))?;
+        let name = process.describe(&code.version().unwrap_or_default());
+        let plan = Plan::make(&mut code, process).with_context(|| format!("cannot probe {name}"))?;
         let has_uprobes = Path::new("/sys/bus/event_source/devices/uprobe").exists();
         ensure!(has_uprobes, "this kernel has no uprobes: it needs CONFIG_UPROBE_EVENTS");
         plan.probes().try_for_each(|probe| bpf.load_uprobe(probe.program))?;

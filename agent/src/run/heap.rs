@@ -1,4 +1,4 @@
-//! Gives freed memory back to the kernel. glibc would keep it, and aya's loader alone frees about 15 MiB of parsed BTF.
+//! Gives freed memory back to the kernel. glibc would keep what the start-up, a listing or a burst of pods once needed.
 
 use std::time::Duration;
 

@@ -17,22 +17,23 @@ use tracing::info;
 
 pub use self::agent::{Agent, Stage};
 use self::{pump::Pump, recorder::Recorder};
-use crate::{cli::RunOptions, logging, serve::Server, sources};
+use crate::{bpf::Loader, cli::RunOptions, logging, serve::Server, sources};
 
 /// Reads of `/proc` can hang on a sick node. This many may, before further ones queue.
 const BLOCKING_THREADS: usize = 8;
 
 pub fn run(options: &RunOptions) -> Result<ExitCode> {
+    let loader = Loader::new()?;
     logging::start(options.log_format, options.log_level);
     let runtime = runtime::Builder::new_current_thread().max_blocking_threads(BLOCKING_THREADS).enable_all().build();
     let runtime = runtime.context("cannot start the async runtime")?;
-    let outcome = runtime.block_on(watch(options));
+    let outcome = runtime.block_on(watch(options, loader));
     // Nothing is pinned, so the kernel removes every probe as the process ends.
     runtime.shutdown_background();
     outcome
 }
 
-async fn watch(options: &RunOptions) -> Result<ExitCode> {
+async fn watch(options: &RunOptions, loader: Loader) -> Result<ExitCode> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     info!(stale_after = ?options.stale_after, "plegwatch {} starting", env!("CARGO_PKG_VERSION"));
@@ -43,7 +44,7 @@ async fn watch(options: &RunOptions) -> Result<ExitCode> {
     let limit = usize::from(options.record_mib) << 20;
     let recorder = options.record.as_ref().map(|path| Recorder::start(path, limit, &agent)).transpose()?;
     let server = Server::start(&agent, options.listen, options.control.socket.clone())?;
-    let mut pump = Pump::new(Arc::clone(&agent), sources::start(&agent, options), recorder);
+    let mut pump = Pump::new(Arc::clone(&agent), sources::start(&agent, options, loader).await, recorder);
     tokio::spawn(heap::keep_trimmed());
     tokio::select! {
         () = pump.run() => {}

@@ -7,7 +7,7 @@ pub mod host;
 pub mod kernel;
 pub mod kubelet;
 pub mod podresources;
-mod procfs;
+pub mod procfs;
 mod readiness;
 mod ring;
 pub mod runtime;
@@ -15,11 +15,14 @@ pub mod runtime;
 use std::{future, sync::Arc, time::Duration};
 
 use plegwatch_engine::{Instant, Observation, Query, Source};
-use tokio::sync::{mpsc, watch};
+use tokio::{
+    sync::{mpsc, watch},
+    task::spawn_blocking,
+};
 
 use self::{feed::Feed, host::Host, ring::Ring};
 use crate::{
-    bpf::Bpf,
+    bpf::{Bpf, Loader},
     cli::RunOptions,
     clock,
     run::{Agent, Stage},
@@ -40,7 +43,7 @@ pub struct Sources {
     pod_resources: mpsc::Sender<Asked<()>>,
 }
 
-pub fn start(agent: &Arc<Agent>, options: &RunOptions) -> Sources {
+pub async fn start(agent: &Arc<Agent>, options: &RunOptions, loader: Loader) -> Sources {
     let node = &options.node;
     let (outbox, inbox) = mpsc::channel(QUEUE);
     let feed = |source| Feed::new(source, Arc::clone(agent), outbox.clone());
@@ -49,14 +52,15 @@ pub fn start(agent: &Arc<Agent>, options: &RunOptions) -> Sources {
     let (api, api_questions) = mpsc::channel(QUEUE);
     let (pod_resources, pod_resources_questions) = mpsc::channel(1);
 
-    let found = kubelet::Finder::new(node.kubelet_binary.clone()).find();
-    let (host_updates, host) = watch::channel(Host::new(found.as_ref()));
-
+    let mut finder = kubelet::Finder::new(node.kubelet_binary.clone());
+    let search = spawn_blocking(move || finder.find());
     let layout = kernel::Layout::discover(node);
-    let (bpf, ring) = match Bpf::load(layout.as_ref().ok().map(kernel::Layout::globals), options.sizes) {
+    let (bpf, ring) = match Bpf::load(loader, layout.as_ref().ok().map(kernel::Layout::globals), options.sizes) {
         Ok((bpf, ring)) => (Ok(Arc::new(bpf)), Some(ring)),
         Err(error) => (Err(format!("{error:#}")), None),
     };
+    let found = search.await.ok().flatten();
+    let (host_updates, host) = watch::channel(Host::new(found.as_ref()));
     let tracker = layout
         .map_err(|error| format!("{error:#}"))
         .and_then(|layout| Ok(Arc::new(kernel::Tracker::new(layout, bpf.clone()?, host.clone()))));
@@ -67,7 +71,6 @@ pub fn start(agent: &Arc<Agent>, options: &RunOptions) -> Sources {
         .zip(ring)
         .and_then(|(bpf, ring)| Ring::new(ring, bpf, tracker.clone().ok(), probed.clone(), Arc::clone(agent)).ok());
 
-    tokio::spawn(kernel::watch(feed(Source::Kernel), tracker, host.clone(), kernel_questions));
     tokio::spawn(kubelet::watch(feed(Source::Kubelet), bpf, probed, node.kubelet_binary.clone(), found, host_updates));
     tokio::spawn(runtime::watch(
         feed(Source::Runtime),
@@ -79,10 +82,12 @@ pub fn start(agent: &Arc<Agent>, options: &RunOptions) -> Sources {
     tokio::spawn(api::start(feed(Source::Api), host.clone(), node.clone(), api_questions));
     tokio::spawn(podresources::watch(
         feed(Source::PodResources),
-        host,
+        host.clone(),
         node.pod_resources_socket.clone(),
         pod_resources_questions,
     ));
+    // Last, since it holds this thread while the kernel verifies its programs, and the others can work meanwhile.
+    tokio::spawn(kernel::watch(feed(Source::Kernel), tracker, host, kernel_questions));
     Sources { agent: Arc::clone(agent), inbox, ring, kernel, runtime, api, pod_resources }
 }
 

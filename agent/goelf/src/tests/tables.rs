@@ -1,7 +1,7 @@
 //! What is read from a sound file.
 
 use super::program::{BASE, CONSTANTS, Program, SUBJECT, TEXT};
-use crate::{Address, Arch, Error, Field, GoBinary, Method};
+use crate::{Address, Arch, Error, Field, GoBinary, Method, functions};
 
 /// Each way in which the tables may be laid out.
 fn binaries() -> impl Iterator<Item = GoBinary> {
@@ -21,6 +21,20 @@ fn vendored_functions_are_found_and_absent_or_ambiguous_ones_left_out() {
         assert_eq!(functions.keys().collect::<Vec<_>>(), ["a/pod.F"]);
         assert_eq!(functions["a/pod.F"].argument_bytes, 24);
         assert_eq!(binary.probe_sites(&functions["a/pod.F"]).unwrap().entry.get(), SUBJECT + 6);
+    }
+}
+
+#[test]
+fn a_name_is_found_wherever_a_chunk_of_the_table_ends() {
+    let names = "runtime.morestack_noctxt\0runtime.main\0x/vendor/a/pod.F\0main.twin\0main.twin\0";
+    let expected = [names.find("x/"), names.find("main.twin"), names.rfind("main.twin")].map(|at| at.unwrap() as u64);
+    for GoBinary { mut image, module, .. } in binaries() {
+        // The shortest chunks cut the first name, which is longer than any that is looked for.
+        for chunk_bytes in 17..=names.len() as u64 + 1 {
+            let found =
+                functions::names_ending_in(&mut image, module.function_names, &["a/pod.F", "main.twin"], chunk_bytes);
+            assert_eq!(found.unwrap(), expected.into(), "in chunks of {chunk_bytes}");
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Probes on the unmodified kubelet, which follow it through restarts and upgrades.
 
 mod calls;
+mod code;
 mod decode;
 mod plan;
 mod process;
@@ -14,9 +15,10 @@ use plegwatch_engine::{Event, KubeletEvent};
 use tokio::{sync::watch, task::spawn_blocking};
 use tracing::warn;
 
+use self::code::Code;
 pub use self::{
     decode::{Probed, Unreadable},
-    plan::{Plan, version},
+    plan::Plan,
     process::{Finder, Process},
     settings::Settings,
 };
@@ -91,12 +93,12 @@ async fn follow(
     let attempt = {
         let (bpf, probed, process, agent) = (bpf.clone(), probed.clone(), Arc::clone(process), Arc::clone(&feed.agent));
         spawn_blocking(move || {
-            let mut binary = process.binary();
-            let found = binary.as_mut().ok().and_then(version);
+            let mut code = process.code();
+            let found = code.as_mut().ok().and_then(Code::version);
             agent.node.lock().versions.kubelet = found.unwrap_or_default();
-            let mut binary = binary?;
-            let plan = Plan::make(&mut binary, &process)?;
-            probed.set(binary);
+            let mut code = code?;
+            let plan = Plan::make(&mut code, &process)?;
+            probed.set(code.binary);
             let bpf = bpf.map_err(|reason| anyhow!(reason))?;
             anyhow::Ok((attach(&bpf, &plan, &process)?, plan, bpf))
         })

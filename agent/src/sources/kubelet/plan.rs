@@ -12,32 +12,11 @@ use plegwatch_records::kubelet::{KubeletLayout, Registers};
 use super::{
     Process,
     calls::{Field, Requests},
+    code::*,
 };
 
 const CONTAINER: &str = "k8s.io/kubernetes/pkg/kubelet/container";
 const CRI: &str = "k8s.io/cri-api/pkg/apis/runtime/v1";
-
-const INVOKE: &str = "google.golang.org/grpc.(*ClientConn).Invoke";
-
-macro_rules! functions {
-    ($($constant:ident = $name:literal,)*) => {
-        $(const $constant: &str = concat!("k8s.io/kubernetes/pkg/kubelet", $name);)*
-        const FUNCTIONS: &[&str] = &[INVOKE, $($constant),*];
-    };
-}
-
-functions! {
-    SET = "/container.(*cache).Set",
-    GET = "/container.(*cache).GetNewerThan",
-    DELETE = "/container.(*cache).Delete",
-    UPDATE_TIME = "/container.(*cache).UpdateTime",
-    RELIST = "/pleg.(*GenericPLEG).Relist",
-    EVENT = "/pleg.(*EventedPLEG).updateLatencyMetric",
-    NEEDS_RECONCILE = "/status.(*manager).needsReconcile",
-    SYNC_STATUS = "/status.(*manager).syncPod",
-    COMPLETE_WORK = ".(*podWorkers).completeWork",
-    COMPLETE_TERMINATED = ".(*podWorkers).completeTerminated",
-}
 
 const CACHE_SIGNATURES: [&str; 3] = [
     "Set(types.UID, *container.PodStatus, error, time.Time) (bool)",
@@ -58,26 +37,15 @@ pub struct Plan {
     pub unsupported: Vec<(ProbeGroup, String)>,
 }
 
-pub fn is_kubelet(binary: &mut GoBinary) -> bool {
-    binary.functions(&[GET]).is_ok_and(|found| !found.is_empty())
-}
-
-pub fn version(binary: &mut GoBinary) -> Option<String> {
-    let looks_right =
-        |text: &String| text.strip_prefix("v1.").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-    binary.linker_strings().ok()?.into_iter().find(looks_right)
-}
-
 impl Plan {
     /// Fails if the cache, on which all else rests, cannot be probed.
-    pub fn make(binary: &mut GoBinary, process: &Process) -> Result<Self> {
+    pub fn make(Code { binary, functions }: &mut Code, process: &Process) -> Result<Self> {
         let layout = KubeletLayout {
             registers: registers(binary.arch()),
             load_bias: process.entry_point()?.wrapping_sub(binary.entry_point().0),
             ..bytemuck::zeroed()
         };
-        let mut planner =
-            Planner { functions: binary.functions(FUNCTIONS)?, binary, layout, requests: Requests::new() };
+        let mut planner = Planner { functions, binary, layout, requests: Requests::new() };
         let cache = planner.cache().context("its pod cache is not that of a supported kubelet (1.29 to 1.34)")?;
         // Events go on before the cache, or the first writes from them would pass for a relist's.
         let attempts = [
@@ -118,7 +86,7 @@ fn registers(arch: Arch) -> Registers {
 
 struct Planner<'a> {
     binary: &'a mut GoBinary,
-    functions: HashMap<String, Function>,
+    functions: &'a HashMap<String, Function>,
     layout: KubeletLayout,
     requests: Requests,
 }

@@ -1,7 +1,7 @@
 //! Finds the node's kubelet.
 
 use std::{
-    collections::BTreeMap,
+    collections::BTreeSet,
     fs::{self, File, Metadata},
     os::{fd::OwnedFd, unix::fs::MetadataExt as _},
     path::PathBuf,
@@ -9,11 +9,11 @@ use std::{
 };
 
 use anyhow::{Context as _, Result};
-use goelf::GoBinary;
+use parking_lot::Mutex;
 use plegwatch_engine::Pid;
 use rustix::process::{PidfdFlags, pidfd_open};
 
-use super::{Settings, plan};
+use super::{Code, Settings};
 use crate::sources::{
     procfs::{self, Stat},
     readiness::Readiness,
@@ -31,6 +31,8 @@ pub struct Process {
     pub settings: Settings,
     path: PathBuf,
     pidfd: OwnedFd,
+    /// What the search has read already.
+    code: Mutex<Option<Code>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,11 +48,12 @@ impl Process {
     fn open(pid: Pid) -> Option<Self> {
         let pidfd = pidfd_open(rustix::process::Pid::from_raw(pid.0.try_into().ok()?)?, PidfdFlags::empty()).ok()?;
         let executable = File::open(exe(pid)).ok()?;
-        Some(Self { pid, executable, settings: Settings::of(pid), path: fs::read_link(exe(pid)).ok()?, pidfd })
+        let path = fs::read_link(exe(pid)).ok()?;
+        Some(Self { pid, executable, settings: Settings::of(pid), path, pidfd, code: Mutex::new(None) })
     }
 
-    pub fn binary(&self) -> Result<GoBinary> {
-        Ok(GoBinary::open(self.executable.try_clone()?)?)
+    pub fn code(&self) -> Result<Code> {
+        self.code.lock().take().map_or_else(|| Code::read(self.executable.try_clone()?), Ok)
     }
 
     pub fn describe(&self, version: &str) -> String {
@@ -91,12 +94,12 @@ fn exe(pid: Pid) -> String {
 
 pub struct Finder {
     binary: Option<PathBuf>,
-    holds_kubelet: BTreeMap<FileIdentity, bool>,
+    other_programs: BTreeSet<FileIdentity>,
 }
 
 impl Finder {
     pub fn new(binary: Option<PathBuf>) -> Self {
-        Self { binary, holds_kubelet: BTreeMap::new() }
+        Self { binary, other_programs: BTreeSet::new() }
     }
 
     /// The oldest process that holds the kubelet's code: k3s runs one file as its kubelet and, later, as containerd.
@@ -112,27 +115,33 @@ impl Finder {
             .map(|(stat, pid)| (stat.name != "kubelet", stat.started, pid))
             .collect();
         candidates.sort_unstable();
-        let chosen = match self.binary.clone() {
-            Some(wanted) => candidates.iter().find(|(.., pid)| runs(*pid, &wanted)),
-            None => candidates
-                .iter()
-                .find(|(.., pid)| self.is_kubelet(*pid))
-                .or_else(|| candidates.first().filter(|(named_otherwise, ..)| !named_otherwise)),
+        if let Some(wanted) = &self.binary {
+            return Process::open(candidates.iter().find(|(.., pid)| runs(*pid, wanted))?.2);
+        }
+        let Some((pid, file, code)) = candidates.iter().find_map(|(.., pid)| self.kubelet_in(*pid)) else {
+            return Process::open(candidates.first().filter(|(named_otherwise, ..)| !named_otherwise)?.2);
         };
-        Process::open(chosen?.2)
+        // It may have become another program meanwhile, and no probe goes where another file's code says.
+        let process = Process::open(pid)?;
+        *process.code.lock() = (FileIdentity::of(&process.executable.metadata().ok()?) == file).then_some(code);
+        Some(process)
     }
 
-    fn is_kubelet(&mut self, pid: Pid) -> bool {
-        let Some(file) = fs::metadata(exe(pid)).ok().filter(|file| file.len() >= SMALLEST_KUBELET_BYTES) else {
-            return false;
-        };
-        if self.holds_kubelet.len() >= MAX_REMEMBERED_FILES {
-            self.holds_kubelet.clear();
+    fn kubelet_in(&mut self, pid: Pid) -> Option<(Pid, FileIdentity, Code)> {
+        let size_fits = fs::metadata(exe(pid)).ok()?.len() >= SMALLEST_KUBELET_BYTES;
+        let file = size_fits.then(|| File::open(exe(pid)))?.ok()?;
+        let identity = FileIdentity::of(&file.metadata().ok()?);
+        if self.other_programs.contains(&identity) {
+            return None;
         }
-        *self.holds_kubelet.entry(FileIdentity::of(&file)).or_insert_with(|| {
-            let binary = File::open(exe(pid)).ok().and_then(|file| GoBinary::open(file).ok());
-            binary.is_some_and(|mut binary| plan::is_kubelet(&mut binary))
-        })
+        let code = Code::read(file).ok().filter(Code::is_kubelet);
+        if code.is_none() {
+            if self.other_programs.len() >= MAX_REMEMBERED_FILES {
+                self.other_programs.clear();
+            }
+            self.other_programs.insert(identity);
+        }
+        Some((pid, identity, code?))
     }
 }
 

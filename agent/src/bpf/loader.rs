@@ -1,0 +1,26 @@
+//! aya's loader, without the kernel's BTF.
+//!
+//! A new loader parses all of that, which takes 15 MiB and a fifth of the agent's start, though these programs need none
+//! of it. aya 0.14 has no switch for this, but it goes on without a file that it cannot open.
+
+use aya::EbpfLoader;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::sources::procfs;
+
+pub struct Loader(pub(super) EbpfLoader<'static>);
+
+impl Loader {
+    /// Cheap only before the first thread is started: for a moment, the whole process can open no file.
+    pub fn new() -> anyhow::Result<Self> {
+        let files = getrlimit(Resource::Nofile);
+        let is_alone = procfs::pids_in("/proc/self/task").count() == 1;
+        let is_barred = is_alone && setrlimit(Resource::Nofile, Rlimit { current: Some(0), ..files }).is_ok();
+        let mut loader = EbpfLoader::new();
+        if is_barred {
+            setrlimit(Resource::Nofile, files)?;
+        }
+        loader.btf(None);
+        Ok(Self(loader))
+    }
+}

@@ -1,0 +1,50 @@
+//! A program's file, with those of the kubelet's functions that it holds.
+
+use std::{collections::HashMap, fs::File};
+
+use anyhow::Result;
+use goelf::{Function, GoBinary};
+
+pub const INVOKE: &str = "google.golang.org/grpc.(*ClientConn).Invoke";
+
+macro_rules! functions {
+    ($($constant:ident = $name:literal,)*) => {
+        $(pub const $constant: &str = concat!("k8s.io/kubernetes/pkg/kubelet", $name);)*
+        const FUNCTIONS: &[&str] = &[INVOKE, $($constant),*];
+    };
+}
+
+functions! {
+    SET = "/container.(*cache).Set",
+    GET = "/container.(*cache).GetNewerThan",
+    DELETE = "/container.(*cache).Delete",
+    UPDATE_TIME = "/container.(*cache).UpdateTime",
+    RELIST = "/pleg.(*GenericPLEG).Relist",
+    EVENT = "/pleg.(*EventedPLEG).updateLatencyMetric",
+    NEEDS_RECONCILE = "/status.(*manager).needsReconcile",
+    SYNC_STATUS = "/status.(*manager).syncPod",
+    COMPLETE_WORK = ".(*podWorkers).completeWork",
+    COMPLETE_TERMINATED = ".(*podWorkers).completeTerminated",
+}
+
+pub struct Code {
+    pub binary: GoBinary,
+    pub functions: HashMap<String, Function>,
+}
+
+impl Code {
+    pub fn read(file: File) -> Result<Self> {
+        let mut binary = GoBinary::open(file)?;
+        Ok(Self { functions: binary.functions(FUNCTIONS)?, binary })
+    }
+
+    pub fn is_kubelet(&self) -> bool {
+        self.functions.contains_key(GET)
+    }
+
+    pub fn version(&mut self) -> Option<String> {
+        let looks_right =
+            |text: &String| text.strip_prefix("v1.").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+        self.binary.linker_strings().ok()?.into_iter().find(looks_right)
+    }
+}
