@@ -3,6 +3,7 @@
 mod accuracy;
 mod bpftrace;
 mod full_node;
+mod kernel_programs;
 mod pod_start;
 mod scale;
 

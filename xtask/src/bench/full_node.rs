@@ -4,19 +4,20 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use aya::sys::{Stats, enable_stats};
 use serde_json::json;
-use testbed::{Agent, Component, MAIN, Node, Pod, churn, probes, programs};
+use testbed::{Agent, Component, MAIN, Node, Pod, churn, programs, wait};
 
-use super::{KUBERNETES, Report, bpftrace, cpu_seconds, memory};
+use super::{KUBERNETES, Report, bpftrace, cpu_seconds, kernel_programs, median, memory};
 
 const PODS: usize = 110;
 const PROBED_PODS: usize = 30;
 const CHURNING_PODS: usize = 20;
 const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);
 const SCRAPES: u32 = 4;
-const FOREIGN_EXECS: u32 = 3000;
+const STARTS: usize = 5;
+const READY_POLL: Duration = Duration::from_millis(20);
 
 pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     let node = Node::builder(KUBERNETES).without_kubelet().start()?;
@@ -30,15 +31,17 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
         pod if number >= PODS - PROBED_PODS => pod.merge_container(MAIN, probe.clone()),
         pod => pod,
     };
-    node.run_pods(&(0..PODS).map(pod).collect::<Vec<_>>())?;
-    let tracer = bpftrace::resident_mebibytes(&node, program, &kubelet)?;
-
     // For as long as this lives, the kernel times every BPF program.
     let _statistics = enable_stats(Stats::RunTime)?;
-    let began = Instant::now();
-    let agent = Agent::on(&node).program(program.into()).patient().start()?;
-    report.at_most("start to ready", began.elapsed().as_secs_f64(), 1.0, "s", "With every source up");
-    agent.wait_for_all_detectors()?;
+    node.run_pods(&(0..PODS - PROBED_PODS).map(pod).collect::<Vec<_>>())?;
+    // Exec probes would mix their processes into the programs' means.
+    let added = kernel_programs::microseconds_a_command(&node, &start(&node, program)?.0)?;
+    node.run_pods(&(PODS - PROBED_PODS..PODS).map(pod).collect::<Vec<_>>())?;
+    let tracer = bpftrace::resident_mebibytes(&node, program, &kubelet)?;
+
+    let starts = (0..STARTS).map(|_| Ok(start(&node, program)?.1)).collect::<Result<Vec<_>>>()?;
+    report.at_most("start to ready", median(&starts), 1.0, "s", &format!("The median of {starts:.2?}"));
+    let (agent, _) = start(&node, program)?;
     thread::sleep(SCRAPE_INTERVAL / 3);
 
     let steady = Usage::over_a_minute(&node, &agent)?;
@@ -65,7 +68,9 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     );
     report.at_most("resident memory", own / kubelets.min(tracer) * 100.0, 20.0, "% of the smaller", &detail);
 
-    foreign_processes(&node, &agent, report)?;
+    let amid_probes = kernel_programs::microseconds_a_command(&node, &agent)?;
+    let detail = format!("{amid_probes:.2} µs amid the exec probes, with their processes in the mean");
+    report.at_most("added to a foreign exec and exit", added, 1.0, "µs", &detail);
     node.restart(Component::Kubelet)?;
     agent.wait_for_log("has stopped")?;
     agent.wait_for_all_detectors()?;
@@ -81,6 +86,19 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
+/// Also returns how many seconds it took to be ready.
+fn start(node: &Node, program: &Path) -> Result<(Agent, f64)> {
+    let began = Instant::now();
+    let agent = Agent::on(node).program(program.into()).patient().spawn()?;
+    // The testbed's own waits back off, which would add up to a quarter of a second.
+    while !agent.get("/readyz").is_ok_and(|reply| reply.status == 200) && began.elapsed() < wait::PATIENCE {
+        thread::sleep(READY_POLL);
+    }
+    let seconds = began.elapsed().as_secs_f64();
+    agent.wait_for_all_detectors()?;
+    Ok((agent, seconds))
+}
+
 /// In cores.
 struct Usage {
     agent: f64,
@@ -92,7 +110,7 @@ impl Usage {
     fn over_a_minute(node: &Node, agent: &Agent) -> Result<Self> {
         let kubelet = node.process(Component::Kubelet)?.host_pid();
         let read = || {
-            let programs = program_costs(agent)?.iter().map(|(_, time, _)| time.as_secs_f64()).sum();
+            let programs = kernel_programs::total_seconds(agent)?;
             anyhow::Ok([agent.metric("process_cpu_seconds_total", &[])?, programs, cpu_seconds(kubelet)?])
         };
         let (before, began) = (read()?, Instant::now());
@@ -118,15 +136,6 @@ impl std::fmt::Display for Usage {
     }
 }
 
-/// The name, run time and runs of each of the agent's programs. The kernel cuts names at 15 bytes.
-fn program_costs(agent: &Agent) -> Result<Vec<(String, Duration, u64)>> {
-    let own = probes::programs_of(Path::new(&format!("/proc/{}", agent.host_pid())))?;
-    let programs = aya::programs::loaded_programs().flatten().filter(|program| own.contains(&program.id()));
-    Ok(programs
-        .map(|program| (program.name_as_str().unwrap_or_default().to_owned(), program.run_time(), program.run_count()))
-        .collect())
-}
-
 fn map_mebibytes(pid: u32) -> Result<f64> {
     let infos =
         fs::read_dir(format!("/proc/{pid}/fdinfo"))?.flatten().filter_map(|fd| fs::read_to_string(fd.path()).ok());
@@ -134,21 +143,4 @@ fn map_mebibytes(pid: u32) -> Result<f64> {
     let maps: std::collections::BTreeMap<_, _> =
         infos.filter_map(|info| number(&info, "map_id:").zip(number(&info, "memlock:"))).collect();
     Ok(maps.values().sum::<u64>() as f64 / f64::from(1 << 20))
-}
-
-fn foreign_processes(node: &Node, agent: &Agent, report: &mut Report) -> Result<()> {
-    let before = program_costs(agent)?;
-    node.run(&["sh", "-c", &format!("for i in $(seq {FOREIGN_EXECS}); do /bin/true; done")])?;
-    let after = program_costs(agent)?;
-    let microseconds_a_run = |name: &str| -> f64 {
-        let programs = after.iter().zip(&before).filter(|(now, _)| now.0 == name);
-        programs.map(|(now, earlier)| (now.1 - earlier.1).as_secs_f64() * 1e6 / (now.2 - earlier.2) as f64).sum()
-    };
-    let added = microseconds_a_run("sched_process_e");
-    ensure!(added > 0.0, "the agent's exec and exit programs did not run");
-    // On SIGCHLD this program tests one bit, so it shows what this machine charges for any program at all.
-    let floor = microseconds_a_run("signal_generate");
-    let detail = format!("For the two programs; one that returns at once is timed at {floor:.2} µs");
-    report.at_most("added to a foreign exec and exit", added, 1.0, "µs", &detail);
-    Ok(())
 }
