@@ -35,7 +35,7 @@ pub fn finding(change: Change, finding: &Finding) {
         container_id = finding.container_id.map(String::from),
         caused_by = finding.caused_by.map(|cause| cause.0),
         evidence = %plain(&serde_json::to_string(&finding.evidence).unwrap_or_default()),
-        next_step = finding.next_step,
+        next_step = finding.advice(),
         "finding {change}: {summary}"
     );
 }

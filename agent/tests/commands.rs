@@ -63,6 +63,15 @@ fn explain_shows_where_the_layers_part() {
 }
 
 #[test]
+fn an_effect_points_to_its_cause_for_the_next_step() {
+    let text = printed(&["replay", concat!(env!("CARGO_MANIFEST_DIR"), "/../samples/stall-v1.pwr")]);
+    let step_of =
+        |finding| text.split_once(finding).unwrap().1.lines().find_map(|line| line.strip_prefix("  Next: ")).unwrap();
+    assert_eq!(step_of("#5 stale_cache"), "See finding #2, which explains this one.");
+    assert!(step_of("#2 runtime_call_stuck").starts_with("Resume it with `kill -CONT"), "{text}");
+}
+
+#[test]
 fn a_timeline_is_in_order_and_the_exit_gets_no_further_than_the_runtime() {
     let timeline = json(&["replay", DEMO, "--timeline", "web"]);
     let steps = timeline.as_array().unwrap();

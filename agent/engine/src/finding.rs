@@ -47,3 +47,13 @@ pub struct Finding {
     pub evidence: Map<String, Value>,
     pub next_step: String,
 }
+
+impl Finding {
+    /// The step to show people. An effect's own, such as restarting the kubelet, would leave its cause in place.
+    pub fn advice(&self) -> String {
+        match self.caused_by {
+            Some(FindingId(cause)) => format!("See finding #{cause}, which explains this one."),
+            None => self.next_step.clone(),
+        }
+    }
+}

@@ -59,7 +59,7 @@ fn describe(page: &mut Page, finding: &Finding) {
     evidence(page, "    ", finding);
     match (&finding.closed_at, &finding.closed_because) {
         (Some(at), Some(because)) => page.paragraph("  Closed: ", Style::Good, &format!("{at}, {because}")),
-        _ => page.paragraph("  Next: ", Style::Plain, &finding.next_step),
+        _ => page.paragraph("  Next: ", Style::Plain, &finding.advice()),
     };
     page.end_line();
 }

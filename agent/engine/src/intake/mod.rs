@@ -39,7 +39,6 @@ impl Engine {
 
     fn source_up(&mut self, source: Source, at: Instant) {
         self.cx.sight.up(source, at);
-
         self.review_everything();
     }
 
