@@ -14,7 +14,6 @@ use testbed::{Agent, Containerd, OciRuntime, programs};
 
 use crate::{apt, command, folders};
 
-const CA_BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
 const SYSTEMD: &str = "/usr/lib/systemd/systemd";
 /// The guest makes this file among its logs if the test succeeds.
 const PASSED: &str = "passed";
@@ -93,11 +92,7 @@ impl Guest {
 }
 
 fn install_tools(machine: Machine) -> Result<()> {
-    let mut tools = vec![
-        ("qemu-system-x86", "/usr/bin/qemu-system-x86_64"),
-        ("kmod", "/sbin/depmod"),
-        ("ca-certificates", CA_BUNDLE),
-    ];
+    let mut tools = vec![("qemu-system-x86", "/usr/bin/qemu-system-x86_64"), ("kmod", "/sbin/depmod")];
     if machine.cgroups == Cgroups::V2UnderSystemd {
         tools.push(("systemd", SYSTEMD));
     }

@@ -9,7 +9,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use testbed::programs;
 
-use super::{CA_BUNDLE, Guest, boot_script};
+use super::{Guest, boot_script};
 use crate::command;
 
 const MODULES: [&str; 5] = ["virtio_pci", "9pnet_virtio", "9p", "overlay", "veth"];
@@ -66,9 +66,6 @@ pub fn build(guest: &Guest, kernel: &Kernel, folder: &Path) -> Result<PathBuf> {
     ] {
         fs::write(root.join("etc").join(name), text)?;
     }
-    // The agent's API client wants the system's roots, though the testbed's server is signed by none of them.
-    fs::create_dir_all(root.join("etc/ssl/certs"))?;
-    fs::copy(CA_BUNDLE, root.join(&CA_BUNDLE[1..]))?;
     let pack = "./busybox find . | ./busybox cpio -o -H newc >../initramfs";
     command::output(Command::new(busybox).args(["sh", "-c", pack]).current_dir(&root))?;
     fs::remove_dir_all(root)?;
