@@ -61,6 +61,12 @@ impl Scene {
         Some(frozen.into_iter().chain(inspection.threads.iter().map(row)).collect())
     }
 
+    /// Whether all that keeps init from ending is a zombie of the shim's, as an exec leaves when the shim is stopped.
+    pub fn shim_holds_init(&self) -> bool {
+        let has = |part| self.inspection.iter().flat_map(|seen| &seen.threads).any(|threads| threads.part == part);
+        has(Part::Unreaped) && !has(Part::Reaper)
+    }
+
     /// The likeliest obstacle. What someone has stopped or frozen comes before what merely waits.
     pub fn obstacle(&self) -> Option<Obstacle> {
         let Inspection { frozen, threads } = self.inspection.as_ref()?;
@@ -102,7 +108,18 @@ impl Scene {
                     pid(blocked)
                 ),
             )
-        } else if let Some(zombie) = find(|t| t.part == Part::Init && t.state == 'Z') {
+        } else if let Some((parent, zombie)) = find(|t| t.part == Part::Reaper).zip(find(|t| t.part == Part::Unreaped))
+        {
+            (
+                format!("its init cannot end until {} reaps {}", parent.process, title(zombie)),
+                format!(
+                    "That process has started a child in the container's PID namespace, as `nsenter` does, and does not \
+                     wait for it. See what it is with `ps -fp {}`: ending it frees the container. Restarting the kubelet or \
+                     the runtime will not help.",
+                    pid(parent)
+                ),
+            )
+        } else if let Some(zombie) = find(|t| matches!(t.part, Part::Init | Part::Unreaped) && t.state == 'Z') {
             (
                 format!("{} is a zombie that its shim has not reaped", title(zombie)),
                 "The shim is alive and not doing its job. Killing it makes the runtime clean up, and ends every container of \
@@ -126,11 +143,12 @@ impl Scene {
 fn title(threads: &Threads) -> String {
     let part = match threads.part {
         Part::Init => "its init",
-        Part::Container => "its process",
+        Part::Container | Part::Unreaped => "its process",
         Part::Shim => "its shim",
         Part::OciRuntime => "the OCI runtime",
         Part::Hook => "the OCI hook",
         Part::Daemon => "the daemon",
+        Part::Reaper => "its zombie's parent",
     };
     format!("{part} {}", threads.process)
 }

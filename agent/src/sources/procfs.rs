@@ -13,7 +13,7 @@ pub struct Stat {
     pub state: char,
     pub parent: Pid,
     flags: u64,
-    pub threads: u64,
+    threads: u64,
     /// In clock ticks since boot.
     pub started: u64,
 }
@@ -50,13 +50,15 @@ impl Stat {
         matches!(self.state, 'Z' | 'X') && self.threads <= 1
     }
 
-    pub fn is_exiting(&self) -> bool {
-        self.flags & PF_EXITING != 0
-    }
-
     pub fn has_executed(&self) -> bool {
         self.flags & PF_FORKNOEXEC == 0
     }
+}
+
+/// Whether every thread has begun to exit. Any of them may be the last, so the leader's own state says little.
+pub fn is_exiting(pid: Pid) -> bool {
+    let mut threads = pids_in(format!("/proc/{pid}/task")).filter_map(|thread| Stat::of_thread(pid, thread)).peekable();
+    threads.peek().is_some() && threads.all(|thread| thread.flags & PF_EXITING != 0)
 }
 
 /// The numbered entries of `/proc`, or of a process's `task` folder.
@@ -68,6 +70,12 @@ pub fn pids_in(folder: impl AsRef<Path>) -> impl Iterator<Item = Pid> {
 /// The inode that stands for one of a process's namespaces.
 pub fn namespace(process: impl std::fmt::Display, kind: &str) -> Option<u64> {
     Some(fs::metadata(format!("/proc/{process}/ns/{kind}")).ok()?.ino())
+}
+
+/// Whether it is PID 1 in its own namespace, which a container's init is not where the namespace is shared.
+pub fn leads_pid_namespace(pid: Pid) -> bool {
+    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+    String::from_utf8_lossy(&status).lines().any(|line| line.starts_with("NSpid:") && line.ends_with("\t1"))
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod deaths;
 mod stuck;
+mod zombies;
 
 use anyhow::Result;
 use serde_json::Value;

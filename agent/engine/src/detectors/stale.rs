@@ -62,7 +62,7 @@ pub fn review(world: &mut World, id: ContainerId, relists_stalled: bool, cx: &mu
 /// A layer's time starts only once the one before it knows, and only while it is watched.
 fn blameable_since(container: &Container, pod: &Pod, layer: Layer, cx: &Context) -> Option<Instant> {
     let informed = match layer {
-        Layer::Kernel | Layer::Runtime => Instant::default(),
+        Layer::Kernel | Layer::Runtime => container.life.slow_exit_finished.unwrap_or_default(),
         Layer::Cache => {
             container.runtime.state.filter(|state| *state != State::Unknown)?;
             container.runtime.since.max(cx.sight.since(Layer::Runtime.source())?)
@@ -98,5 +98,6 @@ fn is_confirmed(container: &mut Container, pod: &Pod, layer: Layer, deadline: In
     // An init that has left the tracepoint behind but is no zombie yet is still exiting, and nobody can know more.
     let alive = container.life.presence.map(|presence| matches!(presence, Presence::Alive(_)));
     let should_be_alive = matches!(container.truth(), Some(Truth::Running(_)));
-    kernel_asked && inspected && layer_confirmed && alive == Some(should_be_alive)
+    let held_by_shim = layer == Layer::Runtime && !should_be_alive && container.scene.shim_holds_init();
+    kernel_asked && inspected && layer_confirmed && (alive == Some(should_be_alive) || held_by_shim)
 }

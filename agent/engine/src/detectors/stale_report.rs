@@ -102,7 +102,8 @@ fn evidence(container: &Container, pod: &Pod, layer: Layer, cx: &Context) -> Val
         "kernel_cause": Death::of(life).map(|death| death.to_string()),
         "threads": container.scene.evidence().filter(|_| layer == Layer::Runtime),
         "kernel_recheck": life.presence.map(|presence| match presence {
-            Presence::Alive(_) => "the process is alive",
+            Presence::Alive(_) if life.is_running() => "the process is alive",
+            Presence::Alive(_) => "the process has not finished exiting",
             Presence::Dead => "the process is dead",
             Presence::Empty => "the cgroup is empty",
             Presence::NoCgroup => "the cgroup is gone",

@@ -100,6 +100,10 @@ vocabulary! {
         OciRuntime = "oci_runtime",
         Hook = "hook",
         Daemon = "daemon",
+        /// A zombie in the PID namespace of an exiting init, with a parent outside. Init cannot end until it is reaped.
+        Unreaped = "unreaped",
+        /// That parent, unless it is the shim.
+        Reaper = "reaper",
     }
 }
 

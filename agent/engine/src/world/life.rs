@@ -46,6 +46,10 @@ pub struct Life {
     pub death_noted: bool,
     /// From the latest look at `/proc`.
     pub presence: Option<Presence>,
+    /// Init was last seen past its exit, and no zombie yet.
+    still_exiting: bool,
+    /// When such an exit was found to be over. No runtime could have known of it much earlier.
+    pub slow_exit_finished: Option<Instant>,
     /// The beginning of each phase, until it has been sampled.
     pub setup: Once<Instant>,
     pub teardown: Once<Instant>,
@@ -91,6 +95,10 @@ impl Life {
             }
             Presence::Empty | Presence::NoCgroup if self.start.is_some() => _ = self.end.get_or_insert(found),
             Presence::Empty | Presence::NoCgroup => {}
+        }
+        let is_exiting = matches!(presence, Presence::Alive(_)) && self.end.is_some();
+        if std::mem::replace(&mut self.still_exiting, is_exiting) && !is_exiting {
+            self.slow_exit_finished = Some(at);
         }
         if presence == Presence::NoCgroup && self.created.is_some() {
             self.removed.get_or_insert(found);

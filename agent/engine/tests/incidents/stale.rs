@@ -65,6 +65,38 @@ fn a_process_that_is_still_exiting_is_nobodys_fault() {
     node.container(web).presence = alive;
     node.wait(300);
     node.expect_quiet();
+
+    // The runtime's time starts when the exit is over.
+    node.container(web).presence = Presence::Dead;
+    node.wait(59);
+    node.expect_quiet();
+    node.wait(15);
+    node.expect_only(Kind::StaleRuntime);
+}
+
+#[test]
+fn an_init_that_waits_for_a_zombie_is_the_runtimes_fault_only_if_the_zombie_is_the_shims() {
+    let row = |part, pid, name: &str, state| Threads {
+        part,
+        process: Process { pid: Some(Pid(pid)), name: name.into() },
+        state,
+        waiting_in: None,
+        count: 1,
+    };
+    let held_by = |parent| {
+        let mut node = Node::new();
+        let web = node.run("web");
+        let alive = node.container(web).presence;
+        node.inspection.threads = vec![row(Part::Unreaped, 90, "sleep", 'Z'), parent];
+        node.exit(web, 0);
+        node.container(web).presence = alive;
+        node.wait(300);
+        node
+    };
+    held_by(row(Part::Reaper, 89, "bash", 'S')).expect_quiet();
+    let finding = held_by(row(Part::Shim, 77, "containerd-shim", 'S')).expect_only(Kind::StaleRuntime);
+    assert_says(&finding.summary, "its process sleep (pid 90) is a zombie that its shim has not reaped");
+    assert_eq!(finding.evidence["kernel_recheck"], "the process has not finished exiting");
 }
 
 #[test]

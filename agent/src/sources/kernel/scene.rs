@@ -18,6 +18,7 @@ const MAX_PROCESSES_SCANNED: usize = 32_768;
 const MAX_PROCESSES_READ: usize = 64;
 const MAX_THREADS_READ: usize = 256;
 const MAX_ROWS: usize = 24;
+const MAX_UNREAPED: usize = 4;
 const MAX_COMMAND_LINE_BYTES: u64 = 4096;
 
 const OCI_RUNTIMES: [&str; 4] = ["runc", "crun", "youki", "runsc"];
@@ -53,7 +54,7 @@ pub fn inspect(lead: &Lead<'_>) -> Inspection {
 }
 
 fn is_odd(threads: &Threads) -> bool {
-    matches!(threads.state, 'D' | 'T' | 't' | 'Z')
+    matches!(threads.state, 'D' | 'T' | 't' | 'Z') || threads.part == Part::Reaper
 }
 
 /// Who plays which part.
@@ -72,11 +73,15 @@ fn cast(lead: &Lead<'_>, all: &BTreeMap<Pid, Stat>) -> BTreeMap<Pid, Part> {
     let mut parts: BTreeMap<_, _> = named(&DAEMONS).map(|pid| (pid, Part::Daemon)).collect();
     parts.extend(members.iter().map(|pid| (*pid, Part::Container)));
     // A PID that has gone to a stranger is neither in the cgroup nor a shim's child.
-    parts.extend(
-        lead.init.filter(|init| members.contains(init) || shim_of(init).is_some()).map(|init| (init, Part::Init)),
-    );
+    let init = lead.init.filter(|init| members.contains(init) || shim_of(init).is_some());
+    parts.extend(init.map(|init| (init, Part::Init)));
     let own_shim = lead.init.iter().chain(&runtimes).find_map(shim_of).or_else(|| shims.iter().copied().find(at_work));
     parts.extend(own_shim.or_else(|| lead.neighbours.iter().find_map(shim_of)).map(|shim| (shim, Part::Shim)));
+
+    for (zombie, parent) in init.into_iter().flat_map(|init| unreaped(init, all)) {
+        parts.insert(zombie, Part::Unreaped);
+        parts.insert(parent, if shims.contains(&parent) { Part::Shim } else { Part::Reaper });
+    }
 
     let mut generation = runtimes;
     let mut seen = BTreeSet::new();
@@ -93,6 +98,18 @@ fn cast(lead: &Lead<'_>, all: &BTreeMap<Pid, Stat>) -> BTreeMap<Pid, Part> {
         generation = all.iter().filter(|(pid, stat)| is_next(pid, stat)).map(|(pid, _)| *pid).collect();
     }
     parts
+}
+
+/// The zombies that an exiting init waits for and cannot reap itself, each with its parent.
+fn unreaped(init: Pid, all: &BTreeMap<Pid, Stat>) -> Vec<(Pid, Pid)> {
+    let waits = procfs::is_exiting(init) && procfs::leads_pid_namespace(init);
+    let Some(namespace) = procfs::namespace(init, "pid").filter(|_| waits) else { return Vec::new() };
+    let is_inside = |pid: Pid| procfs::namespace(pid, "pid") == Some(namespace);
+    let holds_init = |pid: Pid, stat: &Stat| {
+        pid != init && stat.is_dead() && is_inside(pid) && all.contains_key(&stat.parent) && !is_inside(stat.parent)
+    };
+    let zombies = all.iter().filter(|(pid, stat)| holds_init(**pid, stat));
+    zombies.map(|(pid, stat)| (*pid, stat.parent)).take(MAX_UNREAPED).collect()
 }
 
 /// Once a container has started, what the OCI runtime starts in it is a probe or a `kubectl exec`.
