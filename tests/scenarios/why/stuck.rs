@@ -1,9 +1,10 @@
 //! Calls that do not return, and what they are waiting for.
 
 use std::fs::{self, File};
+use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use testbed::cri::Fate;
 use testbed::{Agent, Component, LAYERS, MAIN, Node, Phase, Pod, Signal, wait};
@@ -85,29 +86,34 @@ fn a_start_in_a_hook_and_a_stop_of_a_frozen_container_are_named_but_a_slow_stop_
 
     node.delete("slow")?;
     let freezer = Freezer::of_pod(&node, "frozen")?;
-    freezer.set(true)?;
+    if let Some(freezer) = &freezer {
+        freezer.set(true)?;
+    }
     node.delete("frozen")?;
     gate.lock()?;
     node.apply(&Pod::new("hooked"))?;
 
     let on = |pod: &'static str| agent.wait_for_finding_where(pod, move |finding| finding.pod.as_deref() == Some(pod));
-    let (start, stop) = (on("hooked")?, on("frozen")?);
+    let start = on("hooked")?;
     start.assert_evidence(json!({ "call": "StartContainer" }))?;
     assert_eq!(start.container.as_deref(), Some(MAIN));
     assert!(start.summary.contains("the OCI hook flock (pid "), "{start:#?}");
-    stop.assert_on_container(&node, "frozen", MAIN)?;
-    stop.assert_evidence(json!({ "call": "StopContainer" }))?;
-    assert!(stop.summary.ends_with("its cgroup is frozen"), "{stop:#?}");
-    assert_eq!((start.caused_by, stop.caused_by), (None, None));
+    assert_eq!(start.caused_by, None);
+    if let Some(freezer) = &freezer {
+        let stop = on("frozen")?;
+        stop.assert_on_container(&node, "frozen", MAIN)?;
+        stop.assert_evidence(json!({ "call": "StopContainer" }))?;
+        assert!(stop.summary.ends_with("its cgroup is frozen") && stop.caused_by.is_none(), "{stop:#?}");
+        freezer.set(false)?;
+    }
     // The slow stop began before both, and is within its grace period.
     assert_eq!(json(&agent, &["explain", "slow"])?["calls"][0]["call"], "StopContainer");
 
     gate.unlock()?;
-    freezer.set(false)?;
     node.wait_until_running("hooked")?;
     node.wait_until_gone("frozen")?;
     agent.wait_for_metric("plegwatch_findings_open", &[], |open| open == 0.0)?;
-    assert_eq!(agent.findings()?.len(), 2, "{:#?}", agent.findings()?);
+    assert_eq!(agent.findings()?.len(), 1 + usize::from(freezer.is_some()), "{:#?}", agent.findings()?);
     agent.assert_only(&["runtime_call_stuck"])
 }
 
@@ -165,9 +171,18 @@ fn add_hook_that_waits_for_a_lock(node: &Node) -> Result<File> {
 struct Freezer(std::path::PathBuf);
 
 impl Freezer {
-    fn of_pod(node: &Node, pod: &str) -> Result<Self> {
+    fn of_pod(node: &Node, pod: &str) -> Result<Option<Self>> {
+        if node.host_path("/sys/fs/cgroup/cgroup.controllers").exists() {
+            // Past the harness, which would hide it.
+            writeln!(
+                io::stderr(),
+                "NOT RUN: the stop of a frozen container, since SIGKILL does not wait under cgroup v2"
+            )?;
+            return Ok(None);
+        }
         let state = format!("/sys/fs/cgroup/freezer/kubepods/besteffort/pod{}/freezer.state", node.pod_uid(pod)?);
-        Some(node.host_path(&state)).filter(|state| state.exists()).map(Self).context("this needs cgroup v1's freezer")
+        ensure!(node.host_path(&state).exists(), "this needs cgroup v1's freezer");
+        Ok(Some(Self(node.host_path(&state))))
     }
 
     fn set(&self, frozen: bool) -> Result<()> {
