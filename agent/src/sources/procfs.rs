@@ -55,10 +55,13 @@ impl Stat {
     }
 }
 
-/// Whether every thread has begun to exit. Any of them may be the last, so the leader's own state says little.
-pub fn is_exiting(pid: Pid) -> bool {
-    let mut threads = pids_in(format!("/proc/{pid}/task")).filter_map(|thread| Stat::of_thread(pid, thread)).peekable();
-    threads.peek().is_some() && threads.all(|thread| thread.flags & PF_EXITING != 0)
+/// Whether every thread has begun to exit. Any of them may be the last, so the leader's state can only rule that out.
+pub fn is_exiting(pid: Pid, leader: &Stat) -> bool {
+    let has_begun = |thread: &Stat| thread.flags & PF_EXITING != 0;
+    has_begun(leader)
+        && pids_in(format!("/proc/{pid}/task"))
+            .filter_map(|id| Stat::of_thread(pid, id))
+            .all(|thread| has_begun(&thread))
 }
 
 /// The numbered entries of `/proc`, or of a process's `task` folder.

@@ -46,7 +46,7 @@ pub struct Life {
     pub death_noted: bool,
     /// From the latest look at `/proc`.
     pub presence: Option<Presence>,
-    /// Init was last seen past its exit, and no zombie yet.
+    /// Init was last seen past its exit, and no zombie yet. `presence` cannot tell, since a tracepoint clears it.
     still_exiting: bool,
     /// When such an exit was found to be over. No runtime could have known of it much earlier.
     pub slow_exit_finished: Option<Instant>,

@@ -102,7 +102,7 @@ fn cast(lead: &Lead<'_>, all: &BTreeMap<Pid, Stat>) -> BTreeMap<Pid, Part> {
 
 /// The zombies that an exiting init waits for and cannot reap itself, each with its parent.
 fn unreaped(init: Pid, all: &BTreeMap<Pid, Stat>) -> Vec<(Pid, Pid)> {
-    let waits = procfs::is_exiting(init) && procfs::leads_pid_namespace(init);
+    let waits = all.get(&init).is_some_and(|stat| procfs::is_exiting(init, stat)) && procfs::leads_pid_namespace(init);
     let Some(namespace) = procfs::namespace(init, "pid").filter(|_| waits) else { return Vec::new() };
     let is_inside = |pid: Pid| procfs::namespace(pid, "pid") == Some(namespace);
     let holds_init = |pid: Pid, stat: &Stat| {

@@ -192,9 +192,8 @@ impl Tracker {
         if !watched && is_member {
             _ = tables.inits.lock().insert(init.0, cgroup.0, 0);
         }
-        // In this order, one that ends between the two looks is dead.
-        let exiting = procfs::is_exiting(init);
         let stat = Stat::of(init).filter(|stat| !stat.is_dead());
+        let exiting = stat.as_ref().is_some_and(|stat| procfs::is_exiting(init, stat));
         if !watched && is_member && (stat.is_none() || exiting) {
             // It has passed the tracepoint that would remove the entry.
             _ = tables.inits.lock().remove(&init.0);
