@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::{
     finding::Finding,
     names::{ContainerId, Layer, PodName, PodUid, Transition, vocabulary},
+    observation::Goroutine,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,9 +29,16 @@ vocabulary! {
 /// A question for a source. One that gets no answer is asked again.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Query {
-    Kernel(ContainerId),
+    /// Whether a container's init lives. The container may never have been seen in the kernel.
+    Kernel {
+        id: ContainerId,
+        pod: PodUid,
+    },
     /// The threads around a container or sandbox, or else only the node's daemons.
     Inspect(Option<ContainerId>),
+    /// All that the node still has of a pod: its processes, shims, network plugins, cgroup and mounts.
+    InspectPod(PodUid),
+    Stack(Goroutine),
     Runtime {
         id: ContainerId,
         may_be_sandbox: bool,

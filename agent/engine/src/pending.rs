@@ -83,7 +83,7 @@ pub fn inquire(container: &mut Container, cx: &mut Context) {
     if cx.sight.is_up(Source::Kernel) && container.life.has_cgroup() && !container.life.is_running() {
         let last = container.kernel_check.answered_at().map_or(container.changed, |at| at.max(container.changed));
         let (id, pause) = (container.id, (last - container.changed).clamp(FIRST_IDLE_CHECK, SLOWEST_IDLE_CHECK));
-        container.kernel_check.ask_at(last + pause, || Query::Kernel(id), cx);
+        container.kernel_check.ask_at(last + pause, || Query::Kernel { id, pod: container.pod.clone() }, cx);
     }
 }
 

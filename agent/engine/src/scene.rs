@@ -69,7 +69,7 @@ impl Scene {
 
     /// The likeliest obstacle. What someone has stopped or frozen comes before what merely waits.
     pub fn obstacle(&self) -> Option<Obstacle> {
-        let Inspection { frozen, threads } = self.inspection.as_ref()?;
+        let Inspection { frozen, threads, .. } = self.inspection.as_ref()?;
         let find = |fits: fn(&Threads) -> bool| threads.iter().rfind(|threads| fits(threads));
         let place =
             |threads: &Threads| threads.waiting_in.as_ref().map_or(String::new(), |function| format!(" in {function}"));
@@ -147,6 +147,7 @@ fn title(threads: &Threads) -> String {
         Part::Shim => "its shim",
         Part::OciRuntime => "the OCI runtime",
         Part::Hook => "the OCI hook",
+        Part::NetworkPlugin => "the CNI plugin",
         Part::Daemon => "the daemon",
         Part::Reaper => "its zombie's parent",
     };

@@ -123,12 +123,13 @@ impl Sources {
     pub fn ask(&self, query: Query) {
         let asked = clock::now();
         let queued = match query {
-            Query::Kernel(id) => self.kernel.try_send((asked, kernel::Question::Presence(id))).is_ok(),
+            Query::Kernel { id, .. } => self.kernel.try_send((asked, kernel::Question::Presence(id))).is_ok(),
             Query::Inspect(id) => self.kernel.try_send((asked, kernel::Question::Scene(id))).is_ok(),
             Query::Runtime { id, may_be_sandbox } => {
                 self.runtime.try_send((asked, runtime::Question { id, may_be_sandbox })).is_ok()
             }
             Query::Api { pod, name } => self.api.try_send((asked, api::Question { pod, name })).is_ok(),
+            Query::InspectPod(_) | Query::Stack(_) => false,
             Query::PodResources => self.pod_resources.try_send((asked, ())).is_ok(),
         };
         if !queued {

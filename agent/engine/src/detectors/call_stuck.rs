@@ -58,14 +58,18 @@ impl Calls {
                 *attempts = Attempts::default();
             }
         }
-        let mut oldest_first: Vec<_> = calls.iter().take(MAX_CALLS.saturating_sub(self.0.len())).collect();
+        let mut oldest_first: Vec<_> = calls
+            .iter()
+            .filter(|call| call.method != Method::ExecSync)
+            .take(MAX_CALLS.saturating_sub(self.0.len()))
+            .collect();
         oldest_first.sort_by_key(|call| call.began);
         for call in oldest_first {
             let attempts = self.0.entry((call.method, call.target.clone())).or_default();
             // A look at the map can be older than the news that the call has failed.
             if attempts.current.is_none() && attempts.failed_attempt != Some(call.began) {
                 if attempts.failures == 0 {
-                    (attempts.first, attempts.grace) = (call.began, call.grace);
+                    (attempts.first, attempts.grace) = (call.began, call.grace.unwrap_or_default());
                 }
                 attempts.current = Some(call.began);
             }

@@ -39,8 +39,11 @@ pub fn review(world: &mut World, id: ContainerId, cx: &mut Context) {
     }
     let confirmed = [elder, id].map(|copy| {
         world.containers.get_mut(&copy).is_some_and(|container| {
-            container.kernel_check.is_fresh(started + OVERLAP, || Query::Kernel(copy), cx)
-                && matches!(container.life.presence, Some(Presence::Alive(_)))
+            container.kernel_check.is_fresh(
+                started + OVERLAP,
+                || Query::Kernel { id: copy, pod: container.pod.clone() },
+                cx,
+            ) && matches!(container.life.presence, Some(Presence::Alive(_)))
         })
     });
     if let ([true, true], Some(elder), Some(younger)) =

@@ -80,7 +80,8 @@ fn blameable_since(container: &Container, pod: &Pod, layer: Layer, cx: &Context)
 fn is_confirmed(container: &mut Container, pod: &Pod, layer: Layer, deadline: Instant, cx: &mut Context) -> bool {
     let id = container.id;
     let since = deadline.max(container.changed);
-    let kernel_asked = container.kernel_check.is_recent(since, SHELF_LIFE, || Query::Kernel(id), cx);
+    let kernel_asked =
+        container.kernel_check.is_recent(since, SHELF_LIFE, || Query::Kernel { id, pod: container.pod.clone() }, cx);
     let inspected = layer != Layer::Runtime || container.scene.is_taken(Some(id), since, cx);
     let layer_confirmed = if layer == Layer::Api {
         let Some(api) = &pod.api else { return false };

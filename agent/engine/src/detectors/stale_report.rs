@@ -106,6 +106,7 @@ fn evidence(container: &Container, pod: &Pod, layer: Layer, cx: &Context) -> Val
             Presence::Alive(_) => "the process has not finished exiting",
             Presence::Dead => "the process is dead",
             Presence::Empty => "the cgroup is empty",
+            Presence::Unidentified => "the cgroup has processes, and no known init",
             Presence::NoCgroup => "the cgroup is gone",
         }),
         "runtime_state": container.runtime.state,

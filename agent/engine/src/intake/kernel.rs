@@ -51,7 +51,7 @@ impl Engine {
             KernelEvent::CgroupRemoved { id, pod } => {
                 self.witness(*id, pod, at, Surprise::Uncertain, |life| life.removed = now);
             }
-            KernelEvent::OomKill { id, pod, victim } => {
+            KernelEvent::OomKill { id, pod, victim, .. } => {
                 let Some(container) = self.world.container(*id, pod, &mut self.cx) else { return };
                 let life = &mut container.life;
                 if victim.pid == life.pid {
@@ -70,6 +70,7 @@ impl Engine {
                 }
                 self.review_calls();
             }
+            KernelEvent::ShimExited { .. } | KernelEvent::PodInspected { .. } => {}
             KernelEvent::Census { asked, containers } => self.take_census(*asked, containers, at),
             KernelEvent::Checked { asked, id, presence } => {
                 let Some(container) = self.world.containers.get_mut(id) else { return };

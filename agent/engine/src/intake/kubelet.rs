@@ -45,11 +45,12 @@ impl Engine {
                 self.review_calls();
                 self.review(Subject::Node(Layer::Cache));
             }
-            KubeletEvent::CallFailed { method, began } => {
+            KubeletEvent::CallFailed { method, began, .. } => {
                 self.relists.call_failed(*method);
                 self.calls.failed(*method, *began, at, &self.cx);
                 self.review_calls();
             }
+            KubeletEvent::Raised(_) | KubeletEvent::Stack { .. } => {}
             KubeletEvent::SyncEnded { pod } => self.sync_ended(pod, at),
             KubeletEvent::Reconcile { pod, version } => {
                 if let Some(record) = self.world.pod(pod, &mut self.cx) {

@@ -23,6 +23,10 @@ impl Engine {
                 clock_step::clock_read(*wall, at, &mut self.clock_stepped_at, &mut self.cx);
                 self.review(Subject::Node(Layer::Kernel));
             }
+            Event::NodeNamed(_) => {}
+            Event::Late { until } => {
+                [Source::Runtime, Source::Api].into_iter().for_each(|source| self.gap(source, *until))
+            }
             Event::Up(source) => self.source_up(*source, at),
             Event::Down(source) => self.source_down(*source),
             Event::Gap(source) => self.gap(*source, at),

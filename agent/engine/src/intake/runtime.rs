@@ -19,6 +19,7 @@ impl Engine {
                 }
             }
             RuntimeEvent::Answer { asked, id, answer } => self.runtime_answered(*id, *asked, answer, at),
+            RuntimeEvent::Listed { .. } => {}
             RuntimeEvent::CriEvent(event) => self.take_in_cri_event(event, at),
         }
     }
@@ -49,12 +50,12 @@ impl Engine {
         container.runtime_reply = Some(Reply::Answered);
         let mut state = None;
         match answer {
-            RuntimeAnswer::Container { pod, status } => {
+            RuntimeAnswer::Container { pod, status, .. } => {
                 container.note_status(status);
                 state = Some(status.state);
                 self.world.name_pod(&uid, pod.as_ref());
             }
-            RuntimeAnswer::Sandbox { pod, created_at, timestamp } => {
+            RuntimeAnswer::Sandbox { pod, created_at, timestamp, .. } => {
                 container.role = Role::Sandbox;
                 if created_at.is_set() {
                     container.claims.created_at.offer(*created_at);

@@ -14,6 +14,7 @@ pub enum KernelEvent {
         id: ContainerId,
         pod: PodUid,
     },
+    /// A second one, with another PID, means that the first was not init, and takes back its exit.
     Started {
         id: ContainerId,
         pod: PodUid,
@@ -29,12 +30,22 @@ pub enum KernelEvent {
         id: ContainerId,
         pod: PodUid,
         victim: Process,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        limit: Option<MemoryLimit>,
     },
+    /// The process that reports on a pod's containers has ended: containerd's shim, or a conmon.
+    ShimExited {
+        pod: PodUid,
+        shim: Process,
+        status: ExitStatus,
+        last_signal: Option<SignalSent>,
+    },
+    /// Not an end: init may have moved to another cgroup.
     CgroupRemoved {
         id: ContainerId,
         pod: PodUid,
     },
-    /// Every container cgroup, read at the start and after a loss.
+    /// Every container that has a cgroup or a known process, read at the start and after a loss.
     Census {
         asked: Instant,
         containers: Vec<Resident>,
@@ -51,6 +62,12 @@ pub enum KernelEvent {
         id: Option<ContainerId>,
         inspection: Inspection,
     },
+    /// The answer to [`crate::Query::InspectPod`].
+    PodInspected {
+        asked: Instant,
+        pod: PodUid,
+        inspection: Inspection,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,11 +81,14 @@ pub struct Resident {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Presence {
-    /// Its init exists and is no zombie. It may be in the middle of exiting.
+    /// Its init exists, in whatever cgroup, and is no zombie. It may be in the middle of exiting.
     Alive(Pid),
     Dead,
-    /// A cgroup with no init: not started yet, long over, or run by a sandboxing runtime such as gVisor.
+    /// A cgroup with no process: not started yet, long over, or run by a sandboxing runtime such as gVisor.
     Empty,
+    /// Its cgroup has processes, and none can be told to be its init.
+    Unidentified,
+    /// Neither a cgroup nor a process.
     NoCgroup,
 }
 
@@ -77,6 +97,68 @@ pub enum Presence {
 pub struct Inspection {
     pub frozen: bool,
     pub threads: Vec<Threads>,
+    /// Mounts that a thread is blocked on, and those that keep a pod's volumes from being removed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mounts: Vec<Mount>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub limits_hit: Vec<LimitHit>,
+    /// The pod's own cgroup, below the node's root, if a pod was inspected and has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_cgroup: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mount {
+    pub path: String,
+    pub filesystem: String,
+    pub trouble: MountTrouble,
+}
+
+vocabulary! {
+    MountTrouble {
+        /// A thread waits for it in the kernel.
+        Dead = "dead",
+        /// It lies inside one of the pod's volumes, where the kubelet did not put it.
+        Foreign = "foreign",
+    }
+}
+
+/// A cgroup's count of the times that it has run into one of its limits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LimitHit {
+    /// `None` for the pod's own cgroup.
+    pub container: Option<ContainerId>,
+    pub resource: Resource,
+    pub times: u64,
+}
+
+vocabulary! {
+    Resource {
+        Memory = "memory",
+        Pids = "pids",
+        Cpu = "cpu",
+    }
+}
+
+/// The limit that made the OOM killer act.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MemoryLimit {
+    pub owner: LimitOwner,
+    /// `None` where the whole machine ran out.
+    pub bytes: Option<u64>,
+    /// What filled it, the largest first: `anon`, `shmem`, `file` and `kernel`, with their bytes.
+    pub usage: Vec<(String, u64)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LimitOwner {
+    /// A cgroup that the workload made inside its container, by name.
+    Inner(String),
+    Container,
+    Pod,
+    /// The machine, or a cgroup above the pod's.
+    Node,
 }
 
 /// Those of one process that are in the same state at the same place.
@@ -104,6 +186,8 @@ vocabulary! {
         Unreaped = "unreaped",
         /// That parent, unless it is the shim.
         Reaper = "reaper",
+        /// A CNI plugin that the runtime has started for the pod, or a child of one.
+        NetworkPlugin = "network_plugin",
     }
 }
 

@@ -42,7 +42,8 @@ pub enum KubeletEvent {
         pod: PodUid,
         version: u64,
     },
-    /// All that has been under way for over a second, whenever that changes.
+    /// All that has been under way for over a second, whenever that changes. What was under way before the probes
+    /// went on counts from when it was found.
     Unfinished {
         relist_began: Option<Instant>,
         calls: Vec<Call>,
@@ -50,7 +51,45 @@ pub enum KubeletEvent {
     CallFailed {
         method: Method,
         began: Instant,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        target: Option<Target>,
+        /// The runtime's words, cut short. Never for an exec.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
     },
+    /// The kubelet has raised a Kubernetes Event, whether or not it reaches the API.
+    Raised(RaisedEvent),
+    /// The answer to [`crate::Query::Stack`]. `None` if the goroutine is not known, or the read was torn.
+    Stack {
+        asked: Instant,
+        of: Goroutine,
+        stack: Option<Stack>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RaisedEvent {
+    pub pod: PodUid,
+    pub container: Option<String>,
+    pub reason: String,
+    /// Only for the reasons whose messages hold no output of a workload, and cut short.
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Goroutine {
+    Worker(PodUid),
+    SyncLoop,
+    StatusWorker,
+}
+
+/// Whole function names, the innermost first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stack {
+    pub frames: Vec<String>,
+    /// The frames of each goroutine that it has started, and of theirs.
+    pub children: Vec<Vec<String>>,
 }
 
 /// A call of the kubelet's to the runtime.
@@ -58,9 +97,10 @@ pub enum KubeletEvent {
 pub struct Call {
     pub method: Method,
     pub began: Instant,
+    /// `None` for a listing, and while the request cannot be read.
     pub target: Option<Target>,
-    /// How long a stop may rightly take.
-    pub grace: Duration,
+    /// How long a stop or an exec may rightly take, and zero for other calls. `None` while it cannot be read.
+    pub grace: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -72,7 +112,7 @@ pub enum Target {
 }
 
 vocabulary! {
-    /// The CRI calls that are tracked. Image pulls and execs rightly take any time.
+    /// The CRI calls that are tracked. An image pull rightly takes any time, and so does an exec with no timeout.
     Method {
         ListPodSandbox = "ListPodSandbox",
         ListContainers = "ListContainers",
@@ -86,6 +126,7 @@ vocabulary! {
         RemoveContainer = "RemoveContainer",
         RemovePodSandbox = "RemovePodSandbox",
         UpdateContainerResources = "UpdateContainerResources",
+        ExecSync = "ExecSync",
     }
 }
 
@@ -98,6 +139,7 @@ vocabulary! {
         Stop = "stop",
         Remove = "remove",
         Update = "update",
+        Exec = "exec",
     }
 }
 
@@ -111,6 +153,7 @@ impl Method {
             Self::StopContainer | Self::StopPodSandbox => Verb::Stop,
             Self::RemoveContainer | Self::RemovePodSandbox => Verb::Remove,
             Self::UpdateContainerResources => Verb::Update,
+            Self::ExecSync => Verb::Exec,
         }
     }
 }
@@ -124,6 +167,10 @@ vocabulary! {
         Syncs = "syncs",
         Reconciles = "reconciles",
         Calls = "calls",
+        /// The Kubernetes Events that the kubelet raises.
+        Reasons = "reasons",
+        /// No probe: goroutines can be read from outside.
+        Stacks = "stacks",
     }
 }
 

@@ -24,6 +24,12 @@ pub struct Observation {
 pub enum Event {
     /// The wall clock, at the start and after each step.
     Clock(WallTime),
+    /// The node's name, at the start.
+    NodeNamed(String),
+    /// The agent was frozen or starved from now until then. What waited in a socket meanwhile has a later time.
+    Late {
+        until: Instant,
+    },
     /// From now on, nothing that this source sees is missed.
     Up(Source),
     Down(Source),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::State;
 use crate::{
-    names::{ContainerId, PodName},
+    names::{ContainerId, PodName, PodUid},
     time::{CriTime, Instant},
 };
 
@@ -15,6 +15,8 @@ pub enum RuntimeEvent {
     Identified(String),
     /// The answer to [`crate::Query::Runtime`].
     Answer { asked: Instant, id: ContainerId, answer: RuntimeAnswer },
+    /// The running containers and the ready sandboxes, once after each connect.
+    Listed { running: Vec<(ContainerId, PodUid)> },
     /// From the agent's own, opt-in subscription.
     CriEvent(CriEvent),
 }
@@ -24,10 +26,17 @@ pub enum RuntimeEvent {
 pub enum RuntimeAnswer {
     Container {
         pod: Option<PodName>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pod_uid: Option<PodUid>,
         status: ContainerStatus,
     },
     Sandbox {
         pod: Option<PodName>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pod_uid: Option<PodUid>,
+        /// The runtime handler of the pod's RuntimeClass. Empty for the runtime's default.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        handler: Option<String>,
         created_at: CriTime,
         timestamp: CriTime,
     },

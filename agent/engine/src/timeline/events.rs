@@ -42,7 +42,7 @@ impl Timelines {
                 let death = engine.world.containers.get(id).and_then(|container| Death::of(&container.life));
                 (id, pod, death.map_or("exited".to_owned(), |death| death.to_string()), Some(Transition::Exit))
             }
-            KernelEvent::OomKill { id, pod, victim } => (id, pod, format!("the OOM killer takes {victim}"), None),
+            KernelEvent::OomKill { id, pod, victim, .. } => (id, pod, format!("the OOM killer takes {victim}"), None),
             KernelEvent::CgroupRemoved { id, pod } => (id, pod, "cgroup removed".to_owned(), None),
             _ => return,
         };

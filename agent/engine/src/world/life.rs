@@ -94,7 +94,7 @@ impl Life {
                 self.end.get_or_insert(found);
             }
             Presence::Empty | Presence::NoCgroup if self.start.is_some() => _ = self.end.get_or_insert(found),
-            Presence::Empty | Presence::NoCgroup => {}
+            Presence::Empty | Presence::NoCgroup | Presence::Unidentified => {}
         }
         let is_exiting = matches!(presence, Presence::Alive(_)) && self.end.is_some();
         if std::mem::replace(&mut self.still_exiting, is_exiting) && !is_exiting {

@@ -11,7 +11,7 @@ const KILLED: ExitStatus = ExitStatus::Signal(9);
 
 fn oom_kill(node: &mut Node, id: ContainerId, pid: Pid) {
     let victim = Process { pid: Some(pid), name: "java".into() };
-    node.kernel(KernelEvent::OomKill { id, pod: node.uid(id), victim });
+    node.kernel(KernelEvent::OomKill { id, pod: node.uid(id), victim, limit: None });
 }
 
 fn report_end(node: &mut Node, id: ContainerId, exit_code: i32, reason: &str) {

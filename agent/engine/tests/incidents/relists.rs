@@ -5,7 +5,12 @@ use plegwatch_engine::*;
 use crate::{assert_says, node::Node};
 
 fn fail_relist(node: &mut Node) {
-    node.kubelet(KubeletEvent::CallFailed { method: Method::ListPodSandbox, began: node.now });
+    node.kubelet(KubeletEvent::CallFailed {
+        method: Method::ListPodSandbox,
+        began: node.now,
+        target: None,
+        error: None,
+    });
     node.kubelet(KubeletEvent::Relist { began: node.now, succeeded: false });
     node.wait(1);
 }

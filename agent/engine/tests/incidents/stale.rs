@@ -7,7 +7,7 @@ use crate::{assert_says, node::Node};
 pub fn stopped_shim() -> Inspection {
     let process = Process { pid: Some(Pid(77)), name: "containerd-shim".into() };
     let shim = Threads { part: Part::Shim, process, state: 'T', waiting_in: None, count: 9 };
-    Inspection { frozen: false, threads: vec![shim] }
+    Inspection { threads: vec![shim], ..Inspection::default() }
 }
 
 /// The runtime knows of the exit, and the cache does not.

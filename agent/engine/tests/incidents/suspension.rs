@@ -77,7 +77,7 @@ fn an_exit_that_the_kernel_source_missed_in_silence_is_caught_by_the_second_look
     node.spread(web);
     node.wait(300);
     node.expect_quiet();
-    assert_eq!(node.times_asked(|query| *query == Query::Kernel(web)), 1);
+    assert_eq!(node.times_asked(|query| matches!(query, Query::Kernel { id, .. } if *id == web)), 1);
 }
 
 #[test]

@@ -50,7 +50,7 @@ pub fn inspect(lead: &Lead<'_>) -> Inspection {
     threads.sort_by_key(|row| (!is_odd(row), row.part == Part::Container));
     threads.truncate(MAX_ROWS);
     threads.sort_by_key(|row| (row.part, row.process.pid));
-    Inspection { frozen: is_frozen(lead), threads }
+    Inspection { frozen: is_frozen(lead), threads, ..Inspection::default() }
 }
 
 fn is_odd(threads: &Threads) -> bool {

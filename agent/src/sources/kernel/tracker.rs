@@ -86,6 +86,7 @@ impl Tracker {
                 id: tracked.id,
                 pod: tracked.pod.clone(),
                 victim: process(record.pid, &record.name),
+                limit: None,
             });
         }
         let Tracked { id, pod, .. } = cgroups.remove(&CgroupId(frame.get::<CgroupRemoved>()?.cgroup))?;

@@ -53,7 +53,7 @@ pub async fn watch(feed: &Feed, bpf: &Bpf, probed: &Probed, requests: &Requests,
                     feed.agent.lost(Stage::KubeletRead, 1);
                 }
                 let (target, grace) = about.unzip();
-                calls.push(Call { method, began, target, grace: grace.unwrap_or_default() });
+                calls.push(Call { method, began, target, grace });
             }
         }
         calls.sort_by_key(|call| call.began);

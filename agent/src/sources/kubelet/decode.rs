@@ -60,7 +60,7 @@ impl Probed {
             KubeletEvent::Reconcile { pod: uid(&reconcile.uid)?, version: reconcile.version }
         } else if let Some(call) = frame.get::<record::GrpcCall>() {
             let Some(method) = self.method(call) else { return Ok(None) };
-            KubeletEvent::CallFailed { method, began: Instant::from_nanos(call.began_ns) }
+            KubeletEvent::CallFailed { method, began: Instant::from_nanos(call.began_ns), target: None, error: None }
         } else if frame.get::<record::CacheTick>().is_some() {
             KubeletEvent::CacheTick
         } else {

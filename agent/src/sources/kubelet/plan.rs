@@ -171,7 +171,7 @@ impl Planner<'_> {
             |structure: &str, name, type_name| field(&self.binary.struct_layout(CRI, structure)?, name, type_name);
         let request = format!("{method}Request");
         Ok(Some(match method {
-            Method::ListPodSandbox | Method::ListContainers => return Ok(None),
+            Method::ListPodSandbox | Method::ListContainers | Method::ExecSync => return Ok(None),
             Method::RunPodSandbox | Method::CreateContainer => {
                 let config = if method == Method::RunPodSandbox { "Config" } else { "SandboxConfig" };
                 let path = vec![

@@ -125,6 +125,7 @@ fn container(question: &Question, status: &cri::ContainerStatus) -> Option<Runti
     let pod = label("io.kubernetes.pod.namespace").zip(label("io.kubernetes.pod.name"));
     Some(RuntimeAnswer::Container {
         pod: pod.map(|(namespace, name)| PodName { namespace, name }),
+        pod_uid: None,
         status: ContainerStatus {
             id: question.id,
             name: bounded(&status.metadata.as_ref()?.name),
@@ -140,6 +141,8 @@ fn sandbox(reply: cri::SandboxStatusResponse) -> Option<RuntimeAnswer> {
     let status = reply.status?;
     Some(RuntimeAnswer::Sandbox {
         pod: status.metadata.map(|pod| PodName { namespace: bounded(&pod.namespace), name: bounded(&pod.name) }),
+        pod_uid: None,
+        handler: None,
         created_at: CriTime(status.created_at),
         timestamp: CriTime(reply.timestamp),
     })

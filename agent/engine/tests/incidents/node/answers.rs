@@ -14,7 +14,8 @@ impl Node {
         let asked = self.now;
         let mut takes = ROUND_TRIP;
         let (source, event) = match query.clone() {
-            Query::Kernel(id) => {
+            Query::InspectPod(_) | Query::Stack(_) => return,
+            Query::Kernel { id, .. } => {
                 (Source::Kernel, Event::Kernel(KernelEvent::Checked { asked, id, presence: self.runs[&id].presence }))
             }
             Query::Inspect(id) => {
@@ -47,10 +48,14 @@ impl Node {
         match &run.forced_answer {
             Some(answer) => answer.clone(),
             None if run.status.state == State::Absent => RuntimeAnswer::NotFound,
-            None if run.is_sandbox() => {
-                RuntimeAnswer::Sandbox { pod, created_at: run.status.created_at, timestamp: CriTime(0) }
-            }
-            None => RuntimeAnswer::Container { pod, status: run.status.clone() },
+            None if run.is_sandbox() => RuntimeAnswer::Sandbox {
+                pod,
+                pod_uid: None,
+                handler: None,
+                created_at: run.status.created_at,
+                timestamp: CriTime(0),
+            },
+            None => RuntimeAnswer::Container { pod, pod_uid: None, status: run.status.clone() },
         }
     }
 

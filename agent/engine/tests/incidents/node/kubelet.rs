@@ -52,7 +52,7 @@ impl Node {
     }
 
     pub fn begin_call(&mut self, method: Method, target: Option<Target>, grace_seconds: u64) {
-        self.calls.push(Call { method, began: self.now, target, grace: Duration::from_secs(grace_seconds) });
+        self.calls.push(Call { method, began: self.now, target, grace: Some(Duration::from_secs(grace_seconds)) });
         self.show_unfinished();
     }
 
@@ -63,7 +63,7 @@ impl Node {
 
     pub fn fail_call(&mut self, method: Method) {
         let began = self.calls.iter().find(|call| call.method == method).unwrap().began;
-        self.kubelet(KubeletEvent::CallFailed { method, began });
+        self.kubelet(KubeletEvent::CallFailed { method, began, target: None, error: None });
         self.finish_call(method);
     }
 
