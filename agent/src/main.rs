@@ -11,6 +11,7 @@ mod privileges;
 mod run;
 mod serve;
 mod sources;
+mod state;
 mod terminal;
 
 use std::{

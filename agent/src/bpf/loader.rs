@@ -6,15 +6,13 @@
 use aya::EbpfLoader;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::sources::procfs;
-
 pub struct Loader(pub(super) EbpfLoader<'static>);
 
 impl Loader {
     /// Cheap only before the first thread is started: for a moment, the whole process can open no file.
     pub fn new() -> anyhow::Result<Self> {
         let files = getrlimit(Resource::Nofile);
-        let is_alone = procfs::pids_in("/proc/self/task").count() == 1;
+        let is_alone = std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1);
         let is_barred = is_alone && setrlimit(Resource::Nofile, Rlimit { current: Some(0), ..files }).is_ok();
         let mut loader = EbpfLoader::new();
         if is_barred {

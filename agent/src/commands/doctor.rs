@@ -11,7 +11,6 @@ use crate::{
     cli::{DoctorOptions, NodeOptions, Sizes},
     sources::{
         api::{self, Api},
-        host::Host,
         kernel::{self, Layout},
         kubelet::{self, Finder, Plan, Process},
         podresources,
@@ -59,7 +58,7 @@ impl Diagnosis {
     async fn of(options: &NodeOptions) -> Self {
         let mut diagnosis = Self::default();
         let process = Finder::new(options.kubelet_binary.clone()).find();
-        let host = Host::new(process.as_ref());
+        let host = process.as_ref().map(Process::host).unwrap_or_default();
         let layout = Layout::discover(options);
         let loaded = Loader::new()
             .and_then(|loader| Bpf::load(loader, layout.as_ref().ok().map(Layout::globals), Sizes::DEFAULT));

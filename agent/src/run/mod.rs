@@ -1,8 +1,7 @@
-//! `plegwatch run`: starts the sources, the pump and the server, and stops them on a signal.
+//! `plegwatch run`: starts the sources, the driver and the server, and stops them on a signal.
 
-mod agent;
+mod driver;
 mod heap;
-mod pump;
 mod recorder;
 mod samples;
 
@@ -15,9 +14,8 @@ use tokio::{
 };
 use tracing::info;
 
-pub use self::agent::{Agent, Stage};
-use self::{pump::Pump, recorder::Recorder};
-use crate::{bpf::Loader, cli::RunOptions, logging, serve::Server, sources};
+use self::{driver::Driver, recorder::Recorder};
+use crate::{bpf::Loader, cli::RunOptions, logging, serve::Server, sources, state::Agent};
 
 /// Reads of `/proc` can hang on a sick node. This many may, before further ones queue.
 const BLOCKING_THREADS: usize = 8;
@@ -44,14 +42,14 @@ async fn watch(options: &RunOptions, loader: Loader) -> Result<ExitCode> {
     let limit = usize::from(options.record_mib) << 20;
     let recorder = options.record.as_ref().map(|path| Recorder::start(path, limit, &agent)).transpose()?;
     let server = Server::start(&agent, options.listen, options.control.socket.clone())?;
-    let mut pump = Pump::new(Arc::clone(&agent), sources::start(&agent, options, loader).await, recorder);
+    let mut driver = Driver::new(Arc::clone(&agent), sources::start(&agent, options, loader).await, recorder);
     tokio::spawn(heap::keep_trimmed());
     tokio::select! {
-        () = pump.run() => {}
+        () = driver.run() => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
-    pump.finish();
+    driver.finish();
     server.stop();
     info!("stopped");
     Ok(ExitCode::SUCCESS)

@@ -1,4 +1,4 @@
-//! `--record FILE`: writes every observation to disk, within a size limit, without ever making the pump wait.
+//! `--record FILE`: writes every observation to disk, within a size limit, without ever making the driver wait.
 //!
 //! When `FILE` has taken half the limit it becomes `FILE.1`. So does a recording that is there at the start, which
 //! may be the evidence of a crash.
@@ -18,7 +18,7 @@ use plegwatch_engine::{Engine, Instant};
 use plegwatch_recording::{self as recording, Node};
 use tracing::warn;
 
-use super::{Agent, Stage};
+use crate::state::{Agent, Stage};
 
 const QUEUED_LINES: usize = 4096;
 const FLUSH_DEADLINE: Duration = Duration::from_secs(2);

@@ -20,7 +20,7 @@ use super::{RETRY, bind_patiently};
 use crate::{
     clock,
     control::{DEADLINE, Explanation, Findings, Request},
-    run::Agent,
+    state::Agent,
 };
 
 const MAX_CLIENTS: usize = 8;

@@ -7,7 +7,7 @@ use plegwatch_metrics::{Store, catalogue::*};
 
 use crate::{
     clock,
-    run::{Agent, Stage},
+    state::{Agent, Stage},
 };
 
 const MAX_FINDING_INFO: usize = 50;

@@ -16,7 +16,7 @@ use tokio::{net::TcpListener, task::JoinHandle, time};
 use tracing::info;
 
 use super::{RETRY, bind_patiently, gauges};
-use crate::run::Agent;
+use crate::state::Agent;
 
 /// When one more arrives the oldest is dropped, so slow clients cannot keep a scrape out.
 const MAX_CONNECTIONS: usize = 64;

@@ -11,7 +11,7 @@ use anyhow::{Context as _, Result};
 use tokio::{runtime, sync::oneshot};
 use tracing::warn;
 
-use crate::run::Agent;
+use crate::state::Agent;
 
 const RETRY: Duration = Duration::from_secs(2);
 

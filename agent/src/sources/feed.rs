@@ -2,12 +2,15 @@
 
 use std::{fmt::Display, sync::Arc};
 
-use plegwatch_engine::{Event, Observation, Source};
+use plegwatch_engine::{Event, Instant, Observation, Source};
 use plegwatch_recording::SourceStatus;
 use tokio::sync::mpsc;
 use tracing::{info, warn};
 
-use crate::{clock, run::Agent, terminal::plain};
+use crate::{clock, state::Agent, terminal::plain};
+
+/// A question, and when the engine put it.
+pub type Asked<T> = (Instant, T);
 
 #[derive(Clone)]
 pub struct Feed {

@@ -11,7 +11,7 @@ use tonic::{
     transport::{Channel, Endpoint},
 };
 
-use super::host::{Host, path_of};
+use super::{host::Host, rootfs::path_of};
 use crate::clock;
 
 pub const DEADLINE: Duration = Duration::from_secs(2);

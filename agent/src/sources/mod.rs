@@ -2,6 +2,7 @@
 
 pub mod api;
 mod feed;
+mod frame;
 mod grpc;
 pub mod host;
 pub mod kernel;
@@ -10,28 +11,30 @@ pub mod podresources;
 pub mod procfs;
 mod readiness;
 mod ring;
+mod rootfs;
 pub mod runtime;
+mod settings;
 
 use std::{future, sync::Arc, time::Duration};
 
-use plegwatch_engine::{Instant, Observation, Query, Source};
+use plegwatch_engine::{Observation, Query, Source};
 use tokio::{
     sync::{mpsc, watch},
     task::spawn_blocking,
 };
 
-use self::{feed::Feed, host::Host, ring::Ring};
+use self::{
+    feed::{Asked, Feed},
+    ring::Ring,
+};
 use crate::{
     bpf::{Bpf, Loader},
     cli::RunOptions,
     clock,
-    run::{Agent, Stage},
+    state::{Agent, Stage},
 };
 
 const QUEUE: usize = 1024;
-
-/// A question, and when the engine put it.
-type Asked<T> = (Instant, T);
 
 pub struct Sources {
     agent: Arc<Agent>,
@@ -60,7 +63,7 @@ pub async fn start(agent: &Arc<Agent>, options: &RunOptions, loader: Loader) -> 
         Err(error) => (Err(format!("{error:#}")), None),
     };
     let found = search.await.ok().flatten();
-    let (host_updates, host) = watch::channel(Host::new(found.as_ref()));
+    let (host_updates, host) = watch::channel(found.as_ref().map(kubelet::Process::host).unwrap_or_default());
     let tracker = layout
         .map_err(|error| format!("{error:#}"))
         .and_then(|layout| Ok(Arc::new(kernel::Tracker::new(layout, bpf.clone()?, host.clone()))));

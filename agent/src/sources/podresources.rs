@@ -11,8 +11,7 @@ use tokio::sync::{mpsc, watch};
 
 use self::v1::pod_resources_lister_client::PodResourcesListerClient;
 use super::{
-    Asked,
-    feed::Feed,
+    feed::{Asked, Feed},
     grpc::{self, DEADLINE, MAX_REPLY_BYTES},
     host::Host,
 };

@@ -3,12 +3,12 @@
 use std::{io, sync::Arc, time::Duration};
 
 use aya::maps::{MapData, RingBuf};
-use bytemuck::Pod;
 use plegwatch_engine::{Event, Instant, Observation, Source};
 use plegwatch_metrics::catalogue::{RECORDS, TRACKED};
-use plegwatch_records::{Counter, Header, Record};
+use plegwatch_records::{Counter, Header};
 
 use super::{
+    frame::Frame,
     kernel::Tracker,
     kubelet::{Probed, Unreadable},
     readiness::Readiness,
@@ -16,10 +16,10 @@ use super::{
 use crate::{
     bpf::Bpf,
     clock,
-    run::{Agent, Stage},
+    state::{Agent, Stage},
 };
 
-/// Bounds a turn of the pump.
+/// Bounds a turn of the driver.
 const MAX_BATCH: usize = 4096;
 const COUNTERS_EVERY: Duration = Duration::from_secs(1);
 const COST_EVERY: Duration = Duration::from_secs(10);
@@ -30,25 +30,6 @@ const LOSSES: [(Counter, Stage, Source); 4] = [
     (Counter::KubeletRingFull, Stage::KubeletRing, Source::Kubelet),
     (Counter::KubeletMapFull, Stage::KubeletMap, Source::Kubelet),
 ];
-
-/// A record as it lies in the ring.
-#[derive(Clone, Copy)]
-pub struct Frame<'a> {
-    tag: u64,
-    body: &'a [u8],
-}
-
-impl<'a> Frame<'a> {
-    /// The record, if it is an `R`.
-    pub fn get<R: Record>(self) -> Option<&'a R> {
-        self.get_with_tail::<R, u8>().map(|(record, _)| record)
-    }
-
-    pub fn get_with_tail<R: Record, T: Pod>(self) -> Option<(&'a R, &'a [T])> {
-        let (record, tail) = self.body.split_at_checked(size_of::<R>()).filter(|_| self.tag == R::TAG)?;
-        Some((bytemuck::try_from_bytes(record).ok()?, bytemuck::try_cast_slice(tail).ok()?))
-    }
-}
 
 pub struct Ring {
     buffer: RingBuf<MapData>,

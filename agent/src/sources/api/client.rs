@@ -14,10 +14,7 @@ use plegwatch_engine::PodName;
 use tokio::time::timeout;
 
 use super::pod::{Pod, PodList};
-use crate::{
-    cli::NodeOptions,
-    sources::host::{Host, hostname},
-};
+use crate::{cli::NodeOptions, sources::host::Host, state::hostname};
 
 /// For when [`Api::connect`] gives `None`.
 pub fn why_off(options: &NodeOptions) -> &'static str {

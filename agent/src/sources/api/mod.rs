@@ -20,7 +20,10 @@ use tokio::{
 };
 
 pub use self::client::{Api, why_off};
-use super::{Asked, feed::Feed, host::Host};
+use super::{
+    feed::{Asked, Feed},
+    host::Host,
+};
 use crate::cli::NodeOptions;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);

@@ -14,7 +14,7 @@ use crate::{
     bpf::btf::Btf,
     cli::NodeOptions,
     privileges,
-    sources::{host::root_of, procfs},
+    sources::{procfs, rootfs::root_of},
 };
 
 const CGROUP_V1_MAGIC: rustix::fs::FsWord = 0x0027_e0eb;

@@ -17,7 +17,10 @@ use tokio::{
 };
 
 pub use self::{layout::Layout, tracker::Tracker};
-use super::{Asked, feed::Feed, host::Host};
+use super::{
+    feed::{Asked, Feed},
+    host::Host,
+};
 use crate::{bpf::Bpf, clock};
 
 /// Ends before beginnings, so that nothing is ever begun whose end would be missed.

@@ -22,9 +22,9 @@ use super::{
 use crate::{
     bpf::Bpf,
     sources::{
+        frame::Frame,
         host::Host,
         procfs::{self, Stat},
-        ring::Frame,
     },
 };
 

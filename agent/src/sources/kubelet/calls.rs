@@ -7,7 +7,7 @@ use plegwatch_records::kubelet::GrpcCall;
 use tokio::{task::spawn_blocking, time};
 
 use super::Probed;
-use crate::{bpf::Bpf, clock, run::Stage, sources::feed::Feed};
+use crate::{bpf::Bpf, clock, sources::feed::Feed, state::Stage};
 
 const SLOW: Duration = Duration::from_secs(1);
 const MAX_ID_BYTES: usize = 64;

@@ -10,7 +10,7 @@ use plegwatch_engine::{
 };
 use plegwatch_records::kubelet::{self as record, ContainerEntry, GoTime, PodEntry, Uid};
 
-use crate::sources::{ring::Frame, runtime::cri_event};
+use crate::sources::{frame::Frame, runtime::cri_event};
 
 const MAX_CONSTANTS: usize = 64;
 const MAX_CONSTANT_BYTES: usize = 128;

@@ -5,7 +5,6 @@ mod code;
 mod decode;
 mod plan;
 mod process;
-mod settings;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -20,12 +19,8 @@ pub use self::{
     decode::{Probed, Unreadable},
     plan::Plan,
     process::{Finder, Process},
-    settings::Settings,
 };
-use super::{
-    feed::Feed,
-    host::{Host, path_of},
-};
+use super::{feed::Feed, host::Host, rootfs::path_of};
 use crate::{bpf::Bpf, privileges, terminal::plain};
 
 pub fn not_found() -> String {
@@ -61,7 +56,7 @@ pub async fn watch(
     let mut pause = FIRST_SEARCH;
     loop {
         if let Some(process) = found.take().map(Arc::new) {
-            host.send_replace(Host::new(Some(&process)));
+            host.send_replace(process.host());
             let links = follow(&feed, &bpf, &probed, &process).await;
             host.send_modify(|host| host.kubelet = None);
             feed.down(format!("the kubelet (pid {}) has stopped; waiting for the next", process.pid)).await;

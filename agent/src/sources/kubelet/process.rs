@@ -13,10 +13,12 @@ use parking_lot::Mutex;
 use plegwatch_engine::Pid;
 use rustix::process::{PidfdFlags, pidfd_open};
 
-use super::{Code, Settings};
+use super::Code;
 use crate::sources::{
+    host::Host,
     procfs::{self, Stat},
     readiness::Readiness,
+    settings::Settings,
 };
 
 /// No smaller file holds a kubelet, so none is opened to look for one.
@@ -50,6 +52,10 @@ impl Process {
         let executable = File::open(exe(pid)).ok()?;
         let path = fs::read_link(exe(pid)).ok()?;
         Some(Self { pid, executable, settings: Settings::of(pid), path, pidfd, code: Mutex::new(None) })
+    }
+
+    pub fn host(&self) -> Host {
+        Host { kubelet: Some(self.pid), settings: Some(self.settings.clone()) }
     }
 
     pub fn code(&self) -> Result<Code> {

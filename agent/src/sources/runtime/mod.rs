@@ -10,7 +10,11 @@ use plegwatch_engine::{ContainerId, CriEvent, CriTime, Event, RuntimeEvent, Stat
 use tokio::sync::{mpsc, watch};
 
 pub use self::{client::Runtime, subscription::runtime_refusal};
-use super::{Asked, feed::Feed, grpc::Failure, host::Host};
+use super::{
+    feed::{Asked, Feed},
+    grpc::Failure,
+    host::Host,
+};
 
 const RECONNECT: Duration = Duration::from_secs(1);
 const HEARTBEAT: Duration = Duration::from_secs(5);

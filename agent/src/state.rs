@@ -1,4 +1,4 @@
-//! What the pump, the sources and the server share.
+//! What the driver, the sources and the server share.
 
 use std::time::Duration;
 
@@ -8,9 +8,9 @@ use plegwatch_metrics::{Store, catalogue::LOST_EVENTS};
 use plegwatch_recording::{Bundle, History, Node, Versions};
 use tokio::sync::{Notify, watch};
 
-use crate::{clock, sources::host};
+use crate::clock;
 
-/// The pump turns every two seconds at the least.
+/// The driver turns every two seconds at the least.
 const STALLED_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Agent {
@@ -20,10 +20,10 @@ pub struct Agent {
     pub history: Mutex<History>,
     pub node: Mutex<Node>,
     pub pleg_mode: watch::Sender<Option<Pleg>>,
-    /// Ends the pump's rest.
-    pub(super) hurry: Notify,
+    /// Ends the driver's rest.
+    pub hurry: Notify,
     /// The engine has been given whatever was queued before this.
-    pub(super) fed_until: watch::Sender<Instant>,
+    pub fed_until: watch::Sender<Instant>,
 }
 
 /// Every place where an event can be lost.
@@ -78,7 +78,7 @@ impl Agent {
             history: Mutex::new(History::new(history_bytes, &engine)),
             engine: Mutex::new(engine),
             metrics: Store::default(),
-            node: Mutex::new(Node { name: host::hostname(), versions, ..Node::default() }),
+            node: Mutex::new(Node { name: hostname(), versions, ..Node::default() }),
             pleg_mode: watch::Sender::new(None),
             hurry: Notify::new(),
             fed_until: watch::Sender::default(),
@@ -108,4 +108,9 @@ impl Agent {
     pub fn is_ready(&self) -> bool {
         self.node.lock().sources.len() == Source::ALL.len()
     }
+}
+
+/// What the kubelet calls the node unless it is told otherwise.
+pub fn hostname() -> String {
+    rustix::system::uname().nodename().to_string_lossy().to_lowercase()
 }

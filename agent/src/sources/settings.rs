@@ -13,7 +13,7 @@ use plegwatch_engine::Pid;
 use rustix::fs::OFlags;
 use serde::Deserialize;
 
-use crate::sources::host::{open_folder, open_in, path_of, root_of};
+use super::rootfs::{open_folder, open_in, path_of, root_of};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_DROP_IN_DEPTH: usize = 8;

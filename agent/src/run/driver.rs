@@ -7,8 +7,13 @@ use plegwatch_metrics::catalogue::FINDINGS;
 use plegwatch_recording as recording;
 use tracing::debug;
 
-use super::{Agent, Stage, recorder::Recorder, samples};
-use crate::{clock, logging, pace::Pace, sources::Sources};
+use super::{recorder::Recorder, samples};
+use crate::{
+    clock, logging,
+    pace::Pace,
+    sources::Sources,
+    state::{Agent, Stage},
+};
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(2);
 
@@ -20,7 +25,7 @@ const OVERSLEPT: Duration = Duration::from_secs(2);
 /// Slewing moves both clocks alike, so any difference beyond the error of reading them is a step.
 const CLOCK_ERROR_SECONDS: f64 = 0.002;
 
-pub struct Pump {
+pub struct Driver {
     agent: Arc<Agent>,
     sources: Sources,
     recorder: Option<Recorder>,
@@ -28,7 +33,7 @@ pub struct Pump {
     last_recorded: Instant,
 }
 
-impl Pump {
+impl Driver {
     pub fn new(agent: Arc<Agent>, sources: Sources, recorder: Option<Recorder>) -> Self {
         Self { agent, sources, recorder, wall_clock: None, last_recorded: clock::now() }
     }
