@@ -13,6 +13,7 @@ mod serve;
 mod sources;
 mod state;
 mod terminal;
+mod worker;
 
 use std::{
     io::{self, Write as _},
@@ -25,7 +26,7 @@ use crate::cli::{Cli, Command};
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
-        Command::Run(options) => run::run(&options),
+        Command::Run(options) => run::run(*options),
         Command::Findings(options) => commands::findings::run(&options),
         Command::Explain(options) => commands::explain::run(&options),
         Command::Timeline(options) => commands::timeline::run(&options),

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use plegwatch_engine::{Engine, Instant, Pleg, Source};
+use plegwatch_engine::{Engine, Pleg, Source};
 use plegwatch_metrics::{Store, catalogue::LOST_EVENTS};
 use plegwatch_recording::{Bundle, History, Node, Versions};
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 
 use crate::clock;
 
@@ -20,10 +20,6 @@ pub struct Agent {
     pub history: Mutex<History>,
     pub node: Mutex<Node>,
     pub pleg_mode: watch::Sender<Option<Pleg>>,
-    /// Ends the driver's rest.
-    pub hurry: Notify,
-    /// The engine has been given whatever was queued before this.
-    pub fed_until: watch::Sender<Instant>,
 }
 
 /// Every place where an event can be lost.
@@ -37,6 +33,7 @@ pub enum Stage {
     QueryQueue,
     EngineTable,
     History,
+    Log,
 }
 
 impl Stage {
@@ -49,6 +46,7 @@ impl Stage {
         Self::QueryQueue,
         Self::EngineTable,
         Self::History,
+        Self::Log,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -61,6 +59,7 @@ impl Stage {
             Self::QueryQueue => "query_queue",
             Self::EngineTable => "engine_table",
             Self::History => "history",
+            Self::Log => "log",
         }
     }
 }
@@ -80,15 +79,7 @@ impl Agent {
             metrics: Store::default(),
             node: Mutex::new(Node { name: hostname(), versions, ..Node::default() }),
             pleg_mode: watch::Sender::new(None),
-            hurry: Notify::new(),
-            fed_until: watch::Sender::default(),
         }
-    }
-
-    /// Returns once the engine has been given what was queued before `queued`.
-    pub async fn catch_up_with(&self, queued: Instant) {
-        self.hurry.notify_one();
-        _ = self.fed_until.subscribe().wait_for(|fed| *fed >= queued).await;
     }
 
     pub fn lost(&self, stage: Stage, events: u64) {

@@ -24,3 +24,19 @@ fn trim() {
 
 #[cfg(not(target_env = "gnu"))]
 fn trim() {}
+
+/// glibc would give each thread an arena, and what one has freed is of no use to another. These threads mostly sleep.
+#[cfg(target_env = "gnu")]
+#[expect(unsafe_code, reason = "the standard library cannot ask the allocator for this")]
+pub fn share_one_arena() {
+    use std::ffi::c_int;
+    const M_ARENA_MAX: c_int = -8;
+    // SAFETY: this is glibc's signature, and the function has no preconditions.
+    unsafe extern "C" {
+        safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
+    }
+    mallopt(M_ARENA_MAX, 1);
+}
+
+#[cfg(not(target_env = "gnu"))]
+pub fn share_one_arena() {}

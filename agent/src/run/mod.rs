@@ -1,56 +1,111 @@
 //! `plegwatch run`: starts the sources, the driver and the server, and stops them on a signal.
+//!
+//! The main thread only waits for that signal. All that could hang is done by other threads, and left behind if it does.
 
 mod driver;
 mod heap;
 mod recorder;
 mod samples;
+mod sinks;
 
-use std::{process::ExitCode, sync::Arc};
+use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result};
 use tokio::{
     runtime,
     signal::unix::{SignalKind, signal},
+    sync::oneshot,
+    task::spawn_blocking,
+    time::timeout,
 };
-use tracing::info;
+use tracing::{info, warn};
 
-use self::{driver::Driver, recorder::Recorder};
-use crate::{bpf::Loader, cli::RunOptions, logging, serve::Server, sources, state::Agent};
+use self::{
+    driver::{Driver, SystemClock},
+    recorder::Recorder,
+    sinks::Outlets,
+};
+use crate::{
+    bpf::Loader,
+    cli::RunOptions,
+    logging::Log,
+    serve::Server,
+    sources::{self, LiveSources},
+    state::Agent,
+    terminal::plain,
+    worker,
+};
 
-/// Reads of `/proc` can hang on a sick node. This many may, before further ones queue.
-const BLOCKING_THREADS: usize = 8;
+/// For the recording to be closed and the socket removed. The log then gets a moment more.
+const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(3);
 
-pub fn run(options: &RunOptions) -> Result<ExitCode> {
+pub fn run(options: RunOptions) -> Result<ExitCode> {
     let loader = Loader::new()?;
-    logging::start(options.log_format, options.log_level);
-    let runtime = runtime::Builder::new_current_thread().max_blocking_threads(BLOCKING_THREADS).enable_all().build();
+    heap::share_one_arena();
+    let agent = Arc::new(Agent::new(options.stale_after, usize::from(options.history_mib) << 20));
+    let log = Log::start(options.log_format, options.log_level, &agent).context("cannot start the log's thread")?;
+    let runtime = runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.context("cannot start the async runtime")?;
-    let outcome = runtime.block_on(watch(options, loader));
+    let outcome = runtime.block_on(supervise(agent, options, loader));
     // Nothing is pinned, so the kernel removes every probe as the process ends.
     runtime.shutdown_background();
-    outcome
+    if let Err(error) = &outcome {
+        // Through the queue, since a signal no longer ends a write to a full pipe.
+        log.write_raw(&format!("plegwatch: {}\n", plain(&format!("{error:#}"))));
+    }
+    log.finish();
+    Ok(if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn watch(options: &RunOptions, loader: Loader) -> Result<ExitCode> {
+async fn supervise(agent: Arc<Agent>, options: RunOptions, loader: Loader) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     info!(stale_after = ?options.stale_after, "plegwatch {} starting", env!("CARGO_PKG_VERSION"));
-    let agent = Arc::new(Agent::new(options.stale_after, usize::from(options.history_mib) << 20));
-    if let Some(name) = &options.node.node_name {
-        agent.node.lock().name.clone_from(name);
-    }
-    let limit = usize::from(options.record_mib) << 20;
-    let recorder = options.record.as_ref().map(|path| Recorder::start(path, limit, &agent)).transpose()?;
     let server = Server::start(&agent, options.listen, options.control.socket.clone())?;
-    let mut driver = Driver::new(Arc::clone(&agent), sources::start(&agent, options, loader).await, recorder);
-    tokio::spawn(heap::keep_trimmed());
-    tokio::select! {
-        () = driver.run() => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+    let (stop, stopped) = oneshot::channel();
+    let mut watching = tokio::spawn(watch(agent, options, loader, stopped));
+    let failure = tokio::select! {
+        ended = &mut watching => Some(ended),
+        _ = terminate.recv() => None,
+        _ = interrupt.recv() => None,
+    };
+    drop(stop);
+    let ends = async {
+        server.stop().await;
+        if failure.is_none() {
+            _ = watching.await;
+        }
+    };
+    if timeout(SHUTDOWN_DEADLINE, ends).await.is_err() {
+        warn!("a part of the agent is stuck, and is not waited for any longer");
     }
-    driver.finish();
-    server.stop();
+    failure.transpose()?.transpose()?;
     info!("stopped");
-    Ok(ExitCode::SUCCESS)
+    Ok(())
+}
+
+/// Returns once the driver has been stopped.
+async fn watch(agent: Arc<Agent>, options: RunOptions, loader: Loader, stopped: oneshot::Receiver<()>) -> Result<()> {
+    let starter = Arc::clone(&agent);
+    let (sources, recorder) = spawn_blocking(move || start(&starter, &options, loader)).await??;
+    let (done, finished) = oneshot::channel();
+    worker::spawn("driver", move || async move {
+        let mut driver = Driver::new(Arc::clone(&agent), SystemClock, sources, Outlets::new(agent, recorder));
+        tokio::select! {
+            () = driver.run() => {}
+            _ = stopped => {}
+        }
+        driver.finish().finish();
+        _ = done.send(());
+    })
+    .context("cannot start the driver's thread")?;
+    tokio::spawn(heap::keep_trimmed());
+    finished.await.context("the driver has failed")
+}
+
+fn start(agent: &Arc<Agent>, options: &RunOptions, loader: Loader) -> Result<(LiveSources, Option<Recorder>)> {
+    let sources = sources::start(agent, options, loader).context("cannot start a source's thread")?;
+    let limit = usize::from(options.record_mib) << 20;
+    let recorder = options.record.as_ref().map(|path| Recorder::start(path, limit, agent)).transpose()?;
+    Ok((sources, recorder))
 }

@@ -5,42 +5,42 @@ mod commands;
 mod gauges;
 mod http;
 
-use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, thread, time::Duration};
+use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result};
-use tokio::{runtime, sync::oneshot};
+use tokio::sync::oneshot;
 use tracing::warn;
 
-use crate::state::Agent;
+use crate::{state::Agent, worker};
 
 const RETRY: Duration = Duration::from_secs(2);
 
 pub struct Server {
     stop: oneshot::Sender<()>,
-    thread: thread::JoinHandle<()>,
+    ended: oneshot::Receiver<()>,
 }
 
 impl Server {
     pub fn start(agent: &Arc<Agent>, listen: SocketAddr, socket: PathBuf) -> Result<Self> {
         gauges::declare(&agent.metrics);
         let agent = Arc::clone(agent);
-        let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
-        let (stop, stopped) = oneshot::channel();
-        let serve = async move || {
+        let ((stop, stopped), (end, ended)) = (oneshot::channel(), oneshot::channel());
+        let serve = move || async move {
             tokio::select! {
                 () = http::serve(&agent, listen) => {}
                 () = commands::serve(&agent, &socket) => {}
                 _ = stopped => {}
             }
+            _ = end.send(());
         };
-        let thread = thread::Builder::new().name("serve".into()).spawn(move || runtime.block_on(serve()));
-        Ok(Self { stop, thread: thread.context("cannot start a thread")? })
+        worker::spawn("serve", serve).context("cannot start a thread")?;
+        Ok(Self { stop, ended })
     }
 
     /// Returns once the command socket is removed.
-    pub fn stop(self) {
+    pub async fn stop(self) {
         _ = self.stop.send(());
-        _ = self.thread.join();
+        _ = self.ended.await;
     }
 }
 

@@ -2,66 +2,64 @@
 
 use std::{fmt::Display, sync::Arc};
 
-use plegwatch_engine::{Event, Instant, Observation, Source};
-use plegwatch_recording::SourceStatus;
+use parking_lot::Mutex;
+use plegwatch_engine::{Event, Instant, Source};
 use tokio::sync::mpsc;
-use tracing::{info, warn};
 
-use crate::{clock, state::Agent, terminal::plain};
+use crate::{clock, state::Agent};
 
 /// A question, and when the engine put it.
 pub type Asked<T> = (Instant, T);
+
+pub enum News {
+    Event(Event),
+    Status(Source, Status),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Status {
+    Up(String),
+    Down(String),
+    /// The operator has not asked for it.
+    Off(String),
+}
 
 #[derive(Clone)]
 pub struct Feed {
     source: Source,
     pub agent: Arc<Agent>,
-    outbox: mpsc::Sender<Observation>,
+    outbox: mpsc::Sender<(Instant, News)>,
+    told: Arc<Mutex<Option<Status>>>,
 }
 
 impl Feed {
-    pub fn new(source: Source, agent: Arc<Agent>, outbox: mpsc::Sender<Observation>) -> Self {
-        Self { source, agent, outbox }
+    pub fn new(source: Source, agent: Arc<Agent>, outbox: mpsc::Sender<(Instant, News)>) -> Self {
+        Self { source, agent, outbox, told: Arc::default() }
     }
 
     /// Waits for room, so nothing is lost here.
     pub async fn send(&self, event: Event) {
-        _ = self.outbox.send(Observation { at: clock::now(), event }).await;
+        _ = self.outbox.send((clock::now(), News::Event(event))).await;
     }
 
     pub async fn up(&self, detail: impl Display) {
-        if let Some(detail) = self.change(true, detail).await {
-            info!("{} source is up: {}", self.source, plain(&detail));
-        }
+        self.tell(Status::Up(format!("{detail:#}"))).await;
     }
 
     /// Says why once, however often it is tried again.
     pub async fn down(&self, reason: impl Display) {
-        if let Some(reason) = self.change(false, reason).await {
-            warn!("{} source is down: {}", self.source, plain(&reason));
-        }
+        self.tell(Status::Down(format!("{reason:#}"))).await;
     }
 
-    /// For a source that the operator has not asked for.
     pub async fn off(&self, reason: impl Display) {
-        if let Some(reason) = self.change(false, reason).await {
-            info!("{} source is off: {}", self.source, plain(&reason));
-        }
+        self.tell(Status::Off(format!("{reason:#}"))).await;
     }
 
-    /// Returns the detail if it is news.
-    async fn change(&self, up: bool, detail: impl Display) -> Option<String> {
-        let status = SourceStatus { up, detail: format!("{detail:#}") };
-        let before = self.agent.node.lock().sources.get(&self.source).cloned();
-        if before.as_ref() == Some(&status) {
-            return None;
+    async fn tell(&self, status: Status) {
+        // Room comes first, so that a call that is cancelled leaves nothing marked as told.
+        let Ok(room) = self.outbox.reserve().await else { return };
+        if self.told.lock().replace(status.clone()).as_ref() != Some(&status) {
+            room.send((clock::now(), News::Status(self.source, status)));
         }
-        if before.is_some_and(|before| before.up) != up {
-            self.send(if up { Event::Up(self.source) } else { Event::Down(self.source) }).await;
-            // Or the log, readiness and `plegwatch_source_up` would run ahead of `plegwatch_detector_enabled`.
-            self.agent.catch_up_with(clock::now()).await;
-        }
-        self.agent.node.lock().sources.insert(self.source, status.clone());
-        Some(status.detail)
     }
 }

@@ -13,6 +13,7 @@ use super::{
     rootfs::{open_folder, open_in, root_of},
     settings::Settings,
 };
+use crate::state::hostname;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Host {
@@ -22,6 +23,12 @@ pub struct Host {
 }
 
 impl Host {
+    /// The name that was chosen, or else the kubelet's own.
+    pub fn node_name(&self, chosen: Option<&str>) -> String {
+        let chosen = chosen.filter(|name| !name.trim().is_empty()).map(str::to_owned);
+        chosen.or_else(|| self.settings.as_ref()?.node_name.clone()).unwrap_or_else(hostname)
+    }
+
     pub fn cgroup_root(&self) -> Option<String> {
         self.settings.as_ref()?.cgroup_root.clone()
     }

@@ -1,6 +1,11 @@
 //! Reads the ring buffer, and turns the kernel programs' losses into gaps.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    io,
+    os::fd::{AsFd as _, OwnedFd},
+    sync::Arc,
+    time::Duration,
+};
 
 use aya::maps::{MapData, RingBuf};
 use plegwatch_engine::{Event, Instant, Observation, Source};
@@ -9,8 +14,10 @@ use plegwatch_records::{Counter, Header};
 
 use super::{
     frame::Frame,
+    handoff::{self, Reading},
     kernel::Tracker,
     kubelet::{Probed, Unreadable},
+    losses::Losses,
     readiness::Readiness,
 };
 use crate::{
@@ -21,27 +28,20 @@ use crate::{
 
 /// Bounds a turn of the driver.
 const MAX_BATCH: usize = 4096;
+/// A full map leaves no record, so losses are looked for this often even while the ring is silent.
+const LONGEST_SLEEP: Duration = Duration::from_secs(2);
 const COUNTERS_EVERY: Duration = Duration::from_secs(1);
 const COST_EVERY: Duration = Duration::from_secs(10);
-
-const LOSSES: [(Counter, Stage, Source); 4] = [
-    (Counter::KernelRingFull, Stage::KernelRing, Source::Kernel),
-    (Counter::KernelMapFull, Stage::KernelMap, Source::Kernel),
-    (Counter::KubeletRingFull, Stage::KubeletRing, Source::Kubelet),
-    (Counter::KubeletMapFull, Stage::KubeletMap, Source::Kubelet),
-];
 
 pub struct Ring {
     buffer: RingBuf<MapData>,
     readiness: Readiness,
-    /// The last drain stopped at its bound, so no wake-up is due.
-    has_more: bool,
     bpf: Arc<Bpf>,
     tracker: Option<Arc<Tracker>>,
     kubelet: Probed,
     agent: Arc<Agent>,
     consumed: u64,
-    lost: [u64; LOSSES.len()],
+    losses: Losses,
     counters_due: Instant,
     cost_due: Instant,
 }
@@ -59,31 +59,47 @@ impl Ring {
         Ok(Self {
             buffer,
             readiness,
-            has_more: false,
             bpf,
             tracker,
             kubelet,
             agent,
             consumed: 0,
-            lost: [0; _],
+            losses: Losses::default(),
             counters_due,
             cost_due,
         })
     }
 
-    pub fn has_more(&self) -> bool {
-        self.has_more
+    pub fn descriptor(&self) -> io::Result<OwnedFd> {
+        self.buffer.as_fd().try_clone_to_owned()
     }
 
-    pub async fn readable(&mut self) {
-        if self.has_more {
-            tokio::task::yield_now().await;
-        } else {
-            self.readiness.wait().await;
+    /// Returns when the driver has ended.
+    pub async fn read_into(mut self, driver: &handoff::Sender) {
+        // After a reading that stopped at its bound, no wake-up is due.
+        let mut has_more = false;
+        loop {
+            if !has_more {
+                tokio::select! {
+                    () = self.readiness.wait() => {}
+                    () = driver.wanted() => {}
+                    () = tokio::time::sleep(LONGEST_SLEEP) => {}
+                }
+            }
+            let read = || {
+                let reading = self.read();
+                has_more = reading.has_more;
+                reading
+            };
+            if !driver.send(read).await {
+                return;
+            }
+            self.report();
         }
     }
 
-    pub fn drain(&mut self, batch: &mut Vec<Observation>) {
+    fn read(&mut self) -> Reading {
+        let (began, mut newest, mut batch) = (clock::now(), Instant::default(), Vec::new());
         let mut records = 0;
         while records < MAX_BATCH
             && let Some(item) = self.buffer.next()
@@ -91,6 +107,7 @@ impl Ring {
             records += 1;
             let Some((header, body)) = item.split_first_chunk::<{ size_of::<Header>() }>() else { continue };
             let Header { tag, monotonic_ns } = bytemuck::cast(*header);
+            newest = newest.max(Instant::from_nanos(monotonic_ns));
             let frame = Frame { tag, body };
             let kernel = self.tracker.as_ref().and_then(|tracker| tracker.decode(frame)).map(Event::Kernel);
             let event = kernel.or_else(|| {
@@ -101,26 +118,23 @@ impl Ring {
             });
             batch.extend(event.map(|event| Observation { at: Instant::from_nanos(monotonic_ns), event }));
         }
-        self.has_more = records == MAX_BATCH;
         self.consumed += records as u64;
-        self.keep_house(batch);
+        let has_more = records == MAX_BATCH;
+        let until = if has_more { newest } else { newest.max(began) };
+        // Last, so that a loss comes with the records that filled the ring.
+        let gaps = self.losses.gaps(|counter| self.bpf.count(counter), has_more, &self.agent);
+        if let Some(tracker) = self.tracker.as_ref().filter(|_| gaps.contains(&Source::Kernel)) {
+            tracker.census_wanted.notify_one();
+        }
+        batch.extend(gaps.into_iter().map(|source| Observation { at: until, event: Event::Gap(source) }));
+        Reading { observations: batch, until, has_more }
     }
 
-    fn keep_house(&mut self, batch: &mut Vec<Observation>) {
+    fn report(&mut self) {
         let now = clock::now();
         let metrics = &self.agent.metrics;
         if now >= self.counters_due {
             self.counters_due = now + COUNTERS_EVERY;
-            for ((counter, stage, source), seen) in LOSSES.into_iter().zip(&mut self.lost) {
-                let total = self.bpf.count(counter);
-                if total > *seen {
-                    self.agent.lost(stage, total - std::mem::replace(seen, total));
-                    batch.push(Observation { at: now, event: Event::Gap(source) });
-                    if let Some(tracker) = self.tracker.as_ref().filter(|_| source == Source::Kernel) {
-                        tracker.census_wanted.notify_one();
-                    }
-                }
-            }
             metrics.set(&RECORDS, &["produced"], self.bpf.count(Counter::Produced) as f64);
             metrics.set(&RECORDS, &["consumed"], self.consumed as f64);
             metrics.set(&TRACKED, &["cgroups"], self.tracker.as_ref().map_or(0, |tracker| tracker.len()) as f64);

@@ -2,7 +2,7 @@
 
 mod client;
 mod pod;
-mod thread;
+mod rest;
 
 use std::{
     hash::{BuildHasher as _, RandomState},
@@ -19,7 +19,10 @@ use tokio::{
     time,
 };
 
-pub use self::client::{Api, why_off};
+pub use self::{
+    client::{Api, why_off},
+    rest::rest,
+};
 use super::{
     feed::{Asked, Feed},
     host::Host,
@@ -40,18 +43,7 @@ pub struct Question {
     pub name: PodName,
 }
 
-pub async fn start(
-    feed: Feed,
-    host: watch::Receiver<Host>,
-    options: NodeOptions,
-    questions: mpsc::Receiver<Asked<Question>>,
-) {
-    if let Err(error) = thread::spawn(watch(feed.clone(), host, options, questions)) {
-        feed.down(format!("cannot start a thread: {error}")).await;
-    }
-}
-
-async fn watch(
+pub async fn watch(
     feed: Feed,
     host: watch::Receiver<Host>,
     options: NodeOptions,
@@ -117,7 +109,7 @@ async fn watch_once(feed: &Feed, api: &Api, version: &mut String) -> Result<Watc
     let read = async {
         let mut events = pin!(api.watch(version).await?);
         while let Some(event) = events.try_next().await? {
-            thread::note_event();
+            rest::note_event();
             let event = match event {
                 WatchEvent::Added(pod) | WatchEvent::Modified(pod) => {
                     version.clone_from(&pod.metadata.resource_version);

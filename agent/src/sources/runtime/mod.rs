@@ -46,20 +46,31 @@ pub async fn watch(
                 feed.send(Event::Runtime(RuntimeEvent::Identified(format!("{} {}", runtime.name, runtime.version))))
                     .await;
                 feed.up(&runtime).await;
-                let mut moved = host.clone();
-                let is_elsewhere =
-                    |host: &Host| Runtime::locate(host, socket.as_deref()).is_ok_and(|found| found != runtime.socket);
                 tokio::select! {
                     () = answer(&feed, &runtime, &mut questions) => {}
                     () = heartbeat(&runtime) => {}
                     () = subscription::keep(&feed, &runtime, host.clone()), if subscribe => {}
-                    true = async { moved.wait_for(is_elsewhere).await.is_ok() } => {}
+                    () = moved(&runtime, host.clone(), socket.as_deref()) => {}
                 }
                 feed.down(format!("the connection to {runtime} has ended; reconnecting")).await;
             }
             Err(error) => feed.down(error).await,
         }
         tokio::time::sleep(RECONNECT).await;
+    }
+}
+
+/// Returns when a new kubelet uses another socket.
+async fn moved(runtime: &Runtime, mut host: watch::Receiver<Host>, chosen: Option<&str>) {
+    loop {
+        // A copy, since the search may hang, and a borrow would hold up the other sources.
+        let current = host.borrow_and_update().clone();
+        if Runtime::locate(&current, chosen).is_ok_and(|found| found != runtime.socket) {
+            return;
+        }
+        if host.changed().await.is_err() {
+            std::future::pending::<()>().await;
+        }
     }
 }
 

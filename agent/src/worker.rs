@@ -1,0 +1,86 @@
+//! A thread with an async runtime of its own, so that a call that hangs in it holds up no other part of the agent.
+
+use std::{
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    thread,
+};
+
+use tokio::runtime;
+
+/// Reads of `/proc` can hang on a sick node. This many of a worker's may, before further ones queue.
+const BLOCKING_THREADS: usize = 8;
+
+/// Shows whether a worker is stuck, without waking it. It counts each time that the worker sleeps or wakes.
+#[derive(Clone, Default)]
+pub struct Activity(Arc<AtomicU64>);
+
+impl Activity {
+    /// A number for the worker's present spell of work. `None` while it sleeps.
+    pub fn spell(&self) -> Option<u64> {
+        Some(self.0.load(Ordering::Relaxed)).filter(|count| count % 2 == 1)
+    }
+
+    pub fn wake(&self) {
+        self.0.fetch_or(1, Ordering::Relaxed);
+    }
+
+    pub fn sleep(&self) {
+        self.0.store((self.0.load(Ordering::Relaxed) | 1) + 1, Ordering::Relaxed);
+    }
+}
+
+pub fn spawn<F: Future<Output = ()>>(name: &str, work: impl FnOnce() -> F + Send + 'static) -> io::Result<Activity> {
+    spawn_resting(name, || {}, work)
+}
+
+/// `rest` is called each time that the worker has run out of work, and may sleep.
+pub fn spawn_resting<F: Future<Output = ()>>(
+    name: &str,
+    rest: impl Fn() + Send + Sync + 'static,
+    work: impl FnOnce() -> F + Send + 'static,
+) -> io::Result<Activity> {
+    let activity = Activity::default();
+    let [parking, unparking, own] = [(); 3].map(|()| activity.clone());
+    let runtime = runtime::Builder::new_current_thread()
+        .enable_all()
+        .thread_name(format!("{name}-read"))
+        .max_blocking_threads(BLOCKING_THREADS)
+        .on_thread_park(move || {
+            parking.sleep();
+            rest();
+        })
+        .on_thread_unpark(move || unparking.wake())
+        .build()?;
+    thread::Builder::new().name(name.into()).spawn(move || {
+        own.wake();
+        runtime.block_on(work());
+        own.sleep();
+    })?;
+    Ok(activity)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[test]
+    fn a_blocked_worker_stays_in_one_spell_and_one_that_awaits_is_in_none() {
+        let ((reached, blocked), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+        let parked = reached.clone();
+        let work = move || async move {
+            reached.send("blocked").unwrap();
+            _ = released.recv();
+            std::future::pending().await
+        };
+        let activity = spawn_resting("test", move || _ = parked.send("parked"), work).unwrap();
+        assert_eq!((blocked.recv().unwrap(), activity.spell()), ("blocked", Some(1)));
+        drop(release);
+        assert_eq!((blocked.recv().unwrap(), activity.spell()), ("parked", None));
+    }
+}
