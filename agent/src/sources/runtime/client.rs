@@ -1,4 +1,4 @@
-//! The CRI calls. Raw integers from the runtime get their units here.
+//! The CRI calls.
 
 use std::{
     fmt,
@@ -7,21 +7,19 @@ use std::{
 };
 
 use anyhow::{Context as _, Result, bail};
-use plegwatch_engine::{ContainerStatus, CriTime, PodName, RuntimeAnswer, State};
+use plegwatch_engine::RuntimeAnswer;
 use rustix::fs::OFlags;
 use tonic::{Code, Streaming, transport::Channel};
 
-use self::cri::runtime_service_client::RuntimeServiceClient;
-use super::Question;
+use super::{
+    Question,
+    cri::{self, runtime_service_client::RuntimeServiceClient},
+    replies::{bounded, container, sandbox},
+};
 use crate::sources::{
     grpc::{self, DEADLINE, Failure, MAX_REPLY_BYTES, reply, request},
     host::Host,
 };
-
-#[expect(unused_qualifications, clippy::allow_attributes_without_reason, reason = "generated code")]
-mod cri {
-    tonic::include_proto!("runtime.v1");
-}
 
 /// Tried in this order where the kubelet names no endpoint. k3s comes first: its host may run a containerd too.
 const USUAL_SOCKETS: [&str; 4] = [
@@ -31,11 +29,8 @@ const USUAL_SOCKETS: [&str; 4] = [
     "/run/cri-dockerd.sock",
 ];
 
-/// No Kubernetes name is longer. A runtime's reply is not trusted to keep to that.
-const MAX_NAME_CHARS: usize = 253;
-
 pub struct Runtime {
-    client: RuntimeServiceClient<Channel>,
+    pub(super) client: RuntimeServiceClient<Channel>,
     pub socket: PathBuf,
     pub name: String,
     pub version: String,
@@ -101,55 +96,19 @@ impl Runtime {
     async fn look_up(&self, question: &Question) -> Result<Option<RuntimeAnswer>, Failure> {
         let mut client = self.client.clone();
         let id = question.id.to_string();
-        let listing = || request(cri::ListRequest { filter: Some(cri::Identified { id: id.clone() }) }, DEADLINE);
-        let lists_it = |listed: cri::ListResponse| listed.items.iter().any(|item| item.id == id);
+        let listing =
+            || request(cri::ListRequest { filter: Some(cri::Filter { id: id.clone(), state: None }) }, DEADLINE);
+        let has_sandbox = |listed: cri::SandboxList| listed.items.iter().any(|item| item.id == id);
+        let has_container = |listed: cri::ContainerList| listed.items.iter().any(|item| item.id == id);
         let status = request(cri::StatusRequest { id: id.clone() }, DEADLINE);
-        if question.may_be_sandbox && lists_it(reply(client.list_pod_sandbox(listing())).await?) {
+        if question.may_be_sandbox && has_sandbox(reply(client.list_pod_sandbox(listing())).await?) {
             Ok(sandbox(reply(client.pod_sandbox_status(status)).await?))
-        } else if !question.may_be_sandbox || lists_it(reply(client.list_containers(listing())).await?) {
+        } else if !question.may_be_sandbox || has_container(reply(client.list_containers(listing())).await?) {
             Ok(reply(client.container_status(status)).await?.status.and_then(|status| container(question, &status)))
         } else {
             Ok(Some(RuntimeAnswer::NotFound))
         }
     }
-}
-
-fn container(question: &Question, status: &cri::ContainerStatus) -> Option<RuntimeAnswer> {
-    let state = match cri::ContainerState::try_from(status.state).ok()? {
-        cri::ContainerState::Created => State::Created,
-        cri::ContainerState::Running => State::Running,
-        cri::ContainerState::Exited => State::Exited,
-        cri::ContainerState::Unknown => State::Unknown,
-    };
-    let label = |name: &str| status.labels.get(name).map(|value| bounded(value));
-    let pod = label("io.kubernetes.pod.namespace").zip(label("io.kubernetes.pod.name"));
-    Some(RuntimeAnswer::Container {
-        pod: pod.map(|(namespace, name)| PodName { namespace, name }),
-        pod_uid: None,
-        status: ContainerStatus {
-            id: question.id,
-            name: bounded(&status.metadata.as_ref()?.name),
-            state,
-            created_at: CriTime(status.created_at),
-            started_at: CriTime(status.started_at),
-            finished_at: CriTime(status.finished_at),
-        },
-    })
-}
-
-fn sandbox(reply: cri::SandboxStatusResponse) -> Option<RuntimeAnswer> {
-    let status = reply.status?;
-    Some(RuntimeAnswer::Sandbox {
-        pod: status.metadata.map(|pod| PodName { namespace: bounded(&pod.namespace), name: bounded(&pod.name) }),
-        pod_uid: None,
-        handler: None,
-        created_at: CriTime(status.created_at),
-        timestamp: CriTime(reply.timestamp),
-    })
-}
-
-fn bounded(name: &str) -> String {
-    name.chars().take(MAX_NAME_CHARS).collect()
 }
 
 fn socket_path(endpoint: &str) -> Result<PathBuf> {

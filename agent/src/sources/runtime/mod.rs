@@ -1,6 +1,8 @@
-//! The container runtime, asked about one container at a time. No call writes, and every call has a deadline.
+//! The container runtime, listed once and then asked about one container at a time. No call writes, and every call has a deadline.
 
 mod client;
+mod listing;
+mod replies;
 mod subscription;
 
 use std::time::Duration;
@@ -8,6 +10,7 @@ use std::time::Duration;
 use futures_util::{StreamExt as _, stream};
 use plegwatch_engine::{ContainerId, CriEvent, CriTime, Event, RuntimeEvent, State};
 use tokio::sync::{mpsc, watch};
+use tracing::warn;
 
 pub use self::{client::Runtime, subscription::runtime_refusal};
 use super::{
@@ -15,9 +18,17 @@ use super::{
     grpc::Failure,
     host::Host,
 };
+use crate::terminal::plain;
+
+#[expect(unused_qualifications, clippy::allow_attributes_without_reason, reason = "generated code")]
+mod cri {
+    tonic::include_proto!("runtime.v1");
+}
 
 const RECONNECT: Duration = Duration::from_secs(1);
 const HEARTBEAT: Duration = Duration::from_secs(5);
+const FIRST_LISTING_RETRY: Duration = Duration::from_secs(1);
+const SLOWEST_LISTING_RETRY: Duration = Duration::from_secs(60);
 
 /// Few enough to add nothing to a struggling runtime's load, and enough that hung containers do not block the rest.
 const CALLS_AT_ONCE: usize = 8;
@@ -48,6 +59,7 @@ pub async fn watch(
                 feed.up(&runtime).await;
                 tokio::select! {
                     () = answer(&feed, &runtime, &mut questions) => {}
+                    () = list(&feed, &runtime) => {}
                     () = heartbeat(&runtime) => {}
                     () = subscription::keep(&feed, &runtime, host.clone()), if subscribe => {}
                     () = moved(&runtime, host.clone(), socket.as_deref()) => {}
@@ -58,6 +70,26 @@ pub async fn watch(
         }
         tokio::time::sleep(RECONNECT).await;
     }
+}
+
+/// Tells the engine once what runs. Returns only if the connection is gone first.
+async fn list(feed: &Feed, runtime: &Runtime) {
+    let mut retry = FIRST_LISTING_RETRY;
+    let running = loop {
+        match runtime.running().await {
+            Ok(running) => break running,
+            Err(Failure::Disconnected) => return,
+            Err(failure) if retry == FIRST_LISTING_RETRY => {
+                let cause = anyhow::Error::from(failure).to_string();
+                warn!("cannot list the runtime's containers: {}. Trying again until it can", plain(&cause));
+            }
+            Err(_) => {}
+        }
+        tokio::time::sleep(retry).await;
+        retry = (retry * 2).min(SLOWEST_LISTING_RETRY);
+    };
+    feed.send(Event::Runtime(RuntimeEvent::Listed { running })).await;
+    std::future::pending().await
 }
 
 /// Returns when a new kubelet uses another socket.
