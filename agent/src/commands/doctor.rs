@@ -10,7 +10,7 @@ use crate::{
     bpf::{Bpf, Loader},
     cli::{DoctorOptions, NodeOptions, Sizes},
     sources::{
-        api::{self, Api},
+        api,
         kernel::{self, Layout},
         kubelet::{self, Finder, Plan, Process},
         podresources,
@@ -74,12 +74,7 @@ impl Diagnosis {
         diagnosis.notes.extend(refusal.map(|reason| format!("--cri-events would be refused: {reason}")));
         diagnosis.note(Source::Runtime, runtime);
 
-        let api = async {
-            let api = Api::connect(options, &host).await?.context(api::why_off(options))?;
-            let pods = api.list(api::ANY_VERSION).await.map_err(|error| api.explain(&error))?.items.len();
-            Ok(format!("{api}: {pods} now"))
-        };
-        diagnosis.note(Source::Api, api.await);
+        diagnosis.note(Source::Api, api::examine(options, &host).await);
         let socket = podresources::reach(&host, options.pod_resources_socket.as_deref()).await;
         diagnosis.note(Source::PodResources, socket.map(|socket| socket.display().to_string()));
         diagnosis.ask_engine();

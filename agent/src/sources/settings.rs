@@ -24,6 +24,8 @@ pub struct Settings {
     pub cri_endpoint: Option<String>,
     pub root_dir: PathBuf,
     pub node_name: Option<String>,
+    /// A cloud provider may give the node another name.
+    pub has_cloud_provider: bool,
     pub cgroup_root: Option<String>,
     pub evented_pleg: Option<bool>,
     /// What could not be read, for the operator.
@@ -87,6 +89,7 @@ impl Settings {
             own("container-runtime-endpoint").or(settings.cri_endpoint).filter(|endpoint| !endpoint.is_empty());
         settings.cgroup_root = own("cgroup-root").or(settings.cgroup_root);
         settings.node_name = last("hostname-override").map(|name| name.trim().to_lowercase());
+        settings.has_cloud_provider = last("cloud-provider").is_some();
         settings.evented_pleg = gates.get("EventedPLEG").or(gates.get("AllAlpha").filter(|all| **all)).copied();
         // Only a kubelet that takes its own flags, and whose files were all read, is known to be at its defaults.
         if settings.problems.is_empty() && arguments.first().is_some_and(|program| program.ends_with("kubelet")) {

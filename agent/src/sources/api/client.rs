@@ -2,7 +2,7 @@
 
 use std::{env, fmt, time::Duration};
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use futures_util::Stream;
 use kube::{
     Client, Config,
@@ -10,11 +10,12 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
     core::{Request, WatchEvent},
 };
-use plegwatch_engine::PodName;
+use plegwatch_engine::{PodName, PodUid};
+use serde::{Deserialize, de::DeserializeOwned};
 use tokio::time::timeout;
 
 use super::pod::{Pod, PodList};
-use crate::{cli::NodeOptions, sources::host::Host, state::hostname};
+use crate::{cli::NodeOptions, sources::host::Host};
 
 /// For when [`Api::connect`] gives `None`.
 pub fn why_off(options: &NodeOptions) -> &'static str {
@@ -26,7 +27,7 @@ const DEADLINE: Duration = Duration::from_secs(10);
 pub struct Api {
     client: Client,
     server: String,
-    node: String,
+    pub(super) node: String,
 }
 
 impl fmt::Display for Api {
@@ -60,8 +61,10 @@ impl Api {
             config.root_cert.get_or_insert_default();
         }
 
-        let node =
-            options.node_name.clone().or_else(|| host.settings.as_ref()?.node_name.clone()).unwrap_or_else(hostname);
+        let node = options.node_name.clone().unwrap_or_else(|| host.node_name(None));
+        // An empty one would select the pods that are on no node.
+        ensure!(!node.trim().is_empty(), "--node-name is empty: give it this node's name in the API, or leave it out");
+        ensure!(is_name(&node), "no node can be called {node:?}: give --node-name this node's name in the API");
         let server = config.cluster_url.to_string();
         Ok(Some(Self { client: Client::try_from(config).context("cannot use the API credentials")?, server, node }))
     }
@@ -77,7 +80,33 @@ impl Api {
         Ok(timeout(DEADLINE, self.client.request_events(request)).await??)
     }
 
-    pub async fn get(&self, pod: &PodName) -> Result<Option<Pod>> {
+    /// The node that this very pod is bound to. `None` if the API does not have it.
+    pub async fn node_of(&self, uid: &PodUid, pod: &PodName) -> Result<Option<String>> {
+        #[derive(Deserialize)]
+        struct Bound {
+            metadata: Identity,
+            spec: Binding,
+        }
+        #[derive(Deserialize)]
+        struct Identity {
+            uid: PodUid,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Binding {
+            node_name: Option<String>,
+        }
+        Ok(self
+            .get::<Bound>(pod)
+            .await?
+            .filter(|found| found.metadata.uid == *uid)
+            .and_then(|found| found.spec.node_name))
+    }
+
+    pub async fn get<P: DeserializeOwned>(&self, pod: &PodName) -> Result<Option<P>> {
+        if !is_name(&pod.namespace) || !is_name(&pod.name) {
+            return Ok(None);
+        }
         let request =
             Request::new(format!("/api/v1/namespaces/{}/pods", pod.namespace)).get(&pod.name, &GetParams::default())?;
         match timeout(DEADLINE, self.client.request(request)).await? {
@@ -99,6 +128,12 @@ impl Api {
     fn selector(&self) -> String {
         format!("spec.nodeName={}", self.node)
     }
+}
+
+/// Whether an object of the API can be called this. Anything else could change a request's path or its selector.
+fn is_name(text: &str) -> bool {
+    let is_plain = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+    text.as_bytes().first().is_some_and(is_plain) && text.bytes().all(|byte| is_plain(&byte) || b"-.".contains(&byte))
 }
 
 pub fn status_code(error: &anyhow::Error) -> Option<u16> {

@@ -1,27 +1,30 @@
 //! The API's view of this node's pods: one watch, and a direct read before the API is accused.
 
 mod client;
+mod name;
 mod pod;
 mod rest;
+mod stream;
 
 use std::{
+    future,
     hash::{BuildHasher as _, RandomState},
-    pin::pin,
     time::Duration,
 };
 
-use anyhow::Result;
-use futures_util::TryStreamExt as _;
-use kube::core::WatchEvent;
+use anyhow::{Context as _, Result, anyhow, bail};
 use plegwatch_engine::{ApiEvent, Event, PodName, PodUid};
 use tokio::{
     sync::{mpsc, watch},
     time,
 };
 
-pub use self::{
+pub use self::rest::rest;
+use self::{
     client::{Api, why_off},
-    rest::rest,
+    name::Verdict,
+    pod::Pod,
+    stream::ANY_VERSION,
 };
 use super::{
     feed::{Asked, Feed},
@@ -32,33 +35,38 @@ use crate::cli::NodeOptions;
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 
-/// The server ends each watch after 290 s, so one that lasts this long is a dead connection.
-const WATCH_DEADLINE: Duration = Duration::from_secs(310);
-
-/// Any version will do, so the server answers from its cache and not from etcd.
-pub const ANY_VERSION: &str = "0";
-
 pub struct Question {
     pub pod: PodUid,
     pub name: PodName,
+}
+
+/// Tries it once, and says what would be watched.
+pub async fn examine(options: &NodeOptions, host: &Host) -> Result<String> {
+    let api = Api::connect(options, host).await?.context(why_off(options))?;
+    if let Verdict::Wrong(reason) = name::check(&api, options, host).await.map_err(|error| api.explain(&error))? {
+        bail!(reason);
+    }
+    let pods = api.list(ANY_VERSION).await.map_err(|error| api.explain(&error))?.items.len();
+    Ok(format!("{api}: {pods} now"))
 }
 
 pub async fn watch(
     feed: Feed,
     host: watch::Receiver<Host>,
     options: NodeOptions,
-    mut questions: mpsc::Receiver<Asked<Question>>,
+    questions: mpsc::Receiver<Asked<Question>>,
 ) {
-    let mut version = ANY_VERSION.to_owned();
-    let mut retry = FIRST_RETRY;
+    let (version, mut retry) = (ANY_VERSION.to_owned(), FIRST_RETRY);
+    let name = NameCheck { options: &options, host: &host, node: String::new(), verdict: Verdict::Unproven };
+    let mut watcher = Watcher { feed: &feed, name, reads: Reads { questions, failed: None }, version };
     loop {
         let current = host.borrow().clone();
         let began = time::Instant::now();
         let failure = match Api::connect(&options, &current).await {
             Ok(None) => return feed.off(why_off(&options)).await,
-            Ok(Some(api)) => tokio::select! {
-                Err(error) = follow(&feed, &api, &mut version) => api.explain(&error),
-                () = answer(&feed, &api, &mut questions) => return,
+            Ok(Some(api)) => match watcher.serve(&api).await {
+                Ok(()) => return,
+                Err(error) => error,
             },
             Err(error) => error,
         };
@@ -73,74 +81,89 @@ pub async fn watch(
     }
 }
 
-async fn follow(feed: &Feed, api: &Api, version: &mut String) -> Result<()> {
-    loop {
-        list(feed, api, version).await?;
-        feed.up(api).await;
-        while let WatchEnd::Resumable = watch_once(feed, api, version).await? {}
+/// What outlasts a connection.
+struct Watcher<'a> {
+    feed: &'a Feed,
+    name: NameCheck<'a>,
+    reads: Reads,
+    version: String,
+}
+
+impl Watcher<'_> {
+    /// Fails with why the source is down. Returns when the driver has ended.
+    async fn serve(&mut self, api: &Api) -> Result<()> {
+        self.reads.repeat_failed(api).await?;
+        self.name.check(api).await?;
+        tokio::select! {
+            Err(error) = stream::follow(self.feed, api, &mut self.version) => Err(api.explain(&error)),
+            Err(error) = self.name.keep_checking(api) => Err(error),
+            ended = self.reads.answer(self.feed, api) => ended,
+        }
     }
 }
 
-/// Asks for nothing older than what was seen, or a lagging server would make statuses seem to go backwards.
-async fn list(feed: &Feed, api: &Api, version: &mut String) -> Result<()> {
-    let listing = api.list(version).await.inspect_err(|error| {
-        // A cluster that was restored from a backup never reaches that version again.
-        if client::status_code(error) == Some(504) {
-            ANY_VERSION.clone_into(version);
+struct NameCheck<'a> {
+    options: &'a NodeOptions,
+    host: &'a watch::Receiver<Host>,
+    /// The name that the verdict is on.
+    node: String,
+    verdict: Verdict,
+}
+
+impl NameCheck<'_> {
+    async fn check(&mut self, api: &Api) -> Result<()> {
+        if self.node != api.node {
+            (self.node, self.verdict) = (api.node.clone(), Verdict::Unproven);
         }
-    })?;
-    *version = listing.metadata.resource_version;
-    let mut pods = Vec::new();
-    for pod in listing.items.into_iter().map(pod::Pod::reduce) {
-        pods.push(pod.uid.clone());
-        feed.send(Event::Api(ApiEvent::Pod(pod))).await;
+        if self.verdict != Verdict::Right {
+            let host = self.host.borrow().clone();
+            match name::check(api, self.options, &host).await.map_err(|error| api.explain(&error))? {
+                // A wrong name stays wrong when the pods that proved it have gone.
+                Verdict::Unproven => {}
+                verdict => self.verdict = verdict,
+            }
+        }
+        match &self.verdict {
+            Verdict::Wrong(reason) => Err(anyhow!("{reason}")),
+            Verdict::Right | Verdict::Unproven => Ok(()),
+        }
     }
-    feed.send(Event::Api(ApiEvent::Listed { pods })).await;
-    Ok(())
-}
 
-enum WatchEnd {
-    Resumable,
-    Expired,
-}
-
-async fn watch_once(feed: &Feed, api: &Api, version: &mut String) -> Result<WatchEnd> {
-    let earliest_renewal = time::sleep(FIRST_RETRY);
-    let read = async {
-        let mut events = pin!(api.watch(version).await?);
-        while let Some(event) = events.try_next().await? {
-            rest::note_event();
-            let event = match event {
-                WatchEvent::Added(pod) | WatchEvent::Modified(pod) => {
-                    version.clone_from(&pod.metadata.resource_version);
-                    ApiEvent::Pod(pod.reduce())
-                }
-                WatchEvent::Deleted(pod) => {
-                    version.clone_from(&pod.metadata.resource_version);
-                    ApiEvent::Deleted { pod: pod.reduce().uid }
-                }
-                WatchEvent::Bookmark(bookmark) => {
-                    *version = bookmark.metadata.resource_version;
-                    continue;
-                }
-                WatchEvent::Error(status) if status.code == 410 => return Ok(WatchEnd::Expired),
-                WatchEvent::Error(status) => return Err(kube::Error::Api(status).into()),
-            };
-            feed.send(Event::Api(event)).await;
+    /// Returns only to fail.
+    async fn keep_checking(&mut self, api: &Api) -> Result<()> {
+        while self.verdict == Verdict::Unproven {
+            time::sleep(name::CHECK_EVERY).await;
+            self.check(api).await?;
         }
-        Ok(WatchEnd::Resumable)
-    };
-    let end = time::timeout(WATCH_DEADLINE, read).await?;
-    if end.is_ok() {
-        earliest_renewal.await;
+        future::pending().await
     }
-    end
 }
 
-async fn answer(feed: &Feed, api: &Api, questions: &mut mpsc::Receiver<Asked<Question>>) {
-    while let Some((asked, Question { pod, name })) = questions.recv().await {
-        if let Ok(found) = api.get(&name).await {
-            feed.send(Event::Api(ApiEvent::Checked { asked, pod, found: found.map(pod::Pod::reduce) })).await;
+struct Reads {
+    questions: mpsc::Receiver<Asked<Question>>,
+    failed: Option<PodName>,
+}
+
+impl Reads {
+    /// A watch can work where a read does not, and without reads the API can never be accused.
+    async fn repeat_failed(&mut self, api: &Api) -> Result<()> {
+        match self.failed.clone() {
+            Some(name) => self.read(api, name).await.map(drop),
+            None => Ok(()),
         }
+    }
+
+    async fn answer(&mut self, feed: &Feed, api: &Api) -> Result<()> {
+        while let Some((asked, Question { pod, name })) = self.questions.recv().await {
+            let found = self.read(api, name).await?.map(Pod::reduce);
+            feed.send(Event::Api(ApiEvent::Checked { asked, pod, found })).await;
+        }
+        Ok(())
+    }
+
+    async fn read(&mut self, api: &Api, name: PodName) -> Result<Option<Pod>> {
+        let found = api.get(&name).await.map_err(|error| api.explain(&error));
+        self.failed = found.is_err().then_some(name);
+        found
     }
 }
