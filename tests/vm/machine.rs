@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use testbed::vm::{Cgroups, Machine};
 use testbed::{Agent, Node, NodePid};
 
@@ -34,7 +34,12 @@ pub fn unified_cgroup(node: &Node, process: NodePid) -> Result<Option<String>> {
 
 pub fn accepts_every_program(agent: &Agent) -> Result<()> {
     for source in ["kernel", "kubelet"] {
-        let verdict = agent.wait_for_log(&format!("{source} source is "))?;
+        let verdict = testbed::wait::until(&format!("the {source} source to be tried"), || {
+            // An emulated machine may be slow enough for the agent to remark on it.
+            let is_verdict =
+                |line: &&str| line.contains(&format!("{source} source is ")) && !line.contains("has been starting");
+            agent.log().lines().find(is_verdict).map(str::to_owned).context("no such line")
+        })?;
         ensure!(verdict.contains("source is up"), "{verdict}");
     }
     // A source stays up without its optional programs, and says so.

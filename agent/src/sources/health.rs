@@ -9,8 +9,10 @@ use tracing::{info, warn};
 use super::feed::Status;
 use crate::{state::Agent, terminal::plain, worker::Activity};
 
-/// Longer than any source takes to try once, with every call timing out.
 const STUCK_AFTER: Duration = Duration::from_secs(20);
+
+/// Longer than any source takes to try once, with every call timing out. Until then the agent is not ready.
+const START_DEADLINE: Duration = Duration::from_secs(60);
 
 /// Any more time between two looks passed with the whole agent frozen, which is no one thread's fault.
 const LONGEST_STEP: Duration = Duration::from_secs(3);
@@ -58,7 +60,7 @@ impl Health {
     /// Looks at each thread. Returns what the engine must be told.
     pub fn look(&mut self, now: Instant) -> Vec<Event> {
         let step = (now - self.last_look.replace(now).unwrap_or(now)).min(LONGEST_STEP);
-        let mut has_changed = self.age < STUCK_AFTER && self.age + step >= STUCK_AFTER;
+        let mut has_changed = self.age < START_DEADLINE && self.age + step >= START_DEADLINE;
         self.age += step;
         for thread in &mut self.threads {
             let (was_stuck, spell) = (thread.is_stuck(), thread.activity.spell());
@@ -98,16 +100,16 @@ impl Health {
 
     /// `None` while it is starting.
     fn status_of(&self, source: Source) -> Option<Status> {
-        let hung = |what: String| {
+        let hung = |what: &str, span| {
             let advice = "a read of /proc or of the node's disk may hang. The other sources go on";
-            Status::Down(format!("{what} for {}: {advice}", Span(STUCK_AFTER)))
+            Status::Down(format!("{what} for {}: {advice}", Span(span)))
         };
-        match self.threads.iter().find(|thread| thread.is_stuck() && thread.serves.contains(&source)) {
-            Some(thread) => Some(hung(format!("the agent's {} thread has been stuck", thread.name))),
-            None => {
-                let is_overdue = self.age >= STUCK_AFTER;
-                self.said.get(&source).cloned().or_else(|| is_overdue.then(|| hung("it has been starting".into())))
-            }
-        }
+        let Some(said) = self.said.get(&source) else {
+            return (self.age >= START_DEADLINE).then(|| hung("it has been starting", START_DEADLINE));
+        };
+        Some(match self.threads.iter().find(|thread| thread.is_stuck() && thread.serves.contains(&source)) {
+            Some(thread) => hung(&format!("the agent's {} thread has been stuck", thread.name), STUCK_AFTER),
+            None => said.clone(),
+        })
     }
 }

@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
-use plegwatch_engine::{Instant, Observation};
+use plegwatch_engine::{Event, Instant, KubeletEvent, Observation, Source};
 use tokio::sync::mpsc;
 
-use super::{feed::News, handoff, health::Health};
+use super::{
+    feed::{News, Status},
+    handoff,
+    health::Health,
+};
 
 /// The name of the thread that reads the ring.
 pub const RING: &str = "ring";
@@ -17,11 +21,13 @@ pub struct Inbox {
     ring: handoff::Receiver,
     pub health: Health,
     until: Instant,
+    /// The kubelet source tells this only when it changes, and the engine forgets it while that source is down.
+    unfinished: Option<Event>,
 }
 
 impl Inbox {
     pub fn new(news: mpsc::Receiver<(Instant, News)>, ring: handoff::Receiver, health: Health) -> Self {
-        Self { news, held: None, ring, health, until: Instant::default() }
+        Self { news, held: None, ring, health, until: Instant::default(), unfinished: None }
     }
 
     pub fn has_backlog(&self) -> bool {
@@ -40,8 +46,9 @@ impl Inbox {
 
     pub async fn drain(&mut self, now: Instant, batch: &mut Vec<Observation>) -> Instant {
         let (changes, before) = (self.health.look(now), self.until);
+        let unfinished = self.unfinished.as_ref().filter(|_| changes.contains(&Event::Up(Source::Kubelet))).cloned();
         // A source goes down before the engine moves on without it.
-        batch.extend(changes.into_iter().map(|event| Observation { at: before, event }));
+        batch.extend(changes.into_iter().chain(unfinished).map(|event| Observation { at: before, event }));
         // With the ring's sources down, the others need not wait for it.
         let read = if self.health.is_stuck(RING) { now } else { self.ring.drain(now, batch).await };
         self.until = before.max(read);
@@ -49,6 +56,13 @@ impl Inbox {
             if at > self.until {
                 self.held = Some((at, news));
                 break;
+            }
+            match &news {
+                News::Event(event @ Event::Kubelet(KubeletEvent::Unfinished { .. })) => {
+                    self.unfinished = Some(event.clone())
+                }
+                News::Status(Source::Kubelet, Status::Down(_)) => self.unfinished = None,
+                _ => {}
             }
             batch.extend(match news {
                 News::Event(event) => Some(Observation { at, event }),

@@ -5,17 +5,16 @@ use std::{
 };
 
 use futures_util::FutureExt as _;
-use plegwatch_engine::{Event, KubeletEvent, Source};
 
 use super::*;
 use crate::{
-    sources::{feed::Status, handoff::Reading, health::Watched},
+    sources::{handoff::Reading, health::Watched},
     state::Agent,
     worker::Activity,
 };
 
 const RECORD: Event = Event::Kubelet(KubeletEvent::CacheTick);
-const ANSWER: Event = Event::Gap(Source::Api);
+const UNFINISHED: Event = Event::Kubelet(KubeletEvent::Unfinished { relist_began: None, calls: Vec::new() });
 
 fn at(second: u64) -> Instant {
     Instant::default() + Duration::from_secs(second)
@@ -73,16 +72,16 @@ impl Bench {
 async fn news_and_time_wait_for_the_backlog_of_the_ring() {
     let mut bench = Bench::new().await;
     bench.ring.1.write_all(&[0; 2]).unwrap();
-    bench.send(1, News::Event(ANSWER));
-    bench.send(5, News::Event(ANSWER));
+    bench.send(1, News::Event(UNFINISHED));
+    bench.send(5, News::Event(UNFINISHED));
     assert_eq!(bench.drain(9).await, (0, vec![]));
     assert!(bench.reader.wanted().now_or_never().is_some());
 
     bench.read_record(2, true).await;
-    assert_eq!(bench.drain(9).await, (2, vec![(2, RECORD), (1, ANSWER)]));
+    assert_eq!(bench.drain(9).await, (2, vec![(2, RECORD), (1, UNFINISHED)]));
     assert!(bench.inbox.has_backlog());
     bench.read_record(4, false).await;
-    assert_eq!(bench.drain(9).await, (9, vec![(4, RECORD), (5, ANSWER)]));
+    assert_eq!(bench.drain(9).await, (9, vec![(4, RECORD), (5, UNFINISHED)]));
 }
 
 #[tokio::test]
@@ -98,17 +97,17 @@ async fn a_record_that_is_being_decoded_is_unread_until_its_thread_is_given_up_o
     let thread = thread::spawn(move || reader.send(hang).now_or_never());
     beginning.recv().unwrap();
     bench.ring_thread.wake();
-    bench.send(3, News::Event(ANSWER));
+    bench.send(3, News::Event(UNFINISHED));
     for second in (3..24).step_by(3) {
         assert_eq!(bench.drain(second).await, (0, vec![]));
     }
     let both = |event: fn(Source) -> Event, at| [Source::Kernel, Source::Kubelet].map(|source| (at, event(source)));
-    assert_eq!(bench.drain(24).await, (24, [&both(Event::Down, 0)[..], &[(3, ANSWER)]].concat()));
+    assert_eq!(bench.drain(24).await, (24, [&both(Event::Down, 0)[..], &[(3, UNFINISHED)]].concat()));
 
     drop(release);
     assert_eq!(thread.join().unwrap(), Some(true));
     bench.ring_thread.sleep();
-    assert_eq!(bench.drain(26).await, (26, [&both(Event::Up, 24)[..], &[(1, RECORD)]].concat()));
+    assert_eq!(bench.drain(26).await, (26, [&both(Event::Up, 24)[..], &[(24, UNFINISHED), (1, RECORD)]].concat()));
 }
 
 #[tokio::test]
@@ -142,7 +141,7 @@ async fn neither_a_frozen_agent_nor_a_busy_source_is_stuck() {
 #[test]
 fn a_source_that_never_starts_is_reported() {
     let (mut health, agent) = (Health::default(), Agent::new(Duration::from_secs(60), 1 << 20));
-    for second in 0..=20 {
+    for second in 0..=60 {
         assert!(!agent.is_ready());
         assert_eq!(health.look(at(second)), []);
         health.announce(&agent);
