@@ -18,7 +18,7 @@ fn pods_start_beside_a_frozen_agent(containerd: Containerd) -> Result<()> {
     agent.thaw()?;
     agent.wait_for_tracked_cgroups(120.0)?;
     agent.wait_until_settled()?;
-    agent.assert_none_but(&["worker_blocked"])
+    agent.assert_none_but(&[], &["worker_blocked"])
 }
 
 #[test]

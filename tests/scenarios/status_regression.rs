@@ -30,6 +30,5 @@ fn a_wiped_reason_and_a_revived_pod_are_found_and_a_new_phase_is_not() -> Result
     let revived = agent.wait_for_finding_where("a second finding", |finding| finding.id != wiped.id)?;
     revived.assert_on_pod(&node, "revived")?;
     assert_eq!([&revived.evidence["before"]["phase"], &revived.evidence["after"]["phase"]], ["Failed", "Running"]);
-    assert_eq!(agent.findings()?.len(), 2);
-    agent.assert_only(&["status_regression"])
+    agent.assert_only(&["status_regression"; 2])
 }

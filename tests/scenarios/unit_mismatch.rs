@@ -69,7 +69,7 @@ fn a_kubelet_that_reads_nanoseconds_is_never_at_fault() -> Result<()> {
     proxy.treat_events(EventType::Started, Fate::Delay(Duration::from_secs(3)));
     node.run_pod(&Pod::new("late"))?;
     agent.wait_for_metric("plegwatch_cri_event_delay_seconds_sum", &[], |delay| delay >= 3.0)?;
-    agent.assert_none_but(&["worker_blocked"])?;
+    agent.assert_none_but(&[], &["worker_blocked"])?;
     drop(agent);
 
     let events = WRONG_UNITS.map(|unit| (TimeField::EventCreatedAt, EVENT_CREATED_AT, unit));
@@ -90,7 +90,7 @@ fn a_kubelet_that_reads_nanoseconds_is_never_at_fault() -> Result<()> {
         finding.assert_evidence(json!({ "field": field_name, "sent_as": unit_name, "read_as": "nanoseconds" }))?;
         assert!(finding.evidence["resulting_time"].as_str().is_some_and(|time| time.starts_with("1970-01-")));
         assert_eq!(agent.metric("plegwatch_findings_total", &[("kind", "unit_mismatch")])?, 1.0);
-        agent.assert_none_but(&["unit_mismatch", "worker_blocked"])?;
+        agent.assert_none_but(&["unit_mismatch"], &["worker_blocked"])?;
     }
     Ok(())
 }
@@ -110,7 +110,7 @@ fn a_kubelet_that_reads_seconds_shares_the_fault_unless_it_is_sent_seconds() -> 
         }
         assert_eq!(agent.metric("plegwatch_findings_total", &[("kind", "unit_mismatch")])?, culprits.len() as f64);
         // Dates in the past make workers wait, and dates in the future let them race.
-        agent.assert_none_but(&["unit_mismatch", "worker_blocked", "duplicate_container"])?;
+        agent.assert_none_but(&vec!["unit_mismatch"; culprits.len()], &["worker_blocked", "duplicate_container"])?;
     }
     Ok(())
 }

@@ -86,7 +86,7 @@ fn each_death_has_its_true_cause() -> Result<()> {
     let accused: Vec<_> =
         agent.findings()?.into_iter().filter(|found| found.id != unreported.id).map(|found| found.pod).collect();
     assert_eq!(accused, if reported { vec![] } else { vec![Some("oom-init".to_owned())] });
-    agent.assert_only(&["exit_misreported"])
+    agent.assert_only(&vec!["exit_misreported"; 1 + accused.len()])
 }
 
 /// After an eviction, the garbage collector can remove a container before its status is read. Here the test does.

@@ -8,11 +8,11 @@ use anyhow::Result;
 use serde_json::Value;
 use testbed::Agent;
 
-fn json(agent: &Agent, arguments: &[&str]) -> Result<Value> {
+pub fn json(agent: &Agent, arguments: &[&str]) -> Result<Value> {
     Ok(serde_json::from_str(&agent.command(&[arguments, &["--json"]].concat())?.success()?)?)
 }
 
 /// With its lines unwrapped.
-fn text(agent: &Agent, arguments: &[&str]) -> Result<String> {
+pub fn text(agent: &Agent, arguments: &[&str]) -> Result<String> {
     Ok(agent.command(arguments)?.success()?.split_whitespace().collect::<Vec<_>>().join(" "))
 }

@@ -58,7 +58,14 @@ fn a_stopped_shim_and_a_pending_update_stall_relists_and_alert_once() -> Result<
     node.signal(shim, Signal::CONT)?;
     agent.wait_for_metric("plegwatch_findings_open", &[], |open| open == 0.0)?;
     agent.wait_for_metric("plegwatch_relist_age_seconds", &[], |age| age == 0.0)?;
-    agent.assert_only(&["stale_runtime", "runtime_call_stuck", "relist_stalled", "stale_cache"])?;
+    // The update is one stuck call, and the listing that waits for its lock is the other.
+    agent.assert_only(&[
+        "stale_runtime",
+        "runtime_call_stuck",
+        "runtime_call_stuck",
+        "relist_stalled",
+        "stale_cache",
+    ])?;
 
     // What is on disk after a crash replays to the same findings, and to the same timeline.
     let (found, timeline) = (json(&agent, &["findings", "--all"])?, json(&agent, &["timeline", "victim"])?);
@@ -113,8 +120,7 @@ fn a_start_in_a_hook_and_a_stop_of_a_frozen_container_are_named_but_a_slow_stop_
     node.wait_until_running("hooked")?;
     node.wait_until_gone("frozen")?;
     agent.wait_for_metric("plegwatch_findings_open", &[], |open| open == 0.0)?;
-    assert_eq!(agent.findings()?.len(), 1 + usize::from(freezer.is_some()), "{:#?}", agent.findings()?);
-    agent.assert_only(&["runtime_call_stuck"])
+    agent.assert_only(&vec!["runtime_call_stuck"; 1 + usize::from(freezer.is_some())])
 }
 
 /// The proxy stands in for a registry that never answers, and for a runtime that is slow to create.

@@ -48,7 +48,6 @@ fn a_zombie_that_keeps_init_from_ending_is_traced_to_its_parent() -> Result<()> 
     node.wait_until_gone("deleted")?;
     ["killed", "probed"].iter().try_for_each(|pod| node.wait_for_phase(pod, Phase::Failed))?;
     agent.wait_for_metric("plegwatch_findings_open", &[], |open| open == 0.0)?;
-    assert_eq!(agent.findings()?.len(), 2, "{:#?}", agent.findings()?);
     agent.assert_only(&["runtime_call_stuck", "stale_runtime"])
 }
 

@@ -23,6 +23,8 @@ pub struct AgentBuilder<'node> {
     socket: String,
     stale_after: Duration,
     has_api: bool,
+    kubeconfig: PathBuf,
+    node_name: String,
 }
 
 impl Agent {
@@ -37,6 +39,8 @@ impl Agent {
             socket: "/run/plegwatch/agent.sock".to_owned(),
             stale_after: Duration::from_secs(10),
             has_api: true,
+            kubeconfig: node.enclosure.kubeconfig(),
+            node_name: NODE_NAME.to_owned(),
         }
     }
 
@@ -98,6 +102,14 @@ impl AgentBuilder<'_> {
         Self { stale_after, ..self }
     }
 
+    pub fn kubeconfig(self, kubeconfig: PathBuf) -> Self {
+        Self { kubeconfig, ..self }
+    }
+
+    pub fn node_name(self, name: &str) -> Self {
+        Self { node_name: name.to_owned(), ..self }
+    }
+
     pub fn without_api(self) -> Self {
         Self { has_api: false, ..self }
     }
@@ -119,7 +131,19 @@ impl AgentBuilder<'_> {
     /// Returns at once. For a run that should fail, follow it with [`Agent::wait_for_exit`].
     pub fn spawn(self) -> Result<Agent> {
         static RUNS: AtomicU32 = AtomicU32::new(0);
-        let Self { node, program, wrapper, flags, variables, port, socket, stale_after, has_api } = self;
+        let Self {
+            node,
+            program,
+            wrapper,
+            flags,
+            variables,
+            port,
+            socket,
+            stale_after,
+            has_api,
+            kubeconfig,
+            node_name,
+        } = self;
         ensure!(program.is_file(), "there is no agent at {}: run `cargo build -p plegwatch`", program.display());
         let program = program.display().to_string();
 
@@ -127,8 +151,8 @@ impl AgentBuilder<'_> {
         words.extend([program.clone(), "run".to_owned(), format!("--listen=127.0.0.1:{port}")]);
         words.extend([format!("--socket={socket}"), format!("--stale-after={}s", stale_after.as_secs_f64())]);
         if has_api {
-            words.push(format!("--kubeconfig={}", node.enclosure.kubeconfig().display()));
-            words.push(format!("--node-name={NODE_NAME}"));
+            words.push(format!("--kubeconfig={}", kubeconfig.display()));
+            words.push(format!("--node-name={node_name}"));
         }
         words.extend(flags);
 

@@ -61,3 +61,26 @@ pub(super) fn describe(findings: &[Finding]) -> String {
     };
     if findings.is_empty() { "no findings".to_owned() } else { findings.iter().map(line).collect() }
 }
+
+/// Each list counts its repeats.
+pub(super) fn are_only(found: &[&str], certain: &[&str], possible: &[&str]) -> bool {
+    found.iter().chain(certain).all(|kind| {
+        let [found, certain, possible] =
+            [found, certain, possible].map(|list| list.iter().filter(|each| *each == kind).count());
+        (certain..=certain + possible).contains(&found)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn findings_are_counted_and_not_only_their_kinds() {
+        assert!(are_only(&["a", "b", "a"], &["a", "a", "b"], &[]));
+        assert!(are_only(&["a"], &["a"], &["b"]) && are_only(&["a", "a"], &["a"], &["a"]));
+        for found in [&[][..], &["a", "a"], &["b"], &["a", "b", "b"], &["a", "c"]] {
+            assert!(!are_only(found, &["a"], &["b"]), "{found:?}");
+        }
+    }
+}

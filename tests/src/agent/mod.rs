@@ -16,7 +16,7 @@ use rustix::process::Signal;
 
 pub use self::builder::AgentBuilder;
 pub use self::finding::Finding;
-use self::finding::describe;
+use self::finding::{are_only, describe};
 use crate::enclosure::{Enclosure, Response};
 use crate::{Labels, Metrics, Output, Process};
 
@@ -76,19 +76,20 @@ impl Agent {
         self.wait_for_finding_where(&awaited, |now| now.id == finding.id && !now.open)
     }
 
-    /// Fails unless the findings so far, open or closed, are of exactly these kinds.
+    /// Fails unless the findings so far, open or closed, are exactly one for each of `kinds`, which may repeat.
     pub fn assert_only(&self, kinds: &[&str]) -> Result<()> {
-        let findings = self.replayed_findings()?;
-        let found: BTreeSet<_> = findings.iter().map(|finding| finding.kind.as_str()).collect();
-        ensure!(found == kinds.iter().copied().collect(), "expected only {kinds:?}, and got {}", describe(&findings));
-        Ok(())
+        self.assert_none_but(kinds, &[])
     }
 
-    /// [`Self::assert_only`], where the node's timing decides whether some of the kinds occur.
-    pub fn assert_none_but(&self, kinds: &[&str]) -> Result<()> {
+    /// [`Self::assert_only`], where the node's timing may add up to one finding for each of `possible`.
+    pub fn assert_none_but(&self, certain: &[&str], possible: &[&str]) -> Result<()> {
         let findings = self.replayed_findings()?;
-        let is_allowed = |finding: &Finding| kinds.contains(&finding.kind.as_str());
-        ensure!(findings.iter().all(is_allowed), "expected none but {kinds:?}, and got {}", describe(&findings));
+        let found: Vec<_> = findings.iter().map(|finding| finding.kind.as_str()).collect();
+        ensure!(
+            are_only(&found, certain, possible),
+            "expected {certain:?} and at most {possible:?} besides, and got {}",
+            describe(&findings)
+        );
         Ok(())
     }
 
