@@ -57,7 +57,7 @@ pub async fn watch(
     questions: mpsc::Receiver<Asked<Question>>,
 ) {
     let (version, mut retry) = (ANY_VERSION.to_owned(), FIRST_RETRY);
-    let name = NameCheck { options: &options, host: &host, node: String::new(), verdict: Verdict::Unproven };
+    let name = NameCheck { options: &options, host: &host, names: Default::default(), verdict: Verdict::Unproven };
     let mut watcher = Watcher { feed: &feed, name, reads: Reads { questions, failed: None }, version };
     loop {
         let current = host.borrow().clone();
@@ -105,18 +105,19 @@ impl Watcher<'_> {
 struct NameCheck<'a> {
     options: &'a NodeOptions,
     host: &'a watch::Receiver<Host>,
-    /// The name that the verdict is on.
-    node: String,
+    /// What the verdict is on: the name that is watched, and the kubelet's own.
+    names: [String; 2],
     verdict: Verdict,
 }
 
 impl NameCheck<'_> {
     async fn check(&mut self, api: &Api) -> Result<()> {
-        if self.node != api.node {
-            (self.node, self.verdict) = (api.node.clone(), Verdict::Unproven);
+        let host = self.host.borrow().clone();
+        let names = [api.node.clone(), host.node_name(None)];
+        if self.names != names {
+            (self.names, self.verdict) = (names, Verdict::Unproven);
         }
         if self.verdict != Verdict::Right {
-            let host = self.host.borrow().clone();
             match name::check(api, self.options, &host).await.map_err(|error| api.explain(&error))? {
                 // A wrong name stays wrong when the pods that proved it have gone.
                 Verdict::Unproven => {}
