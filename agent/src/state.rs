@@ -27,6 +27,7 @@ pub struct Agent {
 pub enum Stage {
     KernelRing,
     KernelMap,
+    KernelRead,
     KubeletRing,
     KubeletMap,
     KubeletRead,
@@ -40,6 +41,7 @@ impl Stage {
     pub const ALL: &[Self] = &[
         Self::KernelRing,
         Self::KernelMap,
+        Self::KernelRead,
         Self::KubeletRing,
         Self::KubeletMap,
         Self::KubeletRead,
@@ -53,6 +55,7 @@ impl Stage {
         match self {
             Self::KernelRing => "kernel_ring",
             Self::KernelMap => "kernel_map",
+            Self::KernelRead => "kernel_read",
             Self::KubeletRing => "kubelet_ring",
             Self::KubeletMap => "kubelet_map",
             Self::KubeletRead => "kubelet_read",

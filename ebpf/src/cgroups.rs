@@ -8,7 +8,7 @@ use crate::{
     task::NODE_SCOPE,
 };
 
-/// The PID of each container's init, by cgroup ID. The agent sets the size.
+/// Whether each container has started, by cgroup ID. The agent sets the size.
 #[map]
 pub static CGROUPS: HashMap<u64, u32> = HashMap::with_max_entries(1, 0);
 
@@ -19,6 +19,7 @@ static PATH: PerCpuArray<[u8; 1024]> = PerCpuArray::with_max_entries(1, 0);
 const MAX_DEPTH: u64 = 16;
 const ID_LENGTH: usize = 64;
 const SCOPE: [u8; 6] = *b".scope";
+const TOP_BITS: u64 = u64::from_ne_bytes([0x80; 8]);
 
 /// The address of a `cgroup`.
 #[derive(Clone, Copy)]
@@ -30,6 +31,12 @@ impl Cgroup {
         read(read(self.0, offset!(cgroup_kn))?, offset!(kernfs_node_id))
     }
 
+    /// The address of its name.
+    #[inline(always)]
+    pub fn name(self) -> Option<u64> {
+        read(read(self.0, offset!(cgroup_kn))?, offset!(kernfs_node_name))
+    }
+
     /// Cgroup v1 has many hierarchies, and their IDs overlap.
     #[inline(always)]
     pub fn is_in_followed_hierarchy(self) -> bool {
@@ -38,6 +45,7 @@ impl Cgroup {
         hierarchy == Some(NODE_SCOPE.load().hierarchy)
     }
 
+    /// `None` inside a container too, where cgroups are the workload's own business. The root itself may lie in one.
     #[inline(always)]
     pub fn depth_below_node_root(self) -> Option<u64> {
         let root = NODE_SCOPE.load().root_cgroup;
@@ -47,11 +55,14 @@ impl Cgroup {
             if ancestor.id()? == root {
                 return Some(depth);
             }
+            if ends_in_container_id(ancestor.name()?) == Some(true) {
+                break;
+            }
         }
         None
     }
 
-    /// The ID and init of the container cgroup that this is, or is a child of: crun starts processes in a child.
+    /// The ID and state of the container cgroup that this is, or is a child of: crun starts processes in a child.
     #[inline(always)]
     pub fn container(self) -> Option<(u64, u32)> {
         self.tracked().or_else(|| self.parent()?.tracked())
@@ -73,7 +84,7 @@ impl Cgroup {
     #[inline(always)]
     fn tracked(self) -> Option<(u64, u32)> {
         let id = self.id()?;
-        recall(&CGROUPS, &id).map(|init| (id, *init))
+        recall(&CGROUPS, &id).map(|state| (id, *state))
     }
 
     #[inline(always)]
@@ -92,6 +103,13 @@ pub fn ends_in_container_id(path: u64) -> Option<bool> {
     if read::<[u8; SCOPE.len()]>(path, len.checked_sub(SCOPE.len())? as u64)? == SCOPE {
         end -= SCOPE.len();
     }
-    let id: [u8; ID_LENGTH] = read(path, end.checked_sub(ID_LENGTH)? as u64)?;
-    Some(id.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')))
+    let id: [u64; ID_LENGTH / 8] = read(path, end.checked_sub(ID_LENGTH)? as u64)?;
+    Some(id.iter().fold(TOP_BITS, |all, word| all & hex_digits(*word)) == TOP_BITS)
+}
+
+/// Sets the top bit of each byte that is a lower-case hexadecimal digit. It has no branch for the verifier to follow.
+#[inline(always)]
+fn hex_digits(word: u64) -> u64 {
+    let at_least = |low: u8| (word | TOP_BITS).wrapping_sub(u64::from_ne_bytes([low; 8]));
+    (at_least(b'0') & !at_least(b'9' + 1) | at_least(b'a') & !at_least(b'f' + 1)) & !word
 }

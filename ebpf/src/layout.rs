@@ -4,7 +4,7 @@ use aya_ebpf::helpers::{bpf_get_current_task, bpf_get_current_task_btf, bpf_prob
 
 /// One member of `KernelLayout`. The agent writes it into the instruction, since a global would cost a cache miss.
 macro_rules! offset {
-    ($member:ident) => {{
+    ($($member:ident).+) => {{
         use plegwatch_records::kernel::KernelLayout;
         let offset: u64;
         // SAFETY: it only sets a register. As assembly, the placeholder stays whole and nothing is inferred from it.
@@ -12,7 +12,7 @@ macro_rules! offset {
             core::arch::asm!(
                 "{} = {}",
                 out(reg) offset,
-                const KernelLayout::placeholder(core::mem::offset_of!(KernelLayout, $member)),
+                const KernelLayout::placeholder(core::mem::offset_of!(KernelLayout, $($member).+)),
                 options(pure, nomem, nostack),
             );
         }

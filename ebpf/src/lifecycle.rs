@@ -8,20 +8,24 @@ use aya_ebpf::{
 };
 use plegwatch_records::{
     Counter,
-    kernel::{CgroupCreated, CgroupRemoved, Exited, NOT_STARTED, Started},
+    kernel::{CgroupCreated, CgroupRemoved, Exited, NOT_STARTED, ProcessKey, STARTED, SignalSent, Started},
+    zeroed,
 };
 
 use crate::{
     cgroups::{CGROUPS, Cgroup, ends_in_container_id},
-    deaths::SIGNALS,
     layout::{Access, ByHelper, Direct},
     output::{forget, recall, remember, send},
     task::Task,
 };
 
-/// The cgroup of each container's init, by PID: a workload may move it to a cgroup of its own. The agent sets the size.
+/// Each container's init, in whatever cgroup, with the last signal that it was sent. The agent sets the size.
 #[map]
-pub static INITS: HashMap<u32, u64> = HashMap::with_max_entries(1, 0);
+pub static INITS: HashMap<ProcessKey, SignalSent> = HashMap::with_max_entries(1, 0);
+
+/// The same for the shims.
+#[map]
+pub static SHIMS: HashMap<ProcessKey, SignalSent> = HashMap::with_max_entries(1, 0);
 
 #[raw_tracepoint]
 fn cgroup_mkdir(ctx: RawTracePointContext) -> u32 {
@@ -83,54 +87,61 @@ fn removed(cgroup: Cgroup) -> Option<()> {
         return None;
     }
     let id = cgroup.id()?;
-    let init = *recall(&CGROUPS, &id)?;
-    forget(&CGROUPS, &id);
-    forget(&SIGNALS, &id);
-    if recall(&INITS, &init).is_some_and(|owner| *owner == id) {
-        forget(&INITS, &init);
+    if forget(&CGROUPS, &id) {
+        send(|record: &mut CgroupRemoved| record.cgroup = id);
     }
-    send(|record: &mut CgroupRemoved| record.cgroup = id);
     Some(())
 }
 
-/// A start is the first exec in a new cgroup by a process whose parent is outside it and in another mount namespace.
-/// The namespace test drops runc's own re-exec, and the parent test its hooks.
+/// A start is the first exec in a new cgroup by its oldest process, if that one's parent is outside the cgroup and in
+/// another mount namespace. The namespace test drops runc's own re-exec, the parent test its hooks, and the age test a
+/// probe or lifecycle hook that is quicker than init.
 #[inline(always)]
 fn executed<A: Access>() -> Option<()> {
     let task = Task(A::current_task());
     if task.inherited_its_namespaces::<A>()? {
         return None;
     }
-    let (cgroup, init) = task.cgroup()?.container()?;
-    if init != NOT_STARTED {
+    let (cgroup, state) = task.cgroup()?.container()?;
+    if state != NOT_STARTED {
         return None;
     }
     let parent = task.parent()?;
     if parent.mount_namespace()? == task.mount_namespace()?
         || parent.cgroup()?.container().is_some_and(|(parents, _)| parents == cgroup)
+        || task.has_older_neighbour() == Some(true)
     {
         return None;
     }
-    let pid = task.pid()?;
-    remember(&CGROUPS, &cgroup, &pid, Counter::KernelMapFull);
-    remember(&INITS, &pid, &cgroup, Counter::KernelMapFull);
-    send(|record: &mut Started| *record = Started { cgroup, pid: pid.into() });
+    let init = task.key()?;
+    remember(&CGROUPS, &cgroup, &STARTED, Counter::KernelMapFull);
+    remember(&INITS, &init, &zeroed(), Counter::KernelMapFull);
+    let shim = watch_shim(parent).unwrap_or(zeroed());
+    send(|record: &mut Started| *record = Started { cgroup, init, shim });
     Some(())
+}
+
+#[inline(always)]
+fn watch_shim(parent: Task) -> Option<ProcessKey> {
+    let shim = parent.may_be_shim::<ByHelper>()?.then(|| parent.key())??;
+    if recall(&SHIMS, &shim).is_none() {
+        remember(&SHIMS, &shim, &zeroed(), Counter::KernelMapFull);
+    }
+    Some(shim)
 }
 
 #[inline(always)]
 fn exited<A: Access>() -> Option<()> {
     let task = Task(A::current_task());
-    if !task.is_last_thread::<A>()? || task.inherited_its_namespaces::<A>()? {
+    if !task.is_last_thread::<A>()? || task.inherited_its_namespaces::<A>()? && !task.may_be_shim::<A>()? {
         return None;
     }
-    let pid = task.pid()?;
-    let cgroup = *recall(&INITS, &pid)?;
-    let wait_status = task.wait_status()?.into();
+    let process = task.key()?;
+    let last_signal = *recall(&INITS, &process).or_else(|| recall(&SHIMS, &process))?;
+    let (name, wait_status) = (task.name()?, task.wait_status()?.into());
     // Two threads that exit together can both find themselves last.
-    if forget(&INITS, &pid) {
-        let last_signal = recall(&SIGNALS, &cgroup).copied().unwrap_or(plegwatch_records::zeroed());
-        send(|record: &mut Exited| *record = Exited { cgroup, wait_status, last_signal });
+    if forget(&INITS, &process) || forget(&SHIMS, &process) {
+        send(|record: &mut Exited| *record = Exited { process, name, wait_status, last_signal });
     }
     Some(())
 }

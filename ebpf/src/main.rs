@@ -7,13 +7,14 @@
 
 mod calls;
 mod cgroups;
-mod deaths;
 mod go;
 mod layout;
 mod lifecycle;
+mod oom;
 mod output;
 mod pleg;
 mod pod_cache;
+mod signals;
 mod status_manager;
 mod task;
 

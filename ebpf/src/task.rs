@@ -1,7 +1,7 @@
 //! What the programs ask of a task.
 
 use aya_ebpf::Global;
-use plegwatch_records::kernel::NodeScope;
+use plegwatch_records::kernel::{NodeScope, ProcessKey, TICKS_PER_SECOND};
 
 use crate::{
     cgroups::Cgroup,
@@ -66,6 +66,32 @@ impl Task {
         None
     }
 
+    #[inline(always)]
+    pub fn key(self) -> Option<ProcessKey> {
+        Some(ProcessKey { pid: self.pid()?.into(), start_ticks: self.start_ns()? / (1_000_000_000 / TICKS_PER_SECOND) })
+    }
+
+    /// Whether an older process is in the same cgroups and mount namespace. Tasks are listed in the order of joining.
+    #[inline(always)]
+    pub fn has_older_neighbour(self) -> Option<bool> {
+        let list = read::<u64>(self.0, offset!(task_cgroups))? + offset!(css_set_tasks);
+        let link = read(list, 0).filter(|link: &u64| *link != list)?;
+        let first = Self(link - offset!(task_cg_list));
+        Some(first.start_ns()? < self.start_ns()? && first.mount_namespace()? == self.mount_namespace()?)
+    }
+
+    /// Whether its name begins like `containerd-shim` or `conmon`.
+    #[inline(always)]
+    pub fn may_be_shim<A: Access>(self) -> Option<bool> {
+        let start: u32 = A::read(A::read(self.0, offset!(task_group_leader))?, offset!(task_comm))?;
+        Some(start == u32::from_ne_bytes(*b"cont") || start == u32::from_ne_bytes(*b"conm"))
+    }
+
+    #[inline(always)]
+    pub fn is_same_process(self, other: Self) -> Option<bool> {
+        Some(self.leader()? == other.leader()?)
+    }
+
     /// The process's name, which its threads need not share.
     #[inline(always)]
     pub fn name(self) -> Option<[u8; 16]> {
@@ -87,6 +113,11 @@ impl Task {
         } else {
             read(self.leader()?, offset!(task_exit_code))
         }
+    }
+
+    #[inline(always)]
+    fn start_ns(self) -> Option<u64> {
+        read(self.leader()?, offset!(task_start_boottime))
     }
 
     #[inline(always)]

@@ -27,7 +27,10 @@ use plegwatch_records::{
 };
 use rustix::process::{Resource, Rlimit};
 
-pub use self::{loader::Loader, tables::Tables};
+pub use self::{
+    loader::Loader,
+    tables::{ProcessTable, Tables},
+};
 use crate::{cli::Sizes, privileges};
 
 const NEEDS_PRIVILEGES: &str = "no permission to load eBPF programs: run as root, or in a privileged container";
@@ -73,7 +76,8 @@ impl Bpf {
         let mut programs = self.programs.lock();
         let mut attach = |program: &str| {
             let program: &mut RawTracePoint = programs.program_mut(program).context("no such program")?.try_into()?;
-            program.load().and_then(|()| program.attach(name)).map(drop).map_err(|error| explain(error.into()))
+            let loaded = if program.fd().is_ok() { Ok(()) } else { program.load() };
+            loaded.and_then(|()| program.attach(name)).map(drop).map_err(|error| explain(error.into()))
         };
         attach(&format!("{name}_direct")).or_else(|_| attach(name)).with_context(|| format!("cannot trace {name}"))
     }

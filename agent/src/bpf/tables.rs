@@ -7,7 +7,7 @@ use aya::{
 };
 use parking_lot::Mutex;
 use plegwatch_metrics::{Store, catalogue::*};
-use plegwatch_records::kernel::SignalSent;
+use plegwatch_records::kernel::{ProcessKey, SignalSent};
 use plegwatch_records::kubelet::{GrpcCall, ReadCall, Relist, Uid, WriteCall};
 
 use super::take;
@@ -16,13 +16,14 @@ use super::take;
 const MAX_READ: usize = 16_384;
 
 pub type Table<K, V> = Mutex<HashMap<MapData, K, V>>;
+/// The last signal of each process.
+pub type ProcessTable = Table<[u8; size_of::<ProcessKey>()], [u8; size_of::<SignalSent>()]>;
 
 pub struct Tables {
-    /// Init's PID by cgroup ID.
+    /// Whether it has started, by cgroup ID.
     pub cgroups: Table<u64, u32>,
-    /// Cgroup ID by init's PID.
-    pub inits: Table<u32, u64>,
-    signals: Table<u64, [u8; size_of::<SignalSent>()]>,
+    pub inits: ProcessTable,
+    pub shims: ProcessTable,
     /// By goroutine, as is the next.
     calls: Table<u64, [u8; size_of::<GrpcCall>()]>,
     relists: Table<u64, [u8; size_of::<Relist>()]>,
@@ -52,7 +53,7 @@ impl<K: Pod + Send, V: Pod + Send> Entries for Table<K, V> {
 }
 
 impl Tables {
-    pub const SIZED_BY_CONTAINERS: [&str; 6] = ["CGROUPS", "INITS", "SIGNALS", "CALLS", "READS", "DIFFERING"];
+    pub const SIZED_BY_CONTAINERS: [&str; 6] = ["CGROUPS", "INITS", "SHIMS", "CALLS", "READS", "DIFFERING"];
 
     pub fn take(programs: &mut Ebpf) -> Result<Self> {
         macro_rules! opaque {
@@ -73,7 +74,7 @@ impl Tables {
         Ok(Self {
             cgroups: Mutex::new(take(programs, "CGROUPS")?),
             inits: Mutex::new(take(programs, "INITS")?),
-            signals: Mutex::new(take(programs, "SIGNALS")?),
+            shims: Mutex::new(take(programs, "SHIMS")?),
             calls: Mutex::new(take(programs, "CALLS")?),
             relists: Mutex::new(take(programs, "RELISTS")?),
             kubelet,
@@ -109,7 +110,7 @@ impl Tables {
 
     pub fn report(&self, metrics: &Store) {
         let kernel: [(_, &dyn Entries); 3] =
-            [("CGROUPS", &self.cgroups), ("INITS", &self.inits), ("SIGNALS", &self.signals)];
+            [("CGROUPS", &self.cgroups), ("INITS", &self.inits), ("SHIMS", &self.shims)];
         for (name, table) in kernel.into_iter().chain(self.of_kubelet()) {
             let (entries, capacity) = table.fill();
             metrics.set(&MAP_ENTRIES, &[&name.to_lowercase()], entries as f64);

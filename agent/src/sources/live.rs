@@ -60,13 +60,14 @@ impl Sources for LiveSources {
 impl Questions {
     fn put(&self, asked: Instant, query: Query) -> bool {
         match query {
-            Query::Kernel { id, .. } => self.kernel.try_send((asked, kernel::Question::Presence(id))).is_ok(),
-            Query::Inspect(id) => self.kernel.try_send((asked, kernel::Question::Scene(id))).is_ok(),
+            Query::Kernel { id, pod } => self.kernel.try_send((asked, kernel::Question::Presence(id, pod))).is_ok(),
+            Query::Inspect(id) => self.kernel.try_send((asked, kernel::Question::Inspect(id))).is_ok(),
+            Query::InspectPod(pod) => self.kernel.try_send((asked, kernel::Question::InspectPod(pod))).is_ok(),
             Query::Runtime { id, may_be_sandbox } => {
                 self.runtime.try_send((asked, runtime::Question { id, may_be_sandbox })).is_ok()
             }
             Query::Api { pod, name } => self.api.try_send((asked, api::Question { pod, name })).is_ok(),
-            Query::InspectPod(_) | Query::Stack(_) => false,
+            Query::Stack(_) => false,
             Query::PodResources => self.pod_resources.try_send((asked, ())).is_ok(),
         }
     }

@@ -94,7 +94,7 @@ impl Ring {
             if !driver.send(read).await {
                 return;
             }
-            self.report();
+            self.report(has_more);
         }
     }
 
@@ -130,14 +130,17 @@ impl Ring {
         Reading { observations: batch, until, has_more }
     }
 
-    fn report(&mut self) {
+    fn report(&mut self, has_more: bool) {
         let now = clock::now();
         let metrics = &self.agent.metrics;
         if now >= self.counters_due {
             self.counters_due = now + COUNTERS_EVERY;
             metrics.set(&RECORDS, &["produced"], self.bpf.count(Counter::Produced) as f64);
             metrics.set(&RECORDS, &["consumed"], self.consumed as f64);
-            metrics.set(&TRACKED, &["cgroups"], self.tracker.as_ref().map_or(0, |tracker| tracker.len()) as f64);
+            self.tracker.iter().filter(|_| !has_more).for_each(|tracker| tracker.sweep());
+            for (table, entries) in self.tracker.iter().flat_map(|tracker| tracker.sizes()) {
+                metrics.set(&TRACKED, &[table], entries as f64);
+            }
         }
         if now >= self.cost_due {
             self.cost_due = now + COST_EVERY;

@@ -8,6 +8,7 @@ use crate::Text;
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct KernelLayout {
+    pub task_cg_list: u64,
     pub task_cgroups: u64,
     pub task_comm: u64,
     pub task_exit_code: u64,
@@ -15,6 +16,7 @@ pub struct KernelLayout {
     pub task_nsproxy: u64,
     pub task_real_parent: u64,
     pub task_signal: u64,
+    pub task_start_boottime: u64,
     pub task_thread_pid: u64,
     pub nsproxy_mnt_ns: u64,
     pub signal_flags: u64,
@@ -28,6 +30,7 @@ pub struct KernelLayout {
     pub pid_namespace_inum: u64,
     /// On cgroup v2 this leads to the task's cgroup; on v1 to its state in the followed controller.
     pub css_set_followed: u64,
+    pub css_set_tasks: u64,
     pub css_cgroup: u64,
     /// A cgroup begins with its own state, so a pointer to one is a pointer to the other.
     pub css_parent: u64,
@@ -35,6 +38,27 @@ pub struct KernelLayout {
     pub cgroup_root: u64,
     pub cgroup_root_hierarchy_id: u64,
     pub kernfs_node_id: u64,
+    pub kernfs_node_name: u64,
+    pub memory: MemoryLayout,
+}
+
+/// The same for the memory controller. All zero where this kernel's is not understood.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct MemoryLayout {
+    /// Leads to the task's `mem_cgroup`, which begins with its state.
+    pub css_set_memory: u64,
+    pub memcg_usage: u64,
+    pub memcg_max: u64,
+    pub memcg_own_ooms: u64,
+    pub memcg_vmstats: u64,
+    /// Not an offset: 1 where `vmstats` points to the statistics, and 0 where it holds them.
+    pub vmstats_is_pointer: u64,
+    pub vmstats_lru_lists: u64,
+    pub vmstats_slab: u64,
+    pub vmstats_anon: u64,
+    pub vmstats_file: u64,
+    pub vmstats_shmem: u64,
 }
 
 impl KernelLayout {
@@ -55,8 +79,21 @@ pub struct NodeScope {
     pub pid_namespace: u32,
 }
 
-/// In the `CGROUPS` map, in place of the PID of a container's init: the next exec that fits the rule is its start.
+/// In the `CGROUPS` map: the next exec that fits the rule is the container's start.
 pub const NOT_STARTED: u32 = 0;
+pub const STARTED: u32 = 1;
+
+/// `USER_HZ`, which is the same on every supported CPU.
+pub const TICKS_PER_SECOND: u64 = 100;
+
+/// One process, which a later one with the same PID cannot be taken for.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct ProcessKey {
+    pub pid: u64,
+    /// Since boot, as `/proc/PID/stat` gives it.
+    pub start_ticks: u64,
+}
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -77,13 +114,17 @@ pub struct CgroupRemoved {
 #[repr(C)]
 pub struct Started {
     pub cgroup: u64,
-    pub pid: u64,
+    pub init: ProcessKey,
+    /// All zero if init's parent is no shim.
+    pub shim: ProcessKey,
 }
 
+/// Of an init or a shim.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Exited {
-    pub cgroup: u64,
+    pub process: ProcessKey,
+    pub name: [u8; 16],
     /// As `wait` reports it.
     pub wait_status: u64,
     /// All zero if it was sent none.
@@ -104,7 +145,30 @@ pub struct SignalSent {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct OomKill {
+    /// Of the victim's container. Zero for an init, which is known wherever it is.
     pub cgroup: u64,
-    pub pid: u64,
+    pub victim: ProcessKey,
     pub name: [u8; 16],
+    /// How many of `levels` are filled.
+    pub depth: u64,
+    /// The victim's memory cgroup, and then those above it.
+    pub levels: [MemoryCgroup; 12],
+}
+
+/// A memory cgroup at the moment of an OOM kill.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct MemoryCgroup {
+    /// Ends at a zero byte.
+    pub name: [u8; 96],
+    pub usage_pages: u64,
+    pub max_pages: u64,
+    /// How often its own limit has called the OOM killer.
+    pub own_ooms: u64,
+    pub lru_pages: [i64; 5],
+    pub slab_bytes: [i64; 2],
+    pub anon_pages: i64,
+    /// Shared memory included.
+    pub file_pages: i64,
+    pub shmem_pages: i64,
 }

@@ -14,23 +14,29 @@ use plegwatch_engine::{ContainerId, PodUid};
 
 /// `cgroup_root` is the kubelet's setting, where it is known.
 pub fn parse(path: &str, cgroup_root: Option<&str>) -> Option<(ContainerId, PodUid)> {
-    let components: Vec<_> = path.split('/').filter(|component| !component.is_empty()).collect();
-    let (leaf, above) = components.split_last()?;
+    let path = path.trim_end_matches('/');
+    let (above, leaf) = path.rsplit_once('/').unwrap_or(("", path));
     // Inside a container lies another node's tree, as with kind, or a workload's own.
-    if above.iter().any(|component| holds_container_id(component)) {
+    if above.split('/').any(holds_container_id) {
         return None;
     }
     if let [slice, _runtime, id] = leaf.split(':').collect::<Vec<_>>()[..] {
         return Some((id.parse().ok()?, pod_of(slice)?));
     }
-    let (pod, above) = above.split_last()?;
+    Some((container_of(leaf)?, parse_pod(above, cgroup_root)?))
+}
+
+/// The same for a pod's own cgroup.
+pub fn parse_pod(path: &str, cgroup_root: Option<&str>) -> Option<PodUid> {
+    let components: Vec<_> = path.split('/').filter(|component| !component.is_empty()).collect();
+    let (pod, above) = components.split_last()?;
     let kubepods =
         above.iter().position(|component| *component == "kubepods" || component.ends_with("kubepods.slice"))?;
     let (root, qos) = (&above[..kubepods], &above[kubepods + 1..]);
     if qos.len() > 1 || cgroup_root.is_some_and(|expected| !is_same_root(root, expected)) {
         return None;
     }
-    Some((container_of(leaf)?, pod_of(pod)?))
+    pod_of(pod)
 }
 
 /// Whether the cgroup is some container's, whoever runs it.
@@ -45,7 +51,7 @@ fn container_of(leaf: &str) -> Option<ContainerId> {
     id.unwrap_or(name).parse().ok()
 }
 
-fn pod_of(component: &str) -> Option<PodUid> {
+pub fn pod_of(component: &str) -> Option<PodUid> {
     let uid = match component.strip_suffix(".slice") {
         Some(slice) if slice.contains("kubepods") => slice.rsplit_once("-pod")?.1.replace('_', "-"),
         Some(_) => return None,

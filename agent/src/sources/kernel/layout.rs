@@ -10,6 +10,7 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use plegwatch_engine::Pid;
 use plegwatch_records::kernel::{KernelLayout, NodeScope};
 
+use super::offsets;
 use crate::{
     bpf::btf::Btf,
     cli::NodeOptions,
@@ -50,12 +51,17 @@ impl Layout {
             hierarchy: if let Hierarchy::Pids(id) = hierarchy { id } else { 0 },
             pid_namespace: pid_namespace.try_into()?,
         };
-        Ok(Self { mount, hierarchy, kernel: offsets(&btf, hierarchy).map_err(no_btf)?, scope })
+        Ok(Self {
+            mount,
+            hierarchy,
+            kernel: offsets::of(&btf, matches!(hierarchy, Hierarchy::Unified)).map_err(no_btf)?,
+            scope,
+        })
     }
 
-    /// On cgroup v1, freezing has a hierarchy of its own, with the same paths.
-    pub fn freezer_of(&self, cgroup: &Path) -> Option<PathBuf> {
-        Some(self.mount.with_file_name("freezer").join(cgroup.strip_prefix(&self.mount).ok()?))
+    /// Whether an OOM kill's record can be believed on the victim's memory cgroups.
+    pub fn knows_memory(&self) -> bool {
+        self.kernel.memory.memcg_max != 0
     }
 
     pub fn globals(&self) -> (KernelLayout, NodeScope) {
@@ -104,42 +110,4 @@ fn hierarchy_at(mount: &Path) -> Result<Hierarchy> {
         }
         _ => bail!(wrong()),
     }
-}
-
-fn offsets(btf: &Btf<'_>, hierarchy: Hierarchy) -> Result<KernelLayout> {
-    ensure!(btf.offset("cgroup", "self")? == 0, "a cgroup no longer begins with its own state");
-    let task = |member| btf.offset("task_struct", member);
-    let signal = |member| btf.offset("signal_struct", member);
-    Ok(KernelLayout {
-        task_cgroups: task("cgroups")?,
-        task_comm: task("comm")?,
-        task_exit_code: task("exit_code")?,
-        task_group_leader: task("group_leader")?,
-        task_nsproxy: task("nsproxy")?,
-        task_real_parent: task("real_parent")?,
-        task_signal: task("signal")?,
-        task_thread_pid: task("thread_pid")?,
-        nsproxy_mnt_ns: btf.offset("nsproxy", "mnt_ns")?,
-        signal_flags: signal("flags")?,
-        signal_group_exit_code: signal("group_exit_code")?,
-        signal_live: signal("live")?,
-        pid_level: btf.offset("pid", "level")?,
-        pid_numbers: btf.offset("pid", "numbers")?,
-        upid_size: btf.size("upid")?,
-        upid_nr: btf.offset("upid", "nr")?,
-        upid_ns: btf.offset("upid", "ns")?,
-        pid_namespace_inum: btf.offset("pid_namespace", "ns")? + btf.offset("ns_common", "inum")?,
-        css_set_followed: match hierarchy {
-            Hierarchy::Unified => btf.offset("css_set", "dfl_cgrp")?,
-            Hierarchy::Pids(_) => {
-                btf.offset("css_set", "subsys")? + 8 * btf.enum_value("cgroup_subsys_id", "pids_cgrp_id")?
-            }
-        },
-        css_cgroup: btf.offset("cgroup_subsys_state", "cgroup")?,
-        css_parent: btf.offset("cgroup_subsys_state", "parent")?,
-        cgroup_kn: btf.offset("cgroup", "kn")?,
-        cgroup_root: btf.offset("cgroup", "root")?,
-        cgroup_root_hierarchy_id: btf.offset("cgroup_root", "hierarchy_id")?,
-        kernfs_node_id: btf.offset("kernfs_node", "id")?,
-    })
 }

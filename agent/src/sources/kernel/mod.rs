@@ -1,43 +1,72 @@
 //! The kernel's truth: tracepoints for what happens, and the cgroup files and `/proc` for what is.
 
+mod bundles;
+mod census;
 mod cgroup_path;
+mod cgroups;
+mod decode;
+mod inspection;
 mod layout;
+mod memory_limit;
+mod offsets;
 mod presence;
-mod scene;
+mod process_names;
+mod programs;
+mod reader;
+mod shims;
+mod table;
+#[cfg(test)]
+mod tests;
 mod tracker;
 
-use std::{sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use plegwatch_engine::{ContainerId, Event, KernelEvent};
+use plegwatch_engine::{ContainerId, Event, Instant, KernelEvent, PodUid};
 use tokio::{
     sync::{mpsc, watch},
-    task::spawn_blocking,
-    time::timeout,
+    time::sleep,
 };
+use tracing::warn;
 
+use self::{inspection::Scope, programs::Programs, reader::Reader};
 pub use self::{layout::Layout, tracker::Tracker};
 use super::{
     feed::{Asked, Feed},
     host::Host,
 };
-use crate::{bpf::Bpf, clock};
+use crate::{bpf::Bpf, clock, state::Stage};
 
 /// Ends before beginnings, so that nothing is ever begun whose end would be missed.
 const TRACEPOINTS: [&str; 6] =
     ["cgroup_rmdir", "sched_process_exit", "signal_generate", "mark_victim", "sched_process_exec", "cgroup_mkdir"];
 
-/// While a map is too full, each census asks for the next.
+/// While a map is too full, or a read fails, each census asks for the next.
 const BETWEEN_CENSUSES: Duration = Duration::from_secs(5);
+const BETWEEN_ATTACHES: Duration = Duration::from_secs(15);
+const CENSUS_DEADLINE: Duration = Duration::from_secs(30);
 const READ_DEADLINE: Duration = Duration::from_secs(5);
+const QUEUE: usize = 1024;
 
 pub enum Question {
-    Presence(ContainerId),
-    Scene(Option<ContainerId>),
+    Presence(ContainerId, PodUid),
+    Inspect(Option<ContainerId>),
+    InspectPod(PodUid),
 }
 
+type Answer = io::Result<Vec<KernelEvent>>;
+
 pub fn attach(bpf: &Bpf) -> Result<()> {
-    TRACEPOINTS.iter().try_for_each(|name| bpf.attach_tracepoint(name))
+    attach_remaining(bpf, &mut TRACEPOINTS.as_slice())
+}
+
+/// After a failure, the next call goes on from there.
+fn attach_remaining(programs: &dyn Programs, unattached: &mut &[&str]) -> Result<()> {
+    while let [next, rest @ ..] = *unattached {
+        programs.attach(next)?;
+        *unattached = rest;
+    }
+    Ok(())
 }
 
 pub async fn watch(
@@ -50,22 +79,24 @@ pub async fn watch(
         Ok(tracker) => tracker,
         Err(reason) => return feed.down(reason).await,
     };
-    if let Err(error) = attach(&tracker.bpf) {
-        return feed.down(error).await;
+    let mut unattached = TRACEPOINTS.as_slice();
+    while let Err(error) = attach_remaining(&*tracker.programs, &mut unattached) {
+        feed.down(error).await;
+        sleep(BETWEEN_ATTACHES).await;
     }
-    feed.up(&tracker.layout).await;
-    tokio::join!(count_residents(&feed, &tracker, host), answer(&feed, &tracker, questions));
+    feed.up(&tracker.description).await;
+    tokio::join!(take_censuses(&feed, &tracker, host), answer_all(&feed, &tracker, questions));
 }
 
 /// At the start, after a loss, and when the kubelet turns out to keep its pods somewhere else.
-async fn count_residents(feed: &Feed, tracker: &Arc<Tracker>, mut host: watch::Receiver<Host>) {
+async fn take_censuses(feed: &Feed, tracker: &Arc<Tracker>, mut host: watch::Receiver<Host>) {
+    let mut lane = Lane::new(feed, tracker, CENSUS_DEADLINE);
     loop {
         let (asked, root) = (clock::now(), host.borrow().cgroup_root());
-        let counter = Arc::clone(tracker);
-        if let Ok(containers) = spawn_blocking(move || counter.census()).await {
-            feed.send(Event::Kernel(KernelEvent::Census { asked, containers })).await;
+        if !lane.run(move |tracker| tracker.census(asked)).await {
+            tracker.census_wanted.notify_one();
         }
-        tokio::time::sleep(BETWEEN_CENSUSES).await;
+        sleep(BETWEEN_CENSUSES).await;
         tokio::select! {
             () = tracker.census_wanted.notified() => {}
             true = async { host.wait_for(|host| host.cgroup_root() != root).await.is_ok() } => {}
@@ -73,15 +104,75 @@ async fn count_residents(feed: &Feed, tracker: &Arc<Tracker>, mut host: watch::R
     }
 }
 
-async fn answer(feed: &Feed, tracker: &Arc<Tracker>, mut questions: mpsc::Receiver<Asked<Question>>) {
-    while let Some((asked, question)) = questions.recv().await {
-        let tracker = Arc::clone(tracker);
-        let read = spawn_blocking(move || match question {
-            Question::Presence(id) => KernelEvent::Checked { asked, id, presence: tracker.presence(id) },
-            Question::Scene(id) => KernelEvent::Inspected { asked, id, inspection: tracker.scene(id) },
+/// Each kind of question has a queue and a reader of its own, so that one that hangs holds up no other.
+async fn answer_all(feed: &Feed, tracker: &Arc<Tracker>, mut questions: mpsc::Receiver<Asked<Question>>) {
+    let [presence, containers, pods] = [(); 3].map(|()| {
+        let (queue, mut queued) = mpsc::channel::<Asked<Question>>(QUEUE);
+        let mut lane = Lane::new(feed, tracker, READ_DEADLINE);
+        tokio::spawn(async move {
+            while let Some((asked, question)) = queued.recv().await {
+                lane.run(move |tracker| answer(tracker, asked, question)).await;
+            }
         });
-        if let Ok(Ok(event)) = timeout(READ_DEADLINE, read).await {
-            feed.send(Event::Kernel(event)).await;
+        queue
+    });
+    while let Some(asked) = questions.recv().await {
+        let queue = match asked.1 {
+            Question::Presence(..) => &presence,
+            Question::Inspect(_) => &containers,
+            Question::InspectPod(_) => &pods,
+        };
+        if queue.try_send(asked).is_err() {
+            feed.agent.lost(Stage::QueryQueue, 1);
         }
+    }
+}
+
+fn answer(tracker: &Tracker, asked: Instant, question: Question) -> Answer {
+    Ok(match question {
+        Question::Presence(id, pod) => tracker.check(asked, id, &pod)?,
+        Question::Inspect(id) => {
+            let inspection = tracker.inspect(&id.map_or(Scope::Node, Scope::Container))?;
+            vec![KernelEvent::Inspected { asked, id, inspection }]
+        }
+        Question::InspectPod(pod) => {
+            let inspection = tracker.inspect(&Scope::Pod(pod.clone()))?;
+            vec![KernelEvent::PodInspected { asked, pod, inspection }]
+        }
+    })
+}
+
+/// One kind of read, from the tracker to the engine. One that fails gives no answer, and is counted.
+struct Lane {
+    feed: Feed,
+    tracker: Arc<Tracker>,
+    reader: Reader<Vec<KernelEvent>>,
+    is_failing: bool,
+}
+
+impl Lane {
+    fn new(feed: &Feed, tracker: &Arc<Tracker>, deadline: Duration) -> Self {
+        Self { feed: feed.clone(), tracker: Arc::clone(tracker), reader: Reader::new(deadline), is_failing: false }
+    }
+
+    /// Returns whether it answered.
+    async fn run(&mut self, read: impl FnOnce(&Tracker) -> Answer + Send + 'static) -> bool {
+        let tracker = Arc::clone(&self.tracker);
+        let answer = self.reader.read(move || read(&tracker)).await;
+        let was_failing = std::mem::replace(&mut self.is_failing, answer.is_err());
+        match answer {
+            Ok(events) => {
+                for event in events {
+                    self.feed.send(Event::Kernel(event)).await;
+                }
+            }
+            Err(error) => {
+                self.feed.agent.lost(Stage::KernelRead, 1);
+                if !was_failing {
+                    warn!("cannot read /proc or the cgroup files: {error}. What rests on that read stays unknown");
+                }
+            }
+        }
+        !self.is_failing
     }
 }

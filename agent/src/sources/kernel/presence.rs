@@ -1,50 +1,85 @@
-//! What is in a container's cgroup right now.
+//! Which process is a container's init, for a container whose start no tracepoint saw.
 
-use std::{
-    collections::BTreeSet,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{io, time::Duration};
 
 use plegwatch_engine::Pid;
 
-use crate::sources::procfs::{self, Stat};
+use super::{
+    Tracker,
+    bundles::{InitRecord, Store},
+    process_names,
+    table::Container,
+};
+use crate::sources::procfs::Stat;
 
-/// A workload decides how many child cgroups and processes it has, so the walk has bounds.
-const MAX_CGROUPS: usize = 256;
-const MAX_PROCESSES: usize = 4096;
+/// A file's time may be rounded down.
+const FILE_TIME_SLACK: Duration = Duration::from_secs(2);
 
-pub fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+pub enum Init {
+    /// It may be a zombie.
+    Exists(Stat),
+    Reaped,
+    /// Something runs that may be init, or may become it.
+    Unidentified,
+    NoTrace,
 }
 
-/// The processes of a cgroup and of those below it. Zombies are not listed.
-pub fn members(cgroup: &Path) -> BTreeSet<Pid> {
-    let mut members = BTreeSet::new();
-    let mut unread = vec![cgroup.to_owned()];
-    for _ in 0..MAX_CGROUPS {
-        let Some(folder) = unread.pop() else { break };
-        let listing = fs::read_to_string(folder.join("cgroup.procs")).unwrap_or_default();
-        members.extend(listing.lines().filter_map(|pid| pid.parse().ok().map(Pid)).take(MAX_PROCESSES - members.len()));
-        unread.extend(subfolders(&folder).take(MAX_CGROUPS));
+impl Tracker {
+    /// The runtime's record comes first, since it alone tells init from a process that was started beside it.
+    pub(super) fn find_init(&self, container: &Container, stores: &[Store]) -> io::Result<Init> {
+        let record =
+            stores.iter().find_map(|store| store.init_of(&self.procfs, container.id).transpose()).transpose()?;
+        let news = record.filter(|record| container.init.is_none_or(|known| known.pid != record.pid));
+        let recorded = news.map(|record| self.check_record(&record, container)).transpose()?;
+        Ok(match (recorded, container.init) {
+            (Some(Init::Exists(stat)), _) => Init::Exists(stat),
+            (_, Some(known)) => self.procfs.stat_of(known)?.map_or(Init::Reaped, Init::Exists),
+            (Some(Init::Reaped), None) => Init::Reaped,
+            (Some(_), None) => self.oldest_member(container)?.map_or(Init::Unidentified, Init::Exists),
+            (None, None) if self.has_no_process(container)? => Init::NoTrace,
+            (None, None) => self.oldest_member(container)?.map_or(Init::Unidentified, Init::Exists),
+        })
     }
-    members
+
+    /// The PID may have gone to a stranger since. Its start time and its place each tell, and must agree.
+    fn check_record(&self, record: &InitRecord, container: &Container) -> io::Result<Init> {
+        let Some(stat) = self.procfs.stat(record.pid)? else { return Ok(Init::Reaped) };
+        let is_older = stat.started.since_boot() <= record.written + FILE_TIME_SLACK;
+        let is_in_place = self.procfs.name(stat.parent)?.is_some_and(|parent| process_names::is_shim(&parent))
+            || self.member_pids(container)?.contains(&stat.pid);
+        Ok(match (is_older, is_in_place) {
+            (true, true) if stat.is_dead() || !awaits_start(&stat) => Init::Exists(stat),
+            (false, false) => Init::Reaped,
+            _ if stat.is_dead() => Init::Reaped,
+            _ => Init::Unidentified,
+        })
+    }
+
+    /// Only if it leads a PID namespace. In a shared one, the oldest may be a child that has outlived init.
+    fn oldest_member(&self, container: &Container) -> io::Result<Option<Stat>> {
+        let stats = self.member_pids(container)?.into_iter().filter_map(|pid| self.procfs.stat(pid).transpose());
+        let oldest = stats.collect::<io::Result<Vec<_>>>()?.into_iter().min_by_key(Stat::id);
+        Ok(oldest.filter(|stat| !awaits_start(stat) && self.procfs.leads_pid_namespace(stat.pid)))
+    }
+
+    fn member_pids(&self, container: &Container) -> io::Result<Vec<Pid>> {
+        let members = container.live_cgroup().map(|cgroup| self.cgroups.members(&cgroup.path)).transpose()?;
+        Ok(members.into_iter().flat_map(|members| members.pids).collect())
+    }
+
+    /// A process elsewhere in the pod's cgroup may be an init that has moved.
+    fn has_no_process(&self, container: &Container) -> io::Result<bool> {
+        if let Some(cgroup) = container.live_cgroup()
+            && (self.cgroups.is_charged(&cgroup.path)? || !self.cgroups.members(&cgroup.path)?.are_none())
+        {
+            return Ok(false);
+        }
+        let strays = self.pod_cgroup(&container.pod)?.map(|pod| self.cgroups.strays(&pod)).transpose()?;
+        Ok(strays.is_none_or(|strays| strays.are_none()))
+    }
 }
 
-/// The tracepoints' rule for a start, applied afterwards. Probes and `kubectl exec` fit it too, but are younger.
-pub fn find_init(members: &BTreeSet<Pid>) -> Option<Pid> {
-    let fits = |pid: Pid| {
-        let stat = Stat::of(pid).filter(|stat| stat.has_executed() && !members.contains(&stat.parent))?;
-        // A leader that has exited before its threads has no namespaces left.
-        let own = procfs::pids_in(format!("/proc/{pid}/task")).find_map(|thread| procfs::namespace(thread, "mnt"))?;
-        (procfs::namespace(stat.parent, "mnt")? != own).then_some((stat.started, pid))
-    };
-    members.iter().copied().filter_map(fits).min().map(|(_, pid)| pid)
-}
-
-/// A zombie is charged to its cgroup until it is reaped.
-pub fn holds_only_zombies(cgroup: &Path) -> bool {
-    let charged = fs::read_to_string(cgroup.join("pids.current")).is_ok_and(|count| count.trim() != "0");
-    charged && members(cgroup).is_empty()
+/// An init that was restored from a checkpoint has not run an exec either, but it has its own name.
+fn awaits_start(stat: &Stat) -> bool {
+    !stat.has_executed() && process_names::is_oci_runtime(&stat.name)
 }

@@ -1,0 +1,88 @@
+//! What a container, a pod or the node's daemons are waiting for.
+//!
+//! Only `/proc` and the cgroup files are read, with bounds. No workload's arguments are kept, and no mount is touched.
+
+mod limits;
+mod mounts;
+mod parts;
+mod syscall;
+mod threads;
+
+use std::{collections::BTreeSet, io};
+
+use plegwatch_engine::{ContainerId, Inspection, Pid, PodUid};
+
+use self::{mounts::MountTable, parts::Processes};
+use super::{Tracker, process_names, table::Container};
+use crate::sources::procfs::ProcessId;
+
+pub enum Scope {
+    /// Only the daemons.
+    Node,
+    Container(ContainerId),
+    Pod(PodUid),
+}
+
+/// What is known of the scope.
+struct Subject<'a> {
+    scope: &'a Scope,
+    containers: Vec<Container>,
+    /// Those of its pod.
+    shims: Vec<ProcessId>,
+    /// The processes in its cgroups.
+    members: BTreeSet<Pid>,
+    kubelet: Option<Pid>,
+}
+
+impl Tracker {
+    pub(super) fn inspect(&self, scope: &Scope) -> io::Result<Inspection> {
+        let processes = Processes::read(&self.procfs)?;
+        let mut pod_cgroup = None;
+        if let Scope::Pod(pod) = scope {
+            let mut shims = processes.all().filter(|process| process_names::is_shim(&process.name));
+            shims.try_for_each(|shim| self.adopt_shim(shim))?;
+            pod_cgroup = self.pod_cgroup(pod)?;
+        }
+        let (containers, pod, shims) = self.known_of(scope);
+        let of_containers =
+            containers.iter().filter_map(|each| Some((Some(each.id), each.live_cgroup()?.path.clone())));
+        let cgroups: Vec<_> = pod_cgroup.iter().map(|path| (None, path.clone())).chain(of_containers).collect();
+        let mut members = BTreeSet::new();
+        for (container, path) in &cgroups {
+            members
+                .extend(if container.is_some() { self.cgroups.members(path) } else { self.cgroups.strays(path) }?.pids);
+        }
+        let kubelet = self.host.borrow().kubelet;
+        let subject = Subject { scope, containers, shims, members, kubelet };
+
+        let node_mounts = MountTable::of_node(&self.procfs, kubelet);
+        let (threads, dead) = threads::read(&self.procfs, &processes.parts(&subject));
+        let mut mounts: Vec<_> = dead.iter().map(|mount| node_mounts.name_dead(mount, pod.as_ref())).collect();
+        if let Scope::Pod(pod) = scope {
+            mounts.extend(node_mounts.foreign_in(pod));
+        }
+        Ok(Inspection {
+            frozen: cgroups.iter().any(|(_, path)| limits::is_frozen(&self.cgroups, path)),
+            threads,
+            mounts,
+            limits_hit: cgroups.iter().flat_map(|(id, path)| limits::hit(&self.cgroups, *id, path)).collect(),
+            pod_cgroup,
+        })
+    }
+
+    fn known_of(&self, scope: &Scope) -> (Vec<Container>, Option<PodUid>, Vec<ProcessId>) {
+        let table = self.table.lock();
+        let (containers, pod) = match scope {
+            Scope::Node => (Vec::new(), None),
+            Scope::Container(id) => {
+                let known = table.containers.get(id);
+                (known.cloned().into_iter().collect(), known.map(|container| container.pod.clone()))
+            }
+            Scope::Pod(pod) => {
+                (table.containers.values().filter(|each| each.pod == *pod).cloned().collect(), Some(pod.clone()))
+            }
+        };
+        let shims = pod.as_ref().map(|pod| table.shims_of(pod)).unwrap_or_default();
+        (containers, pod, shims)
+    }
+}

@@ -1,0 +1,114 @@
+//! What each process's threads wait in, and which of them wait for a mount.
+
+use std::{collections::BTreeMap, thread, time::Duration};
+
+use plegwatch_engine::{Part, Pid, Process, Threads};
+
+use super::{
+    mounts::{MountEntry, MountTable},
+    syscall,
+};
+use crate::sources::procfs::{Procfs, Stat};
+
+const MAX_PROCESSES: usize = 64;
+const MAX_THREADS: usize = 256;
+/// A Go daemon starts another thread for each one that is blocked.
+const MAX_DAEMON_THREADS: usize = 2048;
+const MAX_WAITS_TRACED: usize = 32;
+const MAX_ROWS: usize = 32;
+
+/// A request that is answered within this time was only caught in passing.
+const SECOND_LOOK_AFTER: Duration = Duration::from_millis(40);
+
+/// How the kernel functions begin in which a thread waits for a file system's server, where signals can end the wait.
+const SERVER_WAITS: [&str; 9] =
+    ["request_wait_answer", "fuse_", "nfs", "rpc_", "ceph_", "cifs_", "wait_for_response", "p9_", "autofs"];
+
+struct Thread<'a> {
+    process: &'a Stat,
+    part: Part,
+    id: Pid,
+    state: char,
+    waiting_in: Option<String>,
+    is_held_by_server: bool,
+}
+
+/// Also returns the mounts that they are blocked on, each as its thread sees it.
+pub fn read(procfs: &Procfs, processes: &[(&Stat, Part)]) -> (Vec<Threads>, Vec<MountEntry>) {
+    let mut processes = processes.to_vec();
+    // The container's own processes go last, since there can be any number of them.
+    processes.sort_by_key(|(stat, part)| (*part == Part::Container, stat.state != 'D', *part, stat.pid));
+    let mut threads: Vec<_> =
+        processes.iter().take(MAX_PROCESSES).flat_map(|(stat, part)| threads_of(procfs, stat, *part)).collect();
+    let mounts = trace_waits(procfs, &mut threads);
+
+    let mut groups = BTreeMap::<_, (Threads, bool)>::new();
+    for thread in threads.iter().filter(|thread| thread.part != Part::Daemon || thread.is_odd()) {
+        let Thread { process, part, state, waiting_in, .. } = thread;
+        let (row, is_odd) = groups.entry((process.pid, *state, waiting_in)).or_insert_with(|| {
+            let process = Process { pid: Some(process.pid), name: process.name.clone() };
+            (Threads { part: *part, process, state: *state, waiting_in: waiting_in.clone(), count: 0 }, false)
+        });
+        row.count += 1;
+        *is_odd |= thread.is_odd();
+    }
+    let mut rows: Vec<_> = groups.into_values().collect();
+    rows.sort_by_key(|(row, is_odd)| (!is_odd, row.part == Part::Container));
+    let mut rows: Vec<_> = rows.into_iter().take(MAX_ROWS).map(|(row, _)| row).collect();
+    rows.sort_by_key(|row| (row.part, row.process.pid));
+    (rows, mounts)
+}
+
+fn threads_of<'a>(procfs: &Procfs, process: &'a Stat, part: Part) -> Vec<Thread<'a>> {
+    let read = |id| {
+        let state = procfs.thread_stat(process.pid, id).ok()??.state;
+        let place = procfs.text(process.pid, format_args!("task/{id}/wchan")).ok().flatten();
+        let waiting_in = place.filter(|place| !matches!(place.as_str(), "" | "0"));
+        Some(Thread { process, part, id, state, waiting_in, is_held_by_server: false })
+    };
+    let most = if part == Part::Daemon { MAX_DAEMON_THREADS } else { MAX_THREADS };
+    procfs.threads(process.pid).take(most).filter_map(read).collect()
+}
+
+/// Marks the threads that wait for a file system's server and do not move, and returns the mounts that can be named.
+fn trace_waits(procfs: &Procfs, threads: &mut [Thread<'_>]) -> Vec<MountEntry> {
+    let mut tables = BTreeMap::new();
+    let mut suspects = Vec::new();
+    let waiting = threads.iter_mut().filter(|thread| thread.state == 'D' || thread.waits_for_server());
+    for thread in waiting.take(MAX_WAITS_TRACED) {
+        let (pid, switches) = (thread.process.pid, thread.context_switches(procfs));
+        let table = tables.entry(pid).or_insert_with(|| MountTable::of(procfs, pid));
+        let path = syscall::path_in_use(procfs, pid, thread.id);
+        let mount = path.and_then(|path| table.served_mount_over(&path));
+        if switches.is_some() && (mount.is_some() || thread.waits_for_server()) {
+            suspects.push((thread, switches, mount));
+        }
+    }
+    if !suspects.is_empty() {
+        thread::sleep(SECOND_LOOK_AFTER);
+    }
+    let mut mounts = Vec::<MountEntry>::new();
+    for (thread, switches, mount) in suspects {
+        thread.is_held_by_server = thread.context_switches(procfs) == switches;
+        mounts.extend(mount.filter(|mount| thread.is_held_by_server && !mounts.contains(mount)));
+    }
+    mounts
+}
+
+impl Thread<'_> {
+    fn is_odd(&self) -> bool {
+        matches!(self.state, 'D' | 'T' | 't' | 'Z') || self.part == Part::Reaper || self.is_held_by_server
+    }
+
+    /// A FUSE server that is idle waits in `fuse_dev_do_read`.
+    fn waits_for_server(&self) -> bool {
+        let place = self.waiting_in.as_deref().unwrap_or_default().trim_start_matches('_');
+        SERVER_WAITS.iter().any(|start| place.starts_with(start)) && !place.starts_with("fuse_dev_")
+    }
+
+    /// It grows each time that the thread goes to sleep again.
+    fn context_switches(&self, procfs: &Procfs) -> Option<u64> {
+        let status = procfs.text(self.process.pid, format_args!("task/{}/status", self.id)).ok()??;
+        status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"))?.trim().parse().ok()
+    }
+}

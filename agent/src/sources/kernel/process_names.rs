@@ -1,0 +1,24 @@
+//! What the node's own programs are called. The kernel cuts a name off after 15 bytes.
+
+const OCI_RUNTIMES: [&str; 4] = ["runc", "crun", "youki", "runsc"];
+const RUNTIME_DAEMONS: [&str; 4] = ["containerd", "crio", "dockerd", "cri-dockerd"];
+
+pub fn is_shim(name: &str) -> bool {
+    name.starts_with("containerd-shim") || name.starts_with("conmon")
+}
+
+/// The other shims serve a whole pod.
+pub fn is_shim_of_one_container(name: &str) -> bool {
+    name == "conmon"
+}
+
+/// runc's child is called `runc:[2:INIT]` until it becomes the container. A runtime that runs a sealed copy of itself
+/// is named after that copy, or after its descriptor.
+pub fn is_oci_runtime(name: &str) -> bool {
+    let own = name.strip_prefix("memfd:").unwrap_or(name).split([':', '_']).next().unwrap_or(name);
+    OCI_RUNTIMES.contains(&own) || own.parse::<u16>().is_ok()
+}
+
+pub fn is_runtime_daemon(name: &str) -> bool {
+    RUNTIME_DAEMONS.contains(&name)
+}
