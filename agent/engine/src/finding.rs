@@ -3,24 +3,41 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::names::{ContainerId, Layer, PodUid, vocabulary};
+use crate::{
+    detectors::Kind,
+    names::{ContainerId, Layer, PodUid, vocabulary},
+    subject::Subject,
+};
 
 vocabulary! {
-    Kind {
-        UnitMismatch = "unit_mismatch",
-        StaleCache = "stale_cache",
-        StaleRuntime = "stale_runtime",
-        StaleApi = "stale_api",
-        StatusResyncLoop = "status_resync_loop",
-        WorkerBlocked = "worker_blocked",
-        DuplicateContainer = "duplicate_container",
-        StatusRegression = "status_regression",
-        StalePodResources = "stale_pod_resources",
-        RelistStalled = "relist_stalled",
-        RuntimeCallStuck = "runtime_call_stuck",
-        ExitMisreported = "exit_misreported",
-        ClockStep = "clock_step",
+    /// The worst first.
+    Severity {
+        /// Pages: a pod is wrongly served or duplicated, or the node's software is stuck.
+        Critical = "critical",
+        Warning = "warning",
+        Info = "info",
     }
+}
+
+/// One word for what is behind a finding. The words are public.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cause {
+    pub word: &'static str,
+    pub meaning: &'static str,
+}
+
+impl Cause {
+    pub const UNKNOWN: Self = Self::new("unknown", "nothing that the agent can see explains it");
+
+    pub const fn new(word: &'static str, meaning: &'static str) -> Self {
+        Self { word, meaning }
+    }
+}
+
+/// The same for the same fault of the same thing, whichever agent finds it. It is the 64-bit FNV-1a hash.
+pub(crate) fn uid(node: &str, kind: Kind, subject: &Subject) -> String {
+    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    format!("{:016x}", format!("{node}/{kind}/{subject}").bytes().fold(0xcbf2_9ce4_8422_2325, step))
 }
 
 /// Counts up from 1 in each run of the agent.
@@ -30,8 +47,13 @@ pub struct FindingId(pub u64);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub id: FindingId,
+    pub uid: String,
     pub kind: Kind,
+    pub severity: Severity,
+    /// A [`Cause`]'s word.
+    pub cause: String,
     pub layer: Layer,
+    pub node: String,
     pub namespace: Option<String>,
     pub pod: Option<String>,
     pub pod_uid: Option<PodUid>,
@@ -49,6 +71,10 @@ pub struct Finding {
 }
 
 impl Finding {
+    pub fn close(&mut self, at: String, because: &str) {
+        (self.open, self.closed_at, self.closed_because) = (false, Some(at), Some(because.to_owned()));
+    }
+
     /// The step to show people. An effect's own, such as restarting the kubelet, would leave its cause in place.
     pub fn advice(&self) -> String {
         match self.caused_by {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     finding::Finding,
-    names::{ContainerId, Layer, PodName, PodUid, Transition, vocabulary},
+    names::{ContainerId, Layer, PodName, PodUid, Source, Transition, vocabulary},
     observation::Goroutine,
 };
 
@@ -27,7 +27,7 @@ vocabulary! {
 }
 
 /// A question for a source. One that gets no answer is asked again.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Query {
     /// Whether a container's init lives. The container may never have been seen in the kernel.
     Kernel {
@@ -48,6 +48,18 @@ pub enum Query {
         name: PodName,
     },
     PodResources,
+}
+
+impl Query {
+    pub fn source(&self) -> Source {
+        match self {
+            Self::Kernel { .. } | Self::Inspect(_) | Self::InspectPod(_) => Source::Kernel,
+            Self::Stack(_) => Source::Kubelet,
+            Self::Runtime { .. } => Source::Runtime,
+            Self::Api { .. } => Source::Api,
+            Self::PodResources => Source::PodResources,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,7 +84,7 @@ pub enum Sample {
         accepted: bool,
     },
     WorkerWait(Duration),
-    Exit(Cause),
+    Exit(ExitCause),
     Relist {
         took: Duration,
         succeeded: bool,
@@ -104,7 +116,7 @@ vocabulary! {
 
 vocabulary! {
     /// What ended a container.
-    Cause {
+    ExitCause {
         Code = "code",
         Signal = "signal",
         Oom = "oom",

@@ -43,9 +43,10 @@ impl Sub for Instant {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
+    #[default]
     Nanoseconds,
     Microseconds,
     Milliseconds,
@@ -175,8 +176,7 @@ fn civil_date(days_since_1970: i128) -> (i128, usize, i128) {
 }
 
 /// What the wall clock read at some instant, from which it is known for any other.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct WallClock {
     at_boot: WallTime,
 }

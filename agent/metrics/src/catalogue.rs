@@ -59,8 +59,12 @@ catalogue! {
     FINDINGS_EXPLAINED: Gauge, "plegwatch_findings_explained" {kind}
         "Open findings that another finding causes, and that should raise no alert of their own";
     DETECTOR_ENABLED: Gauge, "plegwatch_detector_enabled" {kind}
-        "0 where this node cannot fully support a detector";
-    FINDING_INFO: Gauge, "plegwatch_finding_info" {kind, namespace, pod, container}
+        "0 where this node cannot fully support a detector, and for all of them while the engine is stalled";
+    UNJUDGED: Gauge, "plegwatch_unjudged_containers" {reason}
+        "Containers that are said to run and cannot be compared with the kernel";
+    ENGINE_AGE: Gauge, "plegwatch_engine_age_seconds" {}
+        "Time since the engine last ran. Over 5, the other gauges are that old";
+    FINDING_INFO: Gauge, "plegwatch_finding_info" {kind, namespace, pod, container, cause}
         "1 for whatever an open finding affects, for at most 50 findings";
     SOURCE_UP: Gauge, "plegwatch_source_up" {source}
         "1 while a source delivers";

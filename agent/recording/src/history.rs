@@ -8,7 +8,7 @@ use plegwatch_engine::Engine;
 
 use crate::{Node, line};
 
-/// A checkpoint costs as much as hundreds of observations, and a quarter of the history is not too much to drop at once.
+/// A snapshot costs as much as hundreds of observations, and a quarter of the history is not too much to drop at once.
 const SEGMENTS_PER_LIMIT: usize = 4;
 /// Text is compressed each time that it has grown to this part of the limit.
 const BLOCKS_OF_TEXT_PER_LIMIT: usize = 4;
@@ -27,17 +27,17 @@ impl Packed {
 }
 
 struct Segment {
-    checkpoint: Packed,
+    snapshot: Packed,
     blocks: Vec<Packed>,
 }
 
 impl Segment {
     fn starting_at(engine: &Engine) -> Self {
-        Self { checkpoint: Packed::of(&line::checkpoint(engine)), blocks: Vec::new() }
+        Self { snapshot: Packed::of(&line::snapshot(engine)), blocks: Vec::new() }
     }
 
     fn size(&self) -> usize {
-        self.checkpoint.bytes.len() + self.blocks.iter().map(|block| block.bytes.len()).sum::<usize>()
+        self.snapshot.bytes.len() + self.blocks.iter().map(|block| block.bytes.len()).sum::<usize>()
     }
 }
 
@@ -72,11 +72,11 @@ impl History {
 
     /// Cheap: the unpacking is left to whoever sends it.
     pub fn bundle(&self, node: &Node, engine: &Engine) -> Bundle {
-        let checkpoint = &self.sealed.front().unwrap_or(&self.open).checkpoint;
+        let snapshot = &self.sealed.front().unwrap_or(&self.open).snapshot;
         let blocks = self.segments().flat_map(|segment| &segment.blocks);
         Bundle {
             head: line::beginning(node),
-            packed: [checkpoint].into_iter().chain(blocks).cloned().collect(),
+            packed: [snapshot].into_iter().chain(blocks).cloned().collect(),
             tail: [&self.lines[..], &line::until(engine.now())].concat(),
         }
     }

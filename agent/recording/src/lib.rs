@@ -1,5 +1,6 @@
 //! The format of recordings and bundles, and their replay. `docs/recordings.md` describes the format.
 
+mod findings;
 mod history;
 mod line;
 mod replay;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::{
     history::{Bundle, History},
-    line::{beginning, checkpoint, is_recording, node, observation, until},
+    line::{beginning, is_recording, node, observation, snapshot, until},
     replay::{Error, MAX_RECORDING_BYTES, Replay},
 };
 

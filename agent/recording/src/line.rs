@@ -1,21 +1,23 @@
 //! A recording is a line that names its version, then lines of `CRC32 JSON`.
 
-use plegwatch_engine::{Engine, Event, Instant, Observation};
+use plegwatch_engine::{Engine, Event, Instant, Observation, snapshot::Snapshot};
 use serde::{Deserialize, Serialize};
 
 use crate::Node;
 
 pub const MAGIC: &str = "plegwatch recording ";
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 const CHECKSUM_DIGITS: usize = 8;
 
 /// Generic only so that writing can borrow what reading owns.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Entry<N = Node, C = Box<Engine>, E = Event> {
+pub enum Entry<N = Node, E = Event> {
     Node(N),
     /// The engine's state, from which a replay starts or resumes.
-    Checkpoint(C),
+    Snapshot(Box<Snapshot>),
+    /// The same in format 1, which is only read.
+    Checkpoint(serde_json::Value),
     Observation {
         at: Instant,
         /// The engine's time when it arrived, if that was later.
@@ -27,7 +29,7 @@ pub enum Entry<N = Node, C = Box<Engine>, E = Event> {
     Until(Instant),
 }
 
-type Borrowed<'a> = Entry<&'a Node, &'a Engine, &'a Event>;
+type Borrowed<'a> = Entry<&'a Node, &'a Event>;
 
 fn encode(entry: &Borrowed<'_>) -> Vec<u8> {
     let mut line = Vec::with_capacity(256);
@@ -47,7 +49,7 @@ pub fn verify(line: &[u8]) -> Option<&[u8]> {
     (checksum == format!("{:08x}", crc32fast::hash(json)).as_bytes()).then_some(json)
 }
 
-/// The lines that every recording starts with. A [`checkpoint`] must follow.
+/// The lines that every recording starts with. A [`snapshot`] must follow.
 pub fn beginning(of: &Node) -> Vec<u8> {
     [format!("{MAGIC}{VERSION}\n").into_bytes(), node(of)].concat()
 }
@@ -60,8 +62,8 @@ pub fn node(node: &Node) -> Vec<u8> {
     encode(&Entry::Node(node))
 }
 
-pub fn checkpoint(engine: &Engine) -> Vec<u8> {
-    encode(&Entry::Checkpoint(engine))
+pub fn snapshot(engine: &Engine) -> Vec<u8> {
+    encode(&Entry::Snapshot(Box::new(engine.snapshot())))
 }
 
 /// For an observation that `engine` is about to be given.

@@ -5,16 +5,19 @@ use std::{
     time::Duration,
 };
 
-use plegwatch_engine::{Engine, Instant, Observation, Output, WallTime, timeline::Timelines};
+use plegwatch_engine::{
+    Engine, Finding, Instant, Observation, Output, WallTime, snapshot::Snapshot, timeline::Timelines,
+};
 
 use crate::{
     Node,
+    findings::Findings,
     line::{self, Entry, MAGIC, VERSION},
 };
 
 pub const MAX_RECORDING_BYTES: u64 = 1 << 30;
 
-/// Above the checkpoint of a full engine.
+/// Above the snapshot of a full engine.
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
 /// The engine does work for all the time that passes, and a running agent notes the time every minute.
@@ -43,13 +46,17 @@ pub enum Error {
 #[derive(Default)]
 pub struct Replay {
     pub node: Node,
+    /// As it was at the end.
     pub engine: Engine,
+    findings: Findings,
     pub timelines: Timelines,
     skips_timelines: bool,
     pub observations: u64,
     /// The last line was incomplete, as after a crash, and was left out.
     pub cut_short: bool,
     began: Option<Instant>,
+    /// The same by the wall clock of the first agent, where another follows. A reboot may lie between them.
+    began_on: Option<WallTime>,
 }
 
 impl Replay {
@@ -57,15 +64,20 @@ impl Replay {
         Self::default().read(recording)
     }
 
-    /// Takes constant memory, however long the recording is.
+    /// Its memory grows only with the number of findings.
     pub fn without_timelines(recording: impl BufRead) -> Result<Self, Error> {
         Self { skips_timelines: true, ..Self::default() }.read(recording)
+    }
+
+    /// Every finding, oldest first. Those of an agent that was restarted are numbered on from the ones before.
+    pub fn findings(&self) -> Vec<&Finding> {
+        self.findings.all()
     }
 
     /// When its first observation was made, and when it ends.
     pub fn period(&self) -> (WallTime, WallTime) {
         let end = self.engine.now();
-        (self.engine.date(self.began.unwrap_or(end)), self.engine.date(end))
+        (self.began_on.unwrap_or(self.engine.date(self.began.unwrap_or(end))), self.engine.date(end))
     }
 
     fn read(mut self, recording: impl BufRead) -> Result<Self, Error> {
@@ -84,7 +96,7 @@ impl Replay {
                 Some(json) => {
                     let entry = serde_json::from_slice(json)
                         .map_err(|error| corrupt(&format!("{:.200}", error.to_string())))?;
-                    self.apply(entry).map_err(corrupt)?;
+                    self.apply(entry).map_err(|what| corrupt(&what))?;
                 }
                 None if len == MAX_LINE_BYTES => return Err(corrupt("it is longer than 64 MiB")),
                 None if text.ends_with(b"\n") && text.trim_ascii().is_empty() => {}
@@ -106,13 +118,13 @@ impl Replay {
         self.began.map(|_| self).ok_or(Error::Empty)
     }
 
-    fn apply(&mut self, entry: Entry) -> Result<(), &'static str> {
+    fn apply(&mut self, entry: Entry) -> Result<(), String> {
         match entry {
             Entry::Node(node) => self.node = node,
-            Entry::Checkpoint(engine) => {
-                self.engine = *engine;
-                self.began.get_or_insert(self.engine.now());
-                self.timelines.start_from(&self.engine);
+            Entry::Snapshot(snapshot) => self.resume_from(*snapshot),
+            Entry::Checkpoint(checkpoint) => {
+                let snapshot = Snapshot::from_format_1(&checkpoint, &self.node.name);
+                self.resume_from(snapshot.map_err(|error| format!("{:.200}", error.to_string()))?);
             }
             Entry::Until(now) => self.advance(now)?,
             Entry::Observation { at, seen, event } => {
@@ -129,8 +141,22 @@ impl Replay {
         Ok(())
     }
 
+    fn resume_from(&mut self, snapshot: Snapshot) {
+        let ended = self.engine.date(self.engine.now());
+        if self.observations > 0 {
+            self.began_on = Some(self.period().0);
+        }
+        self.engine = Engine::restore(snapshot);
+        self.findings.resume(&ended.to_string(), &self.engine.findings());
+        self.began.get_or_insert(self.engine.now());
+        if !self.skips_timelines {
+            self.timelines.start_from(&self.engine);
+        }
+        self.note_findings();
+    }
+
     fn advance(&mut self, to: Instant) -> Result<(), &'static str> {
-        self.began.ok_or("no checkpoint comes before it")?;
+        self.began.ok_or("no snapshot comes before it")?;
         if to - self.engine.now() > LONGEST_SILENCE {
             return Err("its time is over a week after the line before");
         }
@@ -145,10 +171,11 @@ impl Replay {
 
     fn note_findings(&mut self) {
         for output in self.engine.take_outputs() {
-            if let Output::Finding(change, finding) = output
-                && !self.skips_timelines
-            {
-                self.timelines.finding(change, &finding, &self.engine);
+            if let Output::Finding(change, finding) = output {
+                let finding = self.findings.note(&finding);
+                if !self.skips_timelines {
+                    self.timelines.finding(change, finding, &self.engine);
+                }
             }
         }
     }

@@ -1,7 +1,10 @@
 //! What was stored must open, and what is damaged must be refused by name.
 #![cfg(test)]
 
-use std::io::{self, BufReader, Read as _};
+use std::{
+    io::{self, BufReader, Read as _},
+    time::Duration,
+};
 
 use plegwatch_engine::{Engine, Kind, Observation};
 use plegwatch_recording::{self as recording, Error, History, Replay};
@@ -28,7 +31,7 @@ fn entries<'a>(text: &'a str, kind: &'a str) -> impl Iterator<Item = Value> + 'a
 }
 
 fn found(replay: &Replay) -> Vec<(Kind, Option<&str>)> {
-    replay.engine.findings().iter().map(|finding| (finding.kind, finding.pod.as_deref())).collect()
+    replay.findings().iter().map(|finding| (finding.kind, finding.pod.as_deref())).collect()
 }
 
 /// Everything in `stored` is in `kept`, which may have gained members.
@@ -51,7 +54,7 @@ fn format_1_replays_to_what_was_found_live() {
         [(Kind::UnitMismatch, None), (Kind::StaleCache, Some("web")), (Kind::StatusResyncLoop, Some("worker"))]
     );
     let stall = replay(STALL).unwrap();
-    let roots = stall.engine.findings().into_iter().filter(|finding| finding.caused_by.is_none());
+    let roots = stall.findings().into_iter().filter(|finding| finding.caused_by.is_none());
     assert_eq!(
         roots.map(|root| root.evidence["call"].as_str()).collect::<Vec<_>>(),
         [Some("UpdateContainerResources")]
@@ -60,20 +63,14 @@ fn format_1_replays_to_what_was_found_live() {
 }
 
 #[test]
-fn nothing_that_format_1_stored_is_dropped_on_reading() {
+fn no_observation_that_format_1_stored_is_dropped_on_reading() {
     for sample in [DEMO, STALL] {
-        for stored in entries(sample, "checkpoint") {
-            let engine: Engine = serde_json::from_value(stored.clone()).unwrap();
-            assert!(is_kept(&stored, &serde_json::to_value(engine).unwrap()), "{stored}");
-        }
         for stored in entries(sample, "observation") {
             let observation: Observation = serde_json::from_value(stored.clone()).unwrap();
             assert!(is_kept(&stored["event"], &serde_json::to_value(observation.event).unwrap()), "{stored}");
         }
         assert_eq!(replay(sample).unwrap().observations, entries(sample, "observation").count() as u64);
     }
-    let state = entries(STALL, "checkpoint").last().unwrap();
-    assert!(state["cx"]["ledger"]["open"][0].is_array(), "this sample should hold a checkpoint with open findings");
 }
 
 #[test]
@@ -98,7 +95,7 @@ fn a_recording_survives_the_ways_that_text_travels() {
         DEMO.trim_end().to_owned(),
         format!("{}{DEMO}", &DEMO[..DEMO.len() / 2]),
     ] {
-        assert_eq!(replay(&text).unwrap().engine.findings(), expected.engine.findings());
+        assert_eq!(replay(&text).unwrap().findings(), expected.findings());
     }
 }
 
@@ -123,10 +120,10 @@ fn other_files_are_named_for_what_they_are() {
         (Vec::new(), "not a plegwatch recording"),
         (b"\x1f\x8b\x08".to_vec(), "compressed"),
         (b"\xff\xfep\0".to_vec(), "UTF-16"),
-        (DEMO.replacen("recording 1", "recording 2", 1).into(), "upgrade plegwatch"),
-        (format!("{DEMO}plegwatch recording 2\n").into(), "upgrade plegwatch"),
+        (DEMO.replacen("recording 1", "recording 3", 1).into(), "upgrade plegwatch"),
+        (format!("{DEMO}plegwatch recording 3\n").into(), "upgrade plegwatch"),
         (header.into(), "ends before anything was recorded"),
-        (format!("{header}{}", line(r#"{"until":5}"#)).into(), "no checkpoint comes before it"),
+        (format!("{header}{}", line(r#"{"until":5}"#)).into(), "no snapshot comes before it"),
         (format!("{DEMO}{}", line(r#"{"until":18446744073709551615}"#)).into(), "over a week"),
         (format!("{DEMO}{}", line(r#"{"surprise":1}"#)).into(), "unknown variant"),
     ] {
@@ -143,7 +140,7 @@ fn an_endless_line_is_refused() {
 #[test]
 fn a_history_that_has_dropped_its_start_still_replays_to_the_same_findings() {
     for sample in [DEMO, STALL] {
-        let mut engine: Engine = serde_json::from_value(entries(sample, "checkpoint").next().unwrap()).unwrap();
+        let mut engine = Engine::new(Duration::from_secs(10));
         let mut history = History::new(8192, &engine);
         let node = replay(sample).unwrap().node;
         let mut dropped = 0;
@@ -156,7 +153,7 @@ fn a_history_that_has_dropped_its_start_still_replays_to_the_same_findings() {
             let (size, bytes) = (bundle.size(), bundle.into_chunks().flatten().collect::<Vec<_>>());
             let replayed = Replay::without_timelines(&bytes[..]).unwrap();
             assert_eq!((size, &replayed.node), (bytes.len(), &node));
-            assert_eq!(replayed.engine.findings(), engine.findings(), "after {count} observations");
+            assert_eq!(replayed.findings(), engine.findings(), "after {count} observations");
             dropped = count - replayed.observations;
         }
         assert!(dropped > 0, "the history never filled");

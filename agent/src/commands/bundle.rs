@@ -34,7 +34,7 @@ pub fn run(options: &BundleOptions) -> Result<ExitCode> {
     file.and_then(|mut file| file.write_all(&bundle))
         .with_context(|| format!("cannot write {} (name another file, or - for standard output)", path.display()))?;
 
-    let (observations, findings) = (replay.observations, replay.engine.findings().len());
+    let (observations, findings) = (replay.observations, replay.findings().len());
     if options.output.json {
         let (from, to, path) = (from.to_string(), to.to_string(), path.to_string_lossy());
         print_json(

@@ -73,6 +73,9 @@ fn describe_pod(page: &mut Page, pod: &PodExplanation) {
         );
         page.paragraph("Last end:  ", Style::Plain, &text);
     }
+    for note in &pod.notes {
+        page.paragraph("Note:      ", Style::Warning, note);
+    }
     conclude(page, &pod.calls, &pod.verdict, &pod.findings);
 }
 
@@ -99,7 +102,9 @@ fn describe_node(page: &mut Page, node: &Node, state: &NodeExplanation) {
         String::new()
     };
     page.paragraph("PLEG:      ", Style::Plain, &format!("{mode}{fallback}{stall}"));
-    page.paragraph("Kernel:    ", Style::Plain, &format!("{} containers running", state.running_containers));
+    let unjudged = Some(state.unjudged_containers).filter(|count| *count > 0);
+    let unjudged = unjudged.map_or(String::new(), |count| format!(", and {count} that cannot be judged"));
+    page.paragraph("Kernel:    ", Style::Plain, &format!("{} containers running{unjudged}", state.running_containers));
     for layer in &state.layers {
         let (style, text) = match layer.containers_behind {
             _ if !layer.watched => (Style::Warning, "not watched".to_owned()),

@@ -29,7 +29,7 @@ pub fn run(options: &ReplayOptions) -> Result<ExitCode> {
         let explanation = Explanation::of(&replay.engine, &replay.node, pod.as_ref(), replay.engine.now());
         return explain::show(&explanation.map_err(anyhow::Error::msg)?, options.output.json);
     }
-    let found = replay.engine.findings();
+    let found = replay.findings();
     if options.output.json {
         print_json(&found)?;
         return Ok(ExitCode::SUCCESS);

@@ -28,7 +28,7 @@ pub fn page(replay: &Replay, pod: &PodName, steps: &[Step]) -> String {
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
          <title>{pod}: plegwatch timeline</title>\n<style>\n{style}</style>\n<h1>{pod}</h1>\n<p class=\"about\">{about}</p>\n"
     );
-    for finding in replay.engine.findings() {
+    for finding in replay.findings() {
         if steps.iter().any(|step| finding.pod_uid.as_ref() == Some(&step.pod_uid)) {
             let state = if finding.open { "open" } else { "closed" };
             _ = writeln!(

@@ -23,7 +23,7 @@ use crate::state::{Agent, Stage};
 const QUEUED_LINES: usize = 4096;
 const FLUSH_DEADLINE: Duration = Duration::from_secs(2);
 
-/// After the disk fell behind. A checkpoint is too dear to make for every observation.
+/// After the disk fell behind. A snapshot is too dear to make for every observation.
 const RESUME_AFTER: Duration = Duration::from_secs(5);
 
 enum Message {
@@ -37,7 +37,7 @@ pub struct Recorder {
     file_limit: usize,
     written: usize,
     node: Node,
-    /// Lines were dropped then, so nothing counts before the next checkpoint.
+    /// Lines were dropped then, so nothing counts before the next snapshot.
     interrupted: Option<Instant>,
 }
 
@@ -49,7 +49,7 @@ impl Recorder {
     pub fn start(path: &Path, limit: usize, agent: &Agent) -> Result<Self> {
         let cannot = format!("cannot record to {}", path.display());
         let node = agent.node.lock().clone();
-        let start = [recording::beginning(&node), recording::checkpoint(&agent.engine.lock())].concat();
+        let start = [recording::beginning(&node), recording::snapshot(&agent.engine.lock())].concat();
         let mut file = new_file(path, &start).context(cannot.clone())?;
         let (queue, messages) = mpsc::sync_channel(QUEUED_LINES);
         let (done, finished) = mpsc::channel();
@@ -72,7 +72,7 @@ impl Recorder {
         if self.interrupted.is_some_and(|at| engine.now() < at + RESUME_AFTER) {
             return agent.lost(Stage::History, 1);
         }
-        let mut lines = if self.interrupted.is_some() { recording::checkpoint(engine) } else { Vec::new() };
+        let mut lines = if self.interrupted.is_some() { recording::snapshot(engine) } else { Vec::new() };
         let node = agent.node.lock();
         if *node != self.node || self.interrupted.is_some() {
             self.node = node.clone();
@@ -83,10 +83,10 @@ impl Recorder {
         let (size, message) = if self.written + lines.len() <= self.file_limit {
             (self.written + lines.len(), Message::Lines(lines))
         } else {
-            let start = [recording::beginning(&self.node), recording::checkpoint(engine), line].concat();
+            let start = [recording::beginning(&self.node), recording::snapshot(engine), line].concat();
             (start.len(), Message::NewFile(start))
         };
-        // With little more than a checkpoint in each file, there would be a new file for every few lines.
+        // With little more than a snapshot in each file, there would be a new file for every few lines.
         let too_small = matches!(message, Message::NewFile(_)) && size > self.file_limit / 2;
         self.interrupted = match if too_small { Err(TrySendError::Full(message)) } else { self.queue.try_send(message) }
         {

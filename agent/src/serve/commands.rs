@@ -95,7 +95,10 @@ async fn converse(agent: Arc<Agent>, mut stream: UnixStream) -> io::Result<()> {
         Ok(Request::Findings) => {
             let findings = {
                 let engine = agent.engine.lock();
-                Findings { findings: engine.findings().into_iter().cloned().collect(), blind: engine.blind() }
+                Findings {
+                    findings: engine.findings().into_iter().cloned().collect(),
+                    blind: engine.blind_at(clock::now()),
+                }
             };
             reply(&mut stream, Ok(findings)).await
         }

@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use plegwatch_engine::{Cause, ContainerPhase, Engine, Kind, Layer, OffsetField, Pleg, Source, Transition, Verb};
+use plegwatch_engine::{
+    ContainerPhase, Engine, ExitCause, Kind, Layer, OffsetField, Pleg, Source, Transition, Unjudged, Verb,
+};
 use plegwatch_metrics::{Store, catalogue::*};
 
 use crate::{
@@ -25,7 +27,7 @@ pub fn declare(metrics: &Store) {
         }
     }
     let by_one_label: [(_, Vec<_>); _] = [
-        (&EXITS, Cause::ALL.iter().map(|cause| cause.as_str()).collect()),
+        (&EXITS, ExitCause::ALL.iter().map(|cause| cause.as_str()).collect()),
         (&TIMESTAMP_OFFSET, OffsetField::ALL.iter().map(|field| field.as_str()).collect()),
         (&CONTAINER_PHASE, ContainerPhase::ALL.iter().map(|phase| phase.as_str()).collect()),
         (&FINDINGS, Kind::ALL.iter().map(|kind| kind.as_str()).collect()),
@@ -59,6 +61,15 @@ pub fn refresh(agent: &Agent) {
 
 fn node(engine: &Engine, metrics: &Store) {
     let now = clock::now();
+    metrics.set(&ENGINE_AGE, &[], (now - engine.now()).as_secs_f64());
+    let blind = engine.blind_at(now);
+    for kind in Kind::ALL {
+        metrics.set(&DETECTOR_ENABLED, &[kind.as_str()], (!blind.contains(kind)).into());
+    }
+    let unjudged: Vec<_> = engine.unjudged().collect();
+    for reason in Unjudged::ALL {
+        metrics.set(&UNJUDGED, &[reason.as_str()], unjudged.iter().filter(|each| *each == reason).count() as f64);
+    }
     for layer in Layer::BELIEVERS {
         metrics.set(&OLDEST_PENDING, &[layer.as_str()], engine.oldest_pending(layer, now).as_secs_f64());
     }
@@ -85,15 +96,14 @@ fn findings(engine: &Engine, metrics: &Store) {
         let explained = of_kind().filter(|finding| finding.caused_by.is_some());
         metrics.set(&FINDINGS_OPEN, &[kind.as_str()], of_kind().count() as f64);
         metrics.set(&FINDINGS_EXPLAINED, &[kind.as_str()], explained.count() as f64);
-        metrics.set(&DETECTOR_ENABLED, &[kind.as_str()], engine.supports(*kind).into());
     }
     // Causes come before what they explain, so that the cap never hides one.
-    open.sort_by_key(|finding| finding.caused_by.is_some());
+    open.sort_by_key(|finding| (finding.caused_by.is_some(), finding.severity));
     metrics.clear(&FINDING_INFO);
     for finding in open.iter().take(MAX_FINDING_INFO) {
         let [namespace, pod, container] =
             [&finding.namespace, &finding.pod, &finding.container].map(|name| name.as_deref().unwrap_or_default());
-        metrics.set(&FINDING_INFO, &[finding.kind.as_str(), namespace, pod, container], 1.0);
+        metrics.set(&FINDING_INFO, &[finding.kind.as_str(), namespace, pod, container, &finding.cause], 1.0);
     }
 }
 

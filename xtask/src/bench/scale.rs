@@ -42,7 +42,7 @@ fn replay(program: &Path, pods: u32, lives: u32) -> Result<Replayed> {
         blank: Engine::default(),
     };
     node.to.write_all(&recording::beginning(&recording::Node::default()))?;
-    node.to.write_all(&recording::checkpoint(&Engine::new(Duration::from_secs(60))))?;
+    node.to.write_all(&recording::snapshot(&Engine::new(Duration::from_secs(60))))?;
     node.tell(Event::Clock(WallTime::from_unix(1_800_000_000, 0)))?;
     node.tell(Event::Kubelet(KubeletEvent::Attached { probes: ProbeGroup::ALL.to_vec(), evented_gate: Some(false) }))?;
     Source::ALL.iter().try_for_each(|source| node.tell(Event::Up(*source)))?;
@@ -138,6 +138,7 @@ impl<W: Write> Generator<W> {
             summary: PodSummary { phase: Phase::Running, reason: String::new(), message: String::new() },
             containers: vec![ApiContainer { id, name: "main".into(), state, end: None }],
             invented_ends: Vec::new(),
+            details: None,
         })))
     }
 }

@@ -1,14 +1,51 @@
-//! A file for each way in which Kubernetes can be wrong.
+//! A file for each way in which Kubernetes can be wrong, and the registry of them.
 
-pub mod call_stuck;
-pub mod clock_step;
-pub mod duplicate;
-pub mod exit_misreported;
-pub mod pod_resources;
-pub mod relist_stalled;
-pub mod resync_loop;
-pub mod stale;
-mod stale_report;
-pub mod status_regression;
-pub mod unit_mismatch;
-pub mod worker_blocked;
+mod check;
+mod clock_step;
+mod duplicate_container;
+mod exit_misreported;
+mod relist_stalled;
+mod runtime_call_stuck;
+mod stale;
+mod stale_api;
+mod stale_cache;
+mod stale_pod_resources;
+mod stale_runtime;
+mod status_regression;
+mod status_resync_loop;
+mod unit_mismatch;
+mod worker_blocked;
+
+pub use self::check::*;
+use crate::names::vocabulary;
+
+macro_rules! registry {
+    ($($kind:ident = $name:literal in $module:ident,)*) => {
+        vocabulary! { Kind { $($kind = $name,)* } }
+
+        impl Kind {
+            pub const fn detector(self) -> &'static Detector {
+                match self {
+                    $(Self::$kind => &$module::DETECTOR,)*
+                }
+            }
+        }
+    };
+}
+
+// A kind comes before those that usually explain it. Where two findings could explain each other, the later kind wins.
+registry! {
+    UnitMismatch = "unit_mismatch" in unit_mismatch,
+    StaleCache = "stale_cache" in stale_cache,
+    StaleRuntime = "stale_runtime" in stale_runtime,
+    StaleApi = "stale_api" in stale_api,
+    StatusResyncLoop = "status_resync_loop" in status_resync_loop,
+    WorkerBlocked = "worker_blocked" in worker_blocked,
+    DuplicateContainer = "duplicate_container" in duplicate_container,
+    StatusRegression = "status_regression" in status_regression,
+    StalePodResources = "stale_pod_resources" in stale_pod_resources,
+    RelistStalled = "relist_stalled" in relist_stalled,
+    RuntimeCallStuck = "runtime_call_stuck" in runtime_call_stuck,
+    ExitMisreported = "exit_misreported" in exit_misreported,
+    ClockStep = "clock_step" in clock_step,
+}

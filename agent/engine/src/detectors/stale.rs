@@ -1,104 +1,97 @@
-//! `stale_runtime`, `stale_cache` and `stale_api`: the first layer that is still behind the kernel after `stale_after`.
+//! What `stale_runtime`, `stale_cache` and `stale_api` share: of one container, only the first layer that is behind the
+//! kernel is blamed, and its time starts once the layer before it knows.
 
-use std::time::Duration;
+use serde_json::json;
 
-use super::stale_report;
+use super::{Confirmation, Fault, Report, Status};
 use crate::{
-    context::Context,
-    finding::Kind,
-    ledger::Subject,
-    names::{ContainerId, Layer, Source},
+    finding::Cause,
+    names::Layer,
     observation::{Presence, State},
     output::Query,
-    pending::runtime_query,
-    time::Instant,
+    time::{Instant, Span},
     world::{
         World,
-        container::{Container, Reply, Truth},
-        pod::Pod,
+        container::{Container, Reply},
+        exits::Death,
+        life::Moment,
+        truth::Truth,
     },
 };
 
-/// How long a check counts as current.
-const SHELF_LIFE: Duration = Duration::from_secs(10);
-
-/// How long a stale cache waits for the stall behind it to be reported first, so that one cause alerts once.
-const CAUSE_FIRST: Duration = Duration::from_secs(15);
-
-const KINDS: [(Layer, Kind); 3] =
-    [(Layer::Runtime, Kind::StaleRuntime), (Layer::Cache, Kind::StaleCache), (Layer::Api, Kind::StaleApi)];
-
-pub fn review(world: &mut World, id: ContainerId, relists_stalled: bool, cx: &mut Context) {
-    let subject = Subject::Container(id);
-    let Some(container) = world.containers.get_mut(&id) else { return };
-    let Some(pod) = world.pods.get(&container.pod) else { return };
-    for (layer, kind) in KINDS {
-        let belief = container.belief(layer);
-        if belief.behind_since.is_none() {
-            let known =
-                belief.state.is_some() && cx.sight.is_up(Source::Kernel) && (layer != Layer::Api || pod.is_served());
-            cx.close(kind, &subject, if known { "the layer caught up" } else { "it can no longer be judged" });
-        }
-    }
-    let Some((layer, kind)) = KINDS.into_iter().find(|(layer, _)| container.belief(*layer).behind_since.is_some())
-    else {
-        return;
+/// The kernel's fact that `layer` is the first to contradict, and since when it does. Otherwise, the check's answer.
+pub fn behind<'a>(world: &World, container: &Container, layer: Layer) -> Result<(Truth, Instant), Status<'a>> {
+    let belief = container.belief(layer);
+    let Some(truth) = world.truth(container) else {
+        let hidden = Status::fine("its runtime handler hides its processes");
+        return Err(if world.is_sandboxed(&container.pod) { hidden } else { Status::Unknown });
     };
-    if cx.ledger.any_open_of(&KINDS.map(|(_, kind)| kind), &subject) || !cx.sight.supports(kind) {
-        return;
-    }
-    let Some(deadline) = blameable_since(container, pod, layer, cx).map(|since| since + cx.stale_after) else { return };
-    let cause_is_coming = layer == Layer::Cache
-        && relists_stalled
-        && !cx.ledger.is_open(Kind::RelistStalled, &Subject::Node(Layer::Cache));
-    if cx.reached(if cause_is_coming { deadline + CAUSE_FIRST } else { deadline })
-        && is_confirmed(container, pod, layer, deadline, cx)
-        && let Some(report) = stale_report::report(world, id, layer, cx)
-    {
-        cx.report(kind, subject, report);
+    belief.current().ok_or(Status::Unknown)?;
+    let since = belief.behind_since.ok_or(Status::fine("the layer caught up"))?;
+    let mut earlier =
+        Layer::BELIEVERS.into_iter().filter(|earlier| *earlier < layer).map(|each| container.belief(each));
+    let is_first = earlier.all(|earlier| earlier.behind_since.is_none());
+    // An init that has passed its exit but is no zombie yet has not ended, and only its shim can be at fault for that.
+    let is_exiting = matches!(container.life.presence, Some(Presence::Alive(_))) && !matches!(truth, Truth::Running(_));
+    let shim_holds_it = || world.inspection(Some(container.id), since).is_some_and(|seen| seen.shim_holds_init());
+    let is_certain = container.life.presence != Some(Presence::Unidentified)
+        && (!is_exiting || (layer == Layer::Runtime && shim_holds_it()));
+    if is_first && is_certain { Ok((truth, since)) } else { Err(Status::Unknown) }
+}
+
+/// The kernel and one more source are asked again, past every event stream, before anyone is accused.
+pub fn suspect<'a>(
+    world: &World,
+    container: &Container,
+    fault: Fault<'a>,
+    witness: Query,
+) -> (Fault<'a>, Confirmation) {
+    let confirmation = Confirmation {
+        due: fault.since + world.stale_after,
+        not_before: container.changed,
+        answers: vec![container.kernel_query(), witness],
+        evidence: Vec::new(),
+    };
+    (fault, confirmation)
+}
+
+pub fn says(container: &Container, layer: Layer) -> String {
+    match container.belief(layer).state.unwrap_or(State::Unaware) {
+        State::Unaware => "has not heard of that".to_owned(),
+        State::Absent => "does not list it".to_owned(),
+        State::Exited => "says exited".to_owned(),
+        state => format!("still says {state}"),
     }
 }
 
-/// A layer's time starts only once the one before it knows, and only while it is watched.
-fn blameable_since(container: &Container, pod: &Pod, layer: Layer, cx: &Context) -> Option<Instant> {
-    let informed = match layer {
-        Layer::Kernel | Layer::Runtime => container.life.slow_exit_finished.unwrap_or_default(),
-        Layer::Cache => {
-            container.runtime.state.filter(|state| *state != State::Unknown)?;
-            container.runtime.since.max(cx.sight.since(Layer::Runtime.source())?)
-        }
-        // `SyncPod` publishes the status, so the API cannot know before a sync that saw the news.
-        Layer::Api => {
-            container.cache.state.filter(|state| *state != State::Unknown && !pod.syncing)?;
-            container.synced?
-        }
+/// `claim` completes "the container exited, and a minute later …".
+pub fn report(world: &World, container: &Container, truth: Truth, layer: Layer, claim: &str) -> Report {
+    let (about, life) = (world.about(container), &container.life);
+    let fact = match (truth, life.exit) {
+        (Truth::Running(_), _) => "started".to_owned(),
+        (Truth::Ended(_), Some(exit)) => format!("exited with code {}", exit.exit_code()),
+        (Truth::Ended(_) | Truth::NoProcess(_), _) => "was found without a process".to_owned(),
     };
-    Some(informed.max(container.belief(layer).behind_since?).max(cx.sight.since(layer.source())?))
-}
-
-/// Asks again, past every event stream, before anyone is accused.
-fn is_confirmed(container: &mut Container, pod: &Pod, layer: Layer, deadline: Instant, cx: &mut Context) -> bool {
-    let id = container.id;
-    let since = deadline.max(container.changed);
-    let kernel_asked =
-        container.kernel_check.is_recent(since, SHELF_LIFE, || Query::Kernel { id, pod: container.pod.clone() }, cx);
-    let inspected = layer != Layer::Runtime || container.scene.is_taken(Some(id), since, cx);
-    let layer_confirmed = if layer == Layer::Api {
-        let Some(api) = &pod.api else { return false };
-        let query = || Query::Api { pod: api.uid.clone(), name: api.name.clone() };
-        container.api_check.is_recent(since, SHELF_LIFE, query, cx)
-    } else {
-        let query = runtime_query(container);
-        container.runtime_check.is_recent(since, SHELF_LIFE, || query, cx)
-            && match container.runtime_reply {
-                Some(Reply::Answered) => true,
-                Some(Reply::TimedOut) => layer == Layer::Runtime,
-                Some(Reply::Failed) | None => false,
-            }
-    };
-    // An init that has left the tracepoint behind but is no zombie yet is still exiting, and nobody can know more.
-    let alive = container.life.presence.map(|presence| matches!(presence, Presence::Alive(_)));
-    let should_be_alive = matches!(container.truth(), Some(Truth::Running(_)));
-    let held_by_shim = layer == Layer::Runtime && !should_be_alive && container.scene.shim_holds_init();
-    kernel_asked && inspected && layer_confirmed && (alive == Some(should_be_alive) || held_by_shim)
+    let witnessed = |moment: Option<Moment>| moment.and_then(Moment::exact).map(|at| world.date(at));
+    let evidence = json!({
+        "kernel_pid": life.pid,
+        "kernel_started_at": witnessed(life.start),
+        "kernel_exited_at": witnessed(life.end),
+        "kernel_exit_code": life.exit.map(|exit| exit.exit_code()),
+        "kernel_cause": Death::of(life).map(|death| death.to_string()),
+        "kernel_recheck": life.presence.map(|presence| match presence {
+            Presence::Alive(_) if life.is_running() => "the process is alive",
+            Presence::Alive(_) => "the process has not finished exiting",
+            Presence::Dead => "the process is dead",
+            Presence::Empty => "the cgroup is empty",
+            Presence::Unidentified => "the cgroup has processes, and no known init",
+            Presence::NoCgroup => "the cgroup is gone",
+        }),
+        "runtime_state": container.runtime.state,
+        "runtime_call_timed_out": (container.runtime_reply == Some(Reply::TimedOut)).then_some(true),
+        "cache_state": container.cache.current(),
+        "api_state": container.api.current(),
+    });
+    let summary = format!("{} {fact}, and {} later {claim}", about.text(), Span(world.now - truth.since()));
+    Report { layer, about, cause: Cause::UNKNOWN, summary, evidence, next_step: String::new() }
 }

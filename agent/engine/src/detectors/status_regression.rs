@@ -1,49 +1,47 @@
-//! `status_regression`: the API's status of a pod loses information, or leaves a phase that should be final.
+//! The API's status of a pod loses information, or leaves a phase that should be final.
 
 use serde_json::json;
 
+use super::*;
 use crate::{
-    context::Context,
-    finding::Kind,
-    ledger::{About, Report, Subject},
-    names::Layer,
-    observation::{ApiPod, PodSummary},
-    world::pod::Pod,
+    finding::{Cause, Severity},
+    names::{Layer, PodUid},
+    world::{
+        World,
+        coverage::Need,
+        pod::{Pod, Regression},
+    },
 };
 
-fn regression(before: &PodSummary, after: &PodSummary) -> Option<String> {
-    if before.phase != after.phase {
-        return before
-            .phase
-            .is_terminal()
-            .then(|| format!("went from the final phase {} to {}", before.phase, after.phase));
-    }
-    let cleared = |before: &str, after: &str| !before.is_empty() && after.is_empty();
-    let lost = match (cleared(&before.reason, &after.reason), cleared(&before.message, &after.message)) {
-        (true, true) => "reason and message",
-        (true, false) => "reason",
-        (false, true) => "message",
-        (false, false) => return None,
-    };
-    Some(format!("lost its {lost} while its phase stayed {}", after.phase))
+pub const DETECTOR: Detector = Detector {
+    severity: Severity::Warning,
+    title: "A pod's status lost its reason or left a final phase",
+    opens_when: "a reason or message is cleared with the phase unchanged, or a final phase changes",
+    quiet_on: "clearing that comes with a new phase",
+    closes: Closes::AfterNotice,
+    needs: &[Need::API],
+    also_uses: &[],
+    causes: &[],
+    explained_by: &[],
+    check: Check::Pod(check),
+};
+
+fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
+    let Some(regression) = &pod.regression else { return Status::fine("its status has only moved on") };
+    Status::Faulty(Fault::since(regression.at, move || report(world, uid, regression)))
 }
 
-pub fn compare(pod: &mut Pod, before: &ApiPod, after: &ApiPod, cx: &mut Context) {
-    // A static pod's new mirror starts from a blank status.
-    let same_object = before.mirror_uid == after.mirror_uid;
-    let Some(what) = regression(&before.summary, &after.summary).filter(|_| same_object) else { return };
-    pod.regressed_at = Some(cx.now);
-    let about = About { pod_uid: Some(after.uid.clone()), pod: Some(after.name.clone()), ..About::default() };
-    let report = Report {
+fn report(world: &World, uid: &PodUid, regression: &Regression) -> Report {
+    let about = world.about_pod(uid);
+    Report {
         layer: Layer::Api,
-        summary: format!("the status of {} {what}", about.text()),
+        cause: Cause::UNKNOWN,
+        summary: format!("the status of {} {}", about.text(), regression.what),
         about,
-        evidence: json!({ "before": before.summary, "after": after.summary }),
-        next_step:
-            "Controllers that act on the pod's phase or reason may have decided wrongly; the evidence holds what \
-                    was overwritten. The API server's audit log for pods/status names the writer. The kubelet wipes \
-                    any reason or message that it did not set itself."
-                .to_owned(),
-    };
-    cx.report(Kind::StatusRegression, Subject::Pod(after.uid.clone()), report);
+        evidence: json!({ "before": regression.before, "after": regression.after }),
+        next_step: "Controllers that act on the pod's phase or reason may have decided wrongly; the evidence holds what \
+                    was overwritten. The API server's audit log for pods/status names the writer. The kubelet wipes any \
+                    reason or message that it did not set itself."
+            .to_owned(),
+    }
 }

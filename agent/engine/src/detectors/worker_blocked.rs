@@ -1,84 +1,61 @@
-//! `worker_blocked`: under the Evented PLEG, pod workers sit waiting for the cache-wide tick.
+//! Under the Evented PLEG, pod workers sit waiting for the cache-wide tick.
 
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::*;
 use crate::{
-    context::Context,
-    finding::Kind,
-    ledger::{About, Report, Subject},
+    finding::{Cause, Severity},
     names::Layer,
+    observation::ProbeGroup,
     output::Pleg,
-    pleg::PlegWatch,
-    time::{Instant, Span},
+    subject::About,
+    time::Span,
+    world::{World, coverage::Need, pleg::PlegState},
 };
 
-const TOO_LONG: Duration = Duration::from_secs(3);
+pub const DETECTOR: Detector = Detector {
+    severity: Severity::Info,
+    title: "Pod workers wait for the Evented PLEG's tick",
+    opens_when: "under the Evented PLEG, workers wait over 3 s for its tick, three times within an hour",
+    quiet_on: "waits for a slow relist",
+    closes: Closes::When("that PLEG is no longer in use"),
+    needs: &[Need::Probes(ProbeGroup::Cache), Need::Probes(ProbeGroup::Relists)],
+    also_uses: &[],
+    causes: &[TICK],
+    explained_by: &[],
+    check: Check::Node(&[Layer::Cache], check),
+};
 
-/// A worker that returns this soon after a tick was woken by it.
-const WAKE_UP: Duration = Duration::from_millis(500);
+const TICK: Cause = Cause::new("evented_pleg_tick", "the Evented PLEG wakes the workers only every 5 s");
 
-/// A pod with no cache entry waits for the tick on any kubelet, so single waits prove nothing.
-const WAITS_THAT_ARE_A_PATTERN: usize = 3;
-const PATTERN_WINDOW: Duration = Duration::from_secs(3600);
-
-const SUBJECT: Subject = Subject::Node(Layer::Cache);
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct WorkerBlocked {
-    /// When each of the latest long waits ended, and how long it was.
-    waits: Vec<(Instant, Duration)>,
+/// The fault is in the kubelet's code, so an idle spell does not end it.
+fn check(world: &World, _: Layer) -> Status<'_> {
+    let pleg = &world.pleg;
+    match (pleg.mode, pleg.tick_waits.first()) {
+        (Some(Pleg::Generic), _) => Status::fine("the Evented PLEG is no longer in use"),
+        (_, Some((first, _))) if pleg.workers_keep_waiting() => Status::Faulty(Fault::since(*first, || report(pleg))),
+        _ => Status::Unknown,
+    }
 }
 
-impl WorkerBlocked {
-    pub fn waited(
-        &mut self,
-        began: Instant,
-        at: Instant,
-        pleg: &PlegWatch,
-        about: impl Fn() -> About,
-        cx: &mut Context,
-    ) {
-        let woken_by_tick = pleg.last_tick.is_some_and(|tick| tick > began && at - tick <= WAKE_UP);
-        if at - began <= TOO_LONG || !woken_by_tick || pleg.mode != Some(Pleg::Evented) {
-            return;
-        }
-        if cx.ledger.is_open(Kind::WorkerBlocked, &SUBJECT) {
-            return;
-        }
-        self.waits.retain(|(ended, _)| at - *ended <= PATTERN_WINDOW);
-        self.waits.push((at, at - began));
-        if self.waits.len() < WAITS_THAT_ARE_A_PATTERN {
-            return;
-        }
-        let longest = self.waits.iter().map(|(_, wait)| *wait).max().unwrap_or_default();
-        let report = Report {
-            layer: Layer::Cache,
-            about: About::default(),
-            summary: format!(
-                "pod workers wait up to {} for the Evented PLEG's 5 s tick, which slows every pod start and deletion",
-                Span(longest)
-            ),
-            evidence: json!({
-                "waits_seconds": self.waits.iter().map(|(_, wait)| wait.as_millis() as f64 / 1e3).collect::<Vec<_>>(),
-                "last_seen_on_pod": about().pod.map(|pod| pod.to_string()),
-                "pleg_mode": Pleg::Evented,
-            }),
-            next_step: "No status is wrong. If pod start and deletion times matter here, turn the EventedPLEG feature \
-                        gate off: under the Generic PLEG the same waits last at most about a second."
+fn report(pleg: &PlegState) -> Report {
+    let waits = pleg.tick_waits.iter().map(|(_, wait)| *wait);
+    Report {
+        layer: Layer::Cache,
+        about: About::default(),
+        cause: TICK,
+        summary: format!(
+            "pod workers wait up to {} for the Evented PLEG's 5 s tick, which slows every pod start and deletion",
+            Span(waits.clone().max().unwrap_or_default())
+        ),
+        evidence: json!({
+            "waits_seconds": waits.map(|wait| wait.as_millis() as f64 / 1e3).collect::<Vec<_>>(),
+            "last_seen_on_pod": pleg.last_waiting_pod,
+            "pleg_mode": Pleg::Evented,
+        }),
+        next_step:
+            "No status is wrong. If pod start and deletion times matter here, turn the EventedPLEG feature gate \
+                    off: under the Generic PLEG the same waits last at most about a second."
                 .to_owned(),
-        };
-        cx.report(Kind::WorkerBlocked, SUBJECT, report);
-    }
-
-    /// The fault is in the kubelet's code, so an idle spell does not close it.
-    pub fn review(&mut self, pleg: &PlegWatch, cx: &mut Context) {
-        if pleg.mode != Some(Pleg::Evented) {
-            self.waits.clear();
-            cx.close(Kind::WorkerBlocked, &SUBJECT, "the Evented PLEG is no longer in use");
-        }
     }
 }

@@ -5,16 +5,15 @@ mod views;
 
 use std::time::Duration;
 
+use self::verdict::Scope;
 pub use self::views::*;
 use crate::{
     Engine,
-    death::Death,
-    detectors::call_stuck,
-    finding::{Finding, Kind},
+    finding::Finding,
     names::{Layer, PodName, PodUid},
-    observation::{Method, State, Target},
-    time::Instant,
-    world::container::{Container, Truth},
+    observation::State,
+    time::{Instant, Span},
+    world::{World, container::Container, exits::Death, truth::Truth},
 };
 
 fn seconds(span: Duration) -> f64 {
@@ -24,49 +23,47 @@ fn seconds(span: Duration) -> f64 {
 impl Engine {
     /// `None` for a pod that the engine knows nothing of.
     pub fn explain_pod(&self, name: &PodName, now: Instant) -> Option<PodExplanation> {
-        let pods = self.world.pods.iter().filter(|(_, pod)| pod.name.as_ref() == Some(name));
-        let uids: Vec<_> = pods.map(|(uid, _)| uid).collect();
+        let world = &self.world;
+        let pods = world.pods.iter().filter(|(_, pod)| pod.name.as_ref() == Some(name));
+        let uids: Vec<_> = pods.clone().map(|(uid, _)| uid).collect();
         let mut containers: Vec<_> =
-            uids.iter().flat_map(|uid| self.world.containers_of(uid)).filter(|known| known.name().is_some()).collect();
+            uids.iter().flat_map(|uid| world.containers_of(uid)).filter(|known| known.name().is_some()).collect();
         containers.sort_by_key(|container| (container.name(), container.life.created.map(|created| created.instant())));
         let deaths = self.deaths_of(name, &containers, now);
         let is_its = |finding: &Finding| {
             finding.namespace.as_ref() == Some(&name.namespace) && finding.pod.as_ref() == Some(&name.name)
         };
-        let causes: Vec<_> = self
-            .cx
-            .ledger
-            .open()
-            .filter(|(_, finding)| is_its(finding))
-            .filter_map(|(_, finding)| finding.caused_by)
-            .collect();
+        let its = self.runner.ledger.open_findings().filter(|finding| is_its(finding));
+        let causes: Vec<_> = its.filter_map(|finding| finding.caused_by).collect();
         let findings = self.open_findings(|finding| is_its(finding) || causes.contains(&finding.id));
         if uids.is_empty() && deaths.is_empty() && findings.is_empty() {
             return None;
         }
-        let calls = self.call_views(now, |uid| uid.is_some_and(|uid| uids.contains(&uid)));
+        // A pod that is replaced under the same name is, to its owner, the one that the API has.
+        let current = pods.max_by_key(|(_, pod)| (pod.api.is_some(), pod.touched));
         Some(PodExplanation {
             namespace: name.namespace.clone(),
             pod: name.name.clone(),
-            verdict: self.verdict(&findings, &containers, now),
-            containers: containers.iter().map(|container| container_view(container, now)).collect(),
+            verdict: self.verdict(Scope::Pod(current), &findings, &containers, now),
+            containers: containers.iter().map(|container| container_view(world, container, now)).collect(),
             deaths,
-            calls,
+            calls: self.call_views(now, |uid| uid.is_some_and(|uid| uids.contains(&uid))),
+            notes: containers.iter().filter_map(|container| inner_oom_note(container, now)).collect(),
             findings,
         })
     }
 
     pub fn explain_node(&self, now: Instant) -> NodeExplanation {
-        let containers: Vec<_> =
-            self.world.containers.values().filter(|container| container.name().is_some()).collect();
-        let backlog = |layer: Layer| LayerBacklog {
-            layer,
-            watched: self.is_up(layer.source()),
-            containers_behind: containers
-                .iter()
-                .filter(|container| container.belief(layer).behind_since.is_some())
-                .count(),
-            oldest_pending_seconds: seconds(self.oldest_pending(layer, now)),
+        let world = &self.world;
+        let containers: Vec<_> = world.containers.values().filter(|container| container.name().is_some()).collect();
+        let backlog = |layer: Layer| {
+            let behind = containers.iter().filter_map(|container| world.seen_behind_since(container, layer));
+            LayerBacklog {
+                layer,
+                watched: self.is_up(layer.source()),
+                containers_behind: behind.clone().count(),
+                oldest_pending_seconds: behind.min().map_or(0.0, |since| seconds(now - since)),
+            }
         };
         let findings = self.open_findings(|_| true);
         NodeExplanation {
@@ -74,24 +71,24 @@ impl Engine {
             pleg_fell_back: self.pleg_fell_back(),
             relist_age_seconds: seconds(self.relist_age(now)),
             running_containers: containers.iter().filter(|container| container.life.is_running()).count(),
+            unjudged_containers: self.unjudged().count(),
             layers: Layer::BELIEVERS.map(backlog).into(),
             calls: self.call_views(now, |_| true),
-            blind: self.blind(),
-            verdict: self.verdict(&findings, &containers, now),
+            blind: self.blind_at(now),
+            verdict: self.verdict(Scope::Node, &findings, &containers, now),
             findings,
         }
     }
 
-    /// The detectors that this node cannot fully support now.
-    pub fn blind(&self) -> Vec<Kind> {
-        Kind::ALL.iter().copied().filter(|kind| !self.supports(*kind)).collect()
-    }
-
-    /// Causes first, and among those, what makes a status wrong before what is merely faulty.
+    /// The worst root first. Among equals, one that explains more comes first.
     fn open_findings(&self, wanted: impl Fn(&Finding) -> bool) -> Vec<Finding> {
-        let mut findings: Vec<_> =
-            self.cx.ledger.open().map(|(_, finding)| finding).filter(|finding| wanted(finding)).cloned().collect();
-        findings.sort_by_key(|finding| (finding.caused_by.is_some(), finding.container_id.is_none(), finding.id));
+        let open = || self.runner.ledger.open_findings();
+        let mut findings: Vec<_> = open().filter(|finding| wanted(finding)).cloned().collect();
+        findings.sort_by_cached_key(|finding| {
+            let effects = open().filter(|other| other.caused_by == Some(finding.id)).count();
+            let is_explained = open().any(|cause| finding.caused_by == Some(cause.id));
+            (is_explained, finding.severity, std::cmp::Reverse(effects), finding.id)
+        });
         findings
     }
 
@@ -99,13 +96,13 @@ impl Engine {
         let view = |container: &str, id, at, death: &Death| DeathView {
             container: container.to_owned(),
             container_id: id,
-            at: self.cx.date(at),
+            at: self.world.date(at),
             age_seconds: seconds(now - at),
             cause: death.cause(),
             exit_code: death.status.exit_code(),
             description: death.to_string(),
         };
-        let noted = self.obituaries.0.iter().filter(|obituary| obituary.pod.as_ref() == Some(name));
+        let noted = self.world.exits.0.iter().filter(|exit| exit.pod.as_ref() == Some(name));
         let fresh = containers.iter().filter(|container| !container.life.death_noted).filter_map(|container| {
             Some(view(container.name()?, container.id, container.life.end?.instant(), &Death::of(&container.life)?))
         });
@@ -113,29 +110,40 @@ impl Engine {
     }
 
     fn call_views(&self, now: Instant, wanted: impl Fn(Option<&PodUid>) -> bool) -> Vec<CallView> {
-        let view = |((method, target), attempts): (&(Method, Option<Target>), &call_stuck::Attempts)| {
-            let about = call_stuck::about(target.as_ref(), attempts.container, &self.world);
+        let views = self.world.calls.unfinished().filter_map(|(key, attempts)| {
+            let about = self.world.about_call(key);
             let named = about.pod_uid.is_some() || about.container_id.is_some();
             let view = CallView {
-                call: *method,
+                call: key.0,
                 about: named.then(|| about.text()),
                 age_seconds: seconds(now - attempts.first),
             };
             wanted(about.pod_uid.as_ref()).then_some(view)
-        };
-        self.calls.unfinished().filter_map(view).collect()
+        });
+        views.collect()
     }
 }
 
-fn container_view(container: &Container, now: Instant) -> ContainerView {
-    let truth = container.truth();
+fn inner_oom_note(container: &Container, now: Instant) -> Option<String> {
+    let kill = container.life.child_oom.as_ref().filter(|kill| kill.inner_cgroup().is_some())?;
+    Some(format!(
+        "{} ago the OOM killer took {} of container {}{}. The workload set that limit itself, and Kubernetes did not.",
+        Span(now - kill.at),
+        kill.victim,
+        container.name()?,
+        kill.limit_text()
+    ))
+}
+
+fn container_view(world: &World, container: &Container, now: Instant) -> ContainerView {
+    let truth = world.truth(container);
     let kernel = LayerView {
         layer: Layer::Kernel,
         state: match truth {
             Some(Truth::Running(_)) => Some(State::Running),
             Some(Truth::Ended(_)) => Some(State::Exited),
             Some(Truth::NoProcess(_)) => Some(State::Absent),
-            None => container.life.has_cgroup().then_some(State::Created),
+            None => (container.life.has_cgroup() && !container.is_believed_running()).then_some(State::Created),
         },
         age_seconds: truth
             .map(Truth::since)
@@ -147,9 +155,9 @@ fn container_view(container: &Container, now: Instant) -> ContainerView {
         let belief = container.belief(layer);
         LayerView {
             layer,
-            state: belief.state,
-            age_seconds: belief.state.map(|_| seconds(now - belief.since)),
-            behind_seconds: belief.behind_since.map(|since| seconds(now - since)),
+            state: belief.current(),
+            age_seconds: belief.current().map(|_| seconds(now - belief.since)),
+            behind_seconds: world.seen_behind_since(container, layer).map(|since| seconds(now - since)),
         }
     };
     ContainerView {
@@ -157,5 +165,6 @@ fn container_view(container: &Container, now: Instant) -> ContainerView {
         container_id: container.id,
         pod_uid: container.pod.clone(),
         layers: [kernel].into_iter().chain(Layer::BELIEVERS.map(believer)).collect(),
+        unjudged: world.unjudged(container),
     }
 }

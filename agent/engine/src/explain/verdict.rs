@@ -1,65 +1,196 @@
-//! What to make of it: the first finding, or else the layer that is furthest behind, or else what is out of view.
+//! What to make of it. Healthy is a claim, so it is what remains once every reason to doubt it is ruled out.
 
 use super::Verdict;
 use crate::{
     Engine,
-    finding::Finding,
-    names::Layer,
+    finding::{Finding, Severity},
+    names::{Layer, PodUid},
+    observation::{Phase, State},
+    obstacle::Obstacle,
+    subject::Subject,
     time::{Instant, Span},
-    world::container::Container,
+    world::{container::Container, pod::Pod, truth::Unjudged},
 };
 
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    Node,
+    /// `None` once its record has gone.
+    Pod(Option<(&'a PodUid, &'a Pod)>),
+}
+
+impl Verdict {
+    fn new(healthy: Option<bool>, summary: impl Into<String>, next_step: impl Into<String>) -> Self {
+        Self { healthy, summary: summary.into(), next_step: Some(next_step.into()).filter(|step| !step.is_empty()) }
+    }
+}
+
 impl Engine {
-    pub(super) fn verdict(&self, findings: &[Finding], containers: &[&Container], now: Instant) -> Verdict {
-        if let Some(root) = findings.first() {
-            return Verdict {
-                healthy: Some(false),
-                summary: root.summary.clone(),
-                next_step: Some(root.next_step.clone()),
-            };
+    pub(super) fn verdict(
+        &self,
+        scope: Scope<'_>,
+        findings: &[Finding],
+        containers: &[&Container],
+        now: Instant,
+    ) -> Verdict {
+        let found = findings.first().map(|root| Verdict::new(Some(false), &root.summary, &root.next_step));
+        if let Some(age) = self.stalled_for(now) {
+            let known = found.as_ref().map_or(String::new(), |found| format!(". Until then: {}", found.summary));
+            let summary =
+                format!("the agent's engine has not run for {}, so all of this is that old{known}", Span(age));
+            let step = "The agent is starved or stuck. Save `plegwatch bundle`, then restart it.";
+            return Verdict::new(found.and(Some(false)), summary, step);
         }
-        let first_behind = |container: &&'_ Container| {
-            let behind = |layer| Some((container.belief(layer).behind_since?, layer, container.id));
-            Layer::BELIEVERS.into_iter().find_map(behind)
+        let of_the_pod = || if let Scope::Pod(pod) = scope { self.pod_trouble(pod, containers, now) } else { None };
+        found
+            .or_else(|| self.layer_behind(containers, now))
+            .or_else(|| self.unjudged_container(containers))
+            .or_else(of_the_pod)
+            .or_else(|| self.out_of_view(scope, containers))
+            .or_else(|| self.node_trouble(scope, now))
+            .unwrap_or_else(|| Verdict::new(Some(true), "every layer agrees with the kernel", ""))
+    }
+
+    fn layer_behind(&self, containers: &[&Container], now: Instant) -> Option<Verdict> {
+        let world = &self.world;
+        let behind = containers.iter().filter_map(|container| {
+            let since = |layer| Some((world.seen_behind_since(container, layer)?, layer, *container));
+            Layer::BELIEVERS.into_iter().find_map(since)
+        });
+        let (since, layer, container) = behind.min_by_key(|(since, ..)| *since)?;
+        let lag = format!(
+            "the {layer} layer is {} behind the kernel on {}",
+            Span(now - since),
+            world.about(container).text()
+        );
+        let seen = world.inspection(Some(container.id), since).filter(|_| layer == Layer::Runtime);
+        let is_syncing = layer == Layer::Api && world.pods.get(&container.pod).is_some_and(|pod| pod.syncing);
+        Some(match (seen.and_then(Obstacle::of), self.runner.finding_due(&Subject::Container(container.id))) {
+            (Some(obstacle), _) => Verdict::new(None, format!("{lag}: {}", obstacle.what), obstacle.next_step),
+            (None, Some(due)) if due > now => {
+                Verdict::new(None, lag, format!("If that lasts for another {}, it is a finding.", Span(due - now)))
+            }
+            _ if is_syncing => Verdict::new(
+                None,
+                format!("{lag}: the kubelet is still syncing the pod, and publishes its status only after that"),
+                "A postStart hook, an image pull or a slow start holds a sync up. `kubectl describe pod` shows the last two.",
+            ),
+            _ => Verdict::new(None, lag, ""),
+        })
+    }
+
+    fn unjudged_container(&self, containers: &[&Container]) -> Option<Verdict> {
+        let world = &self.world;
+        let (container, reason) =
+            containers.iter().find_map(|container| Some((container, world.unjudged(container)?)))?;
+        let inspect = format!("Look at it with `crictl inspect {}`.", container.id.short());
+        let (why, step) = match reason {
+            Unjudged::Sandboxed => {
+                let handler = world.handler(&container.pod).unwrap_or_default();
+                (format!("its runtime handler {handler} hides its processes from the host"), "")
+            }
+            Unjudged::NoProcess => (
+                "the kernel shows no process of it. It is dead, unless its runtime handler hides its processes"
+                    .to_owned(),
+                &*inspect,
+            ),
+            Unjudged::NoInit => ("none of its processes can be told to be its init".to_owned(), &*inspect),
+            Unjudged::RuntimeError => ("the runtime answers with an error when asked about it".to_owned(), &*inspect),
+            Unjudged::KernelUnwatched => return None,
         };
-        let oldest = containers.iter().filter_map(first_behind).min();
-        if let Some((since, layer, container)) =
-            oldest.and_then(|(since, layer, id)| Some((since, layer, self.world.containers.get(&id)?)))
-        {
-            let obstacle = container.scene.obstacle().filter(|_| layer == Layer::Runtime);
-            let why = obstacle.as_ref().map_or(String::new(), |obstacle| format!(": {}", obstacle.what));
-            let wait =
-                format!("Ask again: a finding opens once a layer has been behind for {}.", Span(self.cx.stale_after));
-            return Verdict {
-                healthy: None,
-                summary: format!(
-                    "the {layer} layer is {} behind the kernel on {}{why}",
-                    Span(now - since),
-                    self.world.about(container).text()
-                ),
-                next_step: Some(obstacle.map_or(wait, |obstacle| obstacle.next_step)),
-            };
+        Some(Verdict::new(
+            None,
+            format!("{} is said to run, and is not judged: {why}", world.about(container).text()),
+            step,
+        ))
+    }
+
+    /// The layers may agree on a pod that is not well.
+    fn pod_trouble(&self, pod: Option<(&PodUid, &Pod)>, containers: &[&Container], now: Instant) -> Option<Verdict> {
+        let world = &self.world;
+        let Some(api) = pod.and_then(|(_, pod)| pod.api.as_ref()) else {
+            let is_gone = self.is_up(Layer::Api.source());
+            return is_gone.then(|| Verdict::new(None, "the API has no such pod on this node", ""));
+        };
+        let describe = "`kubectl describe pod` has its events.";
+        if api.terminating {
+            let shown_running = |container: &&&Container| container.api.state == Some(State::Running);
+            let ends = containers.iter().filter(shown_running).filter_map(|container| container.life.end);
+            let dead_for = ends.map(|end| now - end.instant()).max().filter(|age| *age > world.stale_after);
+            return Some(match dead_for {
+                Some(age) => {
+                    let summary =
+                        format!("it is stuck terminating: its container ended {} ago, and is shown running", Span(age));
+                    Verdict::new(Some(false), summary, describe)
+                }
+                None => Verdict::new(None, "it is being deleted", ""),
+            });
         }
-        let unknown = |layer: &&Layer| {
+        match (api.summary.phase, &api.details) {
+            (Phase::Succeeded, _) => None,
+            (Phase::Failed, _) => Some(Verdict::new(Some(false), "it has failed", describe)),
+            (_, Some(details)) => (!details.ready).then(|| Verdict::new(None, "it is not Ready", describe)),
+            (_, None) => {
+                Some(Verdict::new(None, "no layer is behind, but the recording does not say if it is Ready", ""))
+            }
+        }
+    }
+
+    fn out_of_view(&self, scope: Scope<'_>, containers: &[&Container]) -> Option<Verdict> {
+        let is_hidden = |layer: &&Layer| {
             let unheard = |container: &&Container| {
-                **layer != Layer::Kernel && container.life.is_running() && container.belief(**layer).state.is_none()
+                let belief = container.belief(**layer);
+                let is_heard = belief.current().is_some_and(|state| state != State::Unknown);
+                !is_heard
+                    && (container.life.is_running() || belief.behind_since.is_some() || container.is_believed_running())
             };
-            !self.is_up(layer.source()) || containers.iter().any(unheard)
+            let unproven = |container: &&Container| container.is_believed_running() && !container.life.is_running();
+            let is_unsure =
+                if **layer == Layer::Kernel { containers.iter().any(unproven) } else { containers.iter().any(unheard) };
+            is_unsure || !self.is_up(layer.source())
         };
-        match Layer::ALL.iter().filter(unknown).map(|layer| layer.as_str()).collect::<Vec<_>>()[..] {
-            [] => Verdict {
-                healthy: Some(true),
-                summary: "every layer agrees with the kernel".to_owned(),
-                next_step: None,
-            },
-            ref layers => Verdict {
-                healthy: None,
-                summary: format!("nothing is known to be wrong, but not every layer is in view: {}", layers.join(", ")),
-                next_step: Some(
-                    "A new agent needs about 100 s to overhear the whole cache. Its log says why a source is down."
-                        .to_owned(),
-                ),
-            },
+        let layers: Vec<_> = Layer::ALL.iter().filter(is_hidden).map(|layer| layer.as_str()).collect();
+        let blind = self.blind().into_iter().filter(|kind| kind.detector().severity == Severity::Critical);
+        let blind: Vec<_> = blind.filter(|_| matches!(scope, Scope::Node)).map(|kind| kind.as_str()).collect();
+        let what = match (&layers[..], &blind[..]) {
+            ([], []) => return None,
+            ([], blind) => format!("the agent is blind to {}", blind.join(", ")),
+            (layers, _) => format!("not every layer is in view: {}", layers.join(", ")),
+        };
+        let step = "A new agent needs about 100 s to see the whole cache. Its log says why a source is down.";
+        Some(Verdict::new(None, format!("nothing is known to be wrong, but {what}"), step))
+    }
+
+    /// With the node's software stuck, the next change of any pod would go unnoticed.
+    fn node_trouble(&self, scope: Scope<'_>, now: Instant) -> Option<Verdict> {
+        let ledger = &self.runner.ledger;
+        let mut of_the_node = ledger.open.iter().filter(|((subject, _), _)| matches!(subject, Subject::Node(_)));
+        if let Some((_, open)) = of_the_node.find(|(_, open)| open.finding.severity == Severity::Critical) {
+            let root =
+                ledger.open_findings().find(|root| Some(root.id) == open.finding.caused_by).unwrap_or(&open.finding);
+            let summary = format!("nothing is wrong with the pod yet, but its node has a fault: {}", root.summary);
+            return Some(Verdict::new(None, summary, &root.next_step));
+        }
+        let stall = self.relist_age(now);
+        let overdue = self.world.calls.unfinished().find(|(key, attempts)| {
+            let is_its = match scope {
+                Scope::Node => true,
+                Scope::Pod(pod) => pod.is_some_and(|(uid, _)| self.world.about_call(key).pod_uid.as_ref() == Some(uid)),
+            };
+            is_its
+                && self.runner.finding_due(&Subject::Call((*key).clone())).is_some()
+                && now > attempts.overdue_at(self.world.stale_after / 4)
+        });
+        match overdue {
+            Some(((method, _), attempts)) => Some(Verdict::new(
+                None,
+                format!("a {method} call has been unfinished for {}", Span(now - attempts.first)),
+                "",
+            )),
+            None if stall > self.world.stale_after / 4 => {
+                Some(Verdict::new(None, format!("no relist has succeeded for {}", Span(stall)), ""))
+            }
+            None => None,
         }
     }
 }

@@ -3,15 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    finding::{Finding, Kind},
+    detectors::Kind,
+    finding::Finding,
     names::{ContainerId, Layer, PodUid},
     observation::{Method, State},
-    output::{Cause, Pleg},
+    output::{ExitCause, Pleg},
+    world::truth::Unjudged,
 };
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
-    /// `None` where the agent cannot tell.
+    /// True only with proof from every layer, false where something is wrong, and `None` otherwise.
     pub healthy: Option<bool>,
     pub summary: String,
     pub next_step: Option<String>,
@@ -25,6 +27,8 @@ pub struct PodExplanation {
     /// The latest of each container.
     pub deaths: Vec<DeathView>,
     pub calls: Vec<CallView>,
+    /// What is worth knowing and decides nothing.
+    pub notes: Vec<String>,
     pub verdict: Verdict,
     /// Its open findings, and their causes first.
     pub findings: Vec<Finding>,
@@ -36,6 +40,8 @@ pub struct ContainerView {
     pub container_id: ContainerId,
     pub pod_uid: PodUid,
     pub layers: Vec<LayerView>,
+    /// Why it cannot be compared with the kernel.
+    pub unjudged: Option<Unjudged>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -54,7 +60,7 @@ pub struct DeathView {
     pub container_id: ContainerId,
     pub at: String,
     pub age_seconds: f64,
-    pub cause: Cause,
+    pub cause: ExitCause,
     pub exit_code: i32,
     pub description: String,
 }
@@ -72,11 +78,12 @@ pub struct NodeExplanation {
     pub pleg_fell_back: bool,
     pub relist_age_seconds: f64,
     pub running_containers: usize,
+    pub unjudged_containers: usize,
     pub layers: Vec<LayerBacklog>,
     pub calls: Vec<CallView>,
     pub blind: Vec<Kind>,
     pub verdict: Verdict,
-    /// Those that are open, causes first.
+    /// Those that are open, the worst root first.
     pub findings: Vec<Finding>,
 }
 

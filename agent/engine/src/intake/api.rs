@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use super::Intake;
 use crate::{
-    Engine,
-    detectors::{resync_loop, status_regression},
     names::PodUid,
     observation::{ApiContainer, ApiEvent, ApiPod, State},
     time::Instant,
+    world::{Answered, pod::Regression},
 };
 
-impl Engine {
-    pub(super) fn take_in_api(&mut self, event: &ApiEvent, at: Instant) {
+impl Intake<'_> {
+    pub(super) fn take_api(&mut self, event: &ApiEvent, at: Instant) {
         match event {
             ApiEvent::Pod(pod) => self.api_serves(pod, at),
             ApiEvent::Deleted { pod } => self.api_dropped(pod, at),
@@ -25,30 +25,30 @@ impl Engine {
             ApiEvent::Checked { asked, pod, found } => {
                 // The watch will bring this version too, and those before it: only its order shows regressions.
                 let listed = found.as_ref().filter(|found| found.uid == *pod && !found.terminating);
-                self.world.update_containers_of(pod, |container| {
-                    container.api_check.answered(*asked, at);
-                    if listed.is_none() {
-                        container.api.state = None;
-                    }
-                });
-                if let Some(found) = listed {
-                    self.api_lists(pod, &found.containers, at);
+                let answered = Answered { asked: *asked, at };
+                self.world.pods.entry(pod.clone()).and_modify(|pod| pod.api_check = Some(answered));
+                match listed {
+                    Some(found) => self.api_lists(pod, &found.containers, at),
+                    None => self.world.update_containers_of(pod, |container| container.api.doubt(at)),
                 }
-                self.review_family(pod);
+                self.touch_pod(pod);
             }
         }
     }
 
     fn api_serves(&mut self, served: &ApiPod, at: Instant) {
         let uid = &served.uid;
-        let Some(pod) = self.world.pod(uid, &mut self.cx) else { return };
+        let Some(pod) = self.pod(uid) else { return };
         pod.name = Some(served.name.clone());
         if let Some(before) = pod.api.replace(served.clone()).filter(|before| before != served) {
-            resync_loop::status_changed(pod);
-            status_regression::compare(pod, &before, served, &mut self.cx);
+            pod.reconciles.iter_mut().for_each(|streak| streak.count = 0);
+            // A static pod's new mirror starts from a blank status.
+            if before.mirror_uid == served.mirror_uid {
+                pod.regression = Regression::between(&before.summary, &served.summary, at).or(pod.regression.take());
+            }
         }
         for listed in served.containers.iter().filter(|listed| listed.state == State::Running) {
-            self.world.container(listed.id, uid, &mut self.cx);
+            self.container(listed.id, uid);
         }
         self.world.update_containers_of(uid, |container| {
             let dropped = container.api.state == Some(State::Running)
@@ -59,7 +59,7 @@ impl Engine {
             }
         });
         self.api_lists(uid, &served.containers, at);
-        self.review_family(uid);
+        self.touch_pod(uid);
     }
 
     fn api_dropped(&mut self, uid: &PodUid, at: Instant) {
@@ -68,13 +68,13 @@ impl Engine {
         // A deletion is no news of an exit: a forced one comes before it.
         self.world.update_containers_of(uid, |container| container.api.state = None);
         self.api_lists(uid, &[], at);
-        self.review_family(uid);
+        self.touch_pod(uid);
     }
 
     fn api_lists(&mut self, uid: &PodUid, listed: &[ApiContainer], at: Instant) {
         self.world.update_containers_of(uid, |container| match listed.iter().find(|run| run.id == container.id) {
             Some(run) => {
-                container.call(&run.name);
+                container.set_name(&run.name);
                 container.api.hold(run.state, at);
                 if run.end.is_some() {
                     container.reported_end.clone_from(&run.end);

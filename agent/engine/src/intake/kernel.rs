@@ -2,13 +2,17 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use super::Intake;
 use crate::{
-    Engine,
-    ledger::Subject,
     names::{ContainerId, Layer, PodUid},
-    observation::{KernelEvent, Presence, Resident},
+    observation::{KernelEvent, Presence, Resident, Target},
+    subject::Subject,
     time::Instant,
-    world::life::{Life, Moment},
+    world::{
+        Answered,
+        life::{Life, Moment, OomKill},
+        threads::ThreadSnapshot,
+    },
 };
 
 /// Kills within this time count as the first of them, or a stream of kills would put off its finding for ever.
@@ -22,22 +26,19 @@ enum Surprise {
     Uncertain,
 }
 
-impl Engine {
-    pub(super) fn take_in_kernel(&mut self, event: &KernelEvent, at: Instant) {
+impl Intake<'_> {
+    pub(super) fn take_kernel(&mut self, event: &KernelEvent, at: Instant) {
         let now = Some(Moment::Witnessed(at));
         match event {
             KernelEvent::CgroupCreated { id, pod } => {
-                self.witness(*id, pod, at, Surprise::Certain, |life| life.created = now);
                 let pod_runs = self.world.containers_of(pod).any(|other| other.life.is_running());
-                if let Some(container) = self.world.containers.get_mut(id) {
-                    container.joined_running_pod = pod_runs;
-                }
+                self.witness(*id, pod, at, Surprise::Certain, |life| (life.created, life.removed) = (now, None));
+                self.world.containers.entry(*id).and_modify(|container| container.joined_running_pod = pod_runs);
             }
             KernelEvent::Started { id, pod, pid } => self.witness(*id, pod, at, Surprise::Uncertain, |life| {
                 life.created.get_or_insert(Moment::Found(at));
                 life.start = now;
-                life.pid = Some(*pid);
-                life.revive();
+                life.init_lives(*pid);
             }),
             KernelEvent::Exited { id, pod, status, last_signal } => {
                 self.witness(*id, pod, at, Surprise::Certain, |life| {
@@ -51,36 +52,32 @@ impl Engine {
             KernelEvent::CgroupRemoved { id, pod } => {
                 self.witness(*id, pod, at, Surprise::Uncertain, |life| life.removed = now);
             }
-            KernelEvent::OomKill { id, pod, victim, .. } => {
-                let Some(container) = self.world.container(*id, pod, &mut self.cx) else { return };
-                let life = &mut container.life;
-                if victim.pid == life.pid {
-                    life.oom_killed = Some(at);
-                } else if life.oom_victim.as_ref().is_none_or(|(_, earlier)| at - *earlier > ONE_OOM_EPISODE) {
-                    life.oom_victim = Some((victim.clone(), at));
-                }
-                self.review(Subject::Container(*id));
+            KernelEvent::OomKill { id, pod, victim, limit } => {
+                self.oom_killed(*id, pod, OomKill { at, victim: victim.clone(), limit: limit.clone() });
             }
             KernelEvent::Inspected { asked, id, inspection } => {
-                self.calls.inspected(*id, *asked, inspection, at);
-                if let Some(container) = id.and_then(|id| self.world.containers.get_mut(&id)) {
-                    container.scene.answered(*asked, inspection, at);
-                    let subject = Subject::Container(container.id);
-                    self.review(subject);
+                let is_wanted = |id| {
+                    self.world.containers.contains_key(&id)
+                        || self.world.calls.0.keys().any(|(_, target)| *target == Some(Target::Container(id)))
+                };
+                if id.is_none_or(is_wanted) {
+                    let answered = Answered { asked: *asked, at };
+                    self.world.threads.insert(*id, ThreadSnapshot { answered, inspection: inspection.clone() });
+                    self.touch_calls();
+                    self.touch(id.map_or(Subject::Node(Layer::Cache), Subject::Container));
                 }
-                self.review_calls();
             }
             KernelEvent::ShimExited { .. } | KernelEvent::PodInspected { .. } => {}
             KernelEvent::Census { asked, containers } => self.take_census(*asked, containers, at),
             KernelEvent::Checked { asked, id, presence } => {
                 let Some(container) = self.world.containers.get_mut(id) else { return };
-                container.kernel_check.answered(*asked, at);
+                container.kernel_check = Some(Answered { asked: *asked, at });
                 // What was read while the container was changing says less than its tracepoints did.
                 if container.changed <= *asked {
                     container.life.found(*presence, at);
                 }
                 let pod = container.pod.clone();
-                self.review_family(&pod);
+                self.touch_pod(&pod);
             }
         }
     }
@@ -93,32 +90,50 @@ impl Engine {
         surprise: Surprise,
         fact: impl FnOnce(&mut Life),
     ) {
-        let Some(container) = self.world.container(id, pod, &mut self.cx) else { return };
+        let watched = Layer::BELIEVERS.map(|layer| self.world.coverage.has_watched_since(layer.source(), at));
+        let Some(container) = self.container(id, pod) else { return };
         fact(&mut container.life);
-        container.life.presence = None;
+        (container.life.presence, container.life.not_found_since) = (None, None);
         container.changed = container.changed.max(at);
-        for layer in Layer::BELIEVERS {
-            if surprise == Surprise::Certain && self.cx.sight.has_watched_since(layer.source(), at) {
+        for (layer, is_watched) in Layer::BELIEVERS.into_iter().zip(watched) {
+            if surprise == Surprise::Certain && is_watched {
                 container.belief_mut(layer).expect_news(at);
             }
         }
-        self.review_family(pod);
+        self.touch_pod(pod);
+    }
+
+    fn oom_killed(&mut self, id: ContainerId, pod: &PodUid, kill: OomKill) {
+        let Some(container) = self.container(id, pod) else { return };
+        let life = &mut container.life;
+        // A kill at an inner limit is the workload's own business, and must not hide one at a limit that Kubernetes set.
+        let replaces = |earlier: &OomKill| match (earlier.inner_cgroup(), kill.inner_cgroup()) {
+            (Some(_), None) => true,
+            _ => kill.at - earlier.at > ONE_OOM_EPISODE,
+        };
+        if kill.victim.pid == life.pid {
+            life.init_oom = Some(kill);
+        } else if life.child_oom.as_ref().is_none_or(replaces) {
+            life.child_oom = Some(kill);
+        }
+        self.touch(Subject::Container(id));
     }
 
     fn take_census(&mut self, asked: Instant, residents: &[Resident], at: Instant) {
         for Resident { id, pod, presence } in residents {
             let known =
                 self.world.containers.get(id).is_some_and(|known| known.life.start.is_some() && known.changed > asked);
-            if !known && let Some(container) = self.world.container(*id, pod, &mut self.cx) {
+            if !known && let Some(container) = self.container(*id, pod) {
                 container.life.found(*presence, at);
             }
         }
         let counted: BTreeSet<_> = residents.iter().map(|resident| resident.id).collect();
-        for container in self.world.containers.values_mut() {
+        // The census does not look for a container that the kernel has never shown, whose init may be anywhere.
+        for container in self.world.containers.values_mut().filter(|container| container.life.created.is_some()) {
             if container.changed <= asked && !counted.contains(&container.id) {
                 container.life.found(Presence::NoCgroup, at);
             }
         }
-        self.review_everything();
+        self.touch_everything();
     }
 }

@@ -1,27 +1,35 @@
-//! What is overheard in the kubelet.
+//! What the probes in the kubelet show.
 
+use super::Intake;
 use crate::{
-    Engine,
-    detectors::resync_loop,
-    ledger::Subject,
     names::{Layer, PodUid},
-    observation::{CacheWrite, ContainerStatus, Entry, KubeletEvent, State},
+    observation::{CacheWrite, ContainerStatus, Entry, KubeletEvent, ProbeGroup, State, Verb},
     output::{OffsetField, Pleg, Sample},
-    pleg::PlegWatch,
+    scale,
+    subject::Subject,
     time::Instant,
-    world::pod::CacheHistory,
+    world::{
+        coverage::Need,
+        pleg::PlegState,
+        pod::{CacheHistory, Streak},
+        units::{Claim, Field},
+    },
 };
 
-impl Engine {
-    pub(super) fn take_in_kubelet(&mut self, event: &KubeletEvent, at: Instant) {
+const PLEG: Subject = Subject::Node(Layer::Cache);
+
+impl Intake<'_> {
+    pub(super) fn take_kubelet(&mut self, event: &KubeletEvent, at: Instant) {
         match event {
             KubeletEvent::Attached { probes, evented_gate } => {
-                self.cx.sight.attached(probes);
-                self.pleg = PlegWatch::new(*evented_gate, at);
+                self.world.coverage.probes.clone_from(probes);
+                self.world.pleg = PlegState::new(*evented_gate, at);
+                self.world.relists.attached = at;
+                self.touch_everything();
             }
             KubeletEvent::CriEvent(event) => {
-                self.pleg.event(at);
-                self.take_in_cri_event(event, at);
+                self.world.pleg.event(at);
+                self.take_cri_event(event, at);
             }
             KubeletEvent::CacheWrite(write) => self.cache_written(write, at),
             KubeletEvent::CacheRead { pod, began, entry } => self.cache_read(pod, *began, entry, at),
@@ -29,46 +37,50 @@ impl Engine {
                 if let Some(record) = self.world.pods.get_mut(pod) {
                     record.cache = CacheHistory { last_write: Some(at), ..CacheHistory::default() };
                     self.cache_holds(pod, &[], at);
-                    self.review_family(pod);
+                    self.touch_pod(pod);
                 }
             }
-            KubeletEvent::CacheTick => self.pleg.tick(at),
+            KubeletEvent::CacheTick => {
+                self.world.pleg.tick(at);
+                self.touch(PLEG);
+            }
             KubeletEvent::Relist { began, succeeded } => {
-                self.cx.sample(Sample::Relist { took: at - *began, succeeded: *succeeded });
-                self.pleg.relist(at);
-                self.relists.ended(*began, *succeeded, at);
-                self.review(Subject::Node(Layer::Cache));
+                self.sample(Sample::Relist { took: at - *began, succeeded: *succeeded });
+                self.world.pleg.relist(at);
+                self.world.relists.ended(*began, *succeeded, at);
+                if *succeeded {
+                    self.touch_calls();
+                    self.world.calls.relist_succeeded();
+                }
+                self.touch(PLEG);
             }
             KubeletEvent::Unfinished { relist_began, calls } => {
-                self.relists.under_way(*relist_began);
-                self.calls.under_way(calls);
-                self.review_calls();
-                self.review(Subject::Node(Layer::Cache));
+                // Before, for the calls that have ended, and after, for the new ones.
+                self.touch_calls();
+                self.world.relists.under_way(*relist_began);
+                self.world.calls.under_way(calls);
+                self.touch_calls();
+                self.touch(PLEG);
             }
             KubeletEvent::CallFailed { method, began, .. } => {
-                self.relists.call_failed(*method);
-                self.calls.failed(*method, *began, at, &self.cx);
-                self.review_calls();
+                self.world.relists.call_failed(*method);
+                self.world.calls.failed(*method, *began, at, self.world.stale_after);
+                self.touch_calls();
             }
             KubeletEvent::Raised(_) | KubeletEvent::Stack { .. } => {}
             KubeletEvent::SyncEnded { pod } => self.sync_ended(pod, at),
-            KubeletEvent::Reconcile { pod, version } => {
-                if let Some(record) = self.world.pod(pod, &mut self.cx) {
-                    resync_loop::reconciled(record, *version, at);
-                    self.review(Subject::Pod(pod.clone()));
-                }
-            }
+            KubeletEvent::Reconcile { pod, version } => self.reconciled(pod, *version, at),
         }
     }
 
     fn cache_written(&mut self, write: &CacheWrite, at: Instant) {
         let writer = if write.event_time.is_some() { Pleg::Evented } else { Pleg::Generic };
-        self.cx.sample(Sample::CacheWrite { writer, accepted: write.accepted });
+        self.sample(Sample::CacheWrite { writer, accepted: write.accepted });
+        let wall = self.world.clock.at(at);
         if write.time.as_nanos() > 0 {
-            let seconds = write.time.seconds_after(self.cx.clock.at(at));
-            self.cx.sample(Sample::Offset { field: OffsetField::CacheWrite, seconds });
+            self.sample(Sample::Offset { field: OffsetField::CacheWrite, seconds: write.time.seconds_after(wall) });
         }
-        let Some(pod) = self.world.pod(&write.pod, &mut self.cx) else { return };
+        let Some(pod) = self.pod(&write.pod) else { return };
         if write.accepted {
             let holds_error = write.entry == Entry::Error;
             pod.cache = CacheHistory { last_write: Some(at), dated: Some(write.time), holds_error, refused_writes: 0 };
@@ -76,27 +88,38 @@ impl Engine {
             pod.cache.refused_writes = pod.cache.refused_writes.saturating_add(1);
         }
         // Even a refused write shows what the runtime has said.
-        self.overhear(&write.pod, &write.entry, at);
+        self.take_runtime_view(&write.pod, &write.entry, at);
         if write.accepted {
             self.cache_entry_is(&write.pod, &write.entry, at);
         }
-        self.units.cache_written(write, at, || self.world.about_pod(&write.pod), &mut self.cx);
-        self.review_family(&write.pod);
+        // The write's time shows how the kubelet read the runtime's value.
+        let reading = match write.event_time {
+            Some(sent) => scale::unit_read(sent, write.time).map(|unit| (Field::EventCreatedAt, sent, unit)),
+            // A relist's write carries the kubelet's own clock, or the sandbox status's timestamp if there is one.
+            None => scale::misreading(write.time, wall).map(|(sent, unit)| (Field::SandboxTimestamp, sent, unit)),
+        };
+        if let Some((field, sent, read_as)) = reading {
+            self.note_unit(Claim { field, sent, truth: at }, Some(read_as), Some(&write.pod));
+        }
+        self.touch_pod(&write.pod);
     }
 
     fn cache_read(&mut self, uid: &PodUid, began: Instant, entry: &Entry, at: Instant) {
-        self.cx.sample(Sample::WorkerWait(at - began));
-        let Some(pod) = self.world.pod(uid, &mut self.cx) else { return };
-        pod.read_at = Some(at);
-        pod.syncing = true;
+        self.sample(Sample::WorkerWait(at - began));
+        let sees_its_end = self.world.coverage.has(Need::Probes(ProbeGroup::Syncs));
+        let Some(pod) = self.pod(uid) else { return };
+        (pod.read_at, pod.syncing) = (Some(at), sees_its_end);
         // Returns are seen outside the cache's lock, so a read that overlaps a write may show the older entry.
         let overlapped = pod.cache.last_write.is_some_and(|write| write > began);
         if !overlapped {
-            self.overhear(uid, entry, at);
+            self.take_runtime_view(uid, entry, at);
             self.cache_entry_is(uid, entry, at);
         }
-        self.workers.waited(began, at, &self.pleg, || self.world.about_pod(uid), &mut self.cx);
-        self.review_family(uid);
+        if self.world.pleg.worker_waited(began, at) {
+            self.world.pleg.last_waiting_pod = self.world.about_pod(uid).pod.map(|pod| pod.to_string());
+            self.touch(PLEG);
+        }
+        self.touch_pod(uid);
     }
 
     fn sync_ended(&mut self, uid: &PodUid, at: Instant) {
@@ -108,17 +131,36 @@ impl Engine {
                 container.synced.get_or_insert(at);
             }
         });
-        self.review_family(uid);
+        self.touch_pod(uid);
+    }
+
+    fn reconciled(&mut self, uid: &PodUid, version: u64, at: Instant) {
+        // A final phase is held back from the API until the pod has stopped, and is reconciled at each tick until then.
+        // The call shows such a stop to an agent that did not see its sync begin.
+        let world = &*self.world;
+        let is_stopping = world.calls.unfinished().any(|(key, _)| {
+            key.0.verb() == Verb::Stop && world.pod_of(&Subject::Call(key.clone())).as_ref() == Some(uid)
+        });
+        let Some(pod) = self.pod(uid) else { return };
+        if !pod.syncing && !is_stopping {
+            pod.reconciles = Some(match pod.reconciles {
+                Some(streak) if streak.version == version && streak.count > 0 => {
+                    Streak { count: streak.count.saturating_add(1), last: at, ..streak }
+                }
+                _ => Streak { version, count: 1, first: at, last: at },
+            });
+        }
+        self.touch(Subject::Pod(uid.clone()));
     }
 
     /// Takes the names, the timestamps and the runtime's view from an entry.
-    fn overhear(&mut self, uid: &PodUid, entry: &Entry, at: Instant) {
+    fn take_runtime_view(&mut self, uid: &PodUid, entry: &Entry, at: Instant) {
         let Entry::Status { name, containers } = entry else { return };
         self.world.name_pod(uid, name.as_ref());
         for status in containers {
             // Entries list dead containers for as long as the pod lasts. Only a running one needs a new record.
             let wanted = status.state == State::Running || self.world.containers.contains_key(&status.id);
-            if wanted && let Some(container) = self.world.container(status.id, uid, &mut self.cx) {
+            if wanted && let Some(container) = self.container(status.id, uid) {
                 container.note_status(status);
                 container.runtime.advance(status.state, at);
             }
@@ -131,7 +173,7 @@ impl Engine {
             // Workers do not act on an error, so the kubelet goes on believing what it did.
             Entry::Error => {}
             Entry::Unreadable => self.world.update_containers_of(uid, |container| {
-                container.cache.state = None;
+                container.cache.doubt(at);
                 container.cache.forgo_lags(&container.life);
             }),
         }

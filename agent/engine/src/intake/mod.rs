@@ -1,98 +1,176 @@
-//! Turns each observation into facts and beliefs, then has whatever it touched reviewed.
+//! The only code that changes the world. It takes in observations and the passing of time, and notes what they touch.
 
 mod api;
 mod kernel;
 mod kubelet;
+mod measure;
 mod runtime;
+mod upkeep;
+
+use std::collections::VecDeque;
 
 use crate::{
-    Engine,
-    detectors::{clock_step, relist_stalled::Relists},
-    ledger::Subject,
-    names::{Layer, Source},
+    names::{ContainerId, Layer, PodUid, Source},
     observation::{Event, Observation},
-    pleg::PlegWatch,
-    time::Instant,
+    output::{Output, Sample},
+    subject::Subject,
+    time::{Instant, WallClock, WallTime},
+    world::{
+        Answered, ClockStep, World,
+        container::Container,
+        pleg::PlegState,
+        pod::{CacheHistory, Pod},
+        relists::Relists,
+    },
 };
 
-impl Engine {
-    pub(crate) fn take_in(&mut self, observation: &Observation) {
-        let at = observation.at;
-        match &observation.event {
-            Event::Clock(wall) => {
-                clock_step::clock_read(*wall, at, &mut self.clock_stepped_at, &mut self.cx);
-                self.review(Subject::Node(Layer::Kernel));
-            }
-            Event::NodeNamed(_) => {}
+/// Far above any real node, which has 110 pods by default.
+const MAX_CONTAINERS: usize = 16_384;
+const MAX_PODS: usize = 8192;
+
+/// Below a leap second, and above the steps that NTP daemons make in normal work (128 ms).
+const SMALLEST_STEP_SECONDS: f64 = 0.5;
+
+pub struct Intake<'a> {
+    pub world: &'a mut World,
+    pub outputs: &'a mut Vec<Output>,
+    /// The subjects that need another look.
+    pub touched: &'a mut VecDeque<Subject>,
+}
+
+impl Intake<'_> {
+    pub fn pass_time(&mut self, until: Instant) {
+        self.world.now = self.world.now.max(until);
+    }
+
+    pub fn take(&mut self, Observation { at, event }: &Observation) {
+        let at = *at;
+        match event {
+            Event::Clock(wall) => self.clock_read(*wall, at),
+            Event::NodeNamed(name) => self.world.node.clone_from(name),
             Event::Late { until } => {
-                [Source::Runtime, Source::Api].into_iter().for_each(|source| self.gap(source, *until))
+                self.world.coverage.resumed = Some(*until);
+                [Source::Runtime, Source::Api].into_iter().for_each(|source| self.world.coverage.gap(source, *until));
+                self.touch_everything();
             }
-            Event::Up(source) => self.source_up(*source, at),
-            Event::Down(source) => self.source_down(*source),
-            Event::Gap(source) => self.gap(*source, at),
-            Event::Kernel(event) => self.take_in_kernel(event, at),
-            Event::Kubelet(event) => self.take_in_kubelet(event, at),
-            Event::Runtime(event) => self.take_in_runtime(event, at),
-            Event::Api(event) => self.take_in_api(event, at),
+            Event::Up(source) => {
+                self.world.coverage.up(*source, at);
+                self.touch_everything();
+            }
+            Event::Down(source) => self.source_down(*source, at),
+            Event::Gap(source) => {
+                self.world.coverage.gap(*source, at);
+                // The API's watch resumes where it stopped, so a gap there delays news and loses none.
+                if *source == Source::Kubelet {
+                    self.doubt(Layer::Cache, at);
+                }
+                self.touch_everything();
+            }
+            Event::Kernel(event) => self.take_kernel(event, at),
+            Event::Kubelet(event) => self.take_kubelet(event, at),
+            Event::Runtime(event) => self.take_runtime(event, at),
+            Event::Api(event) => self.take_api(event, at),
             Event::PodResources { asked, holdings } => {
-                self.pod_resources.answered(*asked, holdings, at);
-                self.review_pods();
+                self.world.holdings = Some((Answered { asked: *asked, at }, holdings.clone()));
+                self.touched.extend(self.world.pods.keys().cloned().map(Subject::Pod));
             }
         }
     }
 
-    fn source_up(&mut self, source: Source, at: Instant) {
-        self.cx.sight.up(source, at);
-        self.review_everything();
+    fn clock_read(&mut self, wall: WallTime, at: Instant) {
+        let before = std::mem::replace(&mut self.world.clock, WallClock::reading(wall, at));
+        if before.is_set() && wall.seconds_after(before.at(at)).abs() >= SMALLEST_STEP_SECONDS {
+            self.world.clock_step = Some(ClockStep { at: self.world.now, from: before.at(at), to: wall });
+            self.touch(Subject::Node(Layer::Kernel));
+        }
     }
 
-    fn source_down(&mut self, source: Source) {
-        self.cx.sight.down(source);
+    fn source_down(&mut self, source: Source, at: Instant) {
         if source == Source::Kubelet {
-            self.pleg = PlegWatch::default();
-            self.relists = Relists::default();
-            self.calls.abandon();
-            self.units.reset(Layer::Cache, "the kubelet stopped", &mut self.cx);
+            self.kubelet_stopped(at);
         }
-        self.lose_track(source);
+        self.world.coverage.down(source, at);
+        match source {
+            Source::Kubelet => self.doubt(Layer::Cache, at),
+            Source::Api => self.doubt(Layer::Api, at),
+            // These are asked again before anything rests on them.
+            Source::Kernel | Source::Runtime | Source::PodResources => {}
+        }
+        self.touch_everything();
     }
 
-    fn gap(&mut self, source: Source, at: Instant) {
-        if self.cx.sight.is_up(source) {
-            self.cx.sight.up(source, at);
+    fn kubelet_stopped(&mut self, at: Instant) {
+        let world = &mut *self.world;
+        if world.coverage.is_up(Source::Kubelet) {
+            let owed = Some(world.relist_owed_since()).filter(|owed| *owed <= at);
+            world.relists = Relists { inherited: owed, ..Relists::default() };
         }
-        // The API's watch resumes where it stopped, so a gap there delays news and loses none.
-        if source != Source::Api {
-            self.lose_track(source);
+        world.pleg = PlegState::default();
+        world.calls.interrupt(at, world.stale_after);
+        world.units.forget(Layer::Cache);
+        for pod in world.pods.values_mut() {
+            (pod.cache, pod.read_at, pod.syncing) = (CacheHistory::default(), None, false);
         }
     }
 
-    /// The cache and the API are only overheard, so after a gap their beliefs are unknown. The runtime can be asked.
-    fn lose_track(&mut self, source: Source) {
-        for layer in [Layer::Cache, Layer::Api].into_iter().filter(|layer| layer.source() == source) {
-            for container in self.world.containers.values_mut() {
-                container.belief_mut(layer).state = None;
+    fn doubt(&mut self, layer: Layer, at: Instant) {
+        self.world.containers.values_mut().for_each(|container| container.belief_mut(layer).doubt(at));
+    }
+
+    /// The pod's record, made if need be. `None` if the table is full.
+    fn pod(&mut self, uid: &PodUid) -> Option<&mut Pod> {
+        let pods = &mut self.world.pods;
+        if pods.len() >= MAX_PODS && !pods.contains_key(uid) {
+            self.outputs.push(Output::Overflow);
+            return None;
+        }
+        let pod = pods.entry(uid.clone()).or_default();
+        pod.touched = self.world.now;
+        Some(pod)
+    }
+
+    /// The container's record, made if need be. `None` if a table is full.
+    fn container(&mut self, id: ContainerId, pod: &PodUid) -> Option<&mut Container> {
+        if !self.world.containers.contains_key(&id) {
+            if self.world.containers.len() >= MAX_CONTAINERS {
+                self.outputs.push(Output::Overflow);
+                return None;
             }
+            self.pod(pod)?.containers.insert(id);
         }
-        if source == Source::Kubelet {
-            for pod in self.world.pods.values_mut() {
-                pod.forget_kubelet();
-            }
-        }
-        self.review_everything();
+        let changed = self.world.now;
+        let new = || Container { id, pod: pod.clone(), changed, ..Container::default() };
+        Some(self.world.containers.entry(id).or_insert_with(new))
     }
 
-    fn review_pods(&mut self) {
-        for uid in self.world.pods.keys().cloned().collect::<Vec<_>>() {
-            self.review(Subject::Pod(uid));
+    fn sample(&mut self, sample: Sample) {
+        self.outputs.push(Output::Sample(sample));
+    }
+
+    fn touch(&mut self, subject: Subject) {
+        self.touched.push_back(subject);
+    }
+
+    /// A pod and its containers.
+    fn touch_pod(&mut self, uid: &PodUid) {
+        self.touched.extend(self.world.containers_of(uid).map(|container| Subject::Container(container.id)));
+        self.touch(Subject::Pod(uid.clone()));
+    }
+
+    /// With the node, whose relists wait for them.
+    fn touch_calls(&mut self) {
+        if !self.world.calls.0.is_empty() {
+            self.touched.extend(self.world.calls.0.keys().cloned().map(Subject::Call));
+            self.touch(Subject::Node(Layer::Cache));
         }
     }
 
-    fn review_everything(&mut self) {
+    /// What can explain comes before what it can explain.
+    pub fn touch_everything(&mut self) {
+        self.touch_calls();
+        self.touched.extend(Layer::ALL.iter().copied().map(Subject::Node));
         for uid in self.world.pods.keys().cloned().collect::<Vec<_>>() {
-            self.review_family(&uid);
+            self.touch_pod(&uid);
         }
-        self.review_calls();
-        self.review(Subject::Node(Layer::Cache));
     }
 }

@@ -1,34 +1,49 @@
 //! What the runtime says.
 
+use std::time::Duration;
+
+use super::Intake;
 use crate::{
-    Engine,
-    detectors::unit_mismatch::{Claim, Field},
-    ledger::{About, Subject},
     names::{ContainerId, Layer, Transition},
-    observation::{CriEvent, RuntimeAnswer, RuntimeEvent, State},
+    observation::{CriEvent, RuntimeAnswer, RuntimeEvent, State, Target},
+    subject::Subject,
     time::Instant,
-    world::container::{Reply, Role},
+    world::{
+        Answered, World,
+        container::{Container, Reply, Role},
+        units::{Claim, Field},
+    },
 };
 
-impl Engine {
-    pub(super) fn take_in_runtime(&mut self, event: &RuntimeEvent, at: Instant) {
+/// A runtime that has just resumed answers one call as another times out. That singles out no container.
+const CLEARLY_EARLIER: Duration = Duration::from_secs(1);
+
+impl Intake<'_> {
+    pub(super) fn take_runtime(&mut self, event: &RuntimeEvent, at: Instant) {
         match event {
             RuntimeEvent::Identified(runtime) => {
-                if self.runtime.replace(runtime.clone()).is_some_and(|before| before != *runtime) {
-                    self.units.reset(Layer::Runtime, "the runtime was replaced", &mut self.cx);
+                if self.world.runtime.replace(runtime.clone()).is_some_and(|before| before != *runtime) {
+                    self.world.units.forget(Layer::Runtime);
+                    self.touch(Subject::Node(Layer::Runtime));
                 }
             }
-            RuntimeEvent::Answer { asked, id, answer } => self.runtime_answered(*id, *asked, answer, at),
-            RuntimeEvent::Listed { .. } => {}
-            RuntimeEvent::CriEvent(event) => self.take_in_cri_event(event, at),
+            RuntimeEvent::Listed { running } => {
+                for (id, pod) in running {
+                    self.container(*id, pod);
+                    self.touch(Subject::Container(*id));
+                }
+            }
+            RuntimeEvent::Answer { asked, id, answer } => {
+                self.runtime_answered(*id, Answered { asked: *asked, at }, answer);
+                self.touch_calls();
+            }
+            RuntimeEvent::CriEvent(event) => self.take_cri_event(event, at),
         }
     }
 
-    pub(super) fn take_in_cri_event(&mut self, event: &CriEvent, at: Instant) {
-        let claim = Claim { field: Field::EventCreatedAt, sent: event.created_at, truth: at };
-        let about =
-            || self.world.containers.get(&event.id).map_or_else(About::default, |known| self.world.about(known));
-        self.units.judge(claim, about, &mut self.cx);
+    pub(super) fn take_cri_event(&mut self, event: &CriEvent, at: Instant) {
+        let pod = self.world.containers.get(&event.id).map(|known| known.pod.clone());
+        self.note_unit(Claim { field: Field::EventCreatedAt, sent: event.created_at, truth: at }, None, pod.as_ref());
 
         let Some(container) = self.world.containers.get_mut(&event.id) else { return };
         container.runtime.advance(event.state, at);
@@ -40,43 +55,83 @@ impl Engine {
         if let Some(transition) = transition {
             container.event_claim(transition).offer((event.created_at, at));
         }
-        self.review(Subject::Container(event.id));
+        self.touch(Subject::Container(event.id));
     }
 
-    fn runtime_answered(&mut self, id: ContainerId, asked: Instant, answer: &RuntimeAnswer, at: Instant) {
+    fn runtime_answered(&mut self, id: ContainerId, answered: Answered, answer: &RuntimeAnswer) {
+        self.place_call_target(id, answered, answer);
         let Some(container) = self.world.containers.get_mut(&id) else { return };
         let uid = container.pod.clone();
-        container.runtime_check.answered(asked, at);
+        container.runtime_check = Some(answered);
         container.runtime_reply = Some(Reply::Answered);
-        let mut state = None;
         match answer {
             RuntimeAnswer::Container { pod, status, .. } => {
                 container.note_status(status);
-                state = Some(status.state);
+                take_state(container, status.state, answered);
                 self.world.name_pod(&uid, pod.as_ref());
             }
-            RuntimeAnswer::Sandbox { pod, created_at, timestamp, .. } => {
+            RuntimeAnswer::Sandbox { pod, handler, created_at, timestamp, .. } => {
                 container.role = Role::Sandbox;
                 if created_at.is_set() {
                     container.claims.created_at.offer(*created_at);
                 }
                 self.world.name_pod(&uid, pod.as_ref());
-                let claim = Claim { field: Field::SandboxTimestamp, sent: *timestamp, truth: at };
-                self.units.judge(claim, || self.world.about_pod(&uid), &mut self.cx);
+                self.world.pods.entry(uid.clone()).and_modify(|pod| pod.handler.clone_from(handler));
+                let claim = Claim { field: Field::SandboxTimestamp, sent: *timestamp, truth: answered.at };
+                self.note_unit(claim, None, Some(&uid));
             }
-            RuntimeAnswer::NotFound => state = Some(State::Absent),
-            RuntimeAnswer::TimedOut => container.runtime_reply = Some(Reply::TimedOut),
+            RuntimeAnswer::NotFound => take_state(container, State::Absent, answered),
+            RuntimeAnswer::TimedOut => {
+                container.runtime_reply = Some(Reply::TimedOut);
+                self.note_what_holds_listings(id, answered);
+            }
             RuntimeAnswer::Failed => container.runtime_reply = Some(Reply::Failed),
         }
-        if let (Some(state), Some(container)) = (state, self.world.containers.get_mut(&id)) {
-            // News that came while the call was under way may be newer than its answer.
-            if container.runtime.as_of <= asked {
-                container.runtime.hold(state, at);
-            } else {
-                container.runtime.advance(state, at);
-            }
+        self.touch_pod(&uid);
+    }
+
+    /// A call that was stuck before the agent came may be about a sandbox that only the runtime remembers.
+    fn place_call_target(&mut self, id: ContainerId, answered: Answered, answer: &RuntimeAnswer) {
+        let mut is_called = false;
+        for (_, attempts) in self.world.calls.0.iter_mut().filter(|(key, _)| key.1 == Some(Target::Container(id))) {
+            (attempts.lookup, is_called) = (Some(answered), true);
         }
-        self.review_family(&uid);
-        self.review_calls();
+        if let RuntimeAnswer::Container { pod_uid: Some(uid), .. } | RuntimeAnswer::Sandbox { pod_uid: Some(uid), .. } =
+            answer
+            && is_called
+        {
+            self.container(id, uid);
+        }
+    }
+
+    fn note_what_holds_listings(&mut self, hung: ContainerId, timeout: Answered) {
+        let world = &*self.world;
+        let held = world.calls.0.iter().filter(|(key, attempts)| {
+            world.holder_sought_from(key, attempts).is_some_and(|since| hangs_alone(world, hung, since, timeout))
+        });
+        for key in held.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            self.world.calls.0.entry(key).and_modify(|attempts| attempts.held_up_by = Some(hung));
+        }
+    }
+}
+
+fn hangs_alone(world: &World, hung: ContainerId, since: Instant, timeout: Answered) -> bool {
+    let others = || world.containers.values().filter(|other| other.name().is_some() && other.id != hung);
+    let answered_meanwhile = |other: &Container| {
+        other.runtime_reply != Some(Reply::TimedOut)
+            && other.runtime_check.is_some_and(|check| check.asked >= since && check.at + CLEARLY_EARLIER <= timeout.at)
+    };
+    let Some(container) = world.containers.get(&hung).filter(|known| known.name().is_some()) else { return false };
+    // With nothing to compare, a single container is named only if the kernel has something against it.
+    let is_behind_and_alone = container.runtime.behind_since.is_some() && others().next().is_none();
+    timeout.asked >= since && (others().any(answered_meanwhile) || is_behind_and_alone)
+}
+
+fn take_state(container: &mut Container, state: State, answered: Answered) {
+    // News that came while the call was under way may be newer than its answer.
+    if container.runtime.as_of <= answered.asked {
+        container.runtime.hold(state, answered.at);
+    } else {
+        container.runtime.advance(state, answered.at);
     }
 }

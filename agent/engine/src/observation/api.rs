@@ -1,11 +1,13 @@
 //! What the API serves.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::State;
 use crate::{
     names::{ContainerId, PodName, PodUid, vocabulary},
-    time::Instant,
+    time::{Instant, WallTime},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,9 +41,48 @@ pub struct ApiPod {
     pub containers: Vec<ApiContainer>,
     /// Ends that name no run, by container name. The kubelet makes these up for containers that it cannot find.
     pub invented_ends: Vec<(String, ReportedEnd)>,
+    /// Recordings in format 1 have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub details: Option<Box<PodDetails>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What has been asked of a pod, and what its owner is told of its progress.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PodDetails {
+    pub ready: bool,
+    /// The field manager that owns the Ready condition's status.
+    pub ready_writer: String,
+    /// Whether any kubelet has written its status.
+    pub acknowledged: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion: Option<Deletion>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub finalizers: Vec<String>,
+    pub containers: Vec<ContainerProgress>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deletion {
+    /// When the grace period ends, by the API server's clock.
+    pub due: WallTime,
+    pub grace: Duration,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ContainerProgress {
+    pub name: String,
+    pub is_init: bool,
+    pub running: bool,
+    pub ready: bool,
+    pub restarts: u32,
+    /// The reason, and the message if it is of a kind that holds no output of a workload.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<(String, Option<String>)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PodSummary {
     pub phase: Phase,
     pub reason: String,
@@ -49,11 +90,13 @@ pub struct PodSummary {
 }
 
 vocabulary! {
+    #[derive(Default)]
     Phase {
         Pending = "Pending",
         Running = "Running",
         Succeeded = "Succeeded",
         Failed = "Failed",
+        #[default]
         Unknown = "Unknown",
     }
 }

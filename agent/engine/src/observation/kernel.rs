@@ -1,5 +1,7 @@
 //! What the kernel shows.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -191,11 +193,20 @@ vocabulary! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Process {
     /// `None` outside the node's PID namespace.
     pub pid: Option<Pid>,
     pub name: String,
+}
+
+impl fmt::Display for Process {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.pid {
+            Some(pid) => write!(f, "{} (pid {pid})", self.name),
+            None => write!(f, "{} (outside this node's PID namespace)", self.name),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -210,6 +221,12 @@ pub struct SignalSent {
 pub enum ExitStatus {
     Code(u8),
     Signal(u8),
+}
+
+impl Default for ExitStatus {
+    fn default() -> Self {
+        Self::Code(0)
+    }
 }
 
 impl ExitStatus {

@@ -3,10 +3,10 @@
 use super::{Note, Timelines};
 use crate::{
     Engine,
-    death::Death,
     names::{ContainerId, Layer, PodUid, Transition},
     observation::*,
     time::{Instant, Span},
+    world::{exits::Death, life::OomKill},
 };
 
 impl Timelines {
@@ -42,7 +42,10 @@ impl Timelines {
                 let death = engine.world.containers.get(id).and_then(|container| Death::of(&container.life));
                 (id, pod, death.map_or("exited".to_owned(), |death| death.to_string()), Some(Transition::Exit))
             }
-            KernelEvent::OomKill { id, pod, victim, .. } => (id, pod, format!("the OOM killer takes {victim}"), None),
+            KernelEvent::OomKill { id, pod, victim, limit } => {
+                let kill = OomKill { at, victim: victim.clone(), limit: limit.clone() };
+                (id, pod, format!("the OOM killer takes {victim}{}", kill.limit_text()), None)
+            }
             KernelEvent::CgroupRemoved { id, pod } => (id, pod, "cgroup removed".to_owned(), None),
             _ => return,
         };

@@ -68,7 +68,7 @@ impl Timelines {
         }
         for container in engine.world.containers.values() {
             for layer in Layer::BELIEVERS {
-                self.states.extend(container.belief(layer).state.map(|state| ((container.id, layer), state)));
+                self.states.extend(container.belief(layer).current().map(|state| ((container.id, layer), state)));
             }
         }
     }
@@ -125,7 +125,7 @@ impl Timelines {
 
     fn add(&mut self, note: &Note<'_>, event: impl Into<String>, engine: &Engine) -> &mut Step {
         self.steps.push_mut(Step {
-            time: engine.cx.date(note.at),
+            time: engine.world.date(note.at),
             monotonic_ns: note.at,
             layer: note.layer,
             pod_uid: note.pod.clone(),

@@ -1,13 +1,10 @@
 //! What one layer says of one container, and when it learned of each transition.
 
-use serde::{Deserialize, Serialize};
-
 use super::life::Life;
 use crate::{names::Transition, observation::State, time::Instant};
 
 /// A value that is used once, however often it is offered.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Default)]
 pub enum Once<T> {
     #[default]
     Empty,
@@ -30,27 +27,37 @@ impl<T: Copy> Once<T> {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Default)]
 pub struct Belief {
-    /// `None` while the agent does not know what the layer says.
+    /// What the layer was last seen to say. See [`Self::current`].
     pub state: Option<State>,
+    /// Since then, a change may have been missed. The old state and its times are kept, so that a fault keeps its age.
+    pub in_doubt_since: Option<Instant>,
     /// When the state was first seen.
     pub since: Instant,
     /// When the state was last seen.
     pub as_of: Instant,
-    /// While the layer is behind: the time of the oldest event that it has missed.
+    /// While `state` contradicts the kernel: the time of the oldest event that the layer has missed.
     pub behind_since: Option<Instant>,
     /// The time of the latest kernel fact that it has agreed with.
     pub agreed_with: Option<Instant>,
-    start: Once<Instant>,
-    exit: Once<Instant>,
+    pub start: Once<Instant>,
+    pub exit: Once<Instant>,
 }
 
 impl Belief {
+    /// What the layer says now, if that is known.
+    pub fn current(&self) -> Option<State> {
+        self.state.filter(|_| self.in_doubt_since.is_none())
+    }
+
+    pub fn known_behind_since(&self) -> Option<Instant> {
+        self.current().and(self.behind_since)
+    }
+
     pub fn hold(&mut self, state: State, at: Instant) {
-        // A layer that drops a running container has learned, in its way, that it is over.
-        if state == State::Exited || (state == State::Absent && self.state == Some(State::Running)) {
+        // A layer that drops a running container has learned that it is over.
+        if state == State::Exited || (state == State::Absent && self.current() == Some(State::Running)) {
             self.exit.offer(at);
         }
         if matches!(state, State::Running | State::Exited) {
@@ -59,22 +66,24 @@ impl Belief {
         if self.state != Some(state) {
             self.since = at;
         }
-        self.state = Some(state);
-        self.as_of = at;
+        (self.state, self.as_of, self.in_doubt_since) = (Some(state), at, None);
     }
 
-    /// For second-hand news, which may be older than what is known: a container only moves forward.
+    /// For news that may be older than what is known. A container's state only moves forward.
     pub fn advance(&mut self, state: State, at: Instant) {
         if state != State::Unknown && self.state.is_none_or(|known| known < state || known == State::Unknown) {
             self.hold(state, at);
         }
     }
 
-    /// The kernel has news, and the layer was being watched: had it heard, that would have been seen.
+    pub fn doubt(&mut self, at: Instant) {
+        self.in_doubt_since.get_or_insert(at);
+    }
+
+    /// The kernel has news, and the layer is being watched: when it hears, that will be seen.
     pub fn expect_news(&mut self, at: Instant) {
-        if self.state.is_none() || (self.state == Some(State::Absent) && self.as_of < at) {
-            self.state = Some(State::Unaware);
-            self.since = at;
+        if self.current().is_none() || (self.state == Some(State::Absent) && self.as_of < at) {
+            (self.state, self.since, self.behind_since, self.in_doubt_since) = (Some(State::Unaware), at, None, None);
         }
     }
 

@@ -1,22 +1,18 @@
 //! One container, as the kernel knows it and as each layer believes it to be.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
+    Answered,
     belief::{Belief, Once},
     life::Life,
 };
 use crate::{
-    detectors::exit_misreported::Misreport,
-    inquiry::Inquiry,
     names::{ContainerId, Layer, PodUid, Transition},
     observation::{ContainerStatus, ReportedEnd, State},
-    scene::Scene,
+    output::Query,
     time::{CriTime, Instant},
 };
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Role {
     /// No layer has listed it yet. It may be a sandbox, or not Kubernetes' at all.
     #[default]
@@ -25,25 +21,8 @@ pub enum Role {
     Named(String),
 }
 
-/// What a layer ought to say, and since when.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Truth {
-    Running(Instant),
-    Ended(Instant),
-    /// It is over, and no process of it was ever seen: a failed start, or an end before the agent came.
-    NoProcess(Instant),
-}
-
-impl Truth {
-    pub fn since(self) -> Instant {
-        let (Self::Running(at) | Self::Ended(at) | Self::NoProcess(at)) = self;
-        at
-    }
-}
-
 /// The runtime's timestamps, each waiting to be compared with the kernel's.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Default)]
 pub struct Claims {
     pub created_at: Once<CriTime>,
     pub started_at: Once<CriTime>,
@@ -53,27 +32,23 @@ pub struct Claims {
     pub stopped_event: Once<(CriTime, Instant)>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Container {
     pub id: ContainerId,
     pub pod: PodUid,
     pub role: Role,
     /// Something of its pod was running when its cgroup was made, so it is hardly the pod's sandbox.
-    #[serde(default)]
     pub joined_running_pod: bool,
     pub life: Life,
     pub runtime: Belief,
     pub cache: Belief,
     pub api: Belief,
     pub claims: Claims,
-    pub kernel_check: Inquiry,
-    pub runtime_check: Inquiry,
-    pub api_check: Inquiry,
+    pub kernel_check: Option<Answered>,
+    pub runtime_check: Option<Answered>,
     pub runtime_reply: Option<Reply>,
-    pub scene: Scene,
     /// How the API says that it ended.
     pub reported_end: Option<ReportedEnd>,
-    pub misreport: Misreport,
     /// The end of the first sync that saw the cache's present state, after which the API ought to follow.
     pub synced: Option<Instant>,
     /// When the kernel last had news of it, or else when it was first heard of.
@@ -81,8 +56,7 @@ pub struct Container {
 }
 
 /// How the agent's latest status call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reply {
     Answered,
     TimedOut,
@@ -90,29 +64,6 @@ pub enum Reply {
 }
 
 impl Container {
-    pub fn new(id: ContainerId, pod: PodUid, at: Instant) -> Self {
-        Self {
-            id,
-            pod,
-            role: Role::default(),
-            joined_running_pod: false,
-            life: Life::default(),
-            runtime: Belief::default(),
-            cache: Belief::default(),
-            api: Belief::default(),
-            claims: Claims::default(),
-            kernel_check: Inquiry::default(),
-            runtime_check: Inquiry::default(),
-            api_check: Inquiry::default(),
-            runtime_reply: None,
-            scene: Scene::default(),
-            reported_end: None,
-            misreport: Misreport::default(),
-            synced: None,
-            changed: at,
-        }
-    }
-
     pub fn name(&self) -> Option<&str> {
         match &self.role {
             Role::Named(name) => Some(name),
@@ -120,7 +71,7 @@ impl Container {
         }
     }
 
-    pub fn call(&mut self, name: &str) {
+    pub fn set_name(&mut self, name: &str) {
         if self.role == Role::Unknown {
             self.role = Role::Named(name.to_owned());
         }
@@ -144,7 +95,7 @@ impl Container {
 
     /// Takes what the runtime has said of it, directly or by way of the cache.
     pub fn note_status(&mut self, status: &ContainerStatus) {
-        self.call(&status.name);
+        self.set_name(&status.name);
         let claims = &mut self.claims;
         for (slot, time) in [
             (&mut claims.created_at, status.created_at),
@@ -164,19 +115,17 @@ impl Container {
         }
     }
 
-    /// `None` where the kernel cannot say: before the start, and under runtimes that hide their processes.
-    pub fn truth(&self) -> Option<Truth> {
-        let life = &self.life;
-        match (life.start, life.end.or(life.removed)) {
-            (Some(start), None) => Some(Truth::Running(start.instant())),
-            (Some(_), Some(end)) => Some(Truth::Ended(end.instant())),
-            (None, Some(end)) => Some(Truth::NoProcess(end.instant())),
-            (None, None) => matches!(self.runtime.state, Some(State::Exited | State::Absent))
-                .then_some(Truth::NoProcess(self.runtime.since)),
-        }
+    pub fn is_believed_running(&self) -> bool {
+        Layer::BELIEVERS.into_iter().any(|layer| self.belief(layer).current() == Some(State::Running))
     }
 
-    pub fn is_believed_running(&self) -> bool {
-        self.cache.state == Some(State::Running) || self.api.state == Some(State::Running)
+    pub fn kernel_query(&self) -> Query {
+        Query::Kernel { id: self.id, pod: self.pod.clone() }
+    }
+
+    pub fn runtime_query(&self) -> Query {
+        // The guess saves two calls, and is made only once.
+        let guessed = self.joined_running_pod && self.runtime_check.is_none();
+        Query::Runtime { id: self.id, may_be_sandbox: self.role == Role::Unknown && !guessed }
     }
 }

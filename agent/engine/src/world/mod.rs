@@ -1,67 +1,86 @@
-//! The containers and pods that the engine knows of.
+//! The model of the node. Only intake changes it, and it knows nothing of detectors or findings.
 
 pub mod belief;
+pub mod calls;
 pub mod container;
+pub mod coverage;
+pub mod exits;
 pub mod life;
+pub mod pleg;
 pub mod pod;
+pub mod relists;
+pub mod threads;
+pub mod truth;
+pub mod units;
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
-
-use self::{container::Container, pod::Pod};
-use crate::{
-    context::Context,
-    ledger::About,
-    names::{ContainerId, PodName, PodUid},
-    output::Output,
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
 };
 
-/// Far above any real node, which has 110 pods by default.
-const MAX_CONTAINERS: usize = 16_384;
-const MAX_PODS: usize = 8192;
+use self::{
+    calls::Calls, container::Container, coverage::Coverage, exits::RecentExits, pleg::PlegState, pod::Pod,
+    relists::Relists, threads::ThreadSnapshot, units::Units,
+};
+use crate::{
+    names::{ContainerId, PodName, PodUid},
+    observation::{Holding, Target},
+    output::Query,
+    subject::{About, Subject},
+    time::{Instant, WallClock, WallTime},
+};
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+/// For how long something that cannot be seen is taken to be as it was. By then an alert has said what is down.
+pub const LONGEST_DOUBT: Duration = Duration::from_secs(1800);
+
+/// When a question was put, and when its answer came.
+#[derive(Clone, Copy, Default)]
+pub struct Answered {
+    pub asked: Instant,
+    pub at: Instant,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct ClockStep {
+    pub at: Instant,
+    pub from: WallTime,
+    pub to: WallTime,
+}
+
+#[derive(Default)]
 pub struct World {
+    pub now: Instant,
+    pub stale_after: Duration,
+    pub node: String,
+    pub clock: WallClock,
+    pub clock_step: Option<ClockStep>,
+    pub coverage: Coverage,
     pub containers: BTreeMap<ContainerId, Container>,
     pub pods: BTreeMap<PodUid, Pod>,
+    pub calls: Calls,
+    pub relists: Relists,
+    pub pleg: PlegState,
+    pub units: Units,
+    pub exits: RecentExits,
+    /// By container, and under `None` for the node's daemons.
+    pub threads: BTreeMap<Option<ContainerId>, ThreadSnapshot>,
+    /// What the podresources API last listed.
+    pub holdings: Option<(Answered, Vec<Holding>)>,
+    /// The runtime's name and version.
+    pub runtime: Option<String>,
+    /// The runtime handlers under which a container was seen to have a process.
+    pub proven_handlers: BTreeSet<String>,
 }
 
 impl World {
-    /// The pod's record, made if need be. `None` if the table is full.
-    pub fn pod(&mut self, uid: &PodUid, cx: &mut Context) -> Option<&mut Pod> {
-        if self.pods.len() >= MAX_PODS && !self.pods.contains_key(uid) {
-            cx.outputs.push(Output::Overflow);
-            return None;
-        }
-        let pod = self.pods.entry(uid.clone()).or_default();
-        pod.touched = cx.now;
-        Some(pod)
-    }
-
-    /// The container's record, made if need be. `None` if a table is full.
-    pub fn container(&mut self, id: ContainerId, pod: &PodUid, cx: &mut Context) -> Option<&mut Container> {
-        if !self.containers.contains_key(&id) {
-            if self.containers.len() >= MAX_CONTAINERS {
-                cx.outputs.push(Output::Overflow);
-                return None;
-            }
-            self.pod(pod, cx)?.containers.insert(id);
-        }
-        Some(self.containers.entry(id).or_insert_with(|| Container::new(id, pod.clone(), cx.now)))
+    pub fn date(&self, instant: Instant) -> String {
+        self.clock.at(instant).to_string()
     }
 
     pub fn name_pod(&mut self, uid: &PodUid, name: Option<&PodName>) {
         if let (Some(pod), Some(name)) = (self.pods.get_mut(uid), name) {
             pod.name.get_or_insert_with(|| name.clone());
         }
-    }
-
-    pub fn remove_container(&mut self, id: ContainerId) -> Option<PodUid> {
-        let pod = self.containers.remove(&id)?.pod;
-        self.pods.get_mut(&pod)?.containers.remove(&id);
-        Some(pod)
     }
 
     pub fn containers_of(&self, pod: &PodUid) -> impl Iterator<Item = &Container> {
@@ -81,6 +100,34 @@ impl World {
     pub fn namesakes<'a>(&'a self, container: &'a Container) -> impl Iterator<Item = &'a Container> {
         self.containers_of(&container.pod)
             .filter(|other| other.id != container.id && other.name().is_some() && other.role == container.role)
+    }
+
+    /// The latest answer to a question.
+    pub fn answer_to(&self, query: &Query) -> Option<Answered> {
+        match query {
+            Query::Kernel { id, .. } => self.containers.get(id)?.kernel_check,
+            Query::Inspect(id) => self.threads.get(id).map(|threads| threads.answered),
+            Query::InspectPod(_) | Query::Stack(_) => None,
+            Query::Runtime { id, .. } => match self.containers.get(id) {
+                Some(container) => container.runtime_check,
+                None => {
+                    let mut calls = self.calls.0.iter().filter(|(key, _)| key.1 == Some(Target::Container(*id)));
+                    calls.find_map(|(_, attempts)| attempts.lookup)
+                }
+            },
+            Query::Api { pod, .. } => self.pods.get(pod)?.api_check,
+            Query::PodResources => self.holdings.as_ref().map(|(answered, _)| *answered),
+        }
+    }
+
+    pub fn pod_of(&self, subject: &Subject) -> Option<PodUid> {
+        let of_container = |id| self.containers.get(&id).map(|container| container.pod.clone());
+        match subject {
+            Subject::Node(_) => None,
+            Subject::Pod(uid) | Subject::Call((_, Some(Target::Pod(uid)))) => Some(uid.clone()),
+            Subject::Container(id) => of_container(*id),
+            Subject::Call(key) => of_container(self.container_of_call(key)?),
+        }
     }
 
     pub fn about_pod(&self, uid: &PodUid) -> About {

@@ -1,35 +1,36 @@
 //! One pod: its containers, and what the kubelet and the API have shown of it.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
-use serde::{Deserialize, Serialize};
-
+use super::Answered;
 use crate::{
-    detectors::{pod_resources::Held, resync_loop::Streak},
     names::{ContainerId, PodName},
-    observation::ApiPod,
+    observation::{ApiPod, PodSummary},
     time::{Instant, WallTime},
 };
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Default)]
 pub struct Pod {
     pub name: Option<PodName>,
     pub containers: BTreeSet<ContainerId>,
+    /// The runtime handler of its sandbox. Empty for the runtime's default.
+    pub handler: Option<String>,
     pub cache: CacheHistory,
     /// When its worker last read the cache.
     pub read_at: Option<Instant>,
     pub syncing: bool,
     pub api: Option<ApiPod>,
+    pub api_check: Option<Answered>,
     pub reconciles: Option<Streak>,
-    pub regressed_at: Option<Instant>,
-    pub resources: Option<Held>,
+    /// The latest change of its status that lost something.
+    pub regression: Option<Regression>,
+    /// Since when it has had a final phase and no process.
+    pub ended: Option<Instant>,
     pub touched: Instant,
 }
 
 /// What has happened to the pod's cache entry, as evidence.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Default)]
 pub struct CacheHistory {
     pub last_write: Option<Instant>,
     /// The time that the entry carries.
@@ -39,13 +40,51 @@ pub struct CacheHistory {
     pub refused_writes: u64,
 }
 
-impl Pod {
-    pub fn forget_kubelet(&mut self) {
-        self.cache = CacheHistory::default();
-        self.read_at = None;
-        self.syncing = false;
-    }
+/// Reconciles of one version of the status, in a row.
+#[derive(Clone, Copy, Default)]
+pub struct Streak {
+    pub version: u64,
+    /// Zero once the status has changed, which shows that they were not in vain.
+    pub count: u32,
+    pub first: Instant,
+    pub last: Instant,
+}
 
+impl Streak {
+    /// The status manager ticks every 10 s, so this is one tick missed, with slack.
+    pub const BROKEN_AFTER: Duration = Duration::from_secs(25);
+}
+
+#[derive(Default)]
+pub struct Regression {
+    pub at: Instant,
+    /// Completes "the status …".
+    pub what: String,
+    pub before: PodSummary,
+    pub after: PodSummary,
+}
+
+impl Regression {
+    pub fn between(before: &PodSummary, after: &PodSummary, at: Instant) -> Option<Self> {
+        let cleared = |before: &str, after: &str| !before.is_empty() && after.is_empty();
+        let what = if before.phase == after.phase {
+            let lost = match (cleared(&before.reason, &after.reason), cleared(&before.message, &after.message)) {
+                (true, true) => "reason and message",
+                (true, false) => "reason",
+                (false, true) => "message",
+                (false, false) => return None,
+            };
+            format!("lost its {lost} while its phase stayed {}", after.phase)
+        } else if before.phase.is_terminal() {
+            format!("went from the final phase {} to {}", before.phase, after.phase)
+        } else {
+            return None;
+        };
+        Some(Self { at, what, before: before.clone(), after: after.clone() })
+    }
+}
+
+impl Pod {
     /// Whether the API owes anyone a status of it.
     pub fn is_served(&self) -> bool {
         self.api.as_ref().is_some_and(|pod| !pod.terminating)

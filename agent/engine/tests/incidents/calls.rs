@@ -37,7 +37,13 @@ fn a_stop_is_overdue_only_after_its_grace_period() {
     node.expect_quiet();
     node.wait(2);
     assert_says(&node.expect_only(Kind::RuntimeCallStuck).summary, "its cgroup is frozen");
+
+    // Only a new kubelet that does not make the call again shows that it is over.
     node.emit(Event::Down(Source::Kubelet));
+    node.wait(300);
+    node.expect_only(Kind::RuntimeCallStuck);
+    node.source_up(Source::Kubelet);
+    node.wait(31);
     node.expect_closed("the call has ended");
 }
 

@@ -21,7 +21,7 @@ fn report_end(node: &mut Node, id: ContainerId, exit_code: i32, reason: &str) {
 }
 
 #[track_caller]
-fn expect_death(node: &Node, cause: Cause, description: &str) {
+fn expect_death(node: &Node, cause: ExitCause, description: &str) {
     let deaths = node.engine.explain_pod(&pod_name("web"), node.now).unwrap().deaths;
     assert_eq!(
         deaths.iter().map(|death| (death.cause, &*death.description)).collect::<Vec<_>>(),
@@ -40,7 +40,7 @@ fn a_kill_from_outside_names_its_sender_even_after_the_pod_has_gone() {
     node.spread(web);
     node.delete_pod(web);
     node.wait(300);
-    expect_death(&node, Cause::Signal, "was killed by SIGKILL from bash (pid 42)");
+    expect_death(&node, ExitCause::Signal, "was killed by SIGKILL from bash (pid 42)");
     node.expect_quiet();
 }
 
@@ -53,7 +53,7 @@ fn an_oom_kill_of_init_is_the_cause_even_if_the_exit_is_seen_first() {
     node.wait_ms(1);
     oom_kill(&mut node, web, init);
     report_end(&mut node, web, 137, "OOMKilled");
-    expect_death(&node, Cause::Oom, "was killed by the OOM killer");
+    expect_death(&node, ExitCause::Oom, "was killed by the OOM killer");
     node.expect_quiet();
 }
 
@@ -102,7 +102,11 @@ fn an_init_that_follows_its_child_is_reported_well_enough() {
     node.wait(1);
     node.exit(web, 0);
     report_end(&mut node, web, 0, "OOMKilled");
-    expect_death(&node, Cause::Code, "exited by itself with code 0; the OOM killer had taken its process java (pid 5)");
+    expect_death(
+        &node,
+        ExitCause::Code,
+        "exited by itself with code 0; the OOM killer had taken its process java (pid 5)",
+    );
     node.expect_quiet();
 }
 

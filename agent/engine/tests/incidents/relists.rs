@@ -39,7 +39,12 @@ fn a_frozen_kubelet_is_a_stall_with_no_stuck_call() {
     node.wait(63);
     assert_says(&node.expect_only(Kind::RelistStalled).summary, "no call to the runtime is stuck");
     node.emit(Event::Down(Source::Kubelet));
-    node.expect_closed("the kubelet stopped");
+    node.wait(300);
+    node.source_up(Source::Kubelet);
+    node.wait(10);
+    node.expect_only(Kind::RelistStalled);
+    node.resume_relists();
+    node.expect_closed("relists have resumed");
 }
 
 #[test]

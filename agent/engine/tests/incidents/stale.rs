@@ -256,14 +256,21 @@ fn an_exit_shown_as_last_state_or_pushed_out_of_it_is_known() {
 
 #[test]
 fn a_finding_that_loses_its_ground_does_not_claim_a_recovery() {
-    let losses: [fn(&mut Node, ContainerId); 2] =
-        [|node, _| node.emit(Event::Down(Source::Kernel)), |node, web| node.patch(web, |pod| pod.terminating = true)];
-    for lose_ground in losses {
+    let stale = || {
         let mut node = Node::new();
         let web = node.run("web");
         exit_unseen_by_the_api(&mut node, web);
         node.wait(61);
-        lose_ground(&mut node, web);
-        assert_ne!(node.engine.findings()[0].closed_because.as_deref().unwrap(), "the layer caught up");
-    }
+        (node, web)
+    };
+    let (mut node, web) = stale();
+    node.patch(web, |pod| pod.terminating = true);
+    node.expect_closed("the pod is deleted, and is owed no status");
+
+    let (mut node, _) = stale();
+    node.emit(Event::Down(Source::Kernel));
+    node.wait(1799);
+    node.expect_only(Kind::StaleApi);
+    node.wait(2);
+    node.expect_closed("it can no longer be judged");
 }

@@ -1,8 +1,17 @@
 //! Memory and work stay bounded.
 
+use std::time::Duration;
+
 use plegwatch_engine::*;
 
 use crate::node::Node;
+
+/// With no news at all. Even an empty node has some, since its PLEG then falls silent.
+fn timers_in_the_next_hour(node: &mut Node) -> usize {
+    let end = node.now + Duration::from_secs(3600);
+    let engine = &mut node.engine;
+    std::iter::from_fn(|| engine.next_deadline().filter(|due| *due < end).map(|due| engine.advance(due))).count()
+}
 
 #[test]
 fn a_pod_that_has_gone_leaves_nothing_behind() {
@@ -11,7 +20,7 @@ fn a_pod_that_has_gone_leaves_nothing_behind() {
     node.delete_pod(web);
     node.wait(30);
     node.expect_empty_tables();
-    assert_eq!(node.engine.next_deadline(), None);
+    assert_eq!(timers_in_the_next_hour(&mut node), timers_in_the_next_hour(&mut Node::with(Pleg::Evented)));
 }
 
 #[test]
@@ -19,7 +28,7 @@ fn a_running_pod_costs_no_work_and_no_calls() {
     let mut node = Node::with(Pleg::Evented);
     node.run("web");
     node.wait(30);
-    assert_eq!(node.engine.next_deadline(), None);
+    assert_eq!(timers_in_the_next_hour(&mut node), timers_in_the_next_hour(&mut Node::with(Pleg::Evented)));
     assert_eq!(node.times_asked(|_| true), 2, "one status call each for the sandbox and the container");
 }
 

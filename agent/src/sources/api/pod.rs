@@ -1,9 +1,25 @@
 //! The few fields of a pod that are read. Its spec, and all annotations but one, are skipped by the parser.
 
-use plegwatch_engine::{ApiContainer, ApiPod, Phase, PodName, PodSummary, PodUid, ReportedEnd, State};
+use std::time::Duration;
+
+use plegwatch_engine::{
+    ApiContainer, ApiPod, ContainerProgress, Deletion, Phase, PodDetails, PodName, PodSummary, PodUid, ReportedEnd,
+    State, WallTime,
+};
 use serde::{Deserialize, de::IgnoredAny};
 
 const MAX_MESSAGE_CHARS: usize = 512;
+const MAX_FINALIZERS: usize = 16;
+
+/// The messages of other reasons, such as a failed hook's, can hold a workload's command or output.
+const WAITING_REASONS_WITH_SAFE_MESSAGES: [&str; 6] = [
+    "CrashLoopBackOff",
+    "CreateContainerConfigError",
+    "ErrImageNeverPull",
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "InvalidImageName",
+];
 
 #[derive(Deserialize)]
 pub struct PodList {
@@ -26,8 +42,37 @@ pub struct Metadata {
     uid: String,
     name: String,
     namespace: String,
-    deletion_timestamp: Option<IgnoredAny>,
+    deletion_timestamp: Option<String>,
+    deletion_grace_period_seconds: u64,
+    finalizers: Vec<String>,
     annotations: Annotations,
+    managed_fields: Vec<Manager>,
+}
+
+/// Of all that a field manager owns, only whether that includes the Ready condition's status.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Manager {
+    manager: String,
+    #[serde(rename = "fieldsV1")]
+    fields: OwnedFields,
+}
+
+#[derive(Clone, Default, Deserialize)]
+struct OwnedFields {
+    #[serde(rename = "f:status")]
+    status: Option<Box<Self>>,
+    #[serde(rename = "f:conditions")]
+    conditions: Option<Box<Self>>,
+    #[serde(rename = r#"k:{"type":"Ready"}"#)]
+    ready: Option<Box<Self>>,
+}
+
+impl Manager {
+    fn owns_readiness(&self) -> bool {
+        let status = || self.fields.status.as_ref()?.conditions.as_ref()?.ready.as_ref()?.status.as_ref();
+        status().is_some()
+    }
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -46,15 +91,26 @@ struct Status {
     reason: String,
     message: String,
     qos_class: String,
+    start_time: Option<IgnoredAny>,
+    conditions: Vec<Condition>,
     init_container_statuses: Vec<ContainerStatus>,
     container_statuses: Vec<ContainerStatus>,
     ephemeral_container_statuses: Vec<ContainerStatus>,
 }
 
 #[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    r#type: String,
+    status: String,
+}
+
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ContainerStatus {
     name: String,
+    ready: bool,
+    restart_count: u32,
     #[serde(rename = "containerID")]
     container_id: String,
     state: ContainerState,
@@ -65,6 +121,14 @@ struct ContainerStatus {
 struct ContainerState {
     running: Option<IgnoredAny>,
     terminated: Option<Terminated>,
+    waiting: Option<Waiting>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Waiting {
+    reason: String,
+    message: String,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -88,6 +152,7 @@ fn bounded(text: &str) -> String {
 
 impl Pod {
     pub fn reduce(self) -> ApiPod {
+        let details = Some(Box::new(self.details()));
         let Self { metadata, status } = self;
         let static_uid = metadata.annotations.config_hash.filter(|_| metadata.annotations.mirror.is_some());
         let lists = [&status.init_container_statuses, &status.container_statuses, &status.ephemeral_container_statuses];
@@ -109,11 +174,37 @@ impl Pod {
             },
             containers: lists.into_iter().flatten().flat_map(ContainerStatus::runs).collect(),
             invented_ends: lists.into_iter().flatten().filter_map(ContainerStatus::invented_end).collect(),
+            details,
+        }
+    }
+
+    fn details(&self) -> PodDetails {
+        let Self { metadata, status } = self;
+        let due = metadata.deletion_timestamp.as_ref().and_then(|text| text.parse::<jiff::Timestamp>().ok());
+        let grace = Duration::from_secs(metadata.deletion_grace_period_seconds);
+        let writer = metadata.managed_fields.iter().find(|manager| manager.owns_readiness());
+        let inits = status.init_container_statuses.iter().map(|init| init.progress(true));
+        PodDetails {
+            ready: status.conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True"),
+            ready_writer: writer.map(|writer| bounded(&writer.manager)).unwrap_or_default(),
+            acknowledged: status.start_time.is_some(),
+            deletion: due.map(|due| Deletion { due: WallTime::from_unix(due.as_second(), 0), grace }),
+            finalizers: metadata.finalizers.iter().take(MAX_FINALIZERS).map(|name| bounded(name)).collect(),
+            containers: inits.chain(status.container_statuses.iter().map(|each| each.progress(false))).collect(),
         }
     }
 }
 
 impl ContainerStatus {
+    fn progress(&self, is_init: bool) -> ContainerProgress {
+        let waiting = self.state.waiting.as_ref().map(|Waiting { reason, message }| {
+            let is_safe = WAITING_REASONS_WITH_SAFE_MESSAGES.contains(&reason.as_str());
+            (bounded(reason), is_safe.then(|| bounded(message)))
+        });
+        let (name, running) = (self.name.clone(), self.state.running.is_some());
+        ContainerProgress { name, is_init, running, ready: self.ready, restarts: self.restart_count, waiting }
+    }
+
     fn invented_end(&self) -> Option<(String, ReportedEnd)> {
         let mut ends = self.state.terminated.iter().chain(&self.last_state.terminated);
         ends.find(|ended| ended.container_id.is_empty()).map(|ended| (self.name.clone(), ended.end()))
@@ -158,6 +249,23 @@ mod tests {
         let mirror = json!({"kubernetes.io/config.hash": "hash", "kubernetes.io/config.mirror": "hash"});
         let pod = reduce(json!({"metadata": {"uid": "own", "annotations": mirror}}));
         assert_eq!((pod.uid, pod.mirror_uid.as_deref()), (PodUid::new("hash"), Some("own")));
+    }
+
+    #[test]
+    fn readiness_is_read_with_its_writer_and_a_hooks_message_is_not_kept() {
+        let manager = |name, member: &str| json!({"manager": name, "fieldsV1": {"f:status": {"f:conditions": {r#"k:{"type":"Ready"}"#: {member: {}}}}}});
+        let waiting = |reason| json!({"state": {"waiting": {"reason": reason, "message": "words"}}});
+        let pod = reduce(json!({
+            "metadata": {"managedFields": [manager("kubelet", "f:type"), manager("meddler", "f:status")]},
+            "status": {
+                "conditions": [{"type": "Ready", "status": "True"}],
+                "containerStatuses": [waiting("PostStartHookError"), waiting("ErrImagePull")],
+            },
+        }));
+        let details = pod.details.unwrap();
+        assert_eq!((details.ready, details.ready_writer.as_str()), (true, "meddler"));
+        let messages: Vec<_> = details.containers.into_iter().map(|each| each.waiting.unwrap().1).collect();
+        assert_eq!(messages, [None, Some("words".to_owned())]);
     }
 
     #[test]

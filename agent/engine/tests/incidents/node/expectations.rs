@@ -61,6 +61,6 @@ impl Node {
     #[track_caller]
     pub fn expect_empty_tables(&self) {
         let is_empty = self.engine.tracked_containers() + self.engine.tracked_pods() == 0;
-        assert!(is_empty, "at {:?}, this is left: {}", self.now, serde_json::json!(self.engine)["world"]);
+        assert!(is_empty, "at {:?}, this is left: {}", self.now, serde_json::json!(self.engine.snapshot())["world"]);
     }
 }

@@ -54,6 +54,7 @@ impl Node {
             summary: PodSummary { phase: Phase::Running, reason: String::new(), message: String::new() },
             containers: Vec::new(),
             invented_ends: Vec::new(),
+            details: Some(Box::new(PodDetails { acknowledged: true, ..PodDetails::default() })),
         };
         self.pods.insert(uid.clone(), Pod { cached: Vec::new(), api: api.clone() });
         self.emit(Event::Api(ApiEvent::Pod(api)));
@@ -115,7 +116,11 @@ impl Node {
             end: self.runs[&status.id].end.clone().filter(|_| status.state == State::Exited),
         };
         let containers = self.pods[&self.uid(id)].cached.iter().map(listed).collect();
-        self.patch(id, |pod| pod.containers = containers);
+        self.patch(id, |pod| {
+            pod.containers = containers;
+            let runs = pod.containers.iter().any(|run: &ApiContainer| run.state == State::Running);
+            pod.details.as_mut().unwrap().ready = runs;
+        });
     }
 
     pub fn patch(&mut self, id: ContainerId, change: impl FnOnce(&mut ApiPod)) {

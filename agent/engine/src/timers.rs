@@ -2,18 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
+use crate::{subject::Subject, time::Instant};
 
-use crate::{ledger::Subject, time::Instant};
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<(Instant, Subject)>", into = "Vec<(Instant, Subject)>")]
-pub struct Agenda {
+#[derive(Default)]
+pub struct Timers {
     by_time: BTreeSet<(Instant, Subject)>,
     by_subject: BTreeMap<Subject, Instant>,
 }
 
-impl Agenda {
+impl Timers {
     pub fn set(&mut self, subject: Subject, due: Option<Instant>) {
         if let Some(earlier) = self.by_subject.remove(&subject) {
             self.by_time.remove(&(earlier, subject.clone()));
@@ -29,18 +26,21 @@ impl Agenda {
     }
 }
 
-impl From<Vec<(Instant, Subject)>> for Agenda {
-    fn from(items: Vec<(Instant, Subject)>) -> Self {
-        let mut agenda = Self::default();
-        for (due, subject) in items {
-            agenda.set(subject, Some(due));
-        }
-        agenda
-    }
+/// Collects the earliest time at which the subject under review needs another look.
+pub struct Alarm {
+    now: Instant,
+    pub due: Option<Instant>,
 }
 
-impl From<Agenda> for Vec<(Instant, Subject)> {
-    fn from(agenda: Agenda) -> Self {
-        agenda.by_time.into_iter().collect()
+impl Alarm {
+    pub fn new(now: Instant) -> Self {
+        Self { now, due: None }
+    }
+
+    /// A time that has come already is ignored.
+    pub fn set(&mut self, at: Instant) {
+        if at > self.now && at != Instant::NEVER {
+            self.due = Some(self.due.map_or(at, |due| due.min(at)));
+        }
     }
 }

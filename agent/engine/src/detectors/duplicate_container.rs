@@ -1,0 +1,80 @@
+//! Two live copies of one container of one pod. The finding is on the younger copy.
+//!
+//! A restart begins after the old process has ended, and a replacement pod has another UID, so neither gets here.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::*;
+use crate::{
+    finding::{Cause, Severity},
+    names::{ContainerId, Layer},
+    observation::Presence,
+    time::{Instant, Span},
+    world::{World, container::Container, coverage::Need},
+};
+
+pub const DETECTOR: Detector = Detector {
+    severity: Severity::Critical,
+    title: "Two copies of one container are running",
+    opens_when: "two copies of one container of one pod live for 2 s",
+    quiet_on: "a restart; a new pod of the same name",
+    closes: Closes::When("one ends"),
+    needs: &[Need::KERNEL, Need::RUNTIME],
+    also_uses: &[],
+    causes: &[],
+    explained_by: &[],
+    check: Check::Container(check),
+};
+
+/// Lets an exit that is on its way arrive.
+const OVERLAP: Duration = Duration::from_secs(2);
+
+fn seniority(container: &Container) -> Option<(Instant, ContainerId)> {
+    Some((container.life.start.filter(|_| container.life.is_running())?.instant(), container.id))
+}
+
+fn check<'a>(world: &'a World, younger: &'a Container) -> Status<'a> {
+    let pair = seniority(younger).and_then(|own| {
+        let elders = world.namesakes(younger).filter(|other| seniority(other).is_some_and(|other| other < own));
+        Some((own.0, elders.min_by_key(|elder| seniority(elder))?))
+    });
+    let Some((started, elder)) = pair else { return Status::fine("only one copy is left") };
+    if [elder, younger].iter().any(|copy| copy.life.presence == Some(Presence::Unidentified)) {
+        return Status::Unknown;
+    }
+    let confirmation = Confirmation {
+        not_before: elder.changed.max(younger.changed),
+        answers: vec![elder.kernel_query(), younger.kernel_query()],
+        ..Confirmation::at(started + OVERLAP)
+    };
+    Status::Suspect(Fault::since(started, move || report(world, elder, younger, started)), confirmation)
+}
+
+fn report(world: &World, elder: &Container, younger: &Container, since: Instant) -> Report {
+    let about = world.about(younger);
+    let copies = [elder, younger].map(|copy| {
+        json!({
+            "container_id": copy.id,
+            "pid": copy.life.pid,
+            "started_at": copy.life.start.and_then(|start| start.exact()).map(|at| world.date(at)),
+            "api_state": copy.api.current(),
+        })
+    });
+    let overlap = Span(world.now - since);
+    Report {
+        layer: Layer::Kernel,
+        cause: Cause::UNKNOWN,
+        summary: format!("two copies of {} have been running side by side for over {overlap}", about.text()),
+        about,
+        evidence: json!({ "copies": copies }),
+        next_step: format!(
+            "Both copies share the pod's volumes and ports. Stop the one that the pod's status does not show with \
+             `crictl stop` (they are {} and {}) before deleting the pod, which would crash a 1.29 or 1.30 kubelet. \
+             Kubelets up to 1.31 can do this under the Evented PLEG.",
+            elder.id.short(),
+            younger.id.short(),
+        ),
+    }
+}

@@ -1,0 +1,89 @@
+//! A call of the kubelet's to the runtime is overdue.
+
+use serde_json::json;
+
+use super::*;
+use crate::{
+    finding::{Cause, Severity},
+    names::Layer,
+    observation::{ProbeGroup, Verb},
+    obstacle::{self, Obstacle},
+    output::Query,
+    subject::{CallKey, Subject},
+    time::Span,
+    world::{World, calls::Attempts, coverage::Need},
+};
+
+pub const DETECTOR: Detector = Detector {
+    severity: Severity::Critical,
+    title: "A call from the kubelet to the runtime is stuck",
+    opens_when: "a call of the kubelet's is overdue, counted across its retries",
+    quiet_on: "image pulls, execs, stops within their grace period",
+    closes: Closes::When("the call ends"),
+    needs: &[Need::Probes(ProbeGroup::Calls)],
+    also_uses: &[],
+    causes: obstacle::CAUSES,
+    // A pod's containers share a shim.
+    explained_by: &[
+        Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
+        Link {
+            kind: Kind::RuntimeCallStuck,
+            applies: |effect, cause| cause.shares_pod_with(effect) || is_whole_runtime(cause),
+        },
+    ],
+    check: Check::Call(check),
+};
+
+pub fn verb_of(party: Party<'_>) -> Option<Verb> {
+    if let Subject::Call((method, _)) = party.subject { Some(method.verb()) } else { None }
+}
+
+/// A listing that no one container holds up means that the whole runtime hangs.
+pub fn is_whole_runtime(party: Party<'_>) -> bool {
+    verb_of(party) == Some(Verb::List) && party.pod.is_none()
+}
+
+fn check<'a>(world: &'a World, key: &'a CallKey, attempts: &'a Attempts) -> Status<'a> {
+    let verb = key.0.verb();
+    let may_be_in_grace = verb == Verb::Stop && attempts.grace.is_none();
+    let Some(current) = attempts.current.filter(|_| verb != Verb::Exec && !may_be_in_grace) else {
+        return Status::Unknown;
+    };
+    let confirmation = Confirmation {
+        due: attempts.overdue_at(world.stale_after),
+        // A retry that is merely slow may be the one that succeeds.
+        not_before: current + attempts.grace.unwrap_or_default() + world.stale_after / 4,
+        answers: Vec::new(),
+        evidence: vec![Query::Inspect(world.container_of_call(key))],
+    };
+    Status::Suspect(Fault::since(attempts.first, move || report(world, key, attempts)), confirmation)
+}
+
+fn report(world: &World, key @ (method, target): &CallKey, attempts: &Attempts) -> Report {
+    let about = world.about_call(key);
+    let age = world.now - attempts.first;
+    let whom = match (target, about.container_id) {
+        (None, None) => String::new(),
+        (None, Some(_)) => format!(", held up by {},", about.text()),
+        (Some(_), _) => format!(" for {}", about.text()),
+    };
+    let seen = world.inspection(about.container_id, attempts.first);
+    let report = Report {
+        layer: Layer::Runtime,
+        about,
+        cause: Cause::UNKNOWN,
+        summary: format!("the kubelet's {method} call{whom} has been unfinished for over {}", Span(age)),
+        evidence: json!({
+            "call": method,
+            "first_attempt_at": world.date(attempts.first),
+            "age_seconds": age.as_secs(),
+            "attempts": attempts.failures.saturating_add(1),
+            "grace_seconds": attempts.grace.filter(|_| method.verb() == Verb::Stop).map(|grace| grace.as_secs()),
+            "threads": seen.map(|seen| seen.evidence()),
+        }),
+        next_step: "The wait is inside the runtime, or in a plugin that it calls. Before restarting it, save its \
+                    goroutines: SIGUSR1 makes containerd and CRI-O write them out. Restarting the kubelet will not help."
+            .to_owned(),
+    };
+    report.held_up_by(seen.and_then(Obstacle::of))
+}

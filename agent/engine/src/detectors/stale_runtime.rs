@@ -1,0 +1,70 @@
+//! The runtime's state contradicts the kernel's.
+
+use serde_json::json;
+
+use super::{runtime_call_stuck::is_whole_runtime, stale, *};
+use crate::{
+    finding::Severity,
+    names::Layer,
+    obstacle::{self, Obstacle},
+    output::Query,
+    time::Instant,
+    world::{
+        World,
+        container::{Container, Reply},
+        coverage::Need,
+        truth::Truth,
+    },
+};
+
+pub const DETECTOR: Detector = Detector {
+    severity: Severity::Critical,
+    title: "The runtime is wrong about whether a container runs",
+    opens_when: "the runtime's state contradicts the kernel's, and is overdue",
+    quiet_on: "a process that is still exiting, unless it waits for the shim; an init that has moved to another \
+               cgroup; a runtime handler that hides its processes",
+    closes: Closes::When("it catches up"),
+    needs: &[Need::KERNEL, Need::RUNTIME],
+    also_uses: &[],
+    causes: obstacle::CAUSES,
+    // A pod's containers share a shim.
+    explained_by: &[
+        Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
+        Link {
+            kind: Kind::RuntimeCallStuck,
+            applies: |effect, cause| cause.shares_pod_with(effect) || is_whole_runtime(cause),
+        },
+    ],
+    check: Check::Container(check),
+};
+
+fn check<'a>(world: &'a World, container: &'a Container) -> Status<'a> {
+    let (truth, behind_since) = match stale::behind(world, container, Layer::Runtime) {
+        Ok(behind) => behind,
+        Err(status) => return status,
+    };
+    // A call that times out is evidence. An error is evidence of nothing.
+    if container.runtime_reply == Some(Reply::Failed) {
+        return Status::Unknown;
+    }
+    let since = behind_since.max(container.life.slow_exit_finished.unwrap_or_default());
+    let fault = Fault::since(since, move || report(world, container, truth, since));
+    let (fault, confirmation) = stale::suspect(world, container, fault, container.runtime_query());
+    Status::Suspect(fault, Confirmation { evidence: vec![Query::Inspect(Some(container.id))], ..confirmation })
+}
+
+fn report(world: &World, container: &Container, truth: Truth, since: Instant) -> Report {
+    let claim = match container.runtime_reply {
+        Some(Reply::TimedOut) => "the runtime does not answer for it".to_owned(),
+        _ => format!("the runtime {}", stale::says(container, Layer::Runtime)),
+    };
+    let seen = world.inspection(Some(container.id), since);
+    let mut report = stale::report(world, container, truth, Layer::Runtime, &claim);
+    report.evidence["threads"] = json!(seen.map(|seen| seen.evidence()));
+    report.next_step = format!(
+        "The kubelet is not at fault, and restarting it will not help. Look at the process that should report on the \
+         container, its shim or conmon: it is probably stopped or blocked. Confirm with `crictl inspect {}`.",
+        container.id.short()
+    );
+    report.held_up_by(seen.and_then(Obstacle::of))
+}

@@ -1,0 +1,200 @@
+//! What follows from the facts and from the passing of time: who is behind, what has settled, what can be forgotten.
+
+use std::time::Duration;
+
+use super::Intake;
+use crate::{
+    names::{ContainerId, Layer, PodUid, Source},
+    observation::{State, Target},
+    output::Sample,
+    subject::{CallKey, Subject},
+    time::Instant,
+    timers::Alarm,
+    world::{
+        LONGEST_DOUBT, World,
+        calls::Attempts,
+        container::Container,
+        exits::{Death, Exit, SETTLING},
+        pod::Streak,
+        truth::Truth,
+    },
+};
+
+/// How long a record outlives its subject, for news that comes late.
+const LINGER: Duration = Duration::from_secs(15);
+
+const MAX_HANDLERS: usize = 64;
+
+impl Intake<'_> {
+    /// Can be repeated at any time.
+    pub fn keep_up(&mut self, subject: &Subject, alarm: &mut Alarm) {
+        match subject {
+            Subject::Node(_) => {}
+            Subject::Pod(uid) => self.keep_up_pod(uid, alarm),
+            Subject::Call(key) => self.keep_up_call(key, alarm),
+            Subject::Container(id) => {
+                self.measure(*id);
+                self.note_handler(*id);
+                self.compare_layers(*id);
+                self.note_exit(*id, alarm);
+                self.expire_container(*id, alarm);
+            }
+        }
+    }
+
+    fn note_handler(&mut self, id: ContainerId) {
+        let world = &mut *self.world;
+        let shown = world.containers.get(&id).filter(|known| known.name().is_some() && known.life.pid.is_some());
+        let handler = shown.and_then(|container| world.handler(&container.pod));
+        let proven = &world.proven_handlers;
+        if let Some(handler) = handler.filter(|handler| !proven.contains(*handler) && proven.len() < MAX_HANDLERS) {
+            world.proven_handlers.insert(handler.to_owned());
+            self.touch_everything();
+        }
+    }
+
+    /// Brings each layer's `behind_since` up to date.
+    fn compare_layers(&mut self, id: ContainerId) {
+        let world = &mut *self.world;
+        let Some(container) = world.containers.get_mut(&id) else { return };
+        // The API hears from the cache, so it shows what a cache that is out of view has learned.
+        if container.cache.in_doubt_since.is_some() && container.api.current() == Some(State::Exited) {
+            container.cache.forgo_lags(&container.life);
+            container.cache.hold(State::Exited, container.api.since);
+        }
+        let container = &world.containers[&id];
+        let truth = world.truth(container).filter(|_| container.name().is_some());
+        let behind = Layer::BELIEVERS.map(|layer| truth.filter(|truth| is_behind(world, container, layer, *truth)));
+        let Some(container) = world.containers.get_mut(&id) else { return };
+        for (layer, missed) in Layer::BELIEVERS.into_iter().zip(behind) {
+            let belief = container.belief_mut(layer);
+            belief.behind_since = missed.map(|missed| belief.behind_since.unwrap_or(belief.wrong_from(missed.since())));
+            if truth.is_some() && missed.is_none() && belief.current().is_some() {
+                belief.agreed_with = truth.map(Truth::since);
+            }
+        }
+    }
+
+    fn note_exit(&mut self, id: ContainerId, alarm: &mut Alarm) {
+        let world = &*self.world;
+        let Some(container) = world.containers.get(&id).filter(|container| !container.life.death_noted) else { return };
+        let (Some(name), Some(end), Some(death)) = (container.name(), container.life.end, Death::of(&container.life))
+        else {
+            return;
+        };
+        let at = end.instant();
+        alarm.set(at + SETTLING);
+        // Under such a handler, a process that ends may only be a container that is put to sleep.
+        if world.now < at + SETTLING || world.is_sandboxed(&container.pod) {
+            return;
+        }
+        let (pod_uid, pod) = (container.pod.clone(), world.about_pod(&container.pod).pod);
+        let exit = Exit { pod_uid, pod, container: name.to_owned(), id, at, death };
+        self.sample(Sample::Exit(exit.death.cause()));
+        self.world.exits.add(exit);
+        self.world.containers.entry(id).and_modify(|container| container.life.death_noted = true);
+    }
+
+    fn expire_container(&mut self, id: ContainerId, alarm: &mut Alarm) {
+        let Some(container) = self.world.containers.get(&id) else { return };
+        let until = kept_until(self.world, container);
+        if self.world.now < until {
+            return alarm.set(until);
+        }
+        let uid = container.pod.clone();
+        self.world.containers.remove(&id);
+        self.world.threads.remove(&Some(id));
+        self.world.pods.entry(uid.clone()).and_modify(|pod| _ = pod.containers.remove(&id));
+        self.touch(Subject::Pod(uid));
+    }
+
+    fn keep_up_pod(&mut self, uid: &PodUid, alarm: &mut Alarm) {
+        let world = &mut *self.world;
+        let has_process = world.containers_of(uid).any(|known| known.name().is_some() && known.life.is_running());
+        let (now, watched_since) = (world.now, world.coverage.since(Source::Kubelet));
+        let Some(pod) = world.pods.get_mut(uid) else { return };
+        let has_ended = !has_process && pod.api.as_ref().is_some_and(|api| api.summary.phase.is_terminal());
+        pod.ended = has_ended.then(|| pod.ended.unwrap_or(now));
+        if let Some(streak) = pod.reconciles {
+            let silent_since = watched_since.map_or(streak.last + LONGEST_DOUBT, |since| since.max(streak.last));
+            pod.reconciles = pod.reconciles.filter(|_| now < silent_since + Streak::BROKEN_AFTER);
+            alarm.set(silent_since + Streak::BROKEN_AFTER);
+        }
+        if pod.containers.is_empty() && pod.api.is_none() && pod.reconciles.is_none() {
+            alarm.set(pod.touched + LINGER);
+            if now >= pod.touched + LINGER {
+                world.pods.remove(uid);
+            }
+        }
+    }
+
+    fn keep_up_call(&mut self, key: &CallKey, alarm: &mut Alarm) {
+        let world = &mut *self.world;
+        if let Some(attempts) = world.calls.0.get(key).filter(|attempts| attempts.current.is_none()) {
+            let failed = attempts.last_failure.unwrap_or_default();
+            let can_retry = match world.coverage.is_up(Source::Kubelet) {
+                true => failed.max(world.relists.attached),
+                false => failed + LONGEST_DOUBT,
+            };
+            alarm.set(can_retry + Attempts::RETRY_WINDOW);
+            if world.now >= can_retry + Attempts::RETRY_WINDOW {
+                world.calls.0.remove(key);
+            }
+        }
+        // What was kept for the call's sake alone can go with it.
+        if let (false, Some(Target::Container(id))) = (world.calls.0.contains_key(key), &key.1) {
+            if !world.containers.contains_key(id) {
+                world.threads.remove(&Some(*id));
+            }
+            self.touch(Subject::Container(*id));
+        }
+    }
+}
+
+fn kept_until(world: &World, container: &Container) -> Instant {
+    let life = &container.life;
+    let is_called = || world.calls.0.keys().any(|(_, target)| *target == Some(Target::Container(container.id)));
+    let is_deleted =
+        world.coverage.is_up(Source::Api) && world.pods.get(&container.pod).is_none_or(|pod| pod.api.is_none());
+    let awaited = |layer: Layer| {
+        let belief = container.belief(layer);
+        let is_awaited =
+            belief.behind_since.is_some() || (belief.state == Some(State::Running) && container.name().is_some());
+        let out_of_view = belief.in_doubt_since.or(world.coverage.down_since.get(&layer.source()).copied());
+        match out_of_view {
+            _ if !is_awaited => Instant::default(),
+            None => Instant::NEVER,
+            Some(_) if is_deleted && layer != Layer::Runtime => Instant::default(),
+            Some(since) => since + LONGEST_DOUBT,
+        }
+    };
+    if life.has_cgroup() || (life.start.is_some() && life.end.is_none()) {
+        return Instant::NEVER;
+    }
+    let last_news = container.changed.max(container.cache.since).max(container.api.since);
+    let until = Layer::BELIEVERS.into_iter().map(awaited).fold(last_news + LINGER, Instant::max);
+    if until <= world.now && is_called() { Instant::NEVER } else { until }
+}
+
+fn is_behind(world: &World, container: &Container, layer: Layer, truth: Truth) -> bool {
+    let Some(state) = container.belief(layer).state else { return false };
+    let contradicts = match truth {
+        Truth::Running(_) => !matches!(state, State::Running | State::Unknown),
+        // A layer owes no news of a container that was removed before it could look.
+        Truth::Ended(_) if state == State::Unaware => container.runtime.state != Some(State::Absent),
+        Truth::Ended(_) => matches!(state, State::Created | State::Running),
+        Truth::NoProcess(_) => state == State::Running,
+    };
+    contradicts && (layer != Layer::Api || api_owes_news(world, container, truth))
+}
+
+fn api_owes_news(world: &World, container: &Container, truth: Truth) -> bool {
+    let Some(pod) = world.pods.get(&container.pod).filter(|pod| pod.is_served()) else { return false };
+    let Truth::Running(_) = truth else { return true };
+    // A status has room for one live copy of a container, and a pod that has ended is having its containers stopped.
+    let displaced =
+        world.namesakes(container).any(|other| other.api.state == Some(State::Running) && other.life.is_running());
+    let superseded =
+        world.namesakes(container).any(|other| other.life.start.map(|start| start.instant()) > Some(truth.since()));
+    !displaced && !superseded && pod.api.as_ref().is_some_and(|api| !api.summary.phase.is_terminal())
+}

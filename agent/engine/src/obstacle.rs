@@ -1,0 +1,131 @@
+//! What an inspection shows that something is waiting for, and how to free it.
+
+use crate::{
+    finding::Cause,
+    observation::{Inspection, Part, Threads},
+};
+
+pub const SHIM_STOPPED: Cause = Cause::new("shim_stopped", "the pod's shim or conmon is stopped");
+pub const DAEMON_STOPPED: Cause = Cause::new("daemon_stopped", "the runtime or the kubelet is stopped");
+pub const HELPER_STOPPED: Cause = Cause::new("helper_stopped", "an OCI runtime, hook or CNI plugin is stopped");
+pub const FROZEN: Cause = Cause::new("cgroup_frozen", "the container's cgroup, or one above it, is frozen");
+pub const HOOK: Cause = Cause::new("oci_hook", "an OCI hook has not returned");
+pub const KERNEL_WAIT: Cause = Cause::new("kernel_wait", "a thread is blocked in the kernel");
+pub const UNREAPED: Cause = Cause::new(
+    "unreaped_child",
+    "a process outside the container does not reap its child in the container's PID namespace, so init cannot end",
+);
+pub const NOT_REAPING: Cause = Cause::new("shim_not_reaping", "the shim has not reaped a zombie");
+pub const OCI_RUNTIME: Cause = Cause::new("oci_runtime", "runc or its like has not finished");
+
+/// In the order in which they are looked for. What someone has stopped or frozen comes before what merely waits.
+pub const CAUSES: &[Cause] =
+    &[SHIM_STOPPED, DAEMON_STOPPED, HELPER_STOPPED, FROZEN, HOOK, KERNEL_WAIT, UNREAPED, NOT_REAPING, OCI_RUNTIME];
+
+pub struct Obstacle {
+    pub cause: Cause,
+    pub what: String,
+    pub next_step: String,
+}
+
+impl Obstacle {
+    pub fn of(seen: &Inspection) -> Option<Self> {
+        [stopped, frozen, hook, kernel_wait, unreaped, not_reaping, oci_runtime].into_iter().find_map(|find| find(seen))
+    }
+
+    fn new(cause: Cause, what: String, next_step: impl Into<String>) -> Option<Self> {
+        Some(Self { cause, what, next_step: next_step.into() })
+    }
+}
+
+fn stopped(seen: &Inspection) -> Option<Obstacle> {
+    let stopped = find(seen, |t| matches!(t.state, 'T' | 't') && !matches!(t.part, Part::Init | Part::Container))?;
+    let cause = match stopped.part {
+        Part::Shim => SHIM_STOPPED,
+        Part::Daemon => DAEMON_STOPPED,
+        _ => HELPER_STOPPED,
+    };
+    let step = format!(
+        "Resume it with `kill -CONT {}`, or detach the debugger that holds it. Restarting the kubelet will not help.",
+        pid(stopped)
+    );
+    Obstacle::new(cause, format!("{} is stopped", title(stopped)), step)
+}
+
+fn frozen(seen: &Inspection) -> Option<Obstacle> {
+    let step = "Thaw the container's cgroup, or the pod's above it: write THAWED to freezer.state, or 0 to \
+                cgroup.freeze. On cgroup v1 not even SIGKILL works until then.";
+    seen.frozen.then(|| Obstacle::new(FROZEN, "its cgroup is frozen".to_owned(), step))?
+}
+
+fn hook(seen: &Inspection) -> Option<Obstacle> {
+    let hook = find(seen, |t| t.part == Part::Hook && t.state != 'Z')?;
+    let step = format!(
+        "Find out what the hook is waiting for. `kill {}` fails this attempt, and the kubelet tries again.",
+        pid(hook)
+    );
+    Obstacle::new(HOOK, format!("{} is waiting{}", title(hook), place(hook)), step)
+}
+
+fn kernel_wait(seen: &Inspection) -> Option<Obstacle> {
+    let blocked = find(seen, |t| t.state == 'D')?;
+    let step = format!(
+        "No signal ends such a wait. `cat /proc/{}/task/*/stack` shows the device, mount or lock behind it: bring that \
+         back, or drain the node and reboot it.",
+        pid(blocked)
+    );
+    Obstacle::new(KERNEL_WAIT, format!("{} is blocked in the kernel{}", title(blocked), place(blocked)), step)
+}
+
+fn unreaped(seen: &Inspection) -> Option<Obstacle> {
+    let (parent, zombie) = find(seen, |t| t.part == Part::Reaper).zip(find(seen, |t| t.part == Part::Unreaped))?;
+    let step = format!(
+        "That process has started a child in the container's PID namespace, as `nsenter` does, and does not wait for it. \
+         See what it is with `ps -fp {}`: ending it frees the container. Restarting the kubelet or the runtime will not \
+         help.",
+        pid(parent)
+    );
+    Obstacle::new(UNREAPED, format!("its init cannot end until {} reaps {}", parent.process, title(zombie)), step)
+}
+
+fn not_reaping(seen: &Inspection) -> Option<Obstacle> {
+    let zombie = find(seen, |t| matches!(t.part, Part::Init | Part::Unreaped) && t.state == 'Z')?;
+    let step = "The shim is alive and not doing its job. Killing it makes the runtime clean up, and ends every container \
+                of the pod. Restarting the kubelet will not help.";
+    Obstacle::new(NOT_REAPING, format!("{} is a zombie that its shim has not reaped", title(zombie)), step)
+}
+
+fn oci_runtime(seen: &Inspection) -> Option<Obstacle> {
+    let busy = find(seen, |t| t.part == Part::OciRuntime)?;
+    let step = format!(
+        "`cat /proc/{}/task/*/stack` shows where it is. Killing it fails this attempt, and the kubelet tries again.",
+        pid(busy)
+    );
+    Obstacle::new(OCI_RUNTIME, format!("{} has not finished", title(busy)), step)
+}
+
+fn find(seen: &Inspection, fits: fn(&Threads) -> bool) -> Option<&Threads> {
+    seen.threads.iter().rfind(|threads| fits(threads))
+}
+
+fn place(threads: &Threads) -> String {
+    threads.waiting_in.as_ref().map_or(String::new(), |function| format!(" in {function}"))
+}
+
+fn pid(threads: &Threads) -> String {
+    threads.process.pid.map_or("PID".to_owned(), |pid| pid.to_string())
+}
+
+fn title(threads: &Threads) -> String {
+    let part = match threads.part {
+        Part::Init => "its init",
+        Part::Container | Part::Unreaped => "its process",
+        Part::Shim => "its shim",
+        Part::OciRuntime => "the OCI runtime",
+        Part::Hook => "the OCI hook",
+        Part::NetworkPlugin => "the CNI plugin",
+        Part::Daemon => "the daemon",
+        Part::Reaper => "its zombie's parent",
+    };
+    format!("{part} {}", threads.process)
+}

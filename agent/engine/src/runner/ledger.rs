@@ -1,0 +1,143 @@
+//! The open findings, at most one for each kind and subject, and the latest closed ones.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde_json::Value;
+
+use super::Review;
+use crate::{
+    detectors::{Closes, Fault, Kind, Report},
+    finding::{self, Cause, Finding, FindingId},
+    output::{Change, Output},
+    subject::Subject,
+    time::Instant,
+    world::World,
+};
+
+const CLOSED_KEPT: usize = 256;
+
+pub type Key = (Subject, Kind);
+
+/// When a fault began, and by when its cause must have.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Onset {
+    pub since: Instant,
+    pub cause_began_by: Instant,
+}
+
+impl Onset {
+    /// A healthy layer lags a little too, so the first part of a delay needs no cause.
+    pub fn of(fault: &Fault<'_>, world: &World) -> Self {
+        Self { since: fault.since, cause_began_by: fault.waiting_since + world.stale_after / 4 }
+    }
+}
+
+pub struct Open {
+    pub finding: Finding,
+    pub onset: Onset,
+    pub revision: u64,
+    /// Since when its check has not been able to tell.
+    pub unknown_since: Option<Instant>,
+    /// Since when the finding that it names as its cause no longer explains it.
+    pub unexplained_since: Option<Instant>,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    pub open: BTreeMap<Key, Open>,
+    pub closed: VecDeque<Finding>,
+    pub opened: u64,
+}
+
+impl Ledger {
+    pub fn open(&mut self, key @ (subject, kind): &Key, fault: &Fault<'_>, review: &mut Review<'_>) {
+        let world = review.world;
+        self.opened = self.opened.saturating_add(1);
+        let uid = finding::uid(&world.node, *kind, subject);
+        let finding = write(FindingId(self.opened), uid, *kind, (fault.describe)(), world);
+        review.outputs.push(Output::Finding(Change::Opened, Box::new(finding.clone())));
+        let (onset, revision) = (Onset::of(fault, world), fault.revision);
+        self.open.insert(key.clone(), Open { finding, onset, revision, unknown_since: None, unexplained_since: None });
+    }
+
+    /// Writes the finding afresh if the fault has recurred or more is known of it, and never puts something vaguer in
+    /// the place of what was known. Returns whether anything has changed.
+    pub fn update(&mut self, key: &Key, fault: &Fault<'_>, review: &mut Review<'_>) -> bool {
+        let Some(open) = self.open.get_mut(key) else { return false };
+        let has_recurred = key.1.detector().closes == Closes::AfterNotice && fault.since > open.onset.since;
+        let is_revised = std::mem::replace(&mut open.revision, fault.revision) != fault.revision || has_recurred;
+        let (before, now) = (open.onset, Onset::of(fault, review.world));
+        let since = if has_recurred { now.since } else { before.since.min(now.since) };
+        // A fault that seems to begin anew, as after a restart of the kubelet, still has no cause that came after it.
+        let is_same_wait = now.since <= before.since;
+        let cause_began_by =
+            if is_same_wait { before.cause_began_by.max(now.cause_began_by) } else { before.cause_began_by };
+        open.onset = Onset { since, cause_began_by };
+
+        let old = &open.finding;
+        let had_no_cause = old.cause == Cause::UNKNOWN.word;
+        let report = (is_revised || had_no_cause || old.pod.is_none()).then(|| (fault.describe)());
+        let says_more = |report: &Report| {
+            let keeps_names = old.pod_uid.is_none() || old.pod_uid == report.about.pod_uid;
+            let adds_names = old.pod.is_none() && report.about.pod.is_some();
+            let adds_cause = had_no_cause && report.cause != Cause::UNKNOWN;
+            keeps_names && (adds_cause || (adds_names && old.cause == report.cause.word))
+        };
+        let Some(report) = report.filter(|report| is_revised || says_more(report)) else { return open.onset != before };
+        let rewritten = write(old.id, old.uid.clone(), old.kind, report, review.world);
+        open.finding = Finding { opened_at: old.opened_at.clone(), caused_by: old.caused_by, ..rewritten };
+        review.outputs.push(Output::Finding(Change::Updated, Box::new(open.finding.clone())));
+        true
+    }
+
+    pub fn close(&mut self, key: &Key, because: &str, review: &mut Review<'_>) {
+        let Some(Open { mut finding, .. }) = self.open.remove(key) else { return };
+        finding.close(review.world.date(review.world.now), because);
+        review.outputs.push(Output::Finding(Change::Closed, Box::new(finding.clone())));
+        if self.closed.len() >= CLOSED_KEPT {
+            self.closed.pop_front();
+        }
+        self.closed.push_back(finding);
+    }
+
+    pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.open.values().map(|open| &open.finding)
+    }
+
+    /// Open and closed, oldest first.
+    pub fn all(&self) -> Vec<&Finding> {
+        let mut findings: Vec<_> = self.open_findings().chain(&self.closed).collect();
+        findings.sort_by_key(|finding| finding.id);
+        findings
+    }
+}
+
+fn write(id: FindingId, uid: String, kind: Kind, report: Report, world: &World) -> Finding {
+    let Report { layer, about, cause, summary, evidence, next_step } = report;
+    debug_assert!(cause == Cause::UNKNOWN || kind.detector().causes.contains(&cause), "{kind} does not list {cause:?}");
+    let mut evidence = if let Value::Object(members) = evidence { members } else { serde_json::Map::new() };
+    evidence.retain(|_, value| !value.is_null());
+    let (namespace, pod) = about.pod.map(|pod| (pod.namespace, pod.name)).unzip();
+    Finding {
+        id,
+        uid,
+        kind,
+        severity: kind.detector().severity,
+        cause: cause.word.to_owned(),
+        layer,
+        node: world.node.clone(),
+        namespace,
+        pod,
+        pod_uid: about.pod_uid,
+        container: about.container,
+        container_id: about.container_id,
+        opened_at: world.date(world.now),
+        open: true,
+        closed_at: None,
+        closed_because: None,
+        caused_by: None,
+        summary,
+        evidence,
+        next_step,
+    }
+}

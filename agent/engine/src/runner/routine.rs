@@ -1,0 +1,112 @@
+//! The questions that keep the world current where no event will, whether or not anything is suspect.
+
+use std::time::Duration;
+
+use crate::{
+    names::Layer,
+    observation::{State, Target},
+    output::Query,
+    subject::{CallKey, Subject},
+    time::Instant,
+    world::{
+        Answered, World,
+        container::{Container, Reply, Role},
+    },
+};
+
+/// The shortest and the longest pause between two questions.
+type Pauses = (Duration, Duration);
+
+/// A healthy runtime knows by the first, so most transitions cost it one call.
+const PROMPT: Pauses = (Duration::from_millis(50), Duration::from_secs(5));
+const STEADY: Pauses = (Duration::from_secs(5), Duration::from_secs(5));
+const SLOWING: Pauses = (Duration::from_secs(5), Duration::from_secs(300));
+const IDLE: Pauses = (Duration::from_secs(30), Duration::from_secs(300));
+const AT_ONCE: Pauses = (Duration::ZERO, Duration::ZERO);
+const EXITING: Pauses = (Duration::from_secs(10), Duration::from_secs(10));
+
+/// Calls `ask` with each question, and when it is next due.
+pub fn questions(world: &World, subject: &Subject, ask: &mut impl FnMut(Query, Instant)) {
+    match subject {
+        Subject::Container(id) => {
+            world.containers.get(id).into_iter().for_each(|known| of_container(world, known, ask))
+        }
+        Subject::Call(key) => of_call(world, key, ask),
+        Subject::Node(_) | Subject::Pod(_) => {}
+    }
+}
+
+/// Waiting as long again as has passed doubles the interval.
+fn next(since: Instant, latest: Option<Answered>, (shortest, longest): Pauses) -> Instant {
+    let last = latest.map_or(since, |answer| answer.at.max(since));
+    last + (last - since).clamp(shortest, longest)
+}
+
+fn of_container(world: &World, container: &Container, ask: &mut impl FnMut(Query, Instant)) {
+    if let Some(pauses) = runtime_pauses(world, container) {
+        ask(container.runtime_query(), next(container.changed, container.runtime_check, pauses));
+    }
+    if let Some(pauses) = kernel_pauses(world, container) {
+        ask(container.kernel_query(), next(container.changed, container.kernel_check, pauses));
+    }
+    // Early, so that `explain` can say why before any finding is due.
+    if let Some(since) = container.runtime.behind_since {
+        let query = Query::Inspect(Some(container.id));
+        let due = next(since, world.answer_to(&query), SLOWING);
+        ask(query, due);
+    }
+}
+
+fn runtime_pauses(world: &World, container: &Container) -> Option<Pauses> {
+    let (life, reply) = (&container.life, container.runtime_reply);
+    let got_no_answer = matches!(reply, Some(Reply::TimedOut | Reply::Failed));
+    let later_layers = || [Layer::Cache, Layer::Api].into_iter().map(|layer| container.belief(layer));
+    let mut behind = later_layers().filter(|belief| belief.known_behind_since().is_some());
+    match &container.role {
+        Role::Sandbox => None,
+        Role::Unknown if got_no_answer => Some(SLOWING),
+        Role::Unknown if life.start.is_none() && life.has_cgroup() => reply.is_none().then_some(STEADY),
+        // What the runtime still has not heard of by then is not Kubernetes' container.
+        Role::Unknown => (reply.is_none() || world.now < container.changed + world.stale_after).then_some(PROMPT),
+        Role::Named(_) if container.runtime.behind_since.is_some() => Some(PROMPT),
+        Role::Named(_) if container.runtime.state.is_none() => Some(if reply.is_none() { PROMPT } else { SLOWING }),
+        Role::Named(_) if world.truth(container).is_none() => container.is_believed_running().then_some(SLOWING),
+        Role::Named(_) if got_no_answer => Some(if behind.next().is_some() { STEADY } else { SLOWING }),
+        // A container that the runtime has removed is owed no news.
+        Role::Named(_) => {
+            (life.end.is_some() && behind.any(|belief| belief.state == Some(State::Unaware))).then_some(STEADY)
+        }
+    }
+}
+
+fn kernel_pauses(world: &World, container: &Container) -> Option<Pauses> {
+    let life = &container.life;
+    let is_unchecked = container.kernel_check.is_none_or(|check| check.asked < container.changed);
+    if life.may_have_moved() {
+        Some(if is_unchecked { AT_ONCE } else { SLOWING })
+    } else if life.still_exiting {
+        Some(EXITING)
+    } else if life.created.is_none() {
+        let is_missing = container.is_believed_running() && !world.is_sandboxed(&container.pod);
+        is_missing.then_some(SLOWING)
+    } else {
+        // A cgroup with no init, or an init with no cgroup, is looked at now and then in case its end was missed.
+        (life.has_cgroup() != life.is_running()).then_some(IDLE)
+    }
+}
+
+fn of_call(world: &World, key: &CallKey, ask: &mut impl FnMut(Query, Instant)) {
+    let Some(attempts) = world.calls.0.get(key) else { return };
+    if let Some(Target::Container(id)) = key.1
+        && !world.containers.contains_key(&id)
+    {
+        let due = attempts.lookup.map_or(attempts.first, |lookup| next(attempts.first, Some(lookup), SLOWING));
+        ask(Query::Runtime { id, may_be_sandbox: true }, due);
+    }
+    if let Some(since) = world.holder_sought_from(key, attempts) {
+        let named = world.containers.values().filter(|container| container.name().is_some());
+        for container in named.filter(|container| container.runtime_check.is_none_or(|check| check.asked < since)) {
+            ask(container.runtime_query(), since);
+        }
+    }
+}

@@ -1,0 +1,286 @@
+//! Every member of a snapshot. The names here are the file format: a member may be added, and none may be changed.
+//!
+//! When an engine type changes shape, write its [`Stored`] by hand and keep its form.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::stored::{Form, Stored, as_they_are, choice, record};
+use crate::{
+    detectors::Kind,
+    finding::Finding,
+    names::{ContainerId, Layer, Pid, PodName, PodUid, Source},
+    observation::*,
+    output::Pleg,
+    runner::ledger::{Key, Ledger, Onset, Open},
+    subject::{CallKey, Subject},
+    time::{CriTime, Instant, Unit, WallClock, WallTime},
+    world::{
+        Answered, ClockStep, World,
+        belief::{Belief, Once},
+        calls::{Attempts, Calls},
+        container::{Claims, Container, Reply, Role},
+        coverage::Coverage,
+        exits::{Death, Exit, RecentExits},
+        life::{Life, Moment, OomKill},
+        pleg::PlegState,
+        pod::{CacheHistory, Pod, Regression, Streak},
+        relists::Relists,
+        threads::ThreadSnapshot,
+        units::{Claim, Field, Units, WrongUnit},
+    },
+};
+
+as_they_are!(Instant, WallTime, CriTime, Unit, ContainerId, Pid, PodName, PodUid, Source, Layer, Pleg, Field);
+as_they_are!(ApiPod, PodSummary, ReportedEnd, State, Holding, Method, Target, ProbeGroup);
+as_they_are!(ExitStatus, SignalSent, Process, Presence, Inspection, MemoryLimit);
+as_they_are!(Finding, Kind);
+
+record!(World as WorldForm {
+    now: Instant,
+    stale_after: Duration,
+    node: String,
+    clock: WallClock,
+    clock_step: Option<ClockStep>,
+    coverage: Coverage,
+    containers: BTreeMap<ContainerId, Container>,
+    pods: BTreeMap<PodUid, Pod>,
+    calls: Calls,
+    relists: Relists,
+    pleg: PlegState,
+    units: Units,
+    exits: RecentExits,
+    threads: BTreeMap<Option<ContainerId>, ThreadSnapshot>,
+    holdings: Option<(Answered, Vec<Holding>)>,
+    runtime: Option<String>,
+    proven_handlers: BTreeSet<String>,
+});
+
+record!(Answered as AnsweredForm { asked: Instant, at: Instant, });
+record!(ClockStep as ClockStepForm { at: Instant, from: WallTime, to: WallTime, });
+record!(ThreadSnapshot as ThreadsForm { answered: Answered, inspection: Inspection, });
+
+record!(Coverage as CoverageForm {
+    since: BTreeMap<Source, Instant>,
+    down_since: BTreeMap<Source, Instant>,
+    outages: VecDeque<(Source, Instant, Instant)>,
+    probes: Vec<ProbeGroup>,
+    resumed: Option<Instant>,
+});
+
+record!(Container as ContainerForm {
+    pod: PodUid,
+    role: Role,
+    joined_running_pod: bool,
+    life: Life,
+    runtime: Belief,
+    cache: Belief,
+    api: Belief,
+    claims: Claims,
+    kernel_check: Option<Answered>,
+    runtime_check: Option<Answered>,
+    runtime_reply: Option<Reply>,
+    reported_end: Option<ReportedEnd>,
+    synced: Option<Instant>,
+    changed: Instant,
+    ; id
+});
+
+choice!(Role as RoleForm { Unknown, Sandbox, Named(name: String), });
+choice!(Reply as ReplyForm { Answered, TimedOut, Failed, });
+choice!(Moment as MomentForm { Witnessed(at: Instant), Found(at: Instant), });
+choice!(Once<Instant> as InstantOnce { Empty, Held(at: Instant), Used, });
+choice!(Once<CriTime> as ClaimOnce { Empty, Held(time: CriTime), Used, });
+choice!(Once<(CriTime, Instant)> as EventOnce { Empty, Held(event: (CriTime, Instant)), Used, });
+
+record!(Life as LifeForm {
+    created: Option<Moment>,
+    start: Option<Moment>,
+    end: Option<Moment>,
+    removed: Option<Moment>,
+    pid: Option<Pid>,
+    exit: Option<ExitStatus>,
+    last_signal: Option<SignalSent>,
+    init_oom: Option<OomKill>,
+    child_oom: Option<OomKill>,
+    death_noted: bool,
+    presence: Option<Presence>,
+    not_found_since: Option<Instant>,
+    still_exiting: bool,
+    slow_exit_finished: Option<Instant>,
+    setup: Once<Instant>,
+    teardown: Once<Instant>,
+});
+
+record!(OomKill as OomKillForm { at: Instant, victim: Process, limit: Option<MemoryLimit>, });
+
+record!(Belief as BeliefForm {
+    state: Option<State>,
+    in_doubt_since: Option<Instant>,
+    since: Instant,
+    as_of: Instant,
+    behind_since: Option<Instant>,
+    agreed_with: Option<Instant>,
+    start: Once<Instant>,
+    exit: Once<Instant>,
+});
+
+record!(Claims as ClaimsForm {
+    created_at: Once<CriTime>,
+    started_at: Once<CriTime>,
+    finished_at: Once<CriTime>,
+    started_event: Once<(CriTime, Instant)>,
+    stopped_event: Once<(CriTime, Instant)>,
+});
+
+record!(Pod as PodForm {
+    name: Option<PodName>,
+    handler: Option<String>,
+    cache: CacheHistory,
+    read_at: Option<Instant>,
+    syncing: bool,
+    api: Option<ApiPod>,
+    api_check: Option<Answered>,
+    reconciles: Option<Streak>,
+    regression: Option<Regression>,
+    ended: Option<Instant>,
+    touched: Instant,
+    ; containers
+});
+
+record!(CacheHistory as CacheForm {
+    last_write: Option<Instant>,
+    dated: Option<WallTime>,
+    holds_error: bool,
+    refused_writes: u64,
+});
+
+record!(Streak as StreakForm { version: u64, count: u32, first: Instant, last: Instant, });
+record!(Regression as RegressionForm { at: Instant, what: String, before: PodSummary, after: PodSummary, });
+
+record!(Attempts as AttemptsForm {
+    first: Instant,
+    current: Option<Instant>,
+    failures: u32,
+    failed_attempt: Option<Instant>,
+    last_failure: Option<Instant>,
+    grace: Option<Duration>,
+    held_up_by: Option<ContainerId>,
+    lookup: Option<Answered>,
+});
+
+record!(Relists as RelistsForm {
+    attached: Instant,
+    last_success: Option<Instant>,
+    last_end: Instant,
+    failing_since: Option<Instant>,
+    failures: u32,
+    failing_call: Option<Method>,
+    under_way_since: Option<Instant>,
+    inherited: Option<Instant>,
+});
+
+record!(PlegState as PlegForm {
+    mode: Option<Pleg>,
+    gate: Option<bool>,
+    was_evented: bool,
+    last_tick: Option<Instant>,
+    quiet: (Instant, u32),
+    tick_waits: Vec<(Instant, Duration)>,
+    last_waiting_pod: Option<String>,
+});
+
+record!(Units as UnitsForm { wrong: BTreeMap<(Layer, Field), WrongUnit>, revisions: BTreeMap<Layer, u64>, });
+record!(Claim as ClaimForm { field: Field, sent: CriTime, truth: Instant, });
+
+record!(WrongUnit as WrongUnitForm {
+    claim: Claim,
+    sent_in: Unit,
+    read_as: Option<Unit>,
+    pod: Option<String>,
+    last_seen: Instant,
+});
+
+record!(Exit as ExitForm {
+    pod_uid: PodUid,
+    pod: Option<PodName>,
+    container: String,
+    id: ContainerId,
+    at: Instant,
+    death: Death,
+});
+
+record!(Death as DeathForm {
+    status: ExitStatus,
+    last_signal: Option<SignalSent>,
+    init_oom: Option<OomKill>,
+    child_oom: Option<OomKill>,
+});
+
+record!(Ledger as LedgerForm { open: BTreeMap<Key, Open>, closed: VecDeque<Finding>, opened: u64, });
+choice!(Subject as SubjectForm { Node(layer: Layer), Pod(uid: PodUid), Container(id: ContainerId), Call(key: CallKey), });
+
+#[derive(Serialize, Deserialize)]
+pub struct OpenForm {
+    finding: Finding,
+    since: Instant,
+    cause_began_by: Instant,
+    revision: u64,
+    unknown_since: Option<Instant>,
+    unexplained_since: Option<Instant>,
+}
+
+impl Stored for Open {
+    type Form = OpenForm;
+
+    fn store(&self) -> OpenForm {
+        let Self { onset: Onset { since, cause_began_by }, revision, unknown_since, unexplained_since, .. } = *self;
+        OpenForm { finding: self.finding.clone(), since, cause_began_by, revision, unknown_since, unexplained_since }
+    }
+
+    fn restore(form: OpenForm) -> Self {
+        let OpenForm { finding, since, cause_began_by, revision, unknown_since, unexplained_since } = form;
+        Self { finding, onset: Onset { since, cause_began_by }, revision, unknown_since, unexplained_since }
+    }
+}
+
+/// What the wall clock read when the monotonic one began.
+impl Stored for WallClock {
+    type Form = WallTime;
+
+    fn store(&self) -> WallTime {
+        self.at(Instant::default())
+    }
+
+    fn restore(at_boot: WallTime) -> Self {
+        Self::reading(at_boot, Instant::default())
+    }
+}
+
+impl Stored for Calls {
+    type Form = Form<BTreeMap<CallKey, Attempts>>;
+
+    fn store(&self) -> Self::Form {
+        self.0.store()
+    }
+
+    fn restore(form: Self::Form) -> Self {
+        Self(Stored::restore(form))
+    }
+}
+
+impl Stored for RecentExits {
+    type Form = Vec<ExitForm>;
+
+    fn store(&self) -> Self::Form {
+        self.0.store()
+    }
+
+    fn restore(form: Self::Form) -> Self {
+        Self(Stored::restore(form))
+    }
+}

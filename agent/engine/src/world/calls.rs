@@ -1,0 +1,130 @@
+//! The kubelet's slow calls to the runtime. It gives one up after two minutes and makes it again, so a call's age is
+//! counted from its first attempt.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{Answered, World};
+use crate::{
+    names::ContainerId,
+    observation::{Call, Method, Target, Verb},
+    subject::{About, CallKey},
+    time::Instant,
+};
+
+const MAX_CALLS: usize = 4096;
+
+#[derive(Default)]
+pub struct Attempts {
+    pub first: Instant,
+    /// When the attempt that is under way began.
+    pub current: Option<Instant>,
+    pub failures: u32,
+    /// When the latest attempt that failed began.
+    pub failed_attempt: Option<Instant>,
+    pub last_failure: Option<Instant>,
+    /// How long its attempts may rightly take together. `None` while the request cannot be read.
+    pub grace: Option<Duration>,
+    /// For a listing, the container that the runtime did not answer for while it answered for others.
+    pub held_up_by: Option<ContainerId>,
+    /// The runtime's answer on a target that nothing else has heard of.
+    pub lookup: Option<Answered>,
+}
+
+impl Attempts {
+    /// Pod workers back off for up to 15 s before they try again.
+    pub const RETRY_WINDOW: Duration = Duration::from_secs(30);
+
+    pub fn overdue_at(&self, stale_after: Duration) -> Instant {
+        self.first + self.grace.unwrap_or_default() + stale_after
+    }
+
+    /// A prompt refusal is an answer. Only an attempt that was given up on adds to the call's age.
+    fn fail(&mut self, at: Instant, stale_after: Duration) {
+        let Some(began) = self.current.take() else { return };
+        let given_up = at - began >= self.grace.unwrap_or_default() + stale_after / 4;
+        let counts = given_up || (self.failures > 0 && at >= self.overdue_at(stale_after));
+        self.failures = if counts { self.failures.saturating_add(1) } else { 0 };
+        (self.failed_attempt, self.last_failure) = (Some(began), Some(at));
+    }
+}
+
+#[derive(Default)]
+pub struct Calls(pub BTreeMap<CallKey, Attempts>);
+
+impl Calls {
+    pub fn under_way(&mut self, calls: &[Call]) {
+        // A failure would have been reported, so a call that is no longer there has succeeded.
+        self.0.retain(|(method, target), attempts| {
+            let goes_on =
+                |began| calls.iter().any(|call| (&call.method, &call.target, call.began) == (method, target, began));
+            attempts.current.is_none_or(goes_on)
+        });
+        let mut oldest_first: Vec<_> = calls.iter().take(MAX_CALLS.saturating_sub(self.0.len())).collect();
+        oldest_first.sort_by_key(|call| call.began);
+        for call in oldest_first {
+            let attempts = self.0.entry((call.method, call.target.clone())).or_default();
+            // A look at the map can be older than the news that the call has failed.
+            if attempts.current.is_none() && attempts.failed_attempt != Some(call.began) {
+                if attempts.failures == 0 {
+                    (attempts.first, attempts.grace) = (call.began, call.grace);
+                }
+                attempts.current = Some(call.began);
+            }
+            attempts.grace = attempts.grace.or(call.grace);
+        }
+    }
+
+    pub fn failed(&mut self, method: Method, began: Instant, at: Instant, stale_after: Duration) {
+        let is_it = |(key, attempts): &(&CallKey, &mut Attempts)| key.0 == method && attempts.current == Some(began);
+        if let Some((_, attempts)) = self.0.iter_mut().find(is_it) {
+            attempts.fail(at, stale_after);
+        }
+    }
+
+    /// The kubelet has stopped. The next one makes the same calls, if they are still needed.
+    pub fn interrupt(&mut self, at: Instant, stale_after: Duration) {
+        self.0.values_mut().for_each(|attempts| attempts.fail(at, stale_after));
+    }
+
+    /// A listing that is tried again and succeeds at once is never seen, but the relist that it belongs to is.
+    pub fn relist_succeeded(&mut self) {
+        self.0.retain(|(method, _), attempts| method.verb() != Verb::List || attempts.current.is_some());
+    }
+
+    pub fn unfinished(&self) -> impl Iterator<Item = (&CallKey, &Attempts)> {
+        self.0.iter().filter(|(_, attempts)| attempts.current.is_some())
+    }
+
+    pub fn oldest(&self, verb: Verb) -> Option<Instant> {
+        self.unfinished().filter(|((method, _), _)| method.verb() == verb).map(|(_, attempts)| attempts.first).min()
+    }
+}
+
+impl World {
+    /// The container that a call is waiting for, where there is one.
+    pub fn container_of_call(&self, key: &CallKey) -> Option<ContainerId> {
+        match &key.1 {
+            Some(Target::Container(id)) => Some(*id),
+            Some(Target::Pod(uid)) => {
+                self.containers_of(uid).find(|starting| self.truth(starting).is_none()).map(|starting| starting.id)
+            }
+            None => self.calls.0.get(key)?.held_up_by,
+        }
+    }
+
+    pub fn about_call(&self, key: &CallKey) -> About {
+        let container = self.container_of_call(key);
+        match (container.and_then(|id| self.containers.get(&id)), &key.1) {
+            (Some(known), _) => self.about(known),
+            (None, Some(Target::Pod(uid))) => self.about_pod(uid),
+            (None, _) => About { container_id: container, ..About::default() },
+        }
+    }
+
+    /// Since when the runtime is asked for each container alone, to find the one that holds a listing up. A listing
+    /// takes each container's lock in turn.
+    pub fn holder_sought_from(&self, (method, _): &CallKey, attempts: &Attempts) -> Option<Instant> {
+        let is_sought = method.verb() == Verb::List && attempts.current.is_some() && attempts.held_up_by.is_none();
+        is_sought.then(|| attempts.first + self.stale_after / 2)
+    }
+}

@@ -1,0 +1,128 @@
+//! The true cause of a container's end, kept after its record has gone.
+
+use std::{collections::VecDeque, fmt, time::Duration};
+
+use super::life::{Life, OomKill};
+use crate::{
+    names::{ContainerId, PodName, PodUid},
+    observation::{ExitStatus, LimitOwner, SignalSent},
+    output::ExitCause,
+    time::Instant,
+};
+
+/// On another CPU, a victim can finish exiting before the OOM killer has finished reporting.
+pub const SETTLING: Duration = Duration::from_secs(1);
+
+const EXITS_KEPT: usize = 512;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Death {
+    pub status: ExitStatus,
+    pub last_signal: Option<SignalSent>,
+    pub init_oom: Option<OomKill>,
+    pub child_oom: Option<OomKill>,
+}
+
+impl Death {
+    pub fn of(life: &Life) -> Option<Self> {
+        Some(Self {
+            status: life.exit?,
+            last_signal: life.last_signal.clone(),
+            init_oom: life.init_oom.clone(),
+            child_oom: life.child_oom.clone(),
+        })
+    }
+
+    pub fn cause(&self) -> ExitCause {
+        match self.status {
+            _ if self.init_oom.is_some() => ExitCause::Oom,
+            ExitStatus::Signal(_) => ExitCause::Signal,
+            ExitStatus::Code(_) => ExitCause::Code,
+        }
+    }
+}
+
+/// Completes "the container …".
+impl fmt::Display for Death {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(kill) = &self.init_oom {
+            return write!(f, "was killed by the OOM killer{}", kill.limit_text());
+        }
+        let sender = |sent: &SignalSent| sent.sender.as_ref().map_or("the kernel".to_owned(), ToString::to_string);
+        match (self.status, &self.last_signal) {
+            (ExitStatus::Signal(fatal), Some(sent)) if sent.signal == fatal => {
+                write!(f, "was killed by {} from {}", signal_name(fatal), sender(sent))
+            }
+            (ExitStatus::Signal(fatal), _) => write!(f, "was killed by {}", signal_name(fatal)),
+            (ExitStatus::Code(code), Some(sent)) => {
+                write!(
+                    f,
+                    "exited with code {code}; its last signal was {} from {}",
+                    signal_name(sent.signal),
+                    sender(sent)
+                )
+            }
+            (ExitStatus::Code(code), None) => write!(f, "exited by itself with code {code}"),
+        }?;
+        self.child_oom.iter().try_for_each(|kill| {
+            write!(f, "; the OOM killer had taken its process {}{}", kill.victim, kill.limit_text())
+        })
+    }
+}
+
+impl OomKill {
+    /// Such as " at the pod's memory limit of 64 MiB (anon 60 MiB, shmem 3 MiB)". Empty if that is not known.
+    pub fn limit_text(&self) -> String {
+        let Some(limit) = &self.limit else { return String::new() };
+        let size = |bytes: u64| format!("{} MiB", bytes.saturating_add(1 << 19) >> 20);
+        let of = limit.bytes.map_or(String::new(), |bytes| format!(" of {}", size(bytes)));
+        let whose = match &limit.owner {
+            LimitOwner::Inner(name) => format!("at the memory limit{of} of its own inner cgroup {name}"),
+            LimitOwner::Container => format!("at the container's memory limit{of}"),
+            LimitOwner::Pod => format!("at the pod's memory limit{of}"),
+            LimitOwner::Node if limit.bytes.is_some() => format!("at the node's memory limit{of} for its pods"),
+            LimitOwner::Node => "as the node ran out of memory".to_owned(),
+        };
+        let large = limit.usage.iter().filter(|(_, bytes)| *bytes >= 1 << 20);
+        let filled_by: Vec<_> = large.map(|(kind, bytes)| format!("{kind} {}", size(*bytes))).collect();
+        if filled_by.is_empty() { format!(" {whose}") } else { format!(" {whose} ({})", filled_by.join(", ")) }
+    }
+}
+
+fn signal_name(signal: u8) -> String {
+    const FIRST: [&str; 15] = [
+        "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM",
+        "TERM",
+    ];
+    match signal {
+        1..=15 => format!("SIG{}", FIRST[usize::from(signal) - 1]),
+        24 => "SIGXCPU".to_owned(),
+        25 => "SIGXFSZ".to_owned(),
+        31 => "SIGSYS".to_owned(),
+        _ => format!("signal {signal}"),
+    }
+}
+
+#[derive(Default)]
+pub struct Exit {
+    pub pod_uid: PodUid,
+    pub pod: Option<PodName>,
+    pub container: String,
+    pub id: ContainerId,
+    pub at: Instant,
+    pub death: Death,
+}
+
+/// The latest end of each container, so that one crash loop cannot push out all the others.
+#[derive(Default)]
+pub struct RecentExits(pub VecDeque<Exit>);
+
+impl RecentExits {
+    pub fn add(&mut self, exit: Exit) {
+        self.0.retain(|earlier| earlier.container != exit.container || earlier.pod_uid != exit.pod_uid);
+        if self.0.len() >= EXITS_KEPT {
+            self.0.pop_front();
+        }
+        self.0.push_back(exit);
+    }
+}
