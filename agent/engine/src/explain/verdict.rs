@@ -1,5 +1,7 @@
 //! What to make of it. Healthy is a claim, so it is what remains once every reason to doubt it is ruled out.
 
+use std::time::Duration;
+
 use super::Verdict;
 use crate::{
     Engine,
@@ -171,26 +173,24 @@ impl Engine {
             let summary = format!("nothing is wrong with the pod yet, but its node has a fault: {}", root.summary);
             return Some(Verdict::new(None, summary, &root.next_step));
         }
-        let stall = self.relist_age(now);
-        let overdue = self.world.calls.unfinished().find(|(key, attempts)| {
-            let is_its = match scope {
-                Scope::Node => true,
-                Scope::Pod(pod) => pod.is_some_and(|(uid, _)| self.world.about_call(key).pod_uid.as_ref() == Some(uid)),
-            };
-            is_its
-                && self.runner.finding_due(&Subject::Call((*key).clone())).is_some()
-                && now > attempts.overdue_at(self.world.stale_after / 4)
+        let concerns = |subject: &Subject, pod: Option<&PodUid>| match scope {
+            Scope::Pod(own) => matches!(subject, Subject::Node(_)) || (pod.is_some() && pod == own.map(|(uid, _)| uid)),
+            Scope::Node => true,
+        };
+        let is_within_grace = |subject: &Subject| {
+            let attempts = if let Subject::Call(key) = subject { self.world.calls.0.get(key) } else { None };
+            attempts.is_some_and(|attempts| now < attempts.overdue_at(Duration::ZERO))
+        };
+        let suspects = self.runner.suspects().filter(|((subject, kind), pod, _)| {
+            kind.detector().severity == Severity::Critical && concerns(subject, *pod) && !is_within_grace(subject)
         });
-        match overdue {
-            Some(((method, _), attempts)) => Some(Verdict::new(
-                None,
-                format!("a {method} call has been unfinished for {}", Span(now - attempts.first)),
-                "",
-            )),
-            None if stall > self.world.stale_after / 4 => {
-                Some(Verdict::new(None, format!("no relist has succeeded for {}", Span(stall)), ""))
-            }
-            None => None,
+        if let Some(((_, kind), _, since)) = suspects.min_by_key(|(.., since)| *since) {
+            let summary = format!("it is too early to tell: for {} there have been signs of {kind}", Span(now - since));
+            return Some(Verdict::new(None, summary, ""));
         }
+        let relists = &self.world.relists;
+        let is_unseen = relists.last_success.is_none() && self.pleg_mode().is_none();
+        is_unseen
+            .then(|| Verdict::new(None, "nothing is known to be wrong, but the PLEG has not been seen at work yet", ""))
     }
 }

@@ -24,7 +24,6 @@ impl Intake<'_> {
             KubeletEvent::Attached { probes, evented_gate } => {
                 self.world.coverage.probes.clone_from(probes);
                 self.world.pleg = PlegState::new(*evented_gate, at);
-                self.world.relists.attached = at;
                 self.touch_everything();
             }
             KubeletEvent::CriEvent(event) => {

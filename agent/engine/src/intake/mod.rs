@@ -54,6 +54,9 @@ impl Intake<'_> {
                 self.touch_everything();
             }
             Event::Up(source) => {
+                if *source == Source::Kubelet {
+                    self.world.relists.attached = at;
+                }
                 self.world.coverage.up(*source, at);
                 self.touch_everything();
             }
@@ -105,7 +108,7 @@ impl Intake<'_> {
             let owed = Some(world.relist_owed_since()).filter(|owed| *owed <= at);
             world.relists = Relists { inherited: owed, ..Relists::default() };
         }
-        world.pleg = PlegState::default();
+        world.pleg = PlegState::new(world.pleg.gate, at);
         world.calls.interrupt(at, world.stale_after);
         world.units.forget(Layer::Cache);
         for pod in world.pods.values_mut() {

@@ -103,6 +103,11 @@ impl Runner {
         Kind::ALL.iter().filter_map(deadline).min()
     }
 
+    /// The faults that have no finding yet, each with its pod and its beginning.
+    pub fn suspects(&self) -> impl Iterator<Item = (&Key, Option<&PodUid>, Instant)> {
+        self.suspects.iter().map(|(key, suspect)| (key, suspect.pod.as_ref(), suspect.onset.since))
+    }
+
     /// Decides whether a finding opens.
     fn consider(&mut self, key: &Key, status: Status<'_>, review: &mut Review<'_>) {
         let (world, detector) = (review.world, key.1.detector());

@@ -44,7 +44,7 @@ impl Attempts {
         let given_up = at - began >= self.grace.unwrap_or_default() + stale_after / 4;
         let counts = given_up || (self.failures > 0 && at >= self.overdue_at(stale_after));
         self.failures = if counts { self.failures.saturating_add(1) } else { 0 };
-        (self.failed_attempt, self.last_failure) = (Some(began), Some(at));
+        self.last_failure = Some(at);
     }
 }
 
@@ -78,6 +78,7 @@ impl Calls {
         let is_it = |(key, attempts): &(&CallKey, &mut Attempts)| key.0 == method && attempts.current == Some(began);
         if let Some((_, attempts)) = self.0.iter_mut().find(is_it) {
             attempts.fail(at, stale_after);
+            attempts.failed_attempt = Some(began);
         }
     }
 

@@ -79,9 +79,6 @@ impl Coverage {
         if self.since.remove(&source).is_some() {
             self.down_since.insert(source, at);
         }
-        if source == Source::Kubelet {
-            self.probes.clear();
-        }
     }
 
     /// Puts `due` off by as long as any of `needs` has been down since `since`. The clock stops, and never restarts.

@@ -42,6 +42,7 @@ fn a_stop_is_overdue_only_after_its_grace_period() {
     node.emit(Event::Down(Source::Kubelet));
     node.wait(300);
     node.expect_only(Kind::RuntimeCallStuck);
+    node.finish_call(Method::StopContainer);
     node.source_up(Source::Kubelet);
     node.wait(31);
     node.expect_closed("the call has ended");

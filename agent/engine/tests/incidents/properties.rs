@@ -9,7 +9,7 @@ use crate::node::{Fate, Node, STALE_AFTER};
 
 /// Something that happens to the pod in a slot.
 #[derive(Clone, Copy, Debug)]
-enum Act {
+pub enum Act {
     Restart,
     ShortJob,
     FailedStart,
@@ -26,11 +26,11 @@ fn healthy_act() -> impl Strategy<Value = Act> {
     prop_oneof![4 => select(&[Act::Restart, Act::ShortJob, Act::FailedStart, Act::Delete][..]), 1 => pause]
 }
 
-fn any_act() -> impl Strategy<Value = Act> {
+pub fn any_act() -> impl Strategy<Value = Act> {
     prop_oneof![3 => healthy_act(), 1 => Just(Act::SilentExit), 1 => (1..150_u64).prop_map(Act::Stall)]
 }
 
-fn workload(act: impl Strategy<Value = Act>) -> impl Strategy<Value = Vec<(usize, Act)>> {
+pub fn workload(act: impl Strategy<Value = Act>) -> impl Strategy<Value = Vec<(usize, Act)>> {
     vec((0..3_usize, act), 1..12)
 }
 
@@ -39,7 +39,7 @@ fn delay() -> impl Strategy<Value = Fate> {
 }
 
 /// Plays the acts, then deletes every pod and lets the node come to rest.
-fn play(acts: &[(usize, Act)], fates: Vec<Fate>) -> Node {
+pub fn play(acts: &[(usize, Act)], fates: Vec<Fate>) -> Node {
     let mut node = Node::new();
     node.fates.extend(fates);
     let mut slots = [None; 3];
@@ -103,7 +103,7 @@ fn samples_and_queries(mut outputs: Vec<Output>) -> Vec<Output> {
     outputs
 }
 
-fn config(cases: u32) -> ProptestConfig {
+pub fn config(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(9877), failure_persistence: None, ..ProptestConfig::default() }
 }
 

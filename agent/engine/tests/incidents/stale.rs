@@ -101,15 +101,23 @@ fn an_init_that_waits_for_a_zombie_is_the_runtimes_fault_only_if_the_zombie_is_t
 
 #[test]
 fn a_runtime_that_hides_its_processes_is_not_contradicted() {
-    let mut node = Node::new();
-    let sandbox = node.create_pod("gvisor");
-    let app = node.create(sandbox, "app");
-    node.container(app).status.state = State::Running;
-    node.write_cache(app);
-    node.sync(app);
-    node.publish(app);
-    node.wait(1000);
-    node.expect_quiet();
+    // The default handler may be gVisor too. Then no pod's container has a process.
+    for (handler, pods, reason) in [("runsc", 1, Unjudged::Sandboxed), ("", 2, Unjudged::NoProcess)] {
+        let mut node = Node::new();
+        node.handler = Some(handler.to_owned());
+        for pod in 0..pods {
+            let sandbox = node.create_pod(&format!("pod-{pod}"));
+            let app = node.create(sandbox, "app");
+            node.container(app).status.state = State::Running;
+            node.write_cache(app);
+            node.sync(app);
+            node.publish(app);
+        }
+        node.wait(1000);
+        node.expect_quiet();
+        assert_eq!(node.engine.unjudged().collect::<Vec<_>>(), vec![reason; pods]);
+        assert_eq!(node.verdict("pod-0").healthy, None);
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plegwatch_engine::*;
 
-use super::{Node, delivery::Due};
+use super::{Node, delivery::Due, workloads::Run};
 
 const ROUND_TRIP: Duration = Duration::from_millis(2);
 const CALL_DEADLINE: Duration = Duration::from_secs(2);
@@ -37,25 +37,25 @@ impl Node {
                 (Source::PodResources, Event::PodResources { asked, holdings: self.holdings.clone() })
             }
         };
-        if self.engine.is_up(source) {
+        if self.engine.is_up(source) && !self.cut_off.contains(&source) {
             self.schedule(takes, Due::Answer(event));
         }
     }
 
     fn runtime_answer(&self, id: ContainerId) -> RuntimeAnswer {
         let run = &self.runs[&id];
-        let pod = self.pods.get(&run.pod).map(|pod| pod.api.name.clone());
+        let (pod, pod_uid) = (self.pods.get(&run.pod).map(|pod| pod.api.name.clone()), Some(run.pod.clone()));
         match &run.forced_answer {
             Some(answer) => answer.clone(),
             None if run.status.state == State::Absent => RuntimeAnswer::NotFound,
             None if run.is_sandbox() => RuntimeAnswer::Sandbox {
                 pod,
-                pod_uid: None,
-                handler: None,
+                pod_uid,
+                handler: self.handler.clone(),
                 created_at: run.status.created_at,
                 timestamp: CriTime(0),
             },
-            None => RuntimeAnswer::Container { pod, pod_uid: None, status: run.status.clone() },
+            None => RuntimeAnswer::Container { pod, pod_uid, status: run.status.clone() },
         }
     }
 
@@ -64,6 +64,13 @@ impl Node {
         let containers =
             present.map(|(id, run)| Resident { id: *id, pod: run.pod.clone(), presence: run.presence }).collect();
         self.kernel(KernelEvent::Census { asked: self.now, containers });
+    }
+
+    pub(super) fn list_containers(&mut self) {
+        let is_up =
+            |run: &Run| run.status.state == State::Running || (run.is_sandbox() && run.presence != Presence::NoCgroup);
+        let running = self.runs.iter().filter(|(_, run)| is_up(run)).map(|(id, run)| (*id, run.pod.clone())).collect();
+        self.emit(Event::Runtime(RuntimeEvent::Listed { running }));
     }
 
     pub(super) fn list_pods(&mut self) {

@@ -31,6 +31,9 @@ impl Node {
             Event::Api(_) => (Source::Api, 1),
             _ => return self.deliver(Observation { at: self.now, event }),
         };
+        if self.cut_off.contains(&source) {
+            return;
+        }
         match self.fates.pop_front().unwrap_or(Fate::Late(Duration::ZERO)) {
             // A watch loses nothing unless it breaks.
             Fate::Lost if source == Source::Api => {
@@ -76,7 +79,10 @@ impl Node {
         }
     }
 
-    fn deliver(&mut self, observation: Observation) {
+    pub(super) fn deliver(&mut self, observation: Observation) {
+        if let Some(backlog) = &mut self.backlog {
+            return backlog.push(observation);
+        }
         self.engine.observe(&observation);
         self.delivered.push((self.now, observation));
         self.carry_out();

@@ -2,7 +2,7 @@
 
 use plegwatch_engine::*;
 
-use super::Node;
+use super::{Node, pod_name};
 
 impl Node {
     /// No finding has ever opened.
@@ -25,6 +25,11 @@ impl Node {
     pub fn expect_closed(&self, because: &str) {
         let reasons: Vec<_> = self.engine.findings().iter().map(|found| found.closed_because.as_deref()).collect();
         assert_eq!(reasons, [Some(because)]);
+    }
+
+    #[track_caller]
+    pub fn verdict(&self, pod: &str) -> explain::Verdict {
+        self.engine.explain_pod(&pod_name(pod), self.now).unwrap().verdict
     }
 
     pub fn open_findings(&self) -> Vec<&Finding> {

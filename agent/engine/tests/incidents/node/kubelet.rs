@@ -94,7 +94,16 @@ impl Node {
         }
     }
 
-    fn show_unfinished(&mut self) {
+    /// A new agent dates what is under way from when it finds it, and a new kubelet makes the same calls again.
+    pub(super) fn find_unfinished(&mut self) {
+        self.relist_began = self.relist_began.and(Some(self.now));
+        self.calls.iter_mut().for_each(|call| call.began = self.now);
+        if !self.calls.is_empty() {
+            self.show_unfinished();
+        }
+    }
+
+    pub(super) fn show_unfinished(&mut self) {
         self.kubelet(KubeletEvent::Unfinished { relist_began: self.relist_began, calls: self.calls.clone() });
     }
 }

@@ -4,6 +4,7 @@
 
 mod answers;
 mod delivery;
+mod disturbances;
 mod expectations;
 mod kubelet;
 mod workloads;
@@ -19,7 +20,7 @@ use self::{
     delivery::Due,
     workloads::{Pod, Run},
 };
-pub use self::{delivery::Fate, workloads::pod_name};
+pub use self::{delivery::Fate, disturbances::Disturbance, workloads::pod_name};
 
 pub const STALE_AFTER: Duration = Duration::from_secs(60);
 const BOOT: WallTime = WallTime::from_unix(1_790_000_000, 0);
@@ -38,6 +39,12 @@ pub struct Node {
     pub holdings: Vec<Holding>,
     /// What becomes of the next observations. After those, all arrive at once.
     pub fates: VecDeque<Fate>,
+    /// The runtime handler of every pod.
+    pub handler: Option<String>,
+    /// While the agent is frozen, what waits for it.
+    backlog: Option<Vec<Observation>>,
+    /// The sources whose news goes nowhere.
+    cut_off: Vec<Source>,
     clock: WallClock,
     runs: BTreeMap<ContainerId, Run>,
     pods: BTreeMap<PodUid, Pod>,
@@ -61,6 +68,9 @@ impl Node {
             inspection: Inspection::default(),
             holdings: Vec::new(),
             fates: VecDeque::new(),
+            handler: Some(String::new()),
+            backlog: None,
+            cut_off: Vec::new(),
             clock: WallClock::reading(BOOT, Instant::default()),
             runs: BTreeMap::new(),
             pods: BTreeMap::new(),
@@ -88,10 +98,13 @@ impl Node {
         let end = self.now + Duration::from_millis(millis);
         for _ in 0..1_000_000 {
             let queued = self.queue.keys().next().copied();
-            let next = queued.into_iter().chain(self.engine.next_deadline()).min().filter(|next| *next <= end);
+            let deadline = self.engine.next_deadline().filter(|_| self.backlog.is_none());
+            let next = queued.into_iter().chain(deadline).min().filter(|next| *next <= end);
             self.now = next.unwrap_or(end);
-            self.engine.advance(self.now);
-            self.carry_out();
+            if self.backlog.is_none() {
+                self.engine.advance(self.now);
+                self.carry_out();
+            }
             if next.is_none() {
                 return;
             }
@@ -99,7 +112,7 @@ impl Node {
                 self.perform(due);
             }
         }
-        panic!("the engine's agenda spins at {:?}", self.now);
+        panic!("the engine's timers spin at {:?}", self.now);
     }
 
     pub fn wall(&self) -> WallTime {
@@ -136,8 +149,11 @@ impl Node {
             self.list_pods();
         }
         self.emit(Event::Up(source));
-        if source == Source::Kernel {
-            self.take_census();
+        match source {
+            Source::Kernel => self.take_census(),
+            Source::Kubelet => self.find_unfinished(),
+            Source::Runtime => self.list_containers(),
+            Source::Api | Source::PodResources => {}
         }
     }
 
