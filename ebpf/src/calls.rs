@@ -1,4 +1,4 @@
-//! The kubelet's unfinished gRPC calls. They stay in a map that the agent looks at, so only a failure costs an event.
+//! The kubelet's unfinished CRI calls. They stay in a map that the agent looks at, so only a failure costs an event.
 //!
 //! One function carries them all, which takes three probes where the CRI client's own methods would take sixty.
 
@@ -7,10 +7,13 @@ use aya_ebpf::{
     maps::HashMap,
     programs::ProbeContext,
 };
-use plegwatch_records::{Counter, kubelet::GrpcCall};
+use plegwatch_records::{
+    Counter, Text,
+    kubelet::{CallFailed, GrpcCall, KubeletLayout, RequestLayout},
+};
 
 use crate::{
-    go::Call,
+    go::{Call, copy_string_or_nothing, pointer_at},
     output::{forget, now, recall, remember, send},
 };
 
@@ -18,12 +21,14 @@ use crate::{
 #[map]
 static CALLS: HashMap<u64, GrpcCall> = HashMap::with_max_entries(1, 0);
 
-/// `Invoke(ctx, method, request, reply, options...) error`
+/// `Invoke(ctx, method, request, reply, options...) error`. Each method has a request type of its own, which tells it
+/// without a read of the kubelet's memory.
 #[uprobe]
 fn grpc_call(ctx: ProbeContext) -> u32 {
     Call::handle(&ctx, |call| {
-        let method = [call.word(3)?.wrapping_sub(call.layout.load_bias), call.word(4)?];
-        let begun = GrpcCall { began_ns: now(), method, request: call.word(6)? };
+        let request_type = call.word(5)?;
+        let method = call.layout.requests.iter().position(|request| request.type_address == request_type)?;
+        let begun = GrpcCall { began_ns: now(), method: method as u64, request: call.word(6)? };
         remember(&CALLS, &call.goroutine()?, &begun, Counter::KubeletMapFull);
         Some(())
     })
@@ -34,9 +39,35 @@ fn grpc_call_return(ctx: ProbeContext) -> u32 {
     Call::handle(&ctx, |call| {
         let goroutine = call.goroutine()?;
         if call.word(0)? != 0 {
-            let failed = *recall(&CALLS, &goroutine)?;
-            send(|record: &mut GrpcCall| *record = failed);
+            let (failed, error) = (*recall(&CALLS, &goroutine)?, [call.word(0)?, call.word(1)?]);
+            let request = call.layout.requests.get(usize::try_from(failed.method).ok()?)?;
+            send(|record: &mut CallFailed| {
+                record.call = failed;
+                copy_subject(&mut record.subject, request, failed.request);
+                record.error.len = 0;
+                if request.has_safe_error != 0 {
+                    copy_error(&mut record.error, call.layout, error);
+                }
+            });
         }
         forget(&CALLS, &goroutine).then_some(())
     })
+}
+
+#[inline(always)]
+fn copy_subject(into: &mut Text<64>, layout: &RequestLayout, request: u64) {
+    into.len = 0;
+    if layout.subject != RequestLayout::ABSENT {
+        let follow =
+            |holder, offset| if offset == RequestLayout::ABSENT { holder } else { pointer_at(holder + offset) };
+        copy_string_or_nothing(into, follow(follow(request, layout.path[0]), layout.path[1]) + layout.subject);
+    }
+}
+
+/// An error is a method table, whose second word is its type, and a value. gRPC's leads by two pointers to its message.
+#[inline(always)]
+fn copy_error(into: &mut Text<1024>, layout: &KubeletLayout, [methods, value]: [u64; 2]) {
+    if pointer_at(methods + 8) == layout.status_error_type {
+        copy_string_or_nothing(into, pointer_at(pointer_at(value)) + layout.status_error_message);
+    }
 }

@@ -85,6 +85,30 @@ pub fn copy_string<const N: usize>(into: &mut Text<N>, from: u64) -> Failed {
     copy(&mut header, from) | copy_bytes(into, header)
 }
 
+/// [`copy_string`], for a string that can be done without.
+#[inline(always)]
+pub fn copy_string_or_nothing<const N: usize>(into: &mut Text<N>, from: u64) {
+    if copy_string(into, from) != 0 {
+        into.len = 0;
+    }
+}
+
+/// [`copy_string_or_nothing`], for no more than its first `bytes`.
+#[inline(always)]
+pub fn copy_opening<const N: usize>(into: &mut Text<N>, from: u64, bytes: u64) {
+    if copy_bytes(into, [pointer_at(from), pointer_at(from + 8).min(bytes)]) != 0 {
+        into.len = 0;
+    }
+}
+
+/// Zero if it cannot be read, so that whatever is read through it fails too.
+#[inline(always)]
+pub fn pointer_at(address: u64) -> u64 {
+    let mut pointer = 0;
+    copy(&mut pointer, address);
+    pointer
+}
+
 #[inline(always)]
 fn copy_bytes<const N: usize>(into: &mut Text<N>, [pointer, len]: [u64; 2]) -> Failed {
     into.len = len;

@@ -14,6 +14,7 @@ mod oom;
 mod output;
 mod pleg;
 mod pod_cache;
+mod reasons;
 mod signals;
 mod status_manager;
 mod task;

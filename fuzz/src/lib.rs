@@ -5,12 +5,14 @@
 
 #[path = "../../agent/src/sources/kernel/cgroup_path.rs"]
 mod parser;
+mod stacks;
 
 use std::{fs::File, io::Write as _};
 
-use goelf::GoBinary;
+use goelf::{FunctionTable as _, GoBinary, GoroutineLayout};
 use plegwatch_recording::Replay;
 use rustix::fs::{MemfdFlags, memfd_create};
+pub use stacks::go_stacks;
 
 /// The path, and on a second line the kubelet's `cgroupRoot`.
 pub fn cgroup_path(input: &[u8]) -> bool {
@@ -34,7 +36,9 @@ pub fn go_binary(input: &[u8]) -> bool {
         let inside = |site: &goelf::FileOffset| site.get() < input.len() as u64;
         assert!(inside(&sites.entry) && sites.returns.iter().all(inside), "a probe site lies outside the file");
     }
-    _ = binary.read_constant(binary.entry_point(), 64);
+    _ = binary.find_constants(&["running"]);
+    _ = binary.locate(binary.entry_point());
+    _ = GoroutineLayout::of(&mut binary);
     let answers = [
         sites.is_some(),
         binary.struct_layout("b/pod", "Status").is_ok(),
@@ -89,6 +93,11 @@ mod tests {
     #[test]
     fn go_binaries() {
         run("go_binary", super::go_binary);
+    }
+
+    #[test]
+    fn go_stacks() {
+        run("go_stacks", super::go_stacks);
     }
 
     #[test]

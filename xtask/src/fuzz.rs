@@ -10,7 +10,7 @@ use clap::builder::PossibleValuesParser;
 use crate::{command, folders};
 
 const CARGO_FUZZ: &str = "0.13.1";
-const TARGETS: [&str; 3] = ["cgroup_path", "go_binary", "recording"];
+const TARGETS: [&str; 4] = ["cgroup_path", "go_binary", "go_stacks", "recording"];
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -37,7 +37,7 @@ pub(crate) struct Elf {
 
 /// The part of a loaded segment that the file holds.
 pub(crate) struct Segment {
-    addresses: Range<Address>,
+    pub(crate) addresses: Range<Address>,
     offset: u64,
     pub(crate) writable: bool,
     pub(crate) executable: bool,

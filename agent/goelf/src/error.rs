@@ -32,6 +32,8 @@ pub enum Error {
     Unproven { function: String, reason: Unproven },
     #[error("the program has no {kind} type {package_path}.{name}")]
     TypeNotFound { kind: &'static str, package_path: String, name: String },
+    #[error("its Go runtime keeps goroutines in an unknown way: the field {field} is missing or has changed")]
+    UnknownRuntime { field: &'static str },
     #[error("the program has several types named {package_path}.{name}")]
     AmbiguousType { package_path: String, name: String },
 }

@@ -28,6 +28,10 @@ impl CachedFile {
         Ok(Self { file, len, slots: vec![Slot::default(); CACHED_BLOCKS] })
     }
 
+    pub(crate) fn empty_cache(&mut self) {
+        self.slots.fill_with(Slot::default);
+    }
+
     /// Fails unless the file has `len` bytes at `offset`.
     pub(crate) fn require(&self, offset: u64, len: u64) -> Result<(), Error> {
         match offset.saturating_add(len) {

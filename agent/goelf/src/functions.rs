@@ -1,6 +1,5 @@
 //! The function table, which the runtime keeps for stack traces and garbage collection.
 
-use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::CStr;
 use std::ops::Range;
@@ -111,16 +110,29 @@ pub(crate) fn first_named(image: &mut Image, module: &Module, wanted: &str) -> R
 }
 
 pub(crate) fn starting_at(image: &mut Image, module: &Module, at: Address) -> Result<Option<Function>, Error> {
+    match last_up_to(image, module, at)? {
+        Some(index) if start(image, module, index)? == at => read(image, module, index),
+        _ => Ok(None),
+    }
+}
+
+pub(crate) fn containing(image: &mut Image, module: &Module, at: Address) -> Result<Option<Function>, Error> {
+    let Some(index) = last_up_to(image, module, at)? else { return Ok(None) };
+    Ok(read(image, module, index)?.filter(|function| function.addresses.contains(&at)))
+}
+
+/// The index of the last function that starts at `at` or before.
+fn last_up_to(image: &mut Image, module: &Module, at: Address) -> Result<Option<u64>, Error> {
     let (mut low, mut high) = (0, module.function_count());
     while low < high {
         let middle = low.midpoint(high);
-        match start(image, module, middle)?.cmp(&at) {
-            Ordering::Less => low = middle + 1,
-            Ordering::Greater => high = middle,
-            Ordering::Equal => return read(image, module, middle),
+        if start(image, module, middle)? <= at {
+            low = middle + 1;
+        } else {
+            high = middle;
         }
     }
-    Ok(None)
+    Ok(low.checked_sub(1))
 }
 
 fn read(image: &mut Image, module: &Module, index: u64) -> Result<Option<Function>, Error> {

@@ -43,6 +43,10 @@ impl Image {
         Ok(image)
     }
 
+    pub(crate) fn empty_cache(&mut self) {
+        self.file.empty_cache();
+    }
+
     fn offset(&self, at: Address, len: u64) -> Result<u64, Error> {
         self.elf.locate(at, len).map(|(_, offset)| offset.get()).ok_or(Error::Unmapped { at, len })
     }

@@ -1,15 +1,18 @@
-//! Functions, return sites and struct layouts out of a stripped Go binary.
+//! Functions, return sites and struct layouts out of a stripped Go binary, and the stacks of its goroutines.
 //!
 //! Everything comes from the tables that the Go runtime itself needs, so it survives stripping, and section headers
 //! are never read. A probe at a wrong offset corrupts the probed process, so what cannot be proven is refused.
 
 mod address;
 mod build_info;
+mod constants;
 mod elf;
 mod error;
 mod file;
 mod functions;
+mod goroutines;
 mod image;
+mod memory;
 mod module;
 mod sites;
 mod stack_depth;
@@ -25,6 +28,8 @@ pub use address::{Address, FileOffset};
 pub use elf::Arch;
 pub use error::{Error, Unproven};
 pub use functions::Function;
+pub use goroutines::{FunctionTable, Goroutine, GoroutineLayout, Location, NoStack, StackReader, Trace};
+pub use memory::Memory;
 pub use sites::ProbeSites;
 pub use types::{Field, Method, StructLayout};
 
@@ -80,15 +85,27 @@ impl GoBinary {
         index.struct_layout(image, package_path, name)
     }
 
+    /// The descriptor of the pointer to that struct type. An empty interface that holds such a pointer starts with it.
+    pub fn struct_pointer_type(&mut self, package_path: &str, name: &str) -> Result<Address, Error> {
+        let (index, image) = self.type_index()?;
+        index.struct_pointer(image, package_path, name)
+    }
+
     /// The methods of the interface type `name` in the package with that import path, whether vendored or not.
     pub fn interface_methods(&mut self, package_path: &str, name: &str) -> Result<Vec<Method>, Error> {
         let (index, image) = self.type_index()?;
         index.interface_methods(image, package_path, name)
     }
 
-    /// Bytes of a read-only segment, where Go keeps its string constants.
-    pub fn read_constant(&mut self, at: Address, len: usize) -> Result<Vec<u8>, Error> {
-        self.image.constant(at, len)
+    /// Every place among the string constants where one of `texts` stands, with its index, in the order of addresses.
+    pub fn find_constants(&mut self, texts: &[&str]) -> Result<Vec<(Address, usize)>, Error> {
+        constants::find(&mut self.image, &self.module, texts)
+    }
+
+    /// Frees the megabyte or two that speed up look-ups. They come back as they are needed.
+    pub fn empty_caches(&mut self) {
+        self.types = None;
+        self.image.empty_cache();
     }
 
     /// The `-ldflags` of the build. Go records none under `-trimpath`; see [`Self::linker_strings`].
@@ -109,6 +126,15 @@ impl GoBinary {
             None => TypeIndex::build(&mut self.image, &self.module)?,
         };
         Ok((self.types.insert(index), &mut self.image))
+    }
+}
+
+impl FunctionTable for GoBinary {
+    fn locate(&mut self, instruction: Address) -> Option<Location> {
+        let function = functions::containing(&mut self.image, &self.module, instruction).ok()??;
+        let spans = stack_depth::read(&mut self.image, &function).ok()??;
+        let span = spans.iter().find(|span| span.addresses.contains(&instruction))?;
+        Some(Location { function: function.name.into(), depth_bytes: span.depth_bytes.try_into().ok()? })
     }
 }
 

@@ -18,7 +18,10 @@ mod word {
     pub const MIN_PC: u64 = 20;
     pub const TEXT: u64 = 22;
     pub const DATA: u64 = 26;
+    pub const BSS: u64 = 28;
     pub const TYPES: u64 = 37;
+    pub const READ_ONLY: u64 = 39;
+    pub const FUNCTION_DATA: u64 = 40;
     /// Go 1.26 puts `epclntab` before this.
     pub const TEXT_SECTIONS: u64 = 41;
     pub const COUNT: u64 = 48;
@@ -47,6 +50,10 @@ pub(crate) struct Module {
     pub(crate) pc_tables: Address,
     /// The initialised variables that hold pointers.
     pub(crate) data: Range<Address>,
+    /// Those that start as zero.
+    pub(crate) bss: Range<Address>,
+    /// The read-only data up to the functions' own, which the linker puts after the string constants.
+    pub(crate) read_only: Range<Address>,
     pub(crate) types: Address,
     pub(crate) type_links: Slice,
 }
@@ -75,6 +82,8 @@ impl Module {
             function_names: image.slice(field(word::FUNCTION_NAMES), 1)?,
             pc_tables: image.pointer(field(word::PC_TABLES))?,
             data: image.pointer(field(word::DATA))?..image.pointer(field(word::DATA + 1))?,
+            bss: image.pointer(field(word::BSS))?..image.pointer(field(word::BSS + 1))?,
+            read_only: image.pointer(field(word::READ_ONLY))?..image.pointer(field(word::FUNCTION_DATA))?,
             types: image.pointer(field(word::TYPES))?,
             type_links: image.slice(field(text_sections + 3), TYPE_LINK_BYTES)?,
         };

@@ -3,4 +3,5 @@
 mod code;
 mod files;
 mod program;
+mod stacks;
 mod tables;

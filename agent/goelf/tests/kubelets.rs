@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use goelf::{Arch, Error, GoBinary};
+use goelf::{Arch, Error, GoBinary, GoroutineLayout};
 
 const VERSIONS: [&str; 2] = ["1.31.4", "1.34.3"];
 const CONTAINER: &str = "k8s.io/kubernetes/pkg/kubelet/container";
@@ -94,6 +94,15 @@ fn field_offsets_follow_the_release() {
             assert_eq!((&*found.type_name, found.offset), (type_name, offsets[release]), "{version} {name}.{field}");
         }
     }
+}
+
+#[test]
+fn the_layout_of_goroutines_follows_the_go_release() {
+    let offsets = VERSIONS.map(|version| {
+        let layout = GoroutineLayout::of(&mut kubelet(version)).unwrap();
+        [layout.sched_sp, layout.sched_lr, layout.syscallsp, layout.parent_goid]
+    });
+    assert_eq!(offsets, [[56, 96, 112, 272], [56, 88, 104, 272]]);
 }
 
 #[test]

@@ -12,9 +12,6 @@ use plegwatch_records::kubelet::{GrpcCall, ReadCall, Relist, Uid, WriteCall};
 
 use super::take;
 
-/// A walk starts again when its key is deleted under it, so it needs a bound.
-const MAX_READ: usize = 16_384;
-
 pub type Table<K, V> = Mutex<HashMap<MapData, K, V>>;
 /// The last signal of each process.
 pub type ProcessTable = Table<[u8; size_of::<ProcessKey>()], [u8; size_of::<SignalSent>()]>;
@@ -25,8 +22,8 @@ pub struct Tables {
     pub inits: ProcessTable,
     pub shims: ProcessTable,
     /// By goroutine, as is the next.
-    calls: Table<u64, [u8; size_of::<GrpcCall>()]>,
-    relists: Table<u64, [u8; size_of::<Relist>()]>,
+    pub calls: Table<u64, [u8; size_of::<GrpcCall>()]>,
+    pub relists: Table<u64, [u8; size_of::<Relist>()]>,
     /// The rest of what is under way in the kubelet, which the agent never reads.
     kubelet: Vec<(&'static str, Box<dyn Entries>)>,
 }
@@ -79,24 +76,6 @@ impl Tables {
             relists: Mutex::new(take(programs, "RELISTS")?),
             kubelet,
         })
-    }
-
-    pub fn calls(&self) -> Vec<(u64, GrpcCall)> {
-        self.calls
-            .lock()
-            .iter()
-            .take(MAX_READ)
-            .flatten()
-            .map(|(goroutine, call)| (goroutine, bytemuck::cast(call)))
-            .collect()
-    }
-
-    pub fn call(&self, goroutine: u64) -> Option<GrpcCall> {
-        self.calls.lock().get(&goroutine, 0).ok().map(bytemuck::cast)
-    }
-
-    pub fn relists(&self) -> Vec<Relist> {
-        self.relists.lock().iter().take(MAX_READ).flatten().map(|(_, relist)| bytemuck::cast(relist)).collect()
     }
 
     pub fn forget_kubelet(&self) {

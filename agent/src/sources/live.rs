@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use plegwatch_engine::{Instant, Observation, Query};
+use plegwatch_engine::{Goroutine, Instant, Observation, Query};
 use tokio::sync::mpsc;
 
 use super::{api, feed::Asked, inbox::Inbox, kernel, runtime};
@@ -30,6 +30,7 @@ pub struct LiveSources {
 
 pub(super) struct Questions {
     pub kernel: mpsc::Sender<Asked<kernel::Question>>,
+    pub kubelet: mpsc::Sender<Asked<Goroutine>>,
     pub runtime: mpsc::Sender<Asked<runtime::Question>>,
     pub api: mpsc::Sender<Asked<api::Question>>,
     pub pod_resources: mpsc::Sender<Asked<()>>,
@@ -67,7 +68,7 @@ impl Questions {
                 self.runtime.try_send((asked, runtime::Question { id, may_be_sandbox })).is_ok()
             }
             Query::Api { pod, name } => self.api.try_send((asked, api::Question { pod, name })).is_ok(),
-            Query::Stack(_) => false,
+            Query::Stack(of) => self.kubelet.try_send((asked, of)).is_ok(),
             Query::PodResources => self.pod_resources.try_send((asked, ())).is_ok(),
         }
     }

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use plegwatch_engine::{Instant, Source};
+use plegwatch_engine::{Goroutine, Instant, Source};
 use tokio::sync::{mpsc, watch};
 
 use super::{
@@ -41,10 +41,11 @@ pub fn start(agent: &Arc<Agent>, options: &RunOptions, loader: Loader) -> io::Re
     let loading = Loading { agent: Arc::clone(agent), node, sizes, host, probed: probed.clone(), outcome };
     let ring = worker::spawn(RING, move || loading.run(loader, reader))?;
     starter.threads.push(Watched::new(RING, ring, &[Source::Kernel, Source::Kubelet]));
-    starter.kubelet(probed, host_updates)?;
+    let kubelet = starter.kubelet(probed, host_updates)?;
     agent.node.lock().name = starter.host.borrow().node_name(options.node.node_name.as_deref());
 
     let questions = Questions {
+        kubelet,
         runtime: starter.runtime()?,
         api: starter.api()?,
         pod_resources: starter.pod_resources()?,
@@ -69,7 +70,8 @@ struct Starter<'a> {
 }
 
 impl Starter<'_> {
-    fn kubelet(&mut self, probed: kubelet::Probed, host: watch::Sender<Host>) -> io::Result<()> {
+    fn kubelet(&mut self, probed: kubelet::Probed, host: watch::Sender<Host>) -> Asker<Goroutine> {
+        let (asker, questions) = mpsc::channel(QUEUE);
         let (binary, mut loaded) = (self.options.node.kubelet_binary.clone(), self.loaded.clone());
         let (searched, search) = sync::channel();
         self.spawn(
@@ -79,8 +81,10 @@ impl Starter<'_> {
                 let mut found = kubelet::Finder::new(binary.clone()).find();
                 host.send_replace(found.as_ref().map(kubelet::Process::host).unwrap_or_default());
                 _ = searched.send(());
-                let watch =
-                    |bpf, found| kubelet::watch(feed.clone(), bpf, probed.clone(), binary.clone(), found, host.clone());
+                let stacks = kubelet::answer(&feed, questions);
+                let watch = |bpf, found| {
+                    kubelet::watch(feed.clone(), bpf, probed.clone(), binary.clone(), found, host.clone(), &stacks)
+                };
                 // It is followed even without probes, since the other sources need its settings.
                 if let Err(reason) = loading::first(&mut loaded).await {
                     tokio::select! {
@@ -93,7 +97,7 @@ impl Starter<'_> {
             },
         )?;
         _ = search.recv_timeout(SEARCH_DEADLINE);
-        Ok(())
+        Ok(asker)
     }
 
     fn kernel(&mut self) -> Asker<kernel::Question> {

@@ -10,6 +10,9 @@ pub const MAX_CONTAINERS: usize = 256;
 /// Go's integer argument registers that both amd64 and arm64 have.
 pub const ARGUMENT_REGISTERS: usize = 9;
 
+/// The most CRI methods that can be tracked.
+pub const MAX_METHODS: usize = 16;
+
 /// Where things are in the kubelet that is probed now.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -35,6 +38,50 @@ pub struct KubeletLayout {
     pub sync_pod_uid: u64,
     pub needs_reconcile_uid: u64,
     pub sync_ended_uid: u64,
+    /// The run-time address of the type of gRPC's errors.
+    pub status_error_type: u64,
+    pub status_error_message: u64,
+    pub raised: RaisedLayout,
+    pub requests: [RequestLayout; MAX_METHODS],
+}
+
+/// The reason of a failed probe. Its message goes on to the probe's output, so only its opening is copied.
+pub const UNHEALTHY: &str = "Unhealthy";
+/// The length of the shortest opening.
+pub const UNHEALTHY_OPENING_BYTES: usize = "Startup probe failed:".len();
+
+/// Offsets of strings in a `v1.Event`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct RaisedLayout {
+    pub kind: u64,
+    pub uid: u64,
+    pub field_path: u64,
+    pub host: u64,
+    pub reason: u64,
+    pub message: u64,
+    /// The message is copied only if the bit for its reason's length is set here.
+    pub kept_reason_lengths: u64,
+}
+
+/// The request of one CRI method. Any offset may be [`Self::ABSENT`].
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct RequestLayout {
+    /// At run time.
+    pub type_address: u64,
+    /// The offsets of the pointers that lead to the struct that holds the subject.
+    pub path: [u64; 2],
+    /// The offset of a container's or sandbox's ID, or of a pod's UID.
+    pub subject: u64,
+    /// The offset of a number of seconds.
+    pub timeout: u64,
+    /// Zero if the error must stay in the kubelet.
+    pub has_safe_error: u64,
+}
+
+impl RequestLayout {
+    pub const ABSENT: u64 = u64::MAX;
 }
 
 /// Byte offsets into `pt_regs`.
@@ -75,7 +122,7 @@ pub struct PodEntry {
 pub struct ContainerEntry {
     pub id: Text<64>,
     pub name: Text<64>,
-    /// The link-time address and length of a constant. Its page may not be resident, so the agent reads the file.
+    /// The link-time address and length of a constant. Its page may not be resident, so the agent goes by the address.
     pub state: [u64; 2],
     pub created_at: GoTime,
     pub started_at: GoTime,
@@ -160,13 +207,34 @@ pub struct Reconcile {
     pub version: u64,
 }
 
-/// In the `CALLS` map while it is under way, and in the ring if it fails.
+/// In the `CALLS` map while it is under way.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct GrpcCall {
     pub began_ns: u64,
-    /// The link-time address and length of a constant.
-    pub method: [u64; 2],
+    /// An index of [`KubeletLayout::requests`].
+    pub method: u64,
     /// The address of the request, good for as long as the call lasts.
     pub request: u64,
+}
+
+/// Here and in the next, a text that was not copied is empty.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct CallFailed {
+    pub call: GrpcCall,
+    pub subject: Text<64>,
+    pub error: Text<1024>,
+}
+
+/// A `v1.Event` about a pod.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Raised {
+    pub uid: Uid,
+    pub field_path: Text<256>,
+    pub reason: Text<64>,
+    /// The run-time address and length of the reason, mostly a constant whose page may not be resident.
+    pub reason_header: [u64; 2],
+    pub message: Text<1024>,
 }

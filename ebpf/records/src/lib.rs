@@ -47,7 +47,8 @@ records! {
     21 KubeletRingFull kubelet::Relist,
     22 KubeletRingFull kubelet::SyncEnded,
     23 KubeletRingFull kubelet::Reconcile,
-    24 KubeletRingFull kubelet::GrpcCall,
+    24 KubeletRingFull kubelet::CallFailed,
+    25 KubeletRingFull kubelet::Raised,
 }
 
 /// Indexes of the per-CPU `COUNTERS` map.
@@ -89,6 +90,11 @@ macro_rules! plain_text {
 plain_text!(64 256 1024);
 
 impl<const N: usize> Text<N> {
+    /// As much of the string as fitted.
+    pub fn start(&self) -> &[u8] {
+        usize::try_from(self.len).ok().and_then(|len| self.bytes.get(..len)).unwrap_or(&self.bytes)
+    }
+
     /// The whole string, if it was copied whole.
     pub fn get(&self) -> Option<&str> {
         let len = usize::try_from(self.len).ok()?;

@@ -68,6 +68,7 @@ impl Program {
         let text_sections = module + 8 * (41 + u64::from(is_go_1_26));
         file.words(text_sections, &[0, 1, 1]);
         file.pointer(module + 8 * 37, CONSTANTS);
+        file.pointer(module + 8 * 39, CONSTANTS);
         let links = types(&mut file);
         file.slice(text_sections + 24, links, 4);
 

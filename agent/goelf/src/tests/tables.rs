@@ -1,7 +1,7 @@
 //! What is read from a sound file.
 
 use super::program::{BASE, CONSTANTS, Program, SUBJECT, TEXT};
-use crate::{Address, Arch, Error, Field, GoBinary, Method, functions};
+use crate::{Address, Arch, Error, Field, FunctionTable as _, GoBinary, Location, Method, functions};
 
 /// Each way in which the tables may be laid out.
 fn binaries() -> impl Iterator<Item = GoBinary> {
@@ -69,9 +69,27 @@ fn what_the_linker_was_told_is_recovered() {
 
 #[test]
 fn only_read_only_bytes_are_constants() {
-    let mut binary = Program::new(Arch::Amd64).open().unwrap();
-    assert_eq!(binary.read_constant(Address(BASE + CONSTANTS), 7).unwrap(), b"running");
+    let mut image = Program::new(Arch::Amd64).open().unwrap().image;
+    assert_eq!(image.constant(Address(BASE + CONSTANTS), 7).unwrap(), b"running");
     for (at, len) in [(BASE + 0x1000, 1), (BASE + 0xfff, 2), (BASE, usize::MAX), (0, 1), (u64::MAX, 1)] {
-        assert!(matches!(binary.read_constant(Address(at), len), Err(Error::NotConstant { .. })), "{at:#x}");
+        assert!(matches!(image.constant(Address(at), len), Err(Error::NotConstant { .. })), "{at:#x}");
     }
+}
+
+#[test]
+fn constants_are_found_by_their_text_and_variables_are_not() {
+    for mut binary in binaries() {
+        let found = binary.find_constants(&["ning", "Go buildinf", "running"]).unwrap();
+        assert_eq!(found, [(Address(BASE + CONSTANTS), 2), (Address(BASE + CONSTANTS + 3), 0)]);
+    }
+}
+
+#[test]
+fn an_instruction_is_located_only_within_a_function() {
+    let program = Program::new(Arch::Amd64).with("main.f", &[0x55, 0x5d, 0xc3], &[(1, 0), (1, 8), (1, 0)]);
+    let mut binary = program.open().unwrap();
+    let in_f = |depth_bytes| Some(Location { function: "main.f".into(), depth_bytes });
+    let found =
+        [TEXT - 1, SUBJECT, SUBJECT + 1, SUBJECT + 3, SUBJECT + 0x1000].map(|at| binary.locate(Address(BASE + at)));
+    assert_eq!(found, [None, in_f(0), in_f(8), None, None]);
 }

@@ -17,6 +17,12 @@ pub(crate) struct TypeIndex {
     pointers: Vec<(u64, Address)>,
 }
 
+/// The descriptors of `T` and `*T`.
+struct Declared {
+    element: Address,
+    pointer: Address,
+}
+
 impl TypeIndex {
     pub(crate) fn build(image: &mut Image, module: &Module) -> Result<Self, Error> {
         let (base, links) = (module.types, module.type_links);
@@ -47,13 +53,18 @@ impl TypeIndex {
     pub(crate) fn struct_layout(&self, image: &mut Image, package: &str, name: &str) -> Result<StructLayout, Error> {
         let mut descriptors = Descriptors::new(image, self.base);
         let found = self.find(&mut descriptors, Kind::Struct, package, name)?;
-        descriptors.struct_layout(found.ok_or_else(|| not_found("struct", package, name))?)
+        descriptors.struct_layout(found.ok_or_else(|| not_found("struct", package, name))?.element)
+    }
+
+    pub(crate) fn struct_pointer(&self, image: &mut Image, package: &str, name: &str) -> Result<Address, Error> {
+        let found = self.find(&mut Descriptors::new(image, self.base), Kind::Struct, package, name)?;
+        Ok(found.ok_or_else(|| not_found("struct", package, name))?.pointer)
     }
 
     pub(crate) fn interface_methods(&self, image: &mut Image, package: &str, name: &str) -> Result<Vec<Method>, Error> {
         let mut descriptors = Descriptors::new(image, self.base);
         let found = self.find(&mut descriptors, Kind::Interface, package, name)?;
-        descriptors.interface_methods(found.ok_or_else(|| not_found("interface", package, name))?)
+        descriptors.interface_methods(found.ok_or_else(|| not_found("interface", package, name))?.element)
     }
 
     fn find(
@@ -62,7 +73,7 @@ impl TypeIndex {
         kind: Kind,
         package_path: &str,
         name: &str,
-    ) -> Result<Option<Address>, Error> {
+    ) -> Result<Option<Declared>, Error> {
         let wanted = hash(name);
         let mut found = None;
         for &(_, pointer) in self.pointers.iter().filter(|(hash, _)| *hash == wanted) {
@@ -72,7 +83,7 @@ impl TypeIndex {
                 && bare_name(&descriptors.name(pointer_name)?) == name
                 && descriptors.package_path(element)?.as_deref().map(without_vendor_prefix) == Some(package_path);
             // Types declared inside functions may share a name with each other, and with one outside.
-            if is_match && found.replace(element).is_some_and(|other| other != element) {
+            if is_match && found.replace(Declared { element, pointer }).is_some_and(|other| other.element != element) {
                 return Err(Error::AmbiguousType { package_path: package_path.to_owned(), name: name.to_owned() });
             }
         }

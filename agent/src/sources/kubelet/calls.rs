@@ -1,105 +1,102 @@
 //! Looks each second at the kubelet's unfinished relist and CRI calls, and finds out what the slow ones are about.
 
-use std::{collections::BTreeMap, fs::File, os::unix::fs::FileExt as _, time::Duration};
+#[cfg(test)]
+mod tests;
 
-use plegwatch_engine::{Call, Event, Instant, KubeletEvent, Method, Pid, PodUid, Target};
+use std::{collections::BTreeMap, time::Duration};
+
+use goelf::Memory;
+use plegwatch_engine::{Call, Event, Instant, KubeletEvent};
 use plegwatch_records::kubelet::GrpcCall;
-use tokio::{task::spawn_blocking, time};
+use tokio::time;
 
-use super::Probed;
-use crate::{bpf::Bpf, clock, sources::feed::Feed, state::Stage};
+use super::{
+    reader::Reader,
+    requests::{self, Request, Requests},
+    under_way::UnderWay,
+};
+use crate::{clock, sources::feed::Feed, state::Stage};
 
 const SLOW: Duration = Duration::from_secs(1);
-const MAX_ID_BYTES: usize = 64;
 
-/// Where a request holds what it is about. Nothing else of it is ever read.
-#[derive(Clone)]
-pub enum Field {
-    Container {
-        id: u64,
-        grace_seconds: Option<u64>,
-    },
-    /// The offsets of pointers to follow, and last of the UID.
-    Pod {
-        path: Vec<u64>,
-    },
+pub struct CallReader<T, M> {
+    tables: T,
+    memory: Reader<M>,
+    requests: Requests,
+    patience: Duration,
+    /// By goroutine and start.
+    known: BTreeMap<(u64, u64), Request>,
 }
 
-pub type Requests = BTreeMap<Method, Field>;
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Unfinished {
+    relist_began: Option<Instant>,
+    calls: Vec<Call>,
+}
 
-/// Never returns.
-pub async fn watch(feed: &Feed, bpf: &Bpf, probed: &Probed, requests: &Requests, kubelet: Pid) {
-    let mut told = (None, Vec::new());
-    let mut known = BTreeMap::<Instant, Call>::new();
-    let mut looks = time::interval(SLOW);
-    looks.set_missed_tick_behavior(time::MissedTickBehavior::Delay);
-    loop {
-        looks.tick().await;
-        let now = clock::now();
-        let slow = |began_ns| Some(Instant::from_nanos(began_ns)).filter(|began| now - *began >= SLOW);
-        let relist_began = bpf.tables.relists().into_iter().filter_map(|relist| slow(relist.began_ns)).min();
-        let mut calls = Vec::new();
-        for (goroutine, raw) in bpf.tables.calls() {
-            let (Some(began), Some(method)) = (slow(raw.began_ns), probed.method(&raw)) else { continue };
-            if let Some(call) = known.get(&began).filter(|call| call.method == method) {
-                calls.push(call.clone());
-                continue;
+impl<T: UnderWay, M: Memory + Send + 'static> CallReader<T, M> {
+    pub fn new(tables: T, memory: Reader<M>, requests: &Requests) -> Self {
+        Self { tables, memory, requests: *requests, patience: SLOW, known: BTreeMap::new() }
+    }
+
+    /// Never returns.
+    pub async fn watch(mut self, feed: &Feed) {
+        let mut told = Unfinished::default();
+        let mut looks = time::interval(SLOW);
+        looks.set_missed_tick_behavior(time::MissedTickBehavior::Delay);
+        loop {
+            looks.tick().await;
+            let unfinished = self.look(clock::now()).await;
+            let unread = unfinished.calls.iter().filter(|call| call.grace.is_none()).count();
+            if unread > 0 {
+                feed.agent.lost(Stage::KubeletRead, unread as u64);
             }
-            let field = requests.get(&method);
-            let about = describe(kubelet, raw, field.cloned()).await;
-            // Once the call is over, its request's memory may be anything.
-            if bpf.tables.call(goroutine).is_some_and(|still| still.began_ns == raw.began_ns) {
-                if field.is_some() && about.is_none() {
-                    feed.agent.lost(Stage::KubeletRead, 1);
-                }
-                let (target, grace) = about.unzip();
-                calls.push(Call { method, began, target, grace });
+            if unfinished != told {
+                told = unfinished.clone();
+                let Unfinished { relist_began, calls } = unfinished;
+                feed.send(Event::Kubelet(KubeletEvent::Unfinished { relist_began, calls })).await;
             }
         }
+    }
+
+    async fn look(&mut self, now: Instant) -> Unfinished {
+        let is_slow = |began_ns| now - Instant::from_nanos(began_ns) >= SLOW;
+        let mut slow: BTreeMap<_, _> = (self.tables.calls().into_iter())
+            .filter(|(_, call)| is_slow(call.began_ns))
+            .map(|(goroutine, call)| ((goroutine, call.began_ns), call))
+            .collect();
+        let unread: Vec<_> =
+            slow.iter().filter(|(key, _)| !self.known.contains_key(key)).map(|(k, v)| (*k, *v)).collect();
+        if !unread.is_empty() {
+            let read = self.read(unread).await;
+            self.known.extend(read);
+            // Once a call is over, its request's memory may be anything.
+            slow.retain(|(goroutine, began), _| {
+                self.tables.call(*goroutine).is_some_and(|call| call.began_ns == *began)
+            });
+        }
+        self.known.retain(|key, _| slow.contains_key(key));
+
+        let describe = |(key, call): (&_, &GrpcCall)| {
+            let request = self.known.get(key);
+            Some(Call {
+                method: requests::method(call)?,
+                began: Instant::from_nanos(call.began_ns),
+                target: request.and_then(|request| request.target.clone()),
+                grace: request.map(|request| request.grace),
+            })
+        };
+        let mut calls: Vec<_> = slow.iter().filter_map(describe).collect();
         calls.sort_by_key(|call| call.began);
-        known = calls.iter().map(|call| (call.began, call.clone())).collect();
-        if (relist_began, &calls) != (told.0, &told.1) {
-            told = (relist_began, calls.clone());
-            feed.send(Event::Kubelet(KubeletEvent::Unfinished { relist_began, calls })).await;
-        }
-    }
-}
-
-async fn describe(kubelet: Pid, call: GrpcCall, field: Option<Field>) -> Option<(Target, Duration)> {
-    let field = field?;
-    let read =
-        spawn_blocking(move || Memory(File::open(format!("/proc/{kubelet}/mem")).ok()?).about(call.request, &field));
-    time::timeout(SLOW, read).await.ok()?.ok()?
-}
-
-struct Memory(File);
-
-impl Memory {
-    fn about(&self, request: u64, field: &Field) -> Option<(Target, Duration)> {
-        match field {
-            Field::Container { id, grace_seconds } => {
-                let grace = grace_seconds.map_or(Some(0), |offset| self.word(request, offset))?.cast_signed();
-                let id = self.string(request, *id)?.parse().ok()?;
-                Some((Target::Container(id), Duration::from_secs(grace.try_into().unwrap_or(0))))
-            }
-            Field::Pod { path } => {
-                let (uid, pointers) = path.split_last()?;
-                let holder = pointers.iter().try_fold(request, |base, offset| self.word(base, *offset))?;
-                Some((Target::Pod(PodUid::new(&self.string(holder, *uid)?)), Duration::ZERO))
-            }
-        }
+        let relists = self.tables.relists().into_iter().map(|relist| relist.began_ns);
+        Unfinished { relist_began: relists.filter(|began| is_slow(*began)).min().map(Instant::from_nanos), calls }
     }
 
-    fn word(&self, base: u64, offset: u64) -> Option<u64> {
-        let mut bytes = [0; 8];
-        self.0.read_exact_at(&mut bytes, base.checked_add(offset)?).ok()?;
-        Some(u64::from_ne_bytes(bytes))
-    }
-
-    fn string(&self, base: u64, offset: u64) -> Option<String> {
-        let len = usize::try_from(self.word(base, offset + 8)?).ok().filter(|len| *len <= MAX_ID_BYTES)?;
-        let mut bytes = vec![0; len];
-        self.0.read_exact_at(&mut bytes, self.word(base, offset)?).ok()?;
-        String::from_utf8(bytes).ok()
+    async fn read(&self, calls: Vec<((u64, u64), GrpcCall)>) -> Vec<((u64, u64), Request)> {
+        let layouts = self.requests;
+        let read = move |memory: &mut M| {
+            calls.iter().filter_map(|(key, call)| Some((*key, requests::read(memory, &layouts, call)?))).collect()
+        };
+        self.memory.read(self.patience, read).await.unwrap_or_default()
     }
 }

@@ -6,11 +6,15 @@ use anyhow::Result;
 use goelf::{Function, GoBinary};
 
 pub const INVOKE: &str = "google.golang.org/grpc.(*ClientConn).Invoke";
+/// What `Invoke` comes to after its interceptors.
+pub const GRPC_SEND: &str = "google.golang.org/grpc.invoke";
+pub const RAISE: &str = "k8s.io/apimachinery/pkg/watch.(*Broadcaster).ActionOrDrop";
+pub const START_KUBELET: &str = "k8s.io/kubernetes/cmd/kubelet/app.startKubelet";
 
 macro_rules! functions {
     ($($constant:ident = $name:literal,)*) => {
         $(pub const $constant: &str = concat!("k8s.io/kubernetes/pkg/kubelet", $name);)*
-        const FUNCTIONS: &[&str] = &[INVOKE, $($constant),*];
+        const FUNCTIONS: &[&str] = &[INVOKE, RAISE, $($constant),*];
     };
 }
 
@@ -25,6 +29,11 @@ functions! {
     SYNC_STATUS = "/status.(*manager).syncPod",
     COMPLETE_WORK = ".(*podWorkers).completeWork",
     COMPLETE_TERMINATED = ".(*podWorkers).completeTerminated",
+    UPDATE_POD = ".(*podWorkers).UpdatePod",
+    WORKER_LOOP = ".(*podWorkers).podWorkerLoop",
+    RUN = ".(*Kubelet).Run",
+    START_STATUS = "/status.(*manager).Start",
+    STATUS_LOOP = "/status.(*manager).Start.func1",
 }
 
 pub struct Code {

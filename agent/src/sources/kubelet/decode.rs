@@ -2,34 +2,40 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use goelf::{Address, GoBinary};
 use parking_lot::Mutex;
 use plegwatch_engine::{
-    CacheWrite, ContainerStatus, CriTime, Entry, Event, Instant, KubeletEvent, Method, PodName, PodUid, Source, State,
-    WallTime,
+    CacheWrite, ContainerStatus, CriTime, Entry, Event, Instant, KubeletEvent, PodName, PodUid, Source, State, WallTime,
 };
 use plegwatch_records::kubelet::{self as record, ContainerEntry, GoTime, PodEntry, Uid};
+use tokio::sync::mpsc;
 
+use super::{reasons, redact, requests};
 use crate::sources::{frame::Frame, runtime::cri_event};
 
-const MAX_CONSTANTS: usize = 64;
-const MAX_CONSTANT_BYTES: usize = 128;
+const MAX_UNFINISHED_EVENTS: usize = 64;
+
+/// By the link-time address and length of each constant that spells one.
+pub type States = BTreeMap<[u64; 2], State>;
 
 /// A read of the kubelet's memory failed or was cut off. This is what the engine is told instead.
 pub struct Unreadable(pub Box<Event>);
 
-/// The file of the kubelet that is being probed, from which its constants are read.
+/// What it takes to decode the records of the kubelet that is being probed. Decoding reads no file and no memory.
 #[derive(Clone, Default)]
-pub struct Probed(Arc<Mutex<Option<Constants>>>);
+pub struct Probed(Arc<Mutex<Known>>);
 
-struct Constants {
-    binary: GoBinary,
-    known: BTreeMap<[u64; 2], String>,
+#[derive(Default)]
+struct Known {
+    states: States,
+    unfinished_events: Option<mpsc::Sender<Box<record::Raised>>>,
 }
 
 impl Probed {
-    pub fn set(&self, binary: GoBinary) {
-        *self.0.lock() = Some(Constants { binary, known: BTreeMap::new() });
+    /// Returns the queue of the Events whose reason the probe could not read.
+    pub fn set(&self, states: States) -> mpsc::Receiver<Box<record::Raised>> {
+        let (sender, receiver) = mpsc::channel(MAX_UNFINISHED_EVENTS);
+        *self.0.lock() = Known { states, unfinished_events: Some(sender) };
+        receiver
     }
 
     /// `None` for records of other programs.
@@ -58,9 +64,16 @@ impl Probed {
             KubeletEvent::SyncEnded { pod: uid(&sync.uid)? }
         } else if let Some(reconcile) = frame.get::<record::Reconcile>() {
             KubeletEvent::Reconcile { pod: uid(&reconcile.uid)?, version: reconcile.version }
-        } else if let Some(call) = frame.get::<record::GrpcCall>() {
-            let Some(method) = self.method(call) else { return Ok(None) };
-            KubeletEvent::CallFailed { method, began: Instant::from_nanos(call.began_ns), target: None, error: None }
+        } else if let Some(failed) = frame.get::<record::CallFailed>() {
+            let method = requests::method(&failed.call).ok_or_else(gap)?;
+            KubeletEvent::CallFailed {
+                method,
+                began: Instant::from_nanos(failed.call.began_ns),
+                target: failed.subject.get().and_then(|id| requests::target(method, id)),
+                error: redact::call_error(method, &String::from_utf8_lossy(failed.error.start())),
+            }
+        } else if let Some(raised) = frame.get::<record::Raised>() {
+            return self.raised(raised);
         } else if frame.get::<record::CacheTick>().is_some() {
             KubeletEvent::CacheTick
         } else {
@@ -75,11 +88,12 @@ impl Probed {
         }
     }
 
-    /// `None` for a call that is not tracked.
-    pub fn method(&self, call: &record::GrpcCall) -> Option<Method> {
-        let path = self.constant(call.method)?;
-        let name = path.strip_prefix("/runtime.v1.RuntimeService/")?;
-        Method::ALL.iter().copied().find(|method| method.as_str() == name)
+    fn raised(&self, record: &record::Raised) -> Result<Option<Event>, Unreadable> {
+        if let Some(reason) = record.reason.get().filter(|reason| !reason.is_empty()) {
+            return Ok(reasons::event(record, reason));
+        }
+        let queued = self.0.lock().unfinished_events.as_ref().and_then(|queue| queue.try_send(Box::new(*record)).ok());
+        queued.map(|()| None).ok_or_else(gap)
     }
 
     fn entry(&self, pod: &PodEntry, containers: &[ContainerEntry]) -> Entry {
@@ -95,13 +109,7 @@ impl Probed {
     }
 
     fn container(&self, container: &ContainerEntry) -> Option<ContainerStatus> {
-        let state = match self.constant(container.state)?.as_str() {
-            "created" => State::Created,
-            "running" => State::Running,
-            "exited" => State::Exited,
-            "unknown" => State::Unknown,
-            _ => return None,
-        };
+        let state = *self.0.lock().states.get(&container.state)?;
         Some(ContainerStatus {
             id: container.id.get()?.parse().ok()?,
             name: container.name.get()?.to_owned(),
@@ -110,21 +118,6 @@ impl Probed {
             started_at: time(container.started_at).as_cri_time(),
             finished_at: time(container.finished_at).as_cri_time(),
         })
-    }
-
-    /// The string at a link-time address, with its length.
-    fn constant(&self, key @ [address, len]: [u64; 2]) -> Option<String> {
-        let mut probed = self.0.lock();
-        let Constants { binary, known } = probed.as_mut()?;
-        if let Some(text) = known.get(&key) {
-            return Some(text.clone());
-        }
-        let len = usize::try_from(len).ok().filter(|len| *len <= MAX_CONSTANT_BYTES)?;
-        let text = String::from_utf8(binary.read_constant(Address(address), len).ok()?).ok()?;
-        if known.len() < MAX_CONSTANTS {
-            known.insert(key, text.clone());
-        }
-        Some(text)
     }
 }
 

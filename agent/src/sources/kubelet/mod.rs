@@ -1,26 +1,43 @@
 //! Probes on the unmodified kubelet, which follow it through restarts and upgrades.
 
+mod attach;
 mod calls;
 mod code;
 mod decode;
+mod earlier_work;
+#[cfg(test)]
+mod fakes;
+mod goroutines;
 mod plan;
 mod process;
+mod reader;
+mod reasons;
+mod redact;
+mod requests;
+mod stacks;
+mod under_way;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{future, path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context as _, Result, anyhow};
 use aya::programs::uprobe::UProbeLink;
 use plegwatch_engine::{Event, KubeletEvent};
 use tokio::{sync::watch, task::spawn_blocking};
 use tracing::warn;
 
-use self::code::Code;
+use self::{
+    attach::{Attached, Failure},
+    calls::CallReader,
+    code::Code,
+    reader::Reader,
+    stacks::{CurrentStacks, Stacks},
+};
 pub use self::{
     decode::{Probed, Unreadable},
     plan::Plan,
     process::{Finder, Process},
+    stacks::answer,
 };
-use super::{feed::Feed, host::Host, rootfs::path_of};
+use super::{feed::Feed, host::Host};
 use crate::{bpf::Bpf, privileges, terminal::plain};
 
 pub fn not_found() -> String {
@@ -38,6 +55,9 @@ pub fn not_found() -> String {
 const FIRST_SEARCH: Duration = Duration::from_millis(100);
 const SLOWEST_SEARCH: Duration = Duration::from_secs(2);
 
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const SLOWEST_RETRY: Duration = Duration::from_secs(300);
+
 /// Detaching takes seconds, and holds up any attaching. Probes on a process that has ended cannot fire, so they wait.
 const DETACH_AFTER: Duration = Duration::from_secs(5);
 
@@ -48,6 +68,7 @@ pub async fn watch(
     binary: Option<PathBuf>,
     mut found: Option<Process>,
     host: watch::Sender<Host>,
+    stacks: &CurrentStacks,
 ) {
     let mut finder = Finder::new(binary);
     if found.is_none() {
@@ -57,7 +78,8 @@ pub async fn watch(
     loop {
         if let Some(process) = found.take().map(Arc::new) {
             host.send_replace(process.host());
-            let links = follow(&feed, &bpf, &probed, &process).await;
+            let links = follow(&feed, &bpf, &probed, &process, stacks).await;
+            stacks.send_replace(None);
             host.send_modify(|host| host.kubelet = None);
             feed.down(format!("the kubelet (pid {}) has stopped; waiting for the next", process.pid)).await;
             tokio::spawn(async move {
@@ -81,49 +103,67 @@ async fn follow(
     bpf: &Result<Arc<Bpf>, String>,
     probed: &Probed,
     process: &Arc<Process>,
+    stacks: &CurrentStacks,
 ) -> Vec<UProbeLink> {
     for problem in &process.settings.problems {
         warn!("{}", plain(problem));
     }
-    let attempt = {
-        let (bpf, probed, process, agent) = (bpf.clone(), probed.clone(), Arc::clone(process), Arc::clone(&feed.agent));
-        spawn_blocking(move || {
-            let mut code = process.code();
-            let found = code.as_mut().ok().and_then(Code::version);
-            agent.node.lock().versions.kubelet = found.unwrap_or_default();
-            let mut code = code?;
-            let plan = Plan::make(&mut code, &process)?;
-            probed.set(code.binary);
-            let bpf = bpf.map_err(|reason| anyhow!(reason))?;
-            anyhow::Ok((attach(&bpf, &plan, &process)?, plan, bpf))
-        })
+    let Some(Attached { bpf, plan, links, memory, goroutines, unfinished_events }) =
+        keep_attaching(feed, bpf, probed, process).await
+    else {
+        return Vec::new();
     };
-    let attempt = attempt.await.unwrap_or_else(|error| Err(error.into()));
-    let name = process.describe(&feed.agent.node.lock().versions.kubelet);
-    let (links, plan, bpf) = match attempt {
-        Ok(attached) => attached,
-        Err(error) => {
-            feed.down(format!("cannot probe {name}: {error:#}. The cache layer is blind; the others go on")).await;
-            process.ended().await;
-            return Vec::new();
-        }
-    };
+    for (group, reason) in &plan.unsupported {
+        warn!("the {group} probes stay off on this kubelet: {}", plain(reason));
+    }
+    let (memory, goroutines) = (Reader::new(memory), goroutines.map(Stacks::new).map(Reader::new));
+    stacks.send_replace(goroutines.clone());
     let probes = plan.groups.iter().map(|(group, _)| *group).collect();
     feed.send(Event::Kubelet(KubeletEvent::Attached { probes, evented_gate: process.settings.evented_pleg })).await;
-    feed.up(format!("{} probes on {name}", links.len())).await;
+    feed.up(format!("{} probes on {}", links.len(), describe(feed, process))).await;
+    let earlier_work = async {
+        if let Some(goroutines) = &goroutines {
+            earlier_work::find(feed, goroutines, Arc::clone(&bpf)).await;
+        }
+        future::pending().await
+    };
     tokio::select! {
         () = process.ended() => {}
-        () = calls::watch(feed, &bpf, probed, &plan.requests, process.pid) => {}
+        () = earlier_work => {}
+        () = CallReader::new(Arc::clone(&bpf), memory.clone(), &plan.layout.requests).watch(feed) => {}
+        () = reasons::finish(feed, &memory, unfinished_events) => {}
     }
     links
 }
 
-fn attach(bpf: &Bpf, plan: &Plan, process: &Process) -> Result<Vec<UProbeLink>> {
-    bpf.prepare_for_kubelet(&plan.layout).context("cannot tell the programs the kubelet's layout")?;
-    for (group, reason) in &plan.unsupported {
-        warn!("the {group} probes stay off on this kubelet: {}", plain(reason));
+/// `None` once the process has ended without its probes.
+async fn keep_attaching(
+    feed: &Feed,
+    bpf: &Result<Arc<Bpf>, String>,
+    probed: &Probed,
+    process: &Arc<Process>,
+) -> Option<Attached> {
+    let mut pause = FIRST_RETRY;
+    loop {
+        let attempt = {
+            let (bpf, probed, process, agent) =
+                (bpf.clone(), probed.clone(), Arc::clone(process), Arc::clone(&feed.agent));
+            spawn_blocking(move || attach::attach(bpf, &probed, &process, &agent))
+        };
+        let (error, retry) = match attempt.await.unwrap_or_else(|error| Err(Failure::Lasting(error.into()))) {
+            Ok(attached) => return Some(attached),
+            Err(Failure::Lasting(error)) => (error, false),
+            Err(Failure::Passing(error)) => (error, true),
+        };
+        let (name, until) = (describe(feed, process), if retry { " until a retry succeeds" } else { "" });
+        feed.down(format!("cannot probe {name}: {error:#}. The cache layer is blind{until}; the others go on")).await;
+        tokio::select! {
+            () = process.ended() => return None,
+            () = tokio::time::sleep(pause), if retry => pause = SLOWEST_RETRY.min(pause * 2),
+        }
     }
-    // By descriptor, so that the probes go on the very file that the sites were proven from.
-    let file = path_of(&process.executable);
-    plan.probes().map(|probe| bpf.attach_uprobe(probe.program, &file, probe.site, process.pid)).collect()
+}
+
+fn describe(feed: &Feed, process: &Process) -> String {
+    process.describe(&feed.agent.node.lock().versions.kubelet)
 }

@@ -2,18 +2,17 @@
 //!
 //! A probe whose function, signature or struct is not recognised stays off, with its whole group.
 
-use std::collections::HashMap;
+mod calls;
+mod explanations;
+
+use std::{collections::HashMap, io};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use goelf::{Arch, FileOffset, Function, GoBinary, StructLayout};
-use plegwatch_engine::{Method, ProbeGroup};
+use plegwatch_engine::{ProbeGroup, State};
 use plegwatch_records::kubelet::{KubeletLayout, Registers};
 
-use super::{
-    Process,
-    calls::{Field, Requests},
-    code::*,
-};
+use super::{Process, code::*, decode::States, goroutines::StackLayout};
 
 const CONTAINER: &str = "k8s.io/kubernetes/pkg/kubelet/container";
 const CRI: &str = "k8s.io/cri-api/pkg/apis/runtime/v1";
@@ -24,6 +23,10 @@ const CACHE_SIGNATURES: [&str; 3] = [
     "Delete(types.UID) ()",
 ];
 
+/// The values of `container.State`.
+const STATES: [(&str, State); 4] =
+    [("created", State::Created), ("running", State::Running), ("exited", State::Exited), ("unknown", State::Unknown)];
+
 pub struct Probe {
     pub program: &'static str,
     pub site: FileOffset,
@@ -31,7 +34,8 @@ pub struct Probe {
 
 pub struct Plan {
     pub layout: KubeletLayout,
-    pub requests: Requests,
+    pub states: States,
+    pub stacks: Option<StackLayout>,
     /// In the order of attachment.
     pub groups: Vec<(ProbeGroup, Vec<Probe>)>,
     pub unsupported: Vec<(ProbeGroup, String)>,
@@ -45,8 +49,11 @@ impl Plan {
             load_bias: process.entry_point()?.wrapping_sub(binary.entry_point().0),
             ..bytemuck::zeroed()
         };
-        let mut planner = Planner { functions, binary, layout, requests: Requests::new() };
+        let mut planner = Planner { functions, binary, layout };
         let cache = planner.cache().context("its pod cache is not that of a supported kubelet (1.29 to 1.34)")?;
+        let states = planner.states()?;
+        let stacks = planner.stacks();
+        let stack_layout = stacks.as_ref().ok().cloned();
         // Events go on before the cache, or the first writes from them would pass for a relist's.
         let attempts = [
             (ProbeGroup::Events, planner.events()),
@@ -55,21 +62,38 @@ impl Plan {
             (ProbeGroup::Relists, planner.relists()),
             (ProbeGroup::Reconciles, planner.reconciles()),
             (ProbeGroup::Calls, planner.calls()),
+            (ProbeGroup::Reasons, planner.reasons()),
+            (ProbeGroup::Stacks, stacks.map(|_| Vec::new())),
         ];
         let mut plan =
-            Self { layout: planner.layout, requests: planner.requests, groups: Vec::new(), unsupported: Vec::new() };
+            Self { layout: planner.layout, states, stacks: stack_layout, groups: Vec::new(), unsupported: Vec::new() };
         for (group, attempt) in attempts {
             match attempt {
                 Ok(probes) => plan.groups.push((group, probes)),
-                Err(error) => plan.unsupported.push((group, format!("{error:#}"))),
+                Err(error) if is_read_error(&error) => return Err(error),
+                Err(error) => plan.leave_out(group, format!("{error:#}")),
             }
         }
         Ok(plan)
     }
 
+    pub fn has(&self, group: ProbeGroup) -> bool {
+        self.groups.iter().any(|(planned, _)| *planned == group)
+    }
+
+    pub fn leave_out(&mut self, group: ProbeGroup, reason: String) {
+        self.groups.retain(|(planned, _)| *planned != group);
+        self.unsupported.push((group, reason));
+    }
+
     pub fn probes(&self) -> impl Iterator<Item = &Probe> {
         self.groups.iter().flat_map(|(_, probes)| probes)
     }
+}
+
+/// It says nothing of the kubelet, so another try may succeed.
+pub fn is_read_error(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| cause.is::<io::Error>())
 }
 
 /// Go's register ABI, as offsets into the kernel's `pt_regs`.
@@ -88,7 +112,6 @@ struct Planner<'a> {
     binary: &'a mut GoBinary,
     functions: &'a HashMap<String, Function>,
     layout: KubeletLayout,
-    requests: Requests,
 }
 
 impl Planner<'_> {
@@ -116,6 +139,13 @@ impl Planner<'_> {
             (GET, "cache_get", Some("cache_get_return")),
             (DELETE, "cache_delete", None),
         ])
+    }
+
+    fn states(&mut self) -> Result<States> {
+        let found = self.binary.find_constants(&STATES.map(|(text, _)| text))?;
+        let holds = |state| found.iter().any(|(_, index)| *index == state);
+        ensure!((0..STATES.len()).all(holds), "its constants lack the states of a container");
+        Ok(found.into_iter().map(|(at, index)| ([at.0, STATES[index].0.len() as u64], STATES[index].1)).collect())
     }
 
     fn events(&mut self) -> Result<Vec<Probe>> {
@@ -153,48 +183,6 @@ impl Planner<'_> {
             (SYNC_STATUS, "sync_pod", None),
             (NEEDS_RECONCILE, "needs_reconcile", Some("needs_reconcile_return")),
         ])
-    }
-
-    fn calls(&mut self) -> Result<Vec<Probe>> {
-        let invoke = "Invoke(context.Context, string, interface {}, interface {}, []grpc.CallOption) (error)";
-        self.require_methods("google.golang.org/grpc", "ClientConnInterface", &[invoke])?;
-        for method in Method::ALL {
-            if let Some(field) = self.subject_of(*method)? {
-                self.requests.insert(*method, field);
-            }
-        }
-        self.probes(&[(INVOKE, "grpc_call", Some("grpc_call_return"))])
-    }
-
-    fn subject_of(&mut self, method: Method) -> Result<Option<Field>> {
-        let mut offset =
-            |structure: &str, name, type_name| field(&self.binary.struct_layout(CRI, structure)?, name, type_name);
-        let request = format!("{method}Request");
-        Ok(Some(match method {
-            Method::ListPodSandbox | Method::ListContainers | Method::ExecSync => return Ok(None),
-            Method::RunPodSandbox | Method::CreateContainer => {
-                let config = if method == Method::RunPodSandbox { "Config" } else { "SandboxConfig" };
-                let path = vec![
-                    offset(&request, config, "*v1.PodSandboxConfig")?,
-                    offset("PodSandboxConfig", "Metadata", "*v1.PodSandboxMetadata")?,
-                    offset("PodSandboxMetadata", "Uid", "string")?,
-                ];
-                Field::Pod { path }
-            }
-            Method::PodSandboxStatus | Method::StopPodSandbox | Method::RemovePodSandbox => {
-                Field::Container { id: offset(&request, "PodSandboxId", "string")?, grace_seconds: None }
-            }
-            Method::StopContainer => Field::Container {
-                id: offset(&request, "ContainerId", "string")?,
-                grace_seconds: Some(offset(&request, "Timeout", "int64")?),
-            },
-            Method::ContainerStatus
-            | Method::StartContainer
-            | Method::RemoveContainer
-            | Method::UpdateContainerResources => {
-                Field::Container { id: offset(&request, "ContainerId", "string")?, grace_seconds: None }
-            }
-        }))
     }
 
     fn require_methods(&mut self, package: &str, interface: &str, wanted: &[&str]) -> Result<()> {

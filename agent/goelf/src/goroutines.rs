@@ -1,0 +1,117 @@
+//! The goroutines of a running program and their stacks, read from outside. The program is never stopped or written to.
+
+mod layout;
+mod list;
+mod unwind;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use layout::GoroutineLayout;
+pub use unwind::Trace;
+
+use crate::{Address, Memory};
+use layout::Descriptor;
+
+/// Bounds the lasting memory. A kubelet's goroutines wait at a few hundred places.
+const MAX_REMEMBERED_LOCATIONS: usize = 1024;
+/// A goroutine that is running or moving has mostly parked again by the next try.
+const TRIES: usize = 3;
+
+/// What the function table says of one instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub function: Arc<str>,
+    /// How far the stack pointer is below its value at the call.
+    pub depth_bytes: u64,
+}
+
+pub trait FunctionTable {
+    fn locate(&mut self, instruction: Address) -> Option<Location>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Goroutine {
+    /// Of its `runtime.g`, which is what a probe finds in the goroutine register. A later goroutine may reuse it.
+    pub address: u64,
+    /// Never reused.
+    pub id: u64,
+    pub parent_id: u64,
+    /// The `go` statement that started it.
+    pub started_at: u64,
+}
+
+/// Why there is no stack to show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoStack {
+    Ended,
+    /// It was running, its stack changed under the read, or the stack does not add up.
+    Unknown,
+}
+
+pub struct StackReader<F, M> {
+    pub functions: F,
+    pub memory: M,
+    layout: GoroutineLayout,
+    load_bias: u64,
+    /// The address of `runtime.allgs`, once it has been found.
+    list: Option<u64>,
+    locations: HashMap<u64, Location>,
+}
+
+impl<F: FunctionTable, M: Memory> StackReader<F, M> {
+    pub fn new(functions: F, memory: M, layout: GoroutineLayout, load_bias: u64) -> Self {
+        Self { functions, memory, layout, load_bias, list: None, locations: HashMap::new() }
+    }
+
+    /// Those that have not ended. `None` if the runtime's list cannot be found or read, or is implausibly long.
+    pub fn goroutines(&mut self) -> Option<Vec<Goroutine>> {
+        self.list = self.list.or_else(|| list::find(&self.memory, &self.layout, self.load_bias));
+        let header = self.list?;
+        (0..TRIES).find_map(|_| list::read(&self.memory, &self.layout, header))
+    }
+
+    /// The function that started it.
+    pub fn creator(&mut self, goroutine: &Goroutine) -> Option<Arc<str>> {
+        self.locate(goroutine.started_at).map(|location| location.function)
+    }
+
+    pub fn trace(&mut self, goroutine: &Goroutine) -> Result<Trace, NoStack> {
+        for _ in 0..TRIES {
+            let descriptor = Descriptor::read(&self.memory, &self.layout, goroutine.address).ok_or(NoStack::Unknown)?;
+            if descriptor.goroutine.id != goroutine.id || descriptor.has_ended() {
+                return Err(NoStack::Ended);
+            }
+            let (arch, stack) = (self.layout.arch, self.still_stack(&descriptor));
+            if let Some(trace) = stack.and_then(|stack| unwind::unwind(arch, &descriptor, stack, |pc| self.locate(pc)))
+            {
+                return Ok(trace);
+            }
+        }
+        Err(NoStack::Unknown)
+    }
+
+    /// The used part of a stack, if two reads agree and the goroutine is where it was before them. One read would not
+    /// do: a goroutine can wake, run and park again at the same depth.
+    fn still_stack(&self, descriptor: &Descriptor) -> Option<Vec<u8>> {
+        let read = || {
+            let mut stack = vec![0; descriptor.parked_stack_bytes()?];
+            self.memory.read(descriptor.stack_pointer, &mut stack)?;
+            let after = Descriptor::read(&self.memory, &self.layout, descriptor.goroutine.address)?;
+            (after == *descriptor).then_some(stack)
+        };
+        read().filter(|first| read().as_ref() == Some(first))
+    }
+
+    fn locate(&mut self, instruction: u64) -> Option<Location> {
+        if let Some(known) = self.locations.get(&instruction) {
+            return Some(known.clone());
+        }
+        let location = self.functions.locate(Address(instruction.wrapping_sub(self.load_bias)))?;
+        if self.locations.len() >= MAX_REMEMBERED_LOCATIONS {
+            self.locations.clear();
+        }
+        self.locations.insert(instruction, location.clone());
+        Some(location)
+    }
+}

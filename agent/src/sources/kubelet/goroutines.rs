@@ -1,0 +1,112 @@
+//! What the kubelet's goroutines are doing, read from outside.
+
+use goelf::{GoBinary, Goroutine, GoroutineLayout, Memory as _, NoStack, StackReader};
+use plegwatch_engine::{Method, PodUid, ProbeGroup};
+
+use super::{
+    Plan,
+    code::{GRPC_SEND, INVOKE, RELIST, WORKER_LOOP},
+    reader::KubeletMemory,
+    requests::{self, Requests},
+};
+
+/// The generated client, whose methods call `Invoke`.
+const CRI_CLIENT: &str = "k8s.io/cri-api/pkg/apis/runtime/v1.(*runtimeServiceClient).";
+/// The options take three words of the stack, and the context and the method's name two slots each.
+const REQUEST_WORD: u64 = 7;
+const MAX_UID_BYTES: usize = 64;
+
+pub trait Goroutines {
+    fn list(&mut self) -> Option<Vec<Goroutine>>;
+    fn was_started_by(&mut self, goroutine: &Goroutine, functions: &[impl AsRef<str>]) -> bool;
+    /// The innermost first.
+    fn frames(&mut self, goroutine: &Goroutine) -> Result<Vec<String>, NoStack>;
+    /// The pod whose worker it is.
+    fn pod(&mut self, goroutine: &Goroutine) -> Option<PodUid>;
+    fn work(&mut self, goroutine: &Goroutine) -> Result<Work, NoStack>;
+}
+
+/// What the probes would have noted of a goroutine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Work {
+    pub is_relisting: bool,
+    pub call: Option<FoundCall>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FoundCall {
+    /// An index of [`Method::ALL`].
+    pub method: u64,
+    /// Zero, where nothing can be read, unless it is proven.
+    pub request: u64,
+}
+
+#[derive(Clone)]
+pub struct StackLayout {
+    pub goroutines: GoroutineLayout,
+    /// Which word of the arguments of a worker's loop starts its pod's UID.
+    pub worker_uid: u64,
+}
+
+pub struct KubeletGoroutines {
+    reader: StackReader<GoBinary, KubeletMemory>,
+    worker_uid: u64,
+    /// Work counts only where a probe will see it end.
+    requests: Option<Requests>,
+    has_relist_probes: bool,
+}
+
+impl KubeletGoroutines {
+    /// `None` if this kubelet's stacks cannot be read.
+    pub fn new(binary: GoBinary, memory: KubeletMemory, plan: &Plan) -> Option<Self> {
+        let layout = plan.stacks.clone().filter(|_| plan.has(ProbeGroup::Stacks))?;
+        Some(Self {
+            reader: StackReader::new(binary, memory, layout.goroutines, plan.layout.load_bias),
+            worker_uid: layout.worker_uid,
+            requests: plan.has(ProbeGroup::Calls).then_some(plan.layout.requests),
+            has_relist_probes: plan.has(ProbeGroup::Relists),
+        })
+    }
+
+    /// Frees all but the names of the places where goroutines have been seen.
+    pub fn rest(&mut self) {
+        self.reader.functions.empty_caches();
+    }
+}
+
+impl Goroutines for KubeletGoroutines {
+    fn list(&mut self) -> Option<Vec<Goroutine>> {
+        self.reader.goroutines()
+    }
+
+    fn was_started_by(&mut self, goroutine: &Goroutine, functions: &[impl AsRef<str>]) -> bool {
+        let creator = self.reader.creator(goroutine);
+        creator.is_some_and(|creator| functions.iter().any(|function| function.as_ref() == &*creator))
+    }
+
+    fn frames(&mut self, goroutine: &Goroutine) -> Result<Vec<String>, NoStack> {
+        Ok(self.reader.trace(goroutine)?.functions().map(str::to_owned).collect())
+    }
+
+    /// The loop needs the UID in every turn, so its slot is always filled.
+    fn pod(&mut self, goroutine: &Goroutine) -> Option<PodUid> {
+        let trace = self.reader.trace(goroutine).ok()?;
+        let uid = [trace.argument(WORKER_LOOP, self.worker_uid)?, trace.argument(WORKER_LOOP, self.worker_uid + 1)?];
+        requests::pod_uid(&self.reader.memory.string(uid, MAX_UID_BYTES)?)
+    }
+
+    /// The frame that called `Invoke` names the method. The request is proven by having that method's type.
+    fn work(&mut self, goroutine: &Goroutine) -> Result<Work, NoStack> {
+        let trace = self.reader.trace(goroutine)?;
+        let call = || {
+            let name = trace.functions().skip_while(|function| *function != INVOKE).nth(1)?.strip_prefix(CRI_CLIENT)?;
+            let method = Method::ALL.iter().position(|method| method.as_str() == name)?;
+            let is_proven =
+                trace.argument(GRPC_SEND, REQUEST_WORD) == Some(self.requests.as_ref()?.get(method)?.type_address);
+            let request = trace.argument(GRPC_SEND, REQUEST_WORD + 1).filter(|_| is_proven);
+            Some(FoundCall { method: method as u64, request: request.unwrap_or(0) })
+        };
+        let is_relisting = self.has_relist_probes && trace.functions().any(|function| function == RELIST);
+        Ok(Work { is_relisting, call: call() })
+    }
+}

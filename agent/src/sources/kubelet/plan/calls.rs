@@ -1,0 +1,66 @@
+//! Where the kubelet's calls to the runtime hold their subjects, their timeouts and their errors.
+
+use anyhow::{Result, ensure};
+use plegwatch_engine::{Method, Verb};
+use plegwatch_records::kubelet::RequestLayout;
+
+use super::{CRI, Planner, Probe, field};
+use crate::sources::kubelet::{code::INVOKE, requests::is_about_pod};
+
+const GRPC_STATUS: &str = "google.golang.org/grpc/internal/status";
+
+impl Planner<'_> {
+    pub(super) fn calls(&mut self) -> Result<Vec<Probe>> {
+        let invoke = "Invoke(context.Context, string, interface {}, interface {}, []grpc.CallOption) (error)";
+        self.require_methods("google.golang.org/grpc", "ClientConnInterface", &[invoke])?;
+        for (index, method) in Method::ALL.iter().enumerate() {
+            self.layout.requests[index] = self.request(*method)?;
+        }
+        // Calls are worth following without their errors' words. No type lies at the last address.
+        (self.layout.status_error_type, self.layout.status_error_message) =
+            self.status_error().unwrap_or((u64::MAX, 0));
+        self.probes(&[(INVOKE, "grpc_call", Some("grpc_call_return"))])
+    }
+
+    fn request(&mut self, method: Method) -> Result<RequestLayout> {
+        let request = format!("{method}Request");
+        let mut layout = RequestLayout {
+            type_address: self.pointer_type(CRI, &request)?,
+            path: [RequestLayout::ABSENT; 2],
+            subject: RequestLayout::ABSENT,
+            timeout: RequestLayout::ABSENT,
+            has_safe_error: (method != Method::ExecSync).into(),
+        };
+        let mut offset =
+            |structure: &str, name, type_name| field(&self.binary.struct_layout(CRI, structure)?, name, type_name);
+        if is_about_pod(method) {
+            let config = if method == Method::RunPodSandbox { "Config" } else { "SandboxConfig" };
+            layout.path = [
+                offset(&request, config, "*v1.PodSandboxConfig")?,
+                offset("PodSandboxConfig", "Metadata", "*v1.PodSandboxMetadata")?,
+            ];
+            layout.subject = offset("PodSandboxMetadata", "Uid", "string")?;
+        } else if method.verb() != Verb::List {
+            let id = if request.contains("PodSandbox") { "PodSandboxId" } else { "ContainerId" };
+            layout.subject = offset(&request, id, "string")?;
+        }
+        if matches!(method, Method::StopContainer | Method::ExecSync) {
+            layout.timeout = offset(&request, "Timeout", "int64")?;
+        }
+        Ok(layout)
+    }
+
+    /// The type of gRPC's errors, and the offset of the message in the innermost of their three structs.
+    fn status_error(&mut self) -> Result<(u64, u64)> {
+        for wrapper in ["Error", "Status"] {
+            let inner = field(&self.binary.struct_layout(GRPC_STATUS, wrapper)?, "s", "*status.Status")?;
+            ensure!(inner == 0, "gRPC's {wrapper} has changed");
+        }
+        let status = self.binary.struct_layout("google.golang.org/genproto/googleapis/rpc/status", "Status")?;
+        Ok((self.pointer_type(GRPC_STATUS, "Error")?, field(&status, "Message", "string")?))
+    }
+
+    fn pointer_type(&mut self, package: &str, name: &str) -> Result<u64> {
+        Ok(self.binary.struct_pointer_type(package, name)?.0.wrapping_add(self.layout.load_bias))
+    }
+}

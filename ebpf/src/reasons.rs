@@ -1,0 +1,36 @@
+//! The Kubernetes Events that the kubelet raises about pods, heard before any is sent.
+
+use aya_ebpf::{macros::uprobe, programs::ProbeContext};
+use plegwatch_records::kubelet::{Raised, UNHEALTHY, UNHEALTHY_OPENING_BYTES};
+
+use crate::{
+    go::{Call, copy, copy_opening, copy_string_or_nothing, pointer_at},
+    output::send,
+};
+
+/// `ActionOrDrop(action, object)`, which only the recorder of Events calls.
+#[uprobe]
+fn event_raised(ctx: ProbeContext) -> u32 {
+    Call::handle(&ctx, |call| {
+        let (event, layout) = (call.word(4)?, &call.layout.raised);
+        let length_of = |string| pointer_at(event + string + 8);
+        // Constants may be paged out, but their lengths are not. Controllers that share the process name no host.
+        if length_of(layout.kind) != "Pod".len() as u64 || length_of(layout.host) == 0 {
+            return None;
+        }
+        send(|record: &mut Raised| {
+            copy(&mut record.reason_header, event + layout.reason);
+            copy_string_or_nothing(&mut record.reason, event + layout.reason);
+            copy_string_or_nothing(&mut record.uid, event + layout.uid);
+            copy_string_or_nothing(&mut record.field_path, event + layout.field_path);
+            record.message.len = 0;
+            let reason_length = record.reason_header[1];
+            if layout.kept_reason_lengths >> reason_length.min(63) & 1 != 0 {
+                copy_string_or_nothing(&mut record.message, event + layout.message);
+            } else if reason_length == UNHEALTHY.len() as u64 {
+                copy_opening(&mut record.message, event + layout.message, UNHEALTHY_OPENING_BYTES as u64);
+            }
+        });
+        Some(())
+    })
+}
