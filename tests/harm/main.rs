@@ -1,5 +1,7 @@
 //! Dead or frozen, the agent changes nothing on the node. These take a whole machine: `cargo xtask test --full`.
 
+mod stacks;
+
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::thread;

@@ -4,6 +4,7 @@
 
 mod agent;
 pub mod churn;
+pub mod cni;
 pub mod cri;
 mod enclosure;
 pub mod faults;
