@@ -16,6 +16,7 @@ mod losses;
 pub mod podresources;
 pub mod procfs;
 mod readiness;
+mod redact;
 mod ring;
 mod rootfs;
 pub mod runtime;

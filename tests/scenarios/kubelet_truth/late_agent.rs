@@ -41,6 +41,7 @@ fn a_hung_teardown_is_found_again_and_a_slow_stop_is_not(node: &Node, plugin: &F
     assert_eq!((&stop["target"], &stop["grace"]["secs"]), (&slow, &json!(600)));
     let stuck = agent.wait_for_finding("runtime_call_stuck")?;
     stuck.assert_evidence(json!({ "call": "StopPodSandbox" }))?;
+    stuck.assert_on_pod(node, "leaving")?;
 
     drop(hang);
     node.wait_until_gone("leaving")?;

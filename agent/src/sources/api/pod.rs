@@ -8,6 +8,8 @@ use plegwatch_engine::{
 };
 use serde::{Deserialize, de::IgnoredAny};
 
+use crate::sources::redact;
+
 const MAX_MESSAGE_CHARS: usize = 512;
 const MAX_FINALIZERS: usize = 16;
 
@@ -199,7 +201,8 @@ impl ContainerStatus {
     fn progress(&self, is_init: bool) -> ContainerProgress {
         let waiting = self.state.waiting.as_ref().map(|Waiting { reason, message }| {
             let is_safe = WAITING_REASONS_WITH_SAFE_MESSAGES.contains(&reason.as_str());
-            (bounded(reason), is_safe.then(|| bounded(message)))
+            let keep = if reason == "CreateContainerConfigError" { redact::start_failure } else { redact::shortened };
+            (bounded(reason), keep(message).filter(|_| is_safe))
         });
         let (name, running) = (self.name.clone(), self.state.running.is_some());
         ContainerProgress { name, is_init, running, ready: self.ready, restarts: self.restart_count, waiting }

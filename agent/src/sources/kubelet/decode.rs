@@ -9,8 +9,8 @@ use plegwatch_engine::{
 use plegwatch_records::kubelet::{self as record, ContainerEntry, GoTime, PodEntry, Uid};
 use tokio::sync::mpsc;
 
-use super::{reasons, redact, requests};
-use crate::sources::{frame::Frame, runtime::cri_event};
+use super::{reasons, requests};
+use crate::sources::{frame::Frame, redact, runtime::cri_event};
 
 const MAX_UNFINISHED_EVENTS: usize = 64;
 

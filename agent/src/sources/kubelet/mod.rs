@@ -12,7 +12,6 @@ mod plan;
 mod process;
 mod reader;
 mod reasons;
-mod redact;
 mod requests;
 mod stacks;
 mod under_way;

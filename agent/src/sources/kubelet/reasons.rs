@@ -11,9 +11,12 @@ use tokio::sync::mpsc;
 
 use super::{
     reader::{KubeletMemory, Reader},
-    redact, requests,
+    requests,
 };
-use crate::{sources::feed::Feed, state::Stage};
+use crate::{
+    sources::{feed::Feed, redact},
+    state::Stage,
+};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const MAX_REASON_BYTES: usize = 64;
@@ -46,20 +49,6 @@ const SAFE: [&str; 20] = [
 
 /// The one reason for all that can go wrong between a pull and a start.
 const FAILED: &str = "Failed";
-
-/// Those of its messages that name only an image, an object or a key. Any other may quote the command or the
-/// environment, as the error of a start or of a `subPathExpr` does.
-const SAFE_FAILURES: [&str; 9] = [
-    "Failed to pull image ",
-    "Error: ErrImage",
-    "Error: ImagePullBackOff",
-    "Error: ImageInspectError",
-    "Error: InvalidImageName",
-    "Error: secret \"",
-    "Error: configmap \"",
-    "Error: couldn't find key ",
-    "Error: container has runAsNonRoot and image ",
-];
 
 /// A pod that is never restarted is killed with no word of the probe that failed, so this alone says which it was.
 const PROBE_OUTCOMES: [&str; 6] = [
@@ -103,8 +92,7 @@ pub async fn finish(feed: &Feed, memory: &Reader<KubeletMemory>, mut unfinished:
 
 fn message(reason: &str, text: &str) -> Option<String> {
     match reason {
-        FAILED if SAFE_FAILURES.iter().any(|start| text.starts_with(start)) => redact::shortened(text),
-        FAILED => redact::known_phrases(text),
+        FAILED => redact::start_failure(text),
         UNHEALTHY => {
             let opens = |outcome: &&str| text.starts_with(outcome.get(..UNHEALTHY_OPENING_BYTES).unwrap_or(outcome));
             PROBE_OUTCOMES.into_iter().find(opens).map(str::to_owned)

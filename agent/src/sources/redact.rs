@@ -77,6 +77,26 @@ const KNOWN_PHRASES: &[&str] = &[
     "timed out waiting for the condition",
 ];
 
+/// The kubelet's failures to start a container that name only an image, an object or a key. Any other may quote the
+/// command or the environment, as the error of a `subPathExpr` does.
+const SAFE_FAILURES: [&str; 9] = [
+    "Failed to pull image ",
+    "ErrImage",
+    "ImagePullBackOff",
+    "ImageInspectError",
+    "InvalidImageName",
+    "secret \"",
+    "configmap \"",
+    "couldn't find key ",
+    "container has runAsNonRoot and image ",
+];
+
+/// Why a container could not be started, as an Event or the pod's status has it.
+pub fn start_failure(text: &str) -> Option<String> {
+    let error = text.strip_prefix("Error: ").unwrap_or(text);
+    if SAFE_FAILURES.iter().any(|start| error.starts_with(start)) { shortened(text) } else { known_phrases(text) }
+}
+
 /// The error of a call to the runtime.
 pub fn call_error(method: Method, error: &str) -> Option<String> {
     match method {
@@ -88,7 +108,7 @@ pub fn call_error(method: Method, error: &str) -> Option<String> {
 }
 
 /// Those of [`KNOWN_PHRASES`] that it holds, in its order.
-pub fn known_phrases(text: &str) -> Option<String> {
+fn known_phrases(text: &str) -> Option<String> {
     let text = text.to_ascii_lowercase();
     let place = |phrase: &'static &str| Some((text.find(&phrase.to_ascii_lowercase())?, *phrase));
     let mut found: Vec<_> = KNOWN_PHRASES.iter().filter_map(place).collect();
