@@ -2,24 +2,110 @@
 rule_files: [rules.yaml]
 evaluation_interval: 1m
 tests:
-  - name: 'PlegwatchStaleRuntime: one of three findings has no other cause'
+  - name: 'PlegwatchDuplicateContainer: one of three findings has no other cause'
     interval: 1m
     input_series:
       - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 2x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 2x30}
     alert_rule_test:
-      - {alertname: PlegwatchStaleRuntime, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: stale_runtime}, exp_annotations: {summary: 'The runtime is wrong about whether a container runs', description: 'Node node-1 has an open stale_runtime finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStaleRuntime.md'}}]}
+      - {alertname: PlegwatchDuplicateContainer, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: duplicate_container}, exp_annotations: {summary: 'Two copies of one container are running', description: 'Node node-1 has an open duplicate_container finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchDuplicateContainer.md'}}]}
     promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStaleRuntime"}', value: 1}]}
-  - name: 'PlegwatchStaleRuntime: another finding explains them all'
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchDuplicateContainer"}', value: 1}]}
+  - name: 'PlegwatchDuplicateContainer: another finding explains them all'
     interval: 1m
     input_series:
       - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 3x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 3x30}
     alert_rule_test:
-      - {alertname: PlegwatchStaleRuntime, eval_time: 30m, exp_alerts: []}
+      - {alertname: PlegwatchDuplicateContainer, eval_time: 30m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchRelistStalled: one of three findings has no other cause'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 2x30}
+    alert_rule_test:
+      - {alertname: PlegwatchRelistStalled, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: relist_stalled}, exp_annotations: {summary: 'The PLEG''s relists hang or keep failing', description: 'Node node-1 has an open relist_stalled finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchRelistStalled.md'}}]}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchRelistStalled"}', value: 1}]}
+  - name: 'PlegwatchRelistStalled: another finding explains them all'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 3x30}
+    alert_rule_test:
+      - {alertname: PlegwatchRelistStalled, eval_time: 30m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchRelistStalled: it alerts once, with all the findings that it explains'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 1x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 0x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_cache"}', values: 40x30}
+    alert_rule_test:
+      - {alertname: PlegwatchRelistStalled, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: relist_stalled}, exp_annotations: {summary: 'The PLEG''s relists hang or keep failing', description: 'Node node-1 has an open relist_stalled finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchRelistStalled.md'}}]}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchRelistStalled"}', value: 1}]}
+  - name: 'PlegwatchRuntimeCallStuck: one of three findings has no other cause'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 2x30}
+    alert_rule_test:
+      - {alertname: PlegwatchRuntimeCallStuck, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: runtime_call_stuck}, exp_annotations: {summary: 'A call from the kubelet to the runtime is stuck', description: 'Node node-1 has an open runtime_call_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchRuntimeCallStuck.md'}}]}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchRuntimeCallStuck"}', value: 1}]}
+  - name: 'PlegwatchRuntimeCallStuck: another finding explains them all'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 3x30}
+    alert_rule_test:
+      - {alertname: PlegwatchRuntimeCallStuck, eval_time: 30m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchRuntimeCallStuck: it alerts once, with all the findings that it explains'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 1x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 0x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 40x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 40x30}
+    alert_rule_test:
+      - {alertname: PlegwatchRuntimeCallStuck, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: runtime_call_stuck}, exp_annotations: {summary: 'A call from the kubelet to the runtime is stuck', description: 'Node node-1 has an open runtime_call_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchRuntimeCallStuck.md'}}]}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchRuntimeCallStuck"}', value: 1}]}
+  - name: 'PlegwatchStaleApi: one of three findings has no other cause'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}', values: 2x30}
+    alert_rule_test:
+      - {alertname: PlegwatchStaleApi, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: stale_api}, exp_annotations: {summary: 'A pod''s status does not show what its kubelet knows', description: 'Node node-1 has an open stale_api finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStaleApi.md'}}]}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStaleApi"}', value: 1}]}
+  - name: 'PlegwatchStaleApi: another finding explains them all'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}', values: 3x30}
+    alert_rule_test:
+      - {alertname: PlegwatchStaleApi, eval_time: 30m, exp_alerts: []}
     promql_expr_test:
       - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
   - name: 'PlegwatchStaleCache: one of three findings has no other cause'
@@ -42,158 +128,56 @@ tests:
       - {alertname: PlegwatchStaleCache, eval_time: 30m, exp_alerts: []}
     promql_expr_test:
       - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchStaleApi: one of three findings has no other cause'
+  - name: 'PlegwatchStaleRuntime: one of three findings has no other cause'
     interval: 1m
     input_series:
       - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}', values: 2x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 2x30}
     alert_rule_test:
-      - {alertname: PlegwatchStaleApi, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: stale_api}, exp_annotations: {summary: 'A pod''s status does not show what its kubelet knows', description: 'Node node-1 has an open stale_api finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStaleApi.md'}}]}
+      - {alertname: PlegwatchStaleRuntime, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: stale_runtime}, exp_annotations: {summary: 'The runtime is wrong about whether a container runs', description: 'Node node-1 has an open stale_runtime finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStaleRuntime.md'}}]}
     promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStaleApi"}', value: 1}]}
-  - name: 'PlegwatchStaleApi: another finding explains them all'
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStaleRuntime"}', value: 1}]}
+  - name: 'PlegwatchStaleRuntime: another finding explains them all'
     interval: 1m
     input_series:
       - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}', values: 3x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 3x30}
     alert_rule_test:
-      - {alertname: PlegwatchStaleApi, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchDuplicateContainer: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchDuplicateContainer, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: duplicate_container}, exp_annotations: {summary: 'Two copies of one container are running', description: 'Node node-1 has an open duplicate_container finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchDuplicateContainer.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchDuplicateContainer"}', value: 1}]}
-  - name: 'PlegwatchDuplicateContainer: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchDuplicateContainer, eval_time: 30m, exp_alerts: []}
+      - {alertname: PlegwatchStaleRuntime, eval_time: 30m, exp_alerts: []}
     promql_expr_test:
       - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchRuntimeCallStuck: one of three findings has no other cause'
+  - name: 'PlegwatchStaleRuntime: it alerts once, with all the findings that it explains'
     interval: 1m
     input_series:
       - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 2x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 1x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 0x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 40x30}
     alert_rule_test:
-      - {alertname: PlegwatchRuntimeCallStuck, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: runtime_call_stuck}, exp_annotations: {summary: 'A call from the kubelet to the runtime is stuck', description: 'Node node-1 has an open runtime_call_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchRuntimeCallStuck.md'}}]}
+      - {alertname: PlegwatchStaleRuntime, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: stale_runtime}, exp_annotations: {summary: 'The runtime is wrong about whether a container runs', description: 'Node node-1 has an open stale_runtime finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStaleRuntime.md'}}]}
     promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchRuntimeCallStuck"}', value: 1}]}
-  - name: 'PlegwatchRuntimeCallStuck: another finding explains them all'
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStaleRuntime"}', value: 1}]}
+  - name: 'PlegwatchClockStep: one of three findings has no other cause'
     interval: 1m
     input_series:
       - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 3x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="clock_step"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="clock_step"}', values: 2x30}
     alert_rule_test:
-      - {alertname: PlegwatchRuntimeCallStuck, eval_time: 30m, exp_alerts: []}
+      - {alertname: PlegwatchClockStep, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: clock_step}, exp_annotations: {summary: 'The node''s wall clock jumped', description: 'Node node-1 has an open clock_step finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchClockStep.md'}}]}
     promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchRuntimeCallStuck: it pages once with the stalled relist and the stale pods that it causes'
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchClockStep"}', value: 1}]}
+  - name: 'PlegwatchClockStep: another finding explains them all'
     interval: 1m
     input_series:
       - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 1x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 0x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 1x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_cache"}', values: 40x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="clock_step"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="clock_step"}', values: 3x30}
     alert_rule_test:
-      - {alertname: PlegwatchRuntimeCallStuck, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: runtime_call_stuck}, exp_annotations: {summary: 'A call from the kubelet to the runtime is stuck', description: 'Node node-1 has an open runtime_call_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchRuntimeCallStuck.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchRuntimeCallStuck"}', value: 1}]}
-  - name: 'PlegwatchRelistStalled: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchRelistStalled, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: relist_stalled}, exp_annotations: {summary: 'The PLEG''s relists hang or keep failing', description: 'Node node-1 has an open relist_stalled finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchRelistStalled.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchRelistStalled"}', value: 1}]}
-  - name: 'PlegwatchRelistStalled: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchRelistStalled, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchUnitMismatch: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="unit_mismatch"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="unit_mismatch"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchUnitMismatch, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: unit_mismatch}, exp_annotations: {summary: 'The kubelet and the runtime disagree on a timestamp''s unit', description: 'Node node-1 has an open unit_mismatch finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchUnitMismatch.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchUnitMismatch"}', value: 1}]}
-  - name: 'PlegwatchUnitMismatch: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="unit_mismatch"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="unit_mismatch"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchUnitMismatch, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchStatusRegression: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_regression"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_regression"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStatusRegression, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: status_regression}, exp_annotations: {summary: 'A pod''s status lost its reason or left a final phase', description: 'Node node-1 has an open status_regression finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStatusRegression.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStatusRegression"}', value: 1}]}
-  - name: 'PlegwatchStatusRegression: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_regression"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_regression"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStatusRegression, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchStalePodResources: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStalePodResources, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: stale_pod_resources}, exp_annotations: {summary: 'An ended pod is listed with exclusive CPUs or memory', description: 'Node node-1 has an open stale_pod_resources finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStalePodResources.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStalePodResources"}', value: 1}]}
-  - name: 'PlegwatchStalePodResources: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStalePodResources, eval_time: 30m, exp_alerts: []}
+      - {alertname: PlegwatchClockStep, eval_time: 30m, exp_alerts: []}
     promql_expr_test:
       - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
   - name: 'PlegwatchExitMisreported: one of three findings has no other cause'
@@ -216,24 +200,64 @@ tests:
       - {alertname: PlegwatchExitMisreported, eval_time: 30m, exp_alerts: []}
     promql_expr_test:
       - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchClockStep: one of three findings has no other cause'
+  - name: 'PlegwatchStalePodResources: one of three findings has no other cause'
     interval: 1m
     input_series:
       - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="clock_step"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="clock_step"}', values: 2x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 2x30}
     alert_rule_test:
-      - {alertname: PlegwatchClockStep, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: clock_step}, exp_annotations: {summary: 'The node''s wall clock jumped', description: 'Node node-1 has an open clock_step finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchClockStep.md'}}]}
+      - {alertname: PlegwatchStalePodResources, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: stale_pod_resources}, exp_annotations: {summary: 'An ended pod is listed with exclusive CPUs or memory', description: 'Node node-1 has an open stale_pod_resources finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStalePodResources.md'}}]}
     promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchClockStep"}', value: 1}]}
-  - name: 'PlegwatchClockStep: another finding explains them all'
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStalePodResources"}', value: 1}]}
+  - name: 'PlegwatchStalePodResources: another finding explains them all'
     interval: 1m
     input_series:
       - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="clock_step"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="clock_step"}', values: 3x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 3x30}
     alert_rule_test:
-      - {alertname: PlegwatchClockStep, eval_time: 30m, exp_alerts: []}
+      - {alertname: PlegwatchStalePodResources, eval_time: 30m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchStatusRegression: one of three findings has no other cause'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_regression"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_regression"}', values: 2x30}
+    alert_rule_test:
+      - {alertname: PlegwatchStatusRegression, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: status_regression}, exp_annotations: {summary: 'A pod''s status lost its reason or left a final phase', description: 'Node node-1 has an open status_regression finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStatusRegression.md'}}]}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStatusRegression"}', value: 1}]}
+  - name: 'PlegwatchStatusRegression: another finding explains them all'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_regression"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_regression"}', values: 3x30}
+    alert_rule_test:
+      - {alertname: PlegwatchStatusRegression, eval_time: 30m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchUnitMismatch: one of three findings has no other cause'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="unit_mismatch"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="unit_mismatch"}', values: 2x30}
+    alert_rule_test:
+      - {alertname: PlegwatchUnitMismatch, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: unit_mismatch}, exp_annotations: {summary: 'The kubelet and the runtime disagree on a timestamp''s unit', description: 'Node node-1 has an open unit_mismatch finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchUnitMismatch.md'}}]}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchUnitMismatch"}', value: 1}]}
+  - name: 'PlegwatchUnitMismatch: another finding explains them all'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="unit_mismatch"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="unit_mismatch"}', values: 3x30}
+    alert_rule_test:
+      - {alertname: PlegwatchUnitMismatch, eval_time: 30m, exp_alerts: []}
     promql_expr_test:
       - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
   - name: 'PlegwatchStatusResyncLoop: one of three findings has no other cause'
@@ -364,6 +388,33 @@ tests:
       - {alertname: PlegwatchAgentsAbsent, eval_time: 30m, exp_alerts: []}
     promql_expr_test:
       - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchEngineStalled: its clock stands still'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_engine_age_seconds{job="plegwatch", node="node-1"}', values: 0+60x30}
+    alert_rule_test:
+      - {alertname: PlegwatchEngineStalled, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1}, exp_annotations: {summary: 'An agent answers, but its engine has stopped running', description: 'The engine of the agent of node-1 has been behind for 2 minutes, so no finding opens or closes there.', runbook: 'docs/runbooks/PlegwatchEngineStalled.md'}}]}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchEngineStalled"}', value: 1}]}
+  - name: 'PlegwatchEngineStalled: it is idle between turns'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_engine_age_seconds{job="plegwatch", node="node-1"}', values: 2x30}
+    alert_rule_test:
+      - {alertname: PlegwatchEngineStalled, eval_time: 30m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchEngineStalled: it was held up for a moment'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_engine_age_seconds{job="plegwatch", node="node-1"}', values: 0x28 20x1}
+    alert_rule_test:
+      - {alertname: PlegwatchEngineStalled, eval_time: 30m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
   - name: 'PlegwatchSourceDown: the kernel source never came up'
     interval: 1m
     input_series:
@@ -431,6 +482,26 @@ tests:
       - {alertname: PlegwatchDetectorBlind, eval_time: 30m, exp_alerts: []}
     promql_expr_test:
       - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchDetectorBlind: the podresources source is off'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 0x30}
+      - {series: 'plegwatch_source_up{job="plegwatch", node="node-1", source="api"}', values: 1x30}
+    alert_rule_test:
+      - {alertname: PlegwatchDetectorBlind, eval_time: 30m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchDetectorBlind: a stalled engine explains it'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="stale_cache"}', values: 0x30}
+      - {series: 'plegwatch_engine_age_seconds{job="plegwatch", node="node-1"}', values: 60x30}
+    alert_rule_test:
+      - {alertname: PlegwatchDetectorBlind, eval_time: 30m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchEngineStalled"}', value: 1}]}
   - name: 'PlegwatchDetectorBlind: a source explains it'
     interval: 1m
     input_series:
@@ -455,6 +526,24 @@ tests:
     input_series:
       - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
       - {series: 'plegwatch_lost_events_total{job="plegwatch", node="node-1", stage="kernel_ring"}', values: 0x27 900x2}
+    alert_rule_test:
+      - {alertname: PlegwatchLosingEvents, eval_time: 30m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchLosingEvents: reads of /proc keep failing'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_lost_events_total{job="plegwatch", node="node-1", stage="kernel_read"}', values: 0+5x30}
+    alert_rule_test:
+      - {alertname: PlegwatchLosingEvents, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1}, exp_annotations: {summary: 'An agent keeps losing events', description: 'The agent of node-1 has lost events for 15 minutes, and withholds some verdicts.', runbook: 'docs/runbooks/PlegwatchLosingEvents.md'}}]}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchLosingEvents"}', value: 1}]}
+  - name: 'PlegwatchLosingEvents: only log lines are lost'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_lost_events_total{job="plegwatch", node="node-1", stage="log"}', values: 0+5x30}
     alert_rule_test:
       - {alertname: PlegwatchLosingEvents, eval_time: 30m, exp_alerts: []}
     promql_expr_test:

@@ -2,33 +2,6 @@
 groups:
   - name: plegwatch.findings
     rules:
-      - alert: PlegwatchStaleRuntime
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_runtime"} - plegwatch_findings_explained{kind="stale_runtime"}) > 0'
-        for: 15s
-        labels:
-          severity: critical
-        annotations:
-          summary: 'The runtime is wrong about whether a container runs'
-          description: 'Node {{ $labels.node }} has an open stale_runtime finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchStaleRuntime.md'
-      - alert: PlegwatchStaleCache
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_cache"} - plegwatch_findings_explained{kind="stale_cache"}) > 0'
-        for: 15s
-        labels:
-          severity: critical
-        annotations:
-          summary: 'The kubelet has missed a container''s start or exit'
-          description: 'Node {{ $labels.node }} has an open stale_cache finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchStaleCache.md'
-      - alert: PlegwatchStaleApi
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_api"} - plegwatch_findings_explained{kind="stale_api"}) > 0'
-        for: 15s
-        labels:
-          severity: critical
-        annotations:
-          summary: 'A pod''s status does not show what its kubelet knows'
-          description: 'Node {{ $labels.node }} has an open stale_api finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchStaleApi.md'
       - alert: PlegwatchDuplicateContainer
         expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="duplicate_container"} - plegwatch_findings_explained{kind="duplicate_container"}) > 0'
         for: 15s
@@ -38,15 +11,6 @@ groups:
           summary: 'Two copies of one container are running'
           description: 'Node {{ $labels.node }} has an open duplicate_container finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
           runbook: 'docs/runbooks/PlegwatchDuplicateContainer.md'
-      - alert: PlegwatchRuntimeCallStuck
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="runtime_call_stuck"} - plegwatch_findings_explained{kind="runtime_call_stuck"}) > 0'
-        for: 15s
-        labels:
-          severity: critical
-        annotations:
-          summary: 'A call from the kubelet to the runtime is stuck'
-          description: 'Node {{ $labels.node }} has an open runtime_call_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchRuntimeCallStuck.md'
       - alert: PlegwatchRelistStalled
         expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="relist_stalled"} - plegwatch_findings_explained{kind="relist_stalled"}) > 0'
         for: 15s
@@ -56,38 +20,42 @@ groups:
           summary: 'The PLEG''s relists hang or keep failing'
           description: 'Node {{ $labels.node }} has an open relist_stalled finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
           runbook: 'docs/runbooks/PlegwatchRelistStalled.md'
-      - alert: PlegwatchUnitMismatch
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="unit_mismatch"} - plegwatch_findings_explained{kind="unit_mismatch"}) > 0'
+      - alert: PlegwatchRuntimeCallStuck
+        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="runtime_call_stuck"} - plegwatch_findings_explained{kind="runtime_call_stuck"}) > 0'
+        for: 15s
         labels:
-          severity: warning
+          severity: critical
         annotations:
-          summary: 'The kubelet and the runtime disagree on a timestamp''s unit'
-          description: 'Node {{ $labels.node }} has an open unit_mismatch finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchUnitMismatch.md'
-      - alert: PlegwatchStatusRegression
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="status_regression"} - plegwatch_findings_explained{kind="status_regression"}) > 0'
+          summary: 'A call from the kubelet to the runtime is stuck'
+          description: 'Node {{ $labels.node }} has an open runtime_call_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
+          runbook: 'docs/runbooks/PlegwatchRuntimeCallStuck.md'
+      - alert: PlegwatchStaleApi
+        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_api"} - plegwatch_findings_explained{kind="stale_api"}) > 0'
+        for: 15s
         labels:
-          severity: warning
+          severity: critical
         annotations:
-          summary: 'A pod''s status lost its reason or left a final phase'
-          description: 'Node {{ $labels.node }} has an open status_regression finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchStatusRegression.md'
-      - alert: PlegwatchStalePodResources
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_pod_resources"} - plegwatch_findings_explained{kind="stale_pod_resources"}) > 0'
+          summary: 'A pod''s status does not show what its kubelet knows'
+          description: 'Node {{ $labels.node }} has an open stale_api finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
+          runbook: 'docs/runbooks/PlegwatchStaleApi.md'
+      - alert: PlegwatchStaleCache
+        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_cache"} - plegwatch_findings_explained{kind="stale_cache"}) > 0'
+        for: 15s
         labels:
-          severity: warning
+          severity: critical
         annotations:
-          summary: 'An ended pod is listed with exclusive CPUs or memory'
-          description: 'Node {{ $labels.node }} has an open stale_pod_resources finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchStalePodResources.md'
-      - alert: PlegwatchExitMisreported
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="exit_misreported"} - plegwatch_findings_explained{kind="exit_misreported"}) > 0'
+          summary: 'The kubelet has missed a container''s start or exit'
+          description: 'Node {{ $labels.node }} has an open stale_cache finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
+          runbook: 'docs/runbooks/PlegwatchStaleCache.md'
+      - alert: PlegwatchStaleRuntime
+        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_runtime"} - plegwatch_findings_explained{kind="stale_runtime"}) > 0'
+        for: 15s
         labels:
-          severity: warning
+          severity: critical
         annotations:
-          summary: 'Kubernetes misreports how a process ended'
-          description: 'Node {{ $labels.node }} has an open exit_misreported finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchExitMisreported.md'
+          summary: 'The runtime is wrong about whether a container runs'
+          description: 'Node {{ $labels.node }} has an open stale_runtime finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
+          runbook: 'docs/runbooks/PlegwatchStaleRuntime.md'
       - alert: PlegwatchClockStep
         expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="clock_step"} - plegwatch_findings_explained{kind="clock_step"}) > 0'
         labels:
@@ -96,6 +64,38 @@ groups:
           summary: 'The node''s wall clock jumped'
           description: 'Node {{ $labels.node }} has an open clock_step finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
           runbook: 'docs/runbooks/PlegwatchClockStep.md'
+      - alert: PlegwatchExitMisreported
+        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="exit_misreported"} - plegwatch_findings_explained{kind="exit_misreported"}) > 0'
+        labels:
+          severity: warning
+        annotations:
+          summary: 'Kubernetes misreports how a process ended'
+          description: 'Node {{ $labels.node }} has an open exit_misreported finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
+          runbook: 'docs/runbooks/PlegwatchExitMisreported.md'
+      - alert: PlegwatchStalePodResources
+        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_pod_resources"} - plegwatch_findings_explained{kind="stale_pod_resources"}) > 0'
+        labels:
+          severity: warning
+        annotations:
+          summary: 'An ended pod is listed with exclusive CPUs or memory'
+          description: 'Node {{ $labels.node }} has an open stale_pod_resources finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
+          runbook: 'docs/runbooks/PlegwatchStalePodResources.md'
+      - alert: PlegwatchStatusRegression
+        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="status_regression"} - plegwatch_findings_explained{kind="status_regression"}) > 0'
+        labels:
+          severity: warning
+        annotations:
+          summary: 'A pod''s status lost its reason or left a final phase'
+          description: 'Node {{ $labels.node }} has an open status_regression finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
+          runbook: 'docs/runbooks/PlegwatchStatusRegression.md'
+      - alert: PlegwatchUnitMismatch
+        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="unit_mismatch"} - plegwatch_findings_explained{kind="unit_mismatch"}) > 0'
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The kubelet and the runtime disagree on a timestamp''s unit'
+          description: 'Node {{ $labels.node }} has an open unit_mismatch finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
+          runbook: 'docs/runbooks/PlegwatchUnitMismatch.md'
       - alert: PlegwatchStatusResyncLoop
         expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="status_resync_loop"} - plegwatch_findings_explained{kind="status_resync_loop"}) > 0'
         labels:
@@ -150,6 +150,15 @@ groups:
           summary: 'Prometheus knows of no agent'
           description: 'No target has had the job label plegwatch for 15 minutes.'
           runbook: 'docs/runbooks/PlegwatchAgentsAbsent.md'
+      - alert: PlegwatchEngineStalled
+        expr: 'max by (cluster, node) (plegwatch_engine_age_seconds) > 5'
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'An agent answers, but its engine has stopped running'
+          description: 'The engine of the agent of {{ $labels.node }} has been behind for 2 minutes, so no finding opens or closes there.'
+          runbook: 'docs/runbooks/PlegwatchEngineStalled.md'
       - alert: PlegwatchSourceDown
         expr: 'max by (cluster, node, source) (plegwatch_source_up{source=~"kernel|kubelet|runtime"}) == 0 or (max by (cluster, node, source) (plegwatch_source_up{source=~"api|podresources"}) == 0 and max by (cluster, node, source) (max_over_time(plegwatch_source_up{source=~"api|podresources"}[1h])) == 1)'
         for: 10m
@@ -160,7 +169,7 @@ groups:
           description: 'The {{ $labels.source }} source of {{ $labels.node }} has been down for 10 minutes.'
           runbook: 'docs/runbooks/PlegwatchSourceDown.md'
       - alert: PlegwatchDetectorBlind
-        expr: 'count by (cluster, node) (plegwatch_detector_enabled{kind!~"stale_api|status_regression|exit_misreported|stale_pod_resources"} == 0 or (plegwatch_detector_enabled{kind=~"stale_api|status_regression|exit_misreported"} == 0 and on (cluster, node) plegwatch_source_up{source="api"} == 1)) unless on (cluster, node) plegwatch_source_up{source=~"kernel|kubelet|runtime"} == 0'
+        expr: 'count by (cluster, node) (plegwatch_detector_enabled{kind!~"stale_api|status_regression|exit_misreported|stale_pod_resources"} == 0 or (plegwatch_detector_enabled{kind=~"stale_api|status_regression|exit_misreported"} == 0 and on (cluster, node) plegwatch_source_up{source="api"} == 1)) unless on (cluster, node) plegwatch_source_up{source=~"kernel|kubelet|runtime"} == 0 unless on (cluster, node) plegwatch_engine_age_seconds > 5'
         for: 15m
         labels:
           severity: info
@@ -169,7 +178,7 @@ groups:
           description: 'Some kinds of finding may go unreported on {{ $labels.node }}: run `plegwatch doctor` there.'
           runbook: 'docs/runbooks/PlegwatchDetectorBlind.md'
       - alert: PlegwatchLosingEvents
-        expr: 'sum by (cluster, node) (rate(plegwatch_lost_events_total{stage!="history"}[5m])) > 0'
+        expr: 'sum by (cluster, node) (rate(plegwatch_lost_events_total{stage!~"history|log"}[5m])) > 0'
         for: 15m
         labels:
           severity: warning
@@ -184,7 +193,7 @@ groups:
       - record: node:plegwatch_findings_open:sum
         expr: 'sum by (cluster, node) (plegwatch_findings_open)'
       - record: node:plegwatch_findings_open:sum_paging
-        expr: 'sum by (cluster, node) (plegwatch_findings_open{kind=~"stale_runtime|stale_cache|stale_api|duplicate_container|runtime_call_stuck|relist_stalled"})'
+        expr: 'sum by (cluster, node) (plegwatch_findings_open{kind=~"duplicate_container|relist_stalled|runtime_call_stuck|stale_api|stale_cache|stale_runtime"})'
       - record: node:plegwatch_oldest_pending_seconds:max
         expr: 'max by (cluster, node) (plegwatch_oldest_pending_seconds)'
       - record: node:plegwatch_source_up:min_required

@@ -17,6 +17,11 @@ pub fn picked_where(name: &str, matchers: &str) -> String {
     format!("{name}{{{matchers}, {NODES}}}")
 }
 
+/// Keeps the ages of the engines that are stalled, by the agent's own measure. Their other gauges are that old.
+pub fn stalled(engine_age: &str) -> String {
+    format!("{engine_age} > 5")
+}
+
 pub fn buckets(histogram: &Metric) -> String {
     format!("{}_bucket", histogram.name)
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use plegwatch_dashboards::{Colour, Query, Span, Variables, dashboards, pleg_lag, rules};
-use plegwatch_engine::Kind;
+use plegwatch_engine::{Kind, Severity};
 use plegwatch_metrics::catalogue;
 
 fn queries() -> Vec<Query> {
@@ -16,14 +16,14 @@ fn queries() -> Vec<Query> {
 #[test]
 fn every_kind_of_finding_has_an_alert() {
     let alerted: BTreeSet<_> = rules::alerts().iter().filter_map(|alert| alert.kind).collect();
-    let unalerted: Vec<_> = Kind::ALL.iter().filter(|kind| !alerted.contains(kind.as_str())).collect();
+    let unalerted: Vec<_> = Kind::ALL.iter().filter(|kind| !alerted.contains(kind)).collect();
     assert!(unalerted.is_empty(), "no alert for {unalerted:?}");
 }
 
 #[test]
 fn every_alert_has_a_case_that_fires_and_one_that_stays_quiet() {
     for alert in rules::alerts() {
-        let outcomes: BTreeSet<_> = alert.cases.iter().map(|case| case.expects(alert.name)).collect();
+        let outcomes: BTreeSet<_> = alert.cases.iter().map(|case| case.expects(&alert.name)).collect();
         assert_eq!(outcomes, BTreeSet::from([false, true]), "{}", alert.name);
     }
 }
@@ -32,26 +32,41 @@ fn every_alert_has_a_case_that_fires_and_one_that_stays_quiet() {
 fn every_alert_has_a_whole_runbook_and_a_line_in_the_manual() {
     let read = |path: &str| {
         fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path))
-            .unwrap_or_else(|error| panic!("{path}: {error}"))
+            .unwrap_or_else(|error| panic!("{path} has to be written: {error}"))
     };
     let manual = read("docs/dashboards.md");
     for alert in rules::alerts() {
         let runbook = read(&alert.runbook());
         let headings: Vec<_> = runbook.lines().filter_map(|line| line.strip_prefix("## ")).collect();
-        assert_eq!(headings, ["Meaning", "Confirm without the agent", "Smallest fix", "Do not"], "{}", alert.name);
+        assert_eq!(headings, ["Meaning", "Confirm without the agent", "Smallest fix", "Do not"], "{}", alert.runbook());
         let line = format!("| [{0}](runbooks/{0}.md) | {1} |", alert.name, alert.severity.as_str());
-        assert!(manual.contains(&line), "docs/dashboards.md lacks {line}");
+        // The alerts on findings are in docs/kinds.md, which is generated.
+        assert!(alert.kind.is_some() || manual.contains(&line), "docs/dashboards.md lacks {line}");
     }
 }
 
 #[test]
-fn only_a_wrongly_served_pod_a_duplicate_or_a_stuck_runtime_pages() {
-    let paging = rules::alerts().into_iter().filter(|alert| alert.severity == rules::Severity::Critical);
-    let kinds: Vec<_> = paging.map(|alert| alert.kind.unwrap_or(alert.name)).collect();
-    assert_eq!(
-        kinds,
-        ["stale_runtime", "stale_cache", "stale_api", "duplicate_container", "runtime_call_stuck", "relist_stalled"]
-    );
+fn only_a_finding_pages() {
+    for alert in rules::alerts().iter().filter(|alert| alert.severity == Severity::Critical) {
+        assert!(alert.kind.is_some(), "{} pages", alert.name);
+    }
+}
+
+/// Users route on these. A new kind need not be added.
+#[test]
+fn the_released_alerts_on_findings_keep_their_names_and_severities() {
+    let released = [
+        (Severity::Critical, "StaleRuntime StaleCache StaleApi DuplicateContainer RuntimeCallStuck RelistStalled"),
+        (Severity::Warning, "UnitMismatch StatusRegression StalePodResources ExitMisreported ClockStep"),
+        (Severity::Info, "StatusResyncLoop WorkerBlocked"),
+    ];
+    let alerts = rules::alerts();
+    for (severity, names) in released {
+        for name in names.split(' ').map(|name| format!("Plegwatch{name}")) {
+            let alert = alerts.iter().find(|alert| alert.name == name);
+            assert_eq!(alert.map(|alert| alert.severity), Some(severity), "{name}");
+        }
+    }
 }
 
 #[test]

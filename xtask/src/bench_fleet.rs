@@ -43,7 +43,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
     heading("alert");
     for alert in rules::alerts() {
-        timed(alert.name, || prometheus.query(&alert.expr))?;
+        timed(&alert.name, || prometheus.query(&alert.expr))?;
     }
 
     heading("fleet panel");

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{deploy, folders};
+use crate::{deploy, folders, kinds};
 
 /// A path from the root of the checkout, and the text that belongs there.
 pub type File = (PathBuf, String);
 
 /// Each one's files are written before the next runs, so a later one may read them.
-const GENERATORS: &[fn() -> Result<Vec<File>>] = &[dashboards, deploy::chart, deploy::manifest];
+const GENERATORS: &[fn() -> Result<Vec<File>>] = &[kinds::page, dashboards, deploy::chart, deploy::manifest];
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -13,6 +13,7 @@ mod fuzz;
 mod generate;
 mod grafana;
 mod image;
+mod kinds;
 mod picture;
 mod rules;
 mod soak;

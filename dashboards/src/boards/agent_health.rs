@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use plegwatch_metrics::catalogue::{
-    CRI_SUBSCRIBED, DETECTOR_ENABLED, LOST_EVENTS, MAP_CAPACITY, MAP_ENTRIES, NODE_INFO, PROCESS_CPU, PROCESS_FDS,
-    PROCESS_MEMORY, PROGRAM_RUN_TIME, PROGRAM_RUNS, RECORDS, SOURCE_UP, TRACKED,
+    CRI_SUBSCRIBED, DETECTOR_ENABLED, ENGINE_AGE, LOST_EVENTS, MAP_CAPACITY, MAP_ENTRIES, NODE_INFO, PROCESS_CPU,
+    PROCESS_FDS, PROCESS_MEMORY, PROGRAM_RUN_TIME, PROGRAM_RUNS, RECORDS, SOURCE_UP, TRACKED,
 };
 
-use super::{AGENT_HEALTH, ORANGE_IF_ANY};
+use super::{AGENT_HEALTH, ORANGE_IF_ANY, unjudged};
 use crate::{
     Colour::{self, Blue, Green, Orange, Red},
     Dashboard, Panel,
@@ -24,6 +24,7 @@ pub fn agent_health() -> Dashboard {
         .section("Now: can the agent be believed?")
         .line(4, [(3, agent()), (12, sources_now()), (3, blind_now()), (3, lost_lately()), (3, subscription())])
         .line(11, [(12, sources()), (12, detectors())])
+        .line(7, [(12, engine_age()), (12, unjudged())])
         .section("Losses")
         .line(7, [(8, losses()), (8, records()), (8, map_fill())])
         .section("Cost")
@@ -104,6 +105,13 @@ fn detectors() -> Panel {
         .query("{{kind}}", detectors_enabled())
 }
 
+fn engine_age() -> Panel {
+    Panel::new(TimeSeries, Unit::Seconds, "Time since the engine last ran")
+        .about("Up to 2 s is normal. Over 5 s, every detector counts as blind, and the other gauges are that old.")
+        .thresholds(Thresholds { base: Green, steps: &[(5.0, Red)] })
+        .query("{{node}}", format!("max by (cluster, node) ({})", picked(ENGINE_AGE.name)))
+}
+
 fn rate_by(label: &str, counter: &str, unit: Unit, title: &str) -> Panel {
     let expr = format!("sum by ({label}) ({})", rate(&picked(counter)));
     Panel::new(TimeSeries, unit, title).query(&format!("{{{{{label}}}}}"), expr)
@@ -111,7 +119,7 @@ fn rate_by(label: &str, counter: &str, unit: Unit, title: &str) -> Panel {
 
 fn losses() -> Panel {
     rate_by("stage", LOST_EVENTS.name, Unit::PerSecond, "Lost events")
-        .about("A loss suspends the verdicts that rest on it, so a finding may open late.")
+        .about("A loss calls for a fresh check, so a finding may open late. No verdict rests on history or log.")
 }
 
 fn records() -> Panel {

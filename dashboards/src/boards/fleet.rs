@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use plegwatch_metrics::catalogue::{NODE_INFO, SOURCE_UP};
+use plegwatch_metrics::catalogue::{ENGINE_AGE, NODE_INFO, SOURCE_UP};
 
-use super::{FLEET, ORANGE_IF_ANY, RED_IF_ANY, STALENESS, affected_pods};
+use super::{FLEET, ORANGE_IF_ANY, RED_IF_ANY, STALENESS, affected_pods, unjudged};
 use crate::{
     Colour::{Green, Orange, Red},
     Dashboard, Panel,
     PanelType::{BarGauge, Stat, Table, TimeSeries},
     Scope, Thresholds, Unit,
     dashboard::Layout,
-    promql::{CLUSTERS, JOB, picked, picked_where},
-    rules::{Severity, recorded},
+    promql::{CLUSTERS, JOB, picked, picked_where, stalled},
+    rules::{paging_kinds, recorded},
 };
 
 const COVERAGE: Thresholds = Thresholds { base: Red, steps: &[(0.9, Orange), (1.0, Green)] };
@@ -43,7 +43,8 @@ pub fn fleet() -> Dashboard {
         .section("Since when")
         .line(8, [(12, findings_history()), (12, lag_history())])
         .section("Coverage: where a quiet dashboard proves nothing")
-        .line(11, [(8, detector_coverage()), (8, source_coverage()), (8, blindest())]);
+        .line(11, [(8, detector_coverage()), (8, source_coverage()), (8, blindest())])
+        .line(6, [(8, stalled_engines()), (16, unjudged())]);
     Dashboard {
         name: FLEET,
         title: "Fleet",
@@ -60,7 +61,7 @@ fn headline(unit: Unit, title: &str, expr: String) -> Panel {
 
 fn paging_nodes() -> Panel {
     headline(Unit::Count, "Nodes that page", format!("sum({} > bool 0)", picked(recorded::PAGING_FINDINGS)))
-        .about(&format!("Nodes with an open finding of a kind that pages: {}.", Severity::Critical.kinds().join(", ")))
+        .about(&format!("Nodes with an open finding of a kind that pages: {}.", paging_kinds().join(", ")))
         .thresholds(RED_IF_ANY)
 }
 
@@ -181,6 +182,13 @@ fn source_coverage() -> Panel {
         )
         .thresholds(COVERAGE)
         .query("{{source}}", format!("sort(avg by (source) ({}))", picked(SOURCE_UP.name)))
+}
+
+fn stalled_engines() -> Panel {
+    let ages = picked(ENGINE_AGE.name);
+    headline(Unit::Count, "Engines stalled", format!("count({}) or 0 * count({ages})", stalled(&ages)))
+        .about("Agents that answer, but whose engine has not run for over 5 s. No finding opens or closes there.")
+        .thresholds(ORANGE_IF_ANY)
 }
 
 fn blindest() -> Panel {

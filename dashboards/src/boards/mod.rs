@@ -7,7 +7,7 @@ mod pleg_lag;
 pub use agent_health::agent_health;
 pub use fleet::fleet;
 pub use pleg_lag::pleg_lag;
-use plegwatch_metrics::catalogue::FINDING_INFO;
+use plegwatch_metrics::catalogue::{FINDING_INFO, UNJUDGED};
 
 use crate::{
     Colour::{Green, Orange, Red},
@@ -24,8 +24,19 @@ const ORANGE_IF_ANY: Thresholds = Thresholds { base: Green, steps: &[(1.0, Orang
 /// A saturated node reaches orange. Red is the agent's default `--stale-after`.
 const STALENESS: Thresholds = Thresholds { base: Green, steps: &[(10.0, Orange), (60.0, Red)] };
 
+fn unjudged() -> Panel {
+    Panel::new(PanelType::BarGauge, Unit::Count, "Containers that are not judged")
+        .about(
+            "They are said to run and cannot be compared with the kernel, so no stale layer is reported for them. \
+             sandboxed is expected under Kata or gVisor.",
+        )
+        .thresholds(ORANGE_IF_ANY)
+        .when_empty("Unknown")
+        .query("{{reason}}", format!("sum by (reason) ({})", picked(UNJUDGED.name)))
+}
+
 fn affected_pods() -> Panel {
-    let labels = &["kind", "namespace", "pod", "container", "node", "cluster"];
+    let labels = &["kind", "namespace", "pod", "container", "cause", "node", "cluster"];
     Panel::new(PanelType::Table { labels, value: None }, Unit::Count, "What is affected")
         .about(
             "Each open finding, and what it concerns; one with no pod concerns the whole node. At most 50 a node, and \

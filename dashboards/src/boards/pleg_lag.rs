@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use plegwatch_metrics::catalogue::{
-    CACHE_WRITES, CONTAINER_PHASE, EVENT_DELAY, EXITS, FINDINGS_OPEN, LAG, OLDEST_CALL, OLDEST_PENDING, PLEG_FALLBACK,
-    PLEG_MODE, RELIST_AGE, RELIST_DURATION, RELISTS, SOURCE_UP, TIMESTAMP_OFFSET, WORKER_WAIT,
+    CACHE_WRITES, CONTAINER_PHASE, ENGINE_AGE, EVENT_DELAY, EXITS, FINDINGS_OPEN, LAG, OLDEST_CALL, OLDEST_PENDING,
+    PLEG_FALLBACK, PLEG_MODE, RELIST_AGE, RELIST_DURATION, RELISTS, SOURCE_UP, TIMESTAMP_OFFSET, WORKER_WAIT,
 };
 
 use super::{ORANGE_IF_ANY, PLEG_LAG, RED_IF_ANY, STALENESS, affected_pods};
@@ -14,7 +14,7 @@ use crate::{
     PanelType::{BarGauge, Heatmap, Stat, StateTimeline, TimeSeries},
     Scope, Unit,
     dashboard::Layout,
-    promql::{bound, buckets, picked, picked_where, quantile, rate},
+    promql::{bound, buckets, picked, picked_where, quantile, rate, stalled},
 };
 
 /// Each layer's label, the source that watches it, and its name in a title.
@@ -49,11 +49,12 @@ pub fn pleg_lag() -> Dashboard {
 fn behind_now(layer: &str, source: &str, title: &str) -> Panel {
     let pending = picked_where(OLDEST_PENDING.name, &format!(r#"layer="{layer}""#));
     let sources = picked_where(SOURCE_UP.name, &format!(r#"source=~"kernel|{source}""#));
+    let unwatched = format!("{sources} == 0 or {}", stalled(&picked(ENGINE_AGE.name)));
     Panel::new(Stat, Unit::Seconds, &format!("{title} is behind by"))
         .about("Age of the oldest start or exit that this layer should know of and does not. Unknown while unwatched.")
         .thresholds(STALENESS)
         .when_empty("Unknown")
-        .query("", format!("max({pending} unless on (cluster, node) {sources} == 0)"))
+        .query("", format!("max({pending} unless on (cluster, node) ({unwatched}))"))
 }
 
 fn open_findings() -> Panel {

@@ -14,7 +14,7 @@ pub struct Case {
 
 #[derive(Clone, Debug)]
 pub struct Firing {
-    pub alert: &'static str,
+    pub alert: String,
     /// Apart from its name and its severity.
     pub labels: Vec<(&'static str, &'static str)>,
 }
@@ -41,8 +41,8 @@ impl Case {
     }
 
     /// Expects `alert` for the node, with these labels besides.
-    pub(super) fn fires(mut self, alert: &'static str, labels: &[(&'static str, &'static str)]) -> Self {
-        self.firing.push(Firing { alert, labels: [&[("node", NODE)], labels].concat() });
+    pub(super) fn fires(mut self, alert: &str, labels: &[(&'static str, &'static str)]) -> Self {
+        self.firing.push(Firing { alert: alert.to_owned(), labels: [&[("node", NODE)], labels].concat() });
         self
     }
 

@@ -1,58 +1,55 @@
 //! An alert for each kind of finding: one a node, however many pods it touches.
 
+use plegwatch_engine::Kind;
 use plegwatch_metrics::catalogue::{FINDINGS_EXPLAINED, FINDINGS_OPEN};
 
-use super::{
-    Alert, Case,
-    Severity::{self, Critical, Info, Warning},
-};
+use super::{Alert, Case, Severity};
 
 /// The agent has waited already. This only lets a cause that opens a moment after its effect take over the page.
 const PAGE_AFTER_SECONDS: u32 = 15;
 
-pub const STALE_CACHE: &str = "PlegwatchStaleCache";
-const RUNTIME_CALL_STUCK: &str = "PlegwatchRuntimeCallStuck";
-
-#[rustfmt::skip]
-const KINDS: [(&str, &str, Severity, &str); 13] = [
-    ("stale_runtime", "PlegwatchStaleRuntime", Critical, "The runtime is wrong about whether a container runs"),
-    ("stale_cache", STALE_CACHE, Critical, "The kubelet has missed a container's start or exit"),
-    ("stale_api", "PlegwatchStaleApi", Critical, "A pod's status does not show what its kubelet knows"),
-    ("duplicate_container", "PlegwatchDuplicateContainer", Critical, "Two copies of one container are running"),
-    ("runtime_call_stuck", RUNTIME_CALL_STUCK, Critical, "A call from the kubelet to the runtime is stuck"),
-    ("relist_stalled", "PlegwatchRelistStalled", Critical, "The PLEG's relists hang or keep failing"),
-    ("unit_mismatch", "PlegwatchUnitMismatch", Warning, "The kubelet and the runtime disagree on a timestamp's unit"),
-    ("status_regression", "PlegwatchStatusRegression", Warning, "A pod's status lost its reason or left a final phase"),
-    ("stale_pod_resources", "PlegwatchStalePodResources", Warning, "An ended pod is listed with exclusive CPUs or memory"),
-    ("exit_misreported", "PlegwatchExitMisreported", Warning, "Kubernetes misreports how a process ended"),
-    ("clock_step", "PlegwatchClockStep", Warning, "The node's wall clock jumped"),
-    ("status_resync_loop", "PlegwatchStatusResyncLoop", Info, "The kubelet keeps reconciling an unchanged status"),
-    ("worker_blocked", "PlegwatchWorkerBlocked", Info, "Pod workers wait for the Evented PLEG's tick"),
-];
-
-pub fn alerts() -> Vec<Alert> {
-    KINDS.into_iter().map(|(kind, name, severity, summary)| alert(kind, name, severity, summary)).collect()
+/// The worst first, and then by name.
+pub fn kinds() -> Vec<Kind> {
+    let mut kinds = Kind::ALL.to_vec();
+    kinds.sort_by_key(|kind| (kind.detector().severity, kind.as_str()));
+    kinds
 }
 
-fn alert(kind: &'static str, name: &'static str, severity: Severity, summary: &'static str) -> Alert {
+pub fn paging_kinds() -> Vec<&'static str> {
+    kinds().into_iter().filter(|kind| kind.detector().severity == Severity::Critical).map(Kind::as_str).collect()
+}
+
+/// `PlegwatchStaleApi` for `stale_api`.
+pub fn alert_name(kind: Kind) -> String {
+    let capitalised = |word: &str| word[..1].to_uppercase() + &word[1..];
+    format!("Plegwatch{}", kind.as_str().split('_').map(capitalised).collect::<String>())
+}
+
+pub fn alerts() -> Vec<Alert> {
+    kinds().into_iter().map(alert).collect()
+}
+
+fn alert(kind: Kind) -> Alert {
+    let detector = kind.detector();
     let [open, explained] =
         [FINDINGS_OPEN, FINDINGS_EXPLAINED].map(|metric| format!(r#"{}{{kind="{kind}"}}"#, metric.name));
     let mut cases = vec![
-        Case::new("one of three findings has no other cause").findings(kind, 3, 2).fires(name, &[("kind", kind)]),
+        Case::new("one of three findings has no other cause").findings(kind, 3, 2).fires_for(kind),
         Case::new("another finding explains them all").findings(kind, 3, 3),
     ];
-    if name == RUNTIME_CALL_STUCK {
-        let chain = Case::new("it pages once with the stalled relist and the stale pods that it causes");
-        let chain = chain.findings(kind, 1, 0).findings("relist_stalled", 1, 1).findings("stale_cache", 40, 40);
-        cases.push(chain.fires(name, &[("kind", kind)]));
+    let is_effect = |other: &Kind| *other != kind && other.detector().explained_by.iter().any(|link| link.kind == kind);
+    let effects: Vec<_> = kinds().into_iter().filter(is_effect).collect();
+    if !effects.is_empty() {
+        let cause = Case::new("it alerts once, with all the findings that it explains").findings(kind, 1, 0);
+        cases.push(effects.into_iter().fold(cause, |case, effect| case.findings(effect, 40, 40)).fires_for(kind));
     }
     Alert {
-        name,
+        name: alert_name(kind),
         kind: Some(kind),
-        severity,
+        severity: detector.severity,
         expr: format!("max by (cluster, node, kind) ({open} - {explained}) > 0"),
-        wait_seconds: if severity == Critical { PAGE_AFTER_SECONDS } else { 0 },
-        summary,
+        wait_seconds: if detector.severity == Severity::Critical { PAGE_AFTER_SECONDS } else { 0 },
+        summary: detector.title,
         description: format!(
             "Node {{{{ $labels.node }}}} has an open {kind} finding. The evidence and the next step are in its agent's \
              log, and in `plegwatch findings` on the node."
@@ -62,8 +59,12 @@ fn alert(kind: &'static str, name: &'static str, severity: Severity, summary: &'
 }
 
 impl Case {
-    pub(super) fn findings(self, kind: &str, open: u32, explained: u32) -> Self {
+    pub(super) fn findings(self, kind: Kind, open: u32, explained: u32) -> Self {
         let kind = format!(r#"kind="{kind}""#);
         self.steady(FINDINGS_OPEN.name, &kind, open).steady(FINDINGS_EXPLAINED.name, &kind, explained)
+    }
+
+    pub(super) fn fires_for(self, kind: Kind) -> Self {
+        self.fires(&alert_name(kind), &[("kind", kind.as_str())])
     }
 }

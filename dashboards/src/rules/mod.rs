@@ -8,14 +8,16 @@ pub mod recorded;
 mod yaml;
 
 pub use cases::Case;
+pub use findings::paging_kinds;
+use plegwatch_engine::{Kind, Severity};
 pub use recorded::{Recording, recordings};
 pub use yaml::{rules_file, tests_file};
 
 #[derive(Clone, Debug)]
 pub struct Alert {
-    pub name: &'static str,
+    pub name: String,
     /// The kind of finding that it reports, if it reports one.
-    pub kind: Option<&'static str>,
+    pub kind: Option<Kind>,
     pub severity: Severity,
     pub expr: String,
     /// The rule's `for`.
@@ -24,29 +26,6 @@ pub struct Alert {
     /// May hold `{{ $labels.NAME }}`.
     pub description: String,
     pub cases: Vec<Case>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Severity {
-    /// Pages: a pod is wrongly served or duplicated, or the runtime is stuck.
-    Critical,
-    Warning,
-    Info,
-}
-
-impl Severity {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Critical => "critical",
-            Self::Warning => "warning",
-            Self::Info => "info",
-        }
-    }
-
-    /// The kinds of finding that alert at this severity.
-    pub fn kinds(self) -> Vec<&'static str> {
-        findings::alerts().into_iter().filter(|alert| alert.severity == self).filter_map(|alert| alert.kind).collect()
-    }
 }
 
 impl Alert {

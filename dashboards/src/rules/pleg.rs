@@ -1,8 +1,9 @@
 //! Alerts on a PLEG that is degraded but not wrong.
 
+use plegwatch_engine::Kind;
 use plegwatch_metrics::catalogue::{LAG, PLEG_FALLBACK};
 
-use super::{Alert, Case, Severity, cases::MINUTES, findings::STALE_CACHE, recorded};
+use super::{Alert, Case, Severity, cases::MINUTES, recorded};
 use crate::promql::buckets;
 
 pub fn alerts() -> Vec<Alert> {
@@ -12,7 +13,7 @@ pub fn alerts() -> Vec<Alert> {
 fn fallback() -> Alert {
     let (name, fallback) = ("PlegwatchPlegFallback", PLEG_FALLBACK.name);
     Alert {
-        name,
+        name: name.to_owned(),
         kind: None,
         severity: Severity::Warning,
         expr: format!("max by (cluster, node) ({fallback}) == 1"),
@@ -37,9 +38,9 @@ fn high_lag() -> Alert {
             },
         )
     };
-    let paged = lagging("the node pages already", 5).findings("stale_cache", 1, 0);
+    let paged = lagging("the node pages already", 5).findings(Kind::StaleCache, 1, 0);
     Alert {
-        name,
+        name: name.to_owned(),
         kind: None,
         severity: Severity::Warning,
         expr: format!("{} > 10 unless on (cluster, node) {} > 0", recorded::CACHE_LAG_P99, recorded::PAGING_FINDINGS),
@@ -50,7 +51,7 @@ fn high_lag() -> Alert {
         cases: vec![
             lagging("half of the events are slow", 5).fires(name, &[]),
             lagging("every event is quick", 10),
-            paged.fires(STALE_CACHE, &[("kind", "stale_cache")]),
+            paged.fires_for(Kind::StaleCache),
         ],
     }
 }

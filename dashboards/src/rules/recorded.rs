@@ -2,7 +2,7 @@
 
 use plegwatch_metrics::catalogue::{self, DETECTOR_ENABLED, FINDINGS_OPEN, LAG, SOURCE_UP};
 
-use super::{Severity, agent::REQUIRED_SOURCES};
+use super::{agent::REQUIRED_SOURCES, paging_kinds};
 use crate::promql::buckets;
 
 pub const FINDINGS_BY_KIND: &str = "node_kind:plegwatch_findings_open:nonzero";
@@ -24,7 +24,7 @@ pub struct Recording {
 /// None reads another's result, so their order is free.
 pub fn recordings() -> Vec<Recording> {
     let (open, enabled, lag) = (FINDINGS_OPEN.name, DETECTOR_ENABLED.name, buckets(&LAG));
-    let paging = Severity::Critical.kinds().join("|");
+    let paging = paging_kinds().join("|");
     let cache_lag = format!(r#"sum by (cluster, node, le) (rate({lag}{{layer="cache"}}[10m]))"#);
     let rules = [
         // Nearly all are 0, and leaving those out is what keeps a query over hours cheap.

@@ -70,7 +70,7 @@ fn test(subject: &Alert, case: &Case, alerts: &[Alert]) -> String {
     ));
 
     // The check above would not notice a second alert for the same cause.
-    let all = alerts.iter().filter(|alert| case.expects(alert.name));
+    let all = alerts.iter().filter(|alert| case.expects(&alert.name));
     let all: Vec<_> = all.map(|alert| format!(r#"{{labels: '{{alertname="{}"}}', value: 1}}"#, alert.name)).collect();
     let expr = quoted(r#"count by (alertname) (ALERTS{alertstate="firing"})"#);
     lines.push("  promql_expr_test:".to_owned());

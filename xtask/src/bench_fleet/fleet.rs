@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use plegwatch_dashboards::rules;
+use plegwatch_engine::{Kind, Layer, Source, Transition, Unjudged};
 use plegwatch_metrics::{Metric, Shape, catalogue};
 
 use super::remote_write::Labels;
@@ -53,15 +54,19 @@ pub fn templates() -> Result<Vec<Template>> {
     Ok(templates)
 }
 
-fn values_of(label: &str) -> Result<Vec<&'static str>> {
+fn values_of(label: &str) -> Result<Vec<String>> {
+    fn words(all: impl IntoIterator<Item: ToString>) -> Vec<String> {
+        all.into_iter().map(|each| each.to_string()).collect()
+    }
+    const LOSSES: &str =
+        "kernel_ring kernel_map kernel_read kubelet_ring kubelet_map kubelet_read query_queue engine_table history log";
     Ok(match label {
-        "kind" => rules::alerts().iter().filter_map(|alert| alert.kind).collect(),
-        "layer" => vec!["runtime", "cache", "api"],
-        "transition" => vec!["start", "exit"],
-        "source" => vec!["kernel", "kubelet", "runtime", "api", "podresources"],
-        "stage" => "kernel_ring kernel_map kubelet_ring kubelet_map kubelet_read query_queue engine_table history"
-            .split(' ')
-            .collect(),
+        "kind" => words(Kind::ALL),
+        "layer" => words(Layer::BELIEVERS),
+        "transition" => words(Transition::ALL),
+        "source" => words(Source::ALL),
+        "reason" => words(Unjudged::ALL),
+        "stage" => words(LOSSES.split(' ')),
         _ => bail!("the values of the label `{label}` are unknown: add them to {}", file!()),
     })
 }
@@ -92,7 +97,14 @@ pub fn series(node: u32, templates: &[Template]) -> Vec<Series> {
     for (kind, open) in FAULTS.into_iter().filter(|_| is_bad) {
         series.extend((0..open).map(|pod| {
             let (name, pod) = (catalogue::FINDING_INFO.name, format!("web-{node}-{pod}"));
-            present(&[("__name__", name), ("kind", kind), ("namespace", "shop"), ("pod", &pod), ("container", "app")])
+            present(&[
+                ("__name__", name),
+                ("kind", kind),
+                ("namespace", "shop"),
+                ("pod", &pod),
+                ("container", "app"),
+                ("cause", "unknown"),
+            ])
         }));
     }
     let (name, instance) = (format!("node-{node:05}"), format!("node-{node:05}:9877"));
