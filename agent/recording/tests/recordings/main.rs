@@ -1,6 +1,10 @@
 //! What was stored must open, and what is damaged must be refused by name.
 #![cfg(test)]
 
+mod joined;
+mod mid_history;
+mod written;
+
 use std::{
     io::{self, BufReader, Read as _},
     time::Duration,
@@ -11,8 +15,8 @@ use plegwatch_recording::{self as recording, Error, History, Replay};
 use serde_json::Value;
 
 /// These files are never written again: they are what format 1 is.
-const DEMO: &str = include_str!("../../../samples/demo-v1.pwr");
-const STALL: &str = include_str!("../../../samples/stall-v1.pwr");
+const DEMO: &str = include_str!("../../../../samples/demo-v1.pwr");
+const STALL: &str = include_str!("../../../../samples/stall-v1.pwr");
 
 fn replay(text: &str) -> Result<Replay, Error> {
     Replay::of(text.as_bytes())
