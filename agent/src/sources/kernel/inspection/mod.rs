@@ -5,6 +5,7 @@
 mod limits;
 mod mounts;
 mod parts;
+mod processes;
 mod syscall;
 mod threads;
 
@@ -12,7 +13,7 @@ use std::{collections::BTreeSet, io};
 
 use plegwatch_engine::{ContainerId, Inspection, Pid, PodUid};
 
-use self::{mounts::MountTable, parts::Processes};
+use self::{mounts::MountTable, processes::Processes};
 use super::{Tracker, process_names, table::Container};
 use crate::sources::procfs::ProcessId;
 

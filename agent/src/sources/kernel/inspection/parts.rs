@@ -1,41 +1,21 @@
 //! Which processes have to do with the subject, and in what part.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    io,
+use std::collections::BTreeMap;
+
+use plegwatch_engine::{ContainerId, Part, Pid};
+
+use super::{
+    Scope, Subject,
+    processes::{MAX_FAMILY, Processes},
 };
-
-use plegwatch_engine::{Part, Pid};
-
-use super::{Scope, Subject};
 use crate::sources::{
     kernel::process_names::{is_oci_runtime, is_runtime_daemon, is_shim, is_shim_of_one_container},
-    procfs::{ProcessId, Procfs, Stat},
+    procfs::Stat,
 };
 
-const MAX_FAMILY: usize = 64;
 const MAX_UNREAPED: usize = 4;
 
-/// Every process of the node.
-pub struct Processes<'a> {
-    procfs: &'a Procfs,
-    by_pid: BTreeMap<Pid, Stat>,
-    /// Parent and child.
-    ties: BTreeSet<(Pid, Pid)>,
-}
-
-impl<'a> Processes<'a> {
-    pub fn read(procfs: &'a Procfs) -> io::Result<Self> {
-        let stats = procfs.pids()?.into_iter().filter_map(|pid| procfs.stat(pid).transpose());
-        let by_pid: BTreeMap<_, _> = stats.map(|stat| stat.map(|stat| (stat.pid, stat))).collect::<io::Result<_>>()?;
-        let ties = by_pid.values().map(|stat| (stat.parent, stat.pid)).collect();
-        Ok(Self { procfs, by_pid, ties })
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = &Stat> {
-        self.by_pid.values()
-    }
-
+impl Processes<'_> {
     /// Where a process fits several parts, the one given last counts.
     pub(super) fn parts(&self, subject: &Subject<'_>) -> Vec<(&Stat, Part)> {
         let inits: Vec<_> = subject.containers.iter().filter_map(|container| self.find(container.init?)).collect();
@@ -45,14 +25,8 @@ impl<'a> Processes<'a> {
         let runtimes = self.named(subject, is_oci_runtime).filter(|runtime| self.mentions(runtime, subject));
         let mut runtimes: Vec<_> = runtimes.collect();
         let shims = self.shims(subject, &inits, &runtimes);
-        // A shim's runtime may be a wrapper of any name.
-        let wrappers = shims.iter().flat_map(|shim| self.children(shim.pid)).filter(|child| {
-            self.procfs
-                .namespace(child.pid, "mnt")
-                .is_some_and(|its| Some(its) == self.procfs.namespace(child.parent, "mnt"))
-                && (matches!(subject.scope, Scope::Pod(_)) || self.mentions(child, subject))
-        });
-        runtimes.extend(wrappers);
+        let children = shims.iter().flat_map(|shim| self.children(shim.pid));
+        runtimes.extend(children.filter(|child| self.is_shims_helper(child, subject)));
 
         let mut parts = BTreeMap::new();
         let mut give = |part, stats: &[&Stat]| parts.extend(stats.iter().map(|stat| (stat.pid, part)));
@@ -85,6 +59,17 @@ impl<'a> Processes<'a> {
                 own.map_or_else(|| shared.collect(), |own| vec![own])
             }
         }
+    }
+
+    /// A shim's runtime may be a wrapper of any name. One that is killed for taking too long may leave a child, which
+    /// names no container, and whose output the shim goes on waiting for.
+    fn is_shims_helper(&self, child: &Stat, subject: &Subject<'_>) -> bool {
+        let namespace = self.procfs.namespace(child.pid, "mnt");
+        namespace.is_some()
+            && namespace == self.procfs.namespace(child.parent, "mnt")
+            && (matches!(subject.scope, Scope::Pod(_))
+                || self.mentions(child, subject)
+                || self.ids_in_arguments(child).is_empty())
     }
 
     /// With the `mount` and `umount` that they wait for.
@@ -161,25 +146,11 @@ impl<'a> Processes<'a> {
             Scope::Container(own) => *own == id,
             Scope::Node | Scope::Pod(_) => subject.containers.iter().any(|container| container.id == id),
         };
+        self.ids_in_arguments(process).into_iter().any(is_wanted)
+    }
+
+    fn ids_in_arguments(&self, process: &Stat) -> Vec<ContainerId> {
         let arguments = self.procfs.text(process.pid, "cmdline").ok().flatten().unwrap_or_default();
-        arguments.split('\0').filter_map(|argument| argument.parse().ok()).any(is_wanted)
-    }
-
-    fn find(&self, process: ProcessId) -> Option<&Stat> {
-        self.by_pid.get(&process.pid).filter(|stat| stat.id() == process)
-    }
-
-    fn children(&self, parent: Pid) -> impl Iterator<Item = &Stat> {
-        self.ties.range((parent, Pid(0))..=(parent, Pid(u32::MAX))).filter_map(|(_, child)| self.by_pid.get(child))
-    }
-
-    /// A process and its descendants.
-    fn family<'s>(&'s self, head: &'s Stat) -> Vec<&'s Stat> {
-        let mut family = vec![head];
-        for next in 0..MAX_FAMILY {
-            let Some(parent) = family.get(next).map(|stat| stat.pid) else { break };
-            family.extend(self.children(parent).take(MAX_FAMILY - family.len()));
-        }
-        family
+        arguments.split('\0').filter_map(|argument| argument.parse().ok()).collect()
     }
 }

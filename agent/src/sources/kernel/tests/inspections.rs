@@ -86,6 +86,12 @@ fn a_pod_has_its_own_runtimes_hooks_and_plugins() {
         (Part::NetworkPlugin, 23),
     ];
     assert_eq!(parts(&node, Scope::Pod(pod())), expected);
+
+    // For one container, another's runtime is left out, and a child that a killed wrapper has left is not.
+    node.write("proc/200/cmdline", &format!("wrapper\0delete\0{}\0", id('2')));
+    child(203, "sleep", SHIM);
+    let expected = [(Part::Init, 100), (Part::Container, 300), (Part::Shim, SHIM), (Part::OciRuntime, 203)];
+    assert_eq!(parts(&node, Scope::Container(id('1'))), expected);
 }
 
 #[test]
