@@ -1,5 +1,6 @@
 //! The tracker, on a node made of files.
 
+mod hangs;
 mod inspections;
 mod node;
 mod presence;

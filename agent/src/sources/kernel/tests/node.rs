@@ -98,7 +98,7 @@ impl Process {
 pub struct Node {
     folder: tempfile::TempDir,
     pub maps: Arc<Maps>,
-    pub tracker: Tracker,
+    pub tracker: Arc<Tracker>,
 }
 
 impl Node {
@@ -106,7 +106,7 @@ impl Node {
         let (folder, maps) = (tempfile::tempdir().unwrap(), Arc::new(Maps::default()));
         let (procfs, cgroups) = (Procfs(folder.path().join("proc")), Cgroups { mount: folder.path().join("pids") });
         let tracker = Tracker::reading(procfs, cgroups, maps.clone(), watch::channel(Default::default()).1);
-        let node = Self { folder, maps, tracker };
+        let node = Self { folder, maps, tracker: Arc::new(tracker) };
         node.write("proc/uptime", &format!("{}.00 0.00\n", UPTIME / 100));
         node.write("proc/self/ns/pid", "");
         node.write(&format!("pids/{POD_CGROUP}/cgroup.procs"), "");
