@@ -3,10 +3,13 @@
 //! It uses the standard library alone, because the build script compiles it with a bare `rustc`.
 
 use std::error::Error;
+use std::io::{self, Read as _, Write as _};
+use std::os::fd::AsFd as _;
 use std::time::Duration;
 use std::{env, fs, thread};
 
-const USAGE: &str = "usage: workload timed SLEEP_MS CODE | workload leader-exits-first LEADER_CODE SLEEP_MS CODE";
+const USAGE: &str =
+    "usage: workload timed SLEEP_MS CODE | leader-exits-first LEADER_CODE SLEEP_MS CODE | fault | deaf-fuse-server";
 
 fn main() -> Result<(), Box<dyn Error>> {
     let start = kernel::clocks();
@@ -32,15 +35,35 @@ fn main() -> Result<(), Box<dyn Error>> {
             });
             kernel::exit_thread(leader_code)
         }
+        ["fault"] => kernel::fault(),
+        ["deaf-fuse-server"] => {
+            greet_fuse()?;
+            loop {
+                thread::park();
+            }
+        }
         _ => Err(USAGE.into()),
     }
+}
+
+/// Answers `FUSE_INIT` on the standard input, with protocol 7.22 and no features.
+fn greet_fuse() -> io::Result<()> {
+    let mut device = fs::File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut request = vec![0; 1 << 20];
+    let length = device.read(&mut request)?;
+    let unique = request[..length].get(8..16).ok_or(io::ErrorKind::UnexpectedEof)?;
+    let words = |words: &[u32]| words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<_>>();
+    device.write_all(&[&words(&[40, 0]), unique, &words(&[7, 22, 0, 0, 0, 4096])].concat())
 }
 
 fn leader_is_dead() -> bool {
     fs::read_to_string("/proc/self/stat").is_ok_and(|stat| stat.contains(") Z "))
 }
 
-#[expect(unsafe_code, reason = "the standard library hides the monotonic clock's value and cannot end one thread")]
+#[expect(
+    unsafe_code,
+    reason = "the standard library hides the monotonic clock's value, and cannot end one thread or fault"
+)]
 mod kernel {
     use std::ffi::{c_int, c_long};
     use std::fmt;
@@ -81,6 +104,14 @@ mod kernel {
         // SAFETY: `time` has the layout of the C library's timespec, and both clocks always exist.
         unsafe { clock_gettime(clock, &mut time) };
         time.seconds * 1_000_000_000 + time.nanoseconds
+    }
+
+    /// Dies of SIGSEGV.
+    pub fn fault() -> ! {
+        loop {
+            // SAFETY: no Rust object lies in the first page, and the write ends the process.
+            unsafe { std::ptr::without_provenance_mut::<u8>(8).write_volatile(0) };
+        }
     }
 
     pub fn exit_thread(code: c_long) -> ! {

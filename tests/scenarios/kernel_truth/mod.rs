@@ -1,5 +1,12 @@
 //! The kernel's account is of this node's containers, and of whole processes, on either cgroup version.
 
+mod cgroups;
+mod evidence;
+mod init;
+mod killers;
+mod nested;
+mod runtime;
+
 use std::time::Duration;
 
 use anyhow::Result;

@@ -1,0 +1,64 @@
+//! An OCI runtime that misbehaves on request, and a handler that is named like a sandboxing one.
+
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt as _;
+
+use anyhow::{Context as _, Result};
+use serde_json::json;
+use testbed::{Component, MAIN, Node, Pod};
+
+/// A stand-in: it is plain runc, under the name of a runtime that stops a running container's process on purpose.
+pub const SANDBOXING_HANDLER: &str = "zeropod";
+
+/// It waits in `delete` for a container's gate, and runs an exec before the `start` of a container that asks for it.
+const WRAPPER: &str = r#"#!/bin/sh
+for id; do :; done
+case " $* " in
+*" delete "*) [ -e "FOLDER/gate-$id" ] && flock --shared "FOLDER/gate-$id" true ;;
+*" start "*)
+    if grep -q EARLY_EXEC "/run/containerd/io.containerd.runtime.v2.task/k8s.io/$id/config.json"; then
+        RUNC --root /run/containerd/runc/k8s.io exec "$id" sh -c 'exit 3'
+        echo $? >"FOLDER/early-exec-$id"
+    fi ;;
+esac
+exec RUNC "$@"
+"#;
+
+pub fn install(node: &Node) -> Result<()> {
+    let [wrapper, configuration] = ["oci-wrapper", "containerd.toml"].map(|name| node.folder().join(name));
+    let settings = fs::read_to_string(&configuration)?;
+    let runc = settings.split("BinaryName = \"").nth(1).and_then(|rest| rest.split('"').next()).context("no runc")?;
+    fs::write(&wrapper, WRAPPER.replace("FOLDER", &node.folder().to_string_lossy()).replace("RUNC", runc))?;
+    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755))?;
+    // The file ends in the OCI runtime's table.
+    let table = &settings[settings.rfind("\n[").context("no table")?..];
+    let handler = table.replace("runtimes.runc", &format!("runtimes.{SANDBOXING_HANDLER}"));
+    fs::write(configuration, settings.replace(runc, &wrapper.to_string_lossy()) + &handler)?;
+    node.restart(Component::Containerd)?;
+
+    let class = json!({
+        "apiVersion": "node.k8s.io/v1",
+        "kind": "RuntimeClass",
+        "metadata": { "name": SANDBOXING_HANDLER },
+        "handler": SANDBOXING_HANDLER,
+    });
+    fs::write(node.folder().join("class.json"), class.to_string())?;
+    node.kubectl(&["create", "--filename=class.json"]).map(drop)
+}
+
+/// Its deletion waits for as long as the returned file is open.
+pub fn hold_delete(node: &Node, pod: &str) -> Result<File> {
+    let gate = File::create(node.folder().join(format!("gate-{}", node.container_id(pod, MAIN)?)))?;
+    gate.lock()?;
+    Ok(gate)
+}
+
+/// An exec that exits with 3 comes before init's.
+pub fn with_early_exec(pod: Pod) -> Pod {
+    pod.merge_container(MAIN, json!({ "env": [{ "name": "EARLY_EXEC", "value": "1" }] }))
+}
+
+pub fn early_exit_code(node: &Node, pod: &str) -> Result<u8> {
+    let file = node.folder().join(format!("early-exec-{}", node.container_id(pod, MAIN)?));
+    Ok(fs::read_to_string(file)?.trim().parse()?)
+}
