@@ -99,13 +99,15 @@ impl Receiver {
             self.take(reading);
         }
         let is_full = self.has_more && !self.observations.is_empty();
-        if !is_full && !self.is_all_taken() {
+        let mut is_all_taken = self.is_all_taken();
+        if !is_full && !is_all_taken {
             if self.shared.readings_begun.load(Ordering::SeqCst) == self.taken {
                 self.shared.wanted.notify_one();
             }
             _ = timeout(PATIENCE, self.receive()).await;
+            is_all_taken = self.is_all_taken();
         }
-        if self.is_all_taken() {
+        if is_all_taken {
             self.until = self.until.max(now);
         }
         batch.append(&mut std::mem::take(&mut self.observations));
