@@ -1,7 +1,9 @@
 //! Incidents in which it would be easy for the agent to say nothing, or to say that all is well.
 
 mod blind;
+mod frozen_agent;
 mod log_pipe;
+mod runtime_trouble;
 
 use anyhow::Result;
 use testbed::{Agent, Finding, MAIN, Node, Signal};
