@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
-use testbed::{Agent, LAYERS, MAIN, Node, Phase, Pod, Signal};
+use testbed::{Agent, LAYERS, MAIN, NODE_NAME, Node, Phase, Pod, Signal};
 
 #[test]
 fn a_stopped_shim_is_blamed_on_the_runtime_alone() -> Result<()> {
@@ -24,7 +24,12 @@ fn a_stopped_shim_is_blamed_on_the_runtime_alone() -> Result<()> {
     finding
         .assert_evidence(json!({ "kernel_exit_code": 137, "runtime_state": "running", "cache_state": "running" }))?;
     assert_eq!(finding.layer.as_deref(), Some("runtime"));
-    assert!(agent.wait_for_log("finding opened")?.contains(r#""kernel_exit_code":137"#));
+    let line = agent.wait_for_log("finding opened")?;
+    let printed = &crate::why::json(&agent, &["findings"])?[0];
+    assert!(line.contains(r#""kernel_exit_code":137"#) && printed["node"] == NODE_NAME, "{line}");
+    for field in ["uid", "node", "severity", "cause"] {
+        assert!(line.contains(&printed[field].to_string()), "{field} is not in {line}");
+    }
 
     let latecomer = Agent::on(&node).beside_others().watch()?;
     let found_late = latecomer.wait_for_finding("stale_runtime")?;

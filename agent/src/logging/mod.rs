@@ -53,14 +53,27 @@ impl Log {
 }
 
 pub fn finding(change: Change, finding: &Finding) {
-    let Finding { kind, layer, summary, .. } = finding;
-    let (id, summary) = (finding.id.0, plain(summary));
+    let Finding { uid, node, kind, severity, cause, layer, summary, .. } = finding;
+    let (id, kind, severity, summary) = (finding.id.0, kind.as_str(), severity.as_str(), plain(summary));
     if change == Change::Closed {
-        return info!(id, kind = kind.as_str(), because = finding.closed_because, "finding closed: {summary}");
+        return info!(
+            id,
+            uid,
+            node,
+            kind,
+            severity,
+            cause,
+            because = finding.closed_because,
+            "finding closed: {summary}"
+        );
     }
     warn!(
         id,
-        kind = kind.as_str(),
+        uid,
+        node,
+        kind,
+        severity,
+        cause,
         layer = layer.as_str(),
         namespace = finding.namespace,
         pod = finding.pod,
