@@ -39,11 +39,9 @@ fn kubelet_1_31_has_three_bugs_and_an_upgrade_closes_them() -> Result<()> {
         assert_eq!(agent.metric("plegwatch_findings_total", &[("kind", &finding.kind)])?, 1.0);
         assert_eq!(agent.metric("plegwatch_findings_open", &[("kind", &finding.kind)])?, 0.0);
     }
-    // By the luck of timing, the old kubelet may also start a container twice, and the new one block its workers.
-    agent.assert_none_but(
-        &["unit_mismatch", "stale_cache", "status_resync_loop"],
-        &["duplicate_container", "worker_blocked"],
-    )
+    // By the luck of timing, the old kubelet may also start each pod's container twice, and the new one block its workers.
+    let possible = [&["duplicate_container"; 3][..], &["worker_blocked"]].concat();
+    agent.assert_none_but(&["unit_mismatch", "stale_cache", "status_resync_loop"], &possible)
 }
 
 #[test]

@@ -82,8 +82,8 @@ fn a_stopped_containerd_outranks_an_old_oom_kill_and_stays_the_cause_once_it_res
         "{afterwards:#?}"
     );
     // The kubelet's other loops call the runtime too, and each may be stuck in a kind of call of its own.
-    let effects = afterwards.iter().filter(|finding| ![oom.id, root.id].contains(&finding.id));
-    assert!(effects.into_iter().all(|effect| effect.caused_by == Some(root.id)), "{afterwards:#?}");
+    let mut effects = afterwards.iter().filter(|finding| ![oom.id, root.id].contains(&finding.id));
+    assert!(effects.all(|effect| effect.caused_by == Some(root.id)), "{afterwards:#?}");
     agent.assert_none_but(&["exit_misreported", "runtime_call_stuck", "relist_stalled"], &["runtime_call_stuck"; 3])
 }
 
