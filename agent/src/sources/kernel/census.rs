@@ -16,29 +16,19 @@ use super::{
 use crate::sources::procfs::ProcessId;
 
 impl Tracker {
-    /// It fails rather than leave a container out, which would say that it is gone.
+    /// It fails rather than leave a cgroup out, which would say that it is gone.
     pub fn census(&self, asked: Instant) -> io::Result<Vec<KernelEvent>> {
         let root = self.cgroup_root();
         for (id, pod, cgroup) in self.cgroups.list(root.as_deref(), None)?.containers {
             self.add(id, pod, Some(cgroup))?;
         }
-        self.find_shims()?;
-        let shims: Vec<_> = self.table.lock().shims.keys().copied().collect();
-        shims.iter().try_for_each(|shim| self.follow_shim(*shim))?;
-        let stores = Store::all(&self.procfs, shims.iter().map(|shim| shim.pid))?;
-        for store in &stores {
-            for id in store.ids(&self.procfs)? {
-                let is_new = !self.table.lock().containers.contains_key(&id);
-                if is_new && let Some(pod) = store.pod_of(&self.procfs, id, root.as_deref())? {
-                    self.add(id, pod, None)?;
-                }
-            }
-        }
+        // Where the runtime's files are barred, containers are still told by their cgroups.
+        let stores = self.find_bundles(root.as_deref()).ok();
 
         let known: Vec<_> = self.table.lock().containers.values().cloned().collect();
         let (mut events, mut containers) = (Vec::new(), Vec::new());
         for container in known {
-            let presence = self.follow(&container, &stores, &mut events).unwrap_or_else(|_| {
+            let presence = self.follow(&container, stores.as_deref(), &mut events).unwrap_or_else(|_| {
                 self.census_wanted.notify_one();
                 Presence::Unidentified
             });
@@ -56,22 +46,45 @@ impl Tracker {
             let mut listed = self.cgroups.list(self.cgroup_root().as_deref(), Some(pod))?.containers.into_iter();
             container = self.add(id, pod.clone(), listed.find(|found| found.0 == id).map(|found| found.2))?;
         }
-        if container.init.is_none() && self.table.lock().shims_of(pod).is_empty() {
-            self.find_shims()?;
-        }
-        let shims = self.table.lock().shims_of(pod);
-        let stores = Store::all(&self.procfs, shims.iter().map(|shim| shim.pid))?;
+        let needs_shim = container.init.is_none() && self.table.lock().shims_of(pod).is_empty();
+        let stores = if needs_shim { self.find_shims() } else { Ok(()) }.ok().and_then(|()| {
+            let shims = self.table.lock().shims_of(pod);
+            Store::all(&self.procfs, shims.iter().map(|shim| shim.pid)).ok()
+        });
         let mut events = Vec::new();
-        let presence = self.follow(&container, &stores, &mut events)?;
+        let presence = self.follow(&container, stores.as_deref(), &mut events)?;
         events.push(KernelEvent::Checked { asked, id, presence });
         Ok(events)
+    }
+
+    /// Adds the shims, and the containers that have a bundle and no cgroup.
+    fn find_bundles(&self, root: Option<&str>) -> io::Result<Vec<Store>> {
+        let known: Vec<_> = self.table.lock().shims.keys().copied().collect();
+        known.into_iter().try_for_each(|shim| self.follow_shim(shim))?;
+        self.find_shims()?;
+        let shims: Vec<_> = self.table.lock().shims.keys().map(|shim| shim.pid).collect();
+        let stores = Store::all(&self.procfs, shims)?;
+        for store in &stores {
+            for id in store.ids(&self.procfs)? {
+                let is_new = !self.table.lock().containers.contains_key(&id);
+                if is_new && let Some(pod) = store.pod_of(&self.procfs, id, root)? {
+                    self.add(id, pod, None)?;
+                }
+            }
+        }
+        Ok(stores)
     }
 
     fn add(&self, id: ContainerId, pod: PodUid, cgroup: Option<Cgroup>) -> io::Result<Container> {
         self.table.lock().add(id, pod, cgroup).cloned().ok_or_else(|| io::Error::other("there are too many containers"))
     }
 
-    fn follow(&self, container: &Container, stores: &[Store], events: &mut Vec<KernelEvent>) -> io::Result<Presence> {
+    fn follow(
+        &self,
+        container: &Container,
+        stores: Option<&[Store]>,
+        events: &mut Vec<KernelEvent>,
+    ) -> io::Result<Presence> {
         let Container { id, pod, .. } = container;
         let mut init = self.find_init(container, stores)?;
         if let Some(cgroup) = container.live_cgroup() {

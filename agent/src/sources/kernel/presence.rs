@@ -26,18 +26,22 @@ pub enum Init {
 
 impl Tracker {
     /// The runtime's record comes first, since it alone tells init from a process that was started beside it.
-    pub(super) fn find_init(&self, container: &Container, stores: &[Store]) -> io::Result<Init> {
-        let record =
-            stores.iter().find_map(|store| store.init_of(&self.procfs, container.id).transpose()).transpose()?;
-        let news = record.filter(|record| container.init.is_none_or(|known| known.pid != record.pid));
-        let recorded = news.map(|record| self.check_record(&record, container)).transpose()?;
+    /// `stores` is `None` where they could not be found out.
+    pub(super) fn find_init(&self, container: &Container, stores: Option<&[Store]>) -> io::Result<Init> {
+        let read = |store: &Store| store.init_of(&self.procfs, container.id).transpose();
+        let recorded = match stores.map(|stores| stores.iter().find_map(read)) {
+            Some(Some(Ok(record))) if container.init.is_none_or(|known| known.pid != record.pid) => {
+                self.check_record(&record, container)?
+            }
+            Some(Some(Ok(_)) | None) => Init::NoTrace,
+            Some(Some(Err(_))) | None => Init::Unidentified,
+        };
         Ok(match (recorded, container.init) {
-            (Some(Init::Exists(stat)), _) => Init::Exists(stat),
+            (Init::Exists(stat), _) => Init::Exists(stat),
             (_, Some(known)) => self.procfs.stat_of(known)?.map_or(Init::Reaped, Init::Exists),
-            (Some(Init::Reaped), None) => Init::Reaped,
-            (Some(_), None) => self.oldest_member(container)?.map_or(Init::Unidentified, Init::Exists),
-            (None, None) if self.has_no_process(container)? => Init::NoTrace,
-            (None, None) => self.oldest_member(container)?.map_or(Init::Unidentified, Init::Exists),
+            (Init::Reaped, None) => Init::Reaped,
+            (Init::NoTrace, None) if self.has_no_process(container)? => Init::NoTrace,
+            (_, None) => self.oldest_member(container)?.map_or(Init::Unidentified, Init::Exists),
         })
     }
 

@@ -37,11 +37,12 @@ struct Subject<'a> {
 
 impl Tracker {
     pub(super) fn inspect(&self, scope: &Scope) -> io::Result<Inspection> {
-        let processes = Processes::read(&self.procfs)?;
+        let processes = Processes::read(&self.procfs, self.bystanders(scope))?;
         let mut pod_cgroup = None;
         if let Scope::Pod(pod) = scope {
-            let mut shims = processes.all().filter(|process| process_names::is_shim(&process.name));
-            shims.try_for_each(|shim| self.adopt_shim(shim))?;
+            let shims = processes.all().filter(|process| process_names::is_shim(&process.name));
+            // One whose bundle is barred is still found as its container's parent.
+            shims.for_each(|shim| _ = self.adopt_shim(shim));
             pod_cgroup = self.pod_cgroup(pod)?;
         }
         let (containers, pod, shims) = self.known_of(scope);
@@ -69,6 +70,22 @@ impl Tracker {
             limits_hit: cgroups.iter().flat_map(|(id, path)| limits::hit(&self.cgroups, *id, path)).collect(),
             pod_cgroup,
         })
+    }
+
+    /// The other pods' inits and shims, which are most of a full node's processes.
+    fn bystanders(&self, scope: &Scope) -> BTreeSet<Pid> {
+        let (own, pod, _) = self.known_of(scope);
+        // Any process may be the one that keeps an exiting init from ending.
+        let mut exited = own.iter().filter(|container| container.has_exited).filter_map(|container| container.init);
+        let is_exiting = exited.any(|init| self.procfs.stat_of(init).is_ok_and(|stat| stat.is_some()));
+        if is_exiting || pod.is_none() && matches!(scope, Scope::Container(_)) {
+            return BTreeSet::new();
+        }
+        let table = self.table.lock();
+        let is_bystander = |its: &PodUid, has_exited: bool| !has_exited && Some(its) != pod.as_ref();
+        let containers = table.containers.values().filter(|each| is_bystander(&each.pod, each.has_exited));
+        let shims = table.shims.iter().filter(|(_, shim)| is_bystander(&shim.pod, shim.has_exited));
+        containers.filter_map(|each| each.init).chain(shims.map(|(shim, _)| *shim)).map(|process| process.pid).collect()
     }
 
     fn known_of(&self, scope: &Scope) -> (Vec<Container>, Option<PodUid>, Vec<ProcessId>) {

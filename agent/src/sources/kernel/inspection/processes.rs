@@ -1,4 +1,4 @@
-//! Every process of the node at one moment, and who is whose child.
+//! The node's processes at one moment, and who is whose child.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,8 +19,14 @@ pub struct Processes<'a> {
 }
 
 impl<'a> Processes<'a> {
-    pub fn read(procfs: &'a Procfs) -> io::Result<Self> {
-        let stats = procfs.pids()?.into_iter().filter_map(|pid| procfs.stat(pid).transpose());
+    /// Each process costs a read, so kernel threads and those in `skipped` are left out.
+    pub fn read(procfs: &'a Procfs, mut skipped: BTreeSet<Pid>) -> io::Result<Self> {
+        skipped.extend(kernel_threads(procfs));
+        let stats = procfs
+            .pids()?
+            .into_iter()
+            .filter(|pid| !skipped.contains(pid))
+            .filter_map(|pid| procfs.stat(pid).transpose());
         let by_pid: BTreeMap<_, _> = stats.map(|stat| stat.map(|stat| (stat.pid, stat))).collect::<io::Result<_>>()?;
         let ties = by_pid.values().map(|stat| (stat.parent, stat.pid)).collect();
         Ok(Self { procfs, by_pid, ties })
@@ -47,4 +53,11 @@ impl<'a> Processes<'a> {
         }
         family
     }
+}
+
+/// None in a PID namespace, or on a kernel that does not list children.
+fn kernel_threads(procfs: &Procfs) -> Vec<Pid> {
+    let is_kthreadd = procfs.name(Pid(2)).is_ok_and(|name| name.as_deref() == Some("kthreadd"));
+    let children = is_kthreadd.then(|| procfs.text(2, "task/2/children").ok().flatten()).flatten().unwrap_or_default();
+    children.split(' ').filter_map(|pid| pid.parse().ok().map(Pid)).collect()
 }

@@ -1,6 +1,6 @@
 //! Who and what an inspection names.
 
-use plegwatch_engine::{Inspection, LimitHit, MountTrouble, Part, Resource};
+use plegwatch_engine::{Inspection, LimitHit, MountTrouble, Part, PodUid, Resource};
 
 use super::{
     node::{Node, POD_CGROUP, Process, SHIM, id, pod},
@@ -92,6 +92,17 @@ fn a_pod_has_its_own_runtimes_hooks_and_plugins() {
     child(203, "sleep", SHIM);
     let expected = [(Part::Init, 100), (Part::Container, 300), (Part::Shim, SHIM), (Part::OciRuntime, 203)];
     assert_eq!(parts(&node, Scope::Container(id('1'))), expected);
+}
+
+#[test]
+fn other_pods_inits_and_kernel_threads_are_not_read() {
+    let node = Node::new();
+    start(&node, INIT);
+    node.run(Process { parent: 0, ..Process::new(2, "kthreadd") });
+    node.write("proc/2/task/2/children", "3 ");
+    [3, INIT.pid].iter().for_each(|pid| node.write(&format!("proc/{pid}/stat"), "unreadable"));
+    assert_eq!(parts(&node, Scope::Pod(PodUid::new("c-d"))), []);
+    assert!(node.tracker.inspect(&Scope::Pod(pod())).is_err());
 }
 
 #[test]

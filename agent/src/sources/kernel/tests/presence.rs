@@ -102,6 +102,18 @@ fn a_read_that_fails_is_no_answer() {
 }
 
 #[test]
+fn a_record_that_cannot_be_read_leaves_the_cgroups_to_tell() {
+    let node = Node::new();
+    node.remove("run");
+    node.write("run", "no folder");
+    node.run(Process { leads_pid_namespace: true, ..INIT });
+    node.cgroup(id('1'), &[100]);
+    node.cgroup(id('2'), &[]);
+    assert_eq!(node.census(), [(id('1'), ALIVE), (id('2'), Presence::Unidentified)]);
+    assert_eq!(node.presence(id('3')), Presence::Unidentified);
+}
+
+#[test]
 fn conmon_leads_to_its_pidfile() {
     let node = Node::new();
     let bundle = format!("run/elsewhere/{}/userdata", id('1'));
