@@ -11,6 +11,7 @@ use crate::{clock, state::Agent};
 /// A question, and when the engine put it.
 pub type Asked<T> = (Instant, T);
 
+#[expect(clippy::large_enum_variant, reason = "nearly all news is the large one")]
 pub enum News {
     Event(Event),
     Status(Source, Status),
