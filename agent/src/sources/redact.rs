@@ -123,9 +123,10 @@ fn known_phrases(text: &str) -> Option<String> {
     shortened(&kept.join(": "))
 }
 
-/// On one line, with short IDs, and without the queries of URLs, which may hold a registry's signature.
+/// On one line and with short IDs. Left out is what may hold a credential: a mount's options, and parts of URLs.
 pub fn shortened(text: &str) -> Option<String> {
-    let words: Vec<_> = text.split_whitespace().map(|word| short_ids(without_query(word))).collect();
+    let words = text.lines().filter(|line| !line.starts_with("Mounting arguments:")).flat_map(str::split_whitespace);
+    let words: Vec<_> = words.map(|word| short_ids(&without_credentials(word))).collect();
     let chars: Vec<_> = words.join(" ").chars().collect();
     match chars.len() {
         0 => None,
@@ -136,8 +137,12 @@ pub fn shortened(text: &str) -> Option<String> {
     }
 }
 
-fn without_query(word: &str) -> &str {
-    word.split_once('?').filter(|(url, _)| url.contains("://")).map_or(word, |(url, _)| url)
+/// A URL loses its user and its query, which holds the signature of a registry's redirect.
+fn without_credentials(word: &str) -> String {
+    let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
+    let rest = rest.split_once('?').map_or(rest, |(place, _)| place);
+    let authority = rest.split_once('/').map_or(rest, |(authority, _)| authority);
+    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
 }
 
 fn short_ids(word: &str) -> String {
@@ -177,6 +182,12 @@ mod tests {
             format!("sandbox \"{}\":\n  GET https://cdn/blob?signature=SECRET why?", "0123456789abcdef".repeat(4));
         let kept = call_error(Method::StopPodSandbox, &error);
         assert_eq!(kept.as_deref(), Some("sandbox \"0123456789abc\": GET https://cdn/blob why?"));
+    }
+
+    #[test]
+    fn a_failed_mount_keeps_no_password() {
+        let error = "mount failed\nMounting arguments: -o password=SECRET\nOutput: https://me:SECRET@host/a@b is gone";
+        assert_eq!(shortened(error).as_deref(), Some("mount failed Output: https://host/a@b is gone"));
     }
 
     #[test]

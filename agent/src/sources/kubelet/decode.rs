@@ -133,3 +133,20 @@ fn uid(text: &Uid) -> Result<PodUid, Unreadable> {
 fn time(time: GoTime) -> WallTime {
     WallTime::from_go(time.wall, time.ext)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_whose_reason_was_paged_out_is_queued_and_a_full_queue_is_a_gap() {
+        let probed = Probed::default();
+        let mut queue = probed.set(States::new());
+        let paged_out = record::Raised { reason_header: [0x40_0000, 7], ..bytemuck::zeroed() };
+        for _ in 0..MAX_UNFINISHED_EVENTS {
+            assert!(matches!(probed.raised(&paged_out), Ok(None)));
+        }
+        assert!(probed.raised(&paged_out).is_err_and(|instead| *instead.0 == Event::Gap(Source::Kubelet)));
+        assert_eq!(queue.try_recv().unwrap().reason_header, paged_out.reason_header);
+    }
+}
