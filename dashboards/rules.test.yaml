@@ -22,6 +22,42 @@ tests:
       - {alertname: PlegwatchDuplicateContainer, eval_time: 30m, exp_alerts: []}
     promql_expr_test:
       - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchKubeletStuck: one of three findings has no other cause'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 2x30}
+    alert_rule_test:
+      - {alertname: PlegwatchKubeletStuck, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: kubelet_stuck}, exp_annotations: {summary: 'One of the kubelet''s own loops is behind for the whole node', description: 'Node node-1 has an open kubelet_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchKubeletStuck.md'}}]}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchKubeletStuck"}', value: 1}]}
+  - name: 'PlegwatchKubeletStuck: another finding explains them all'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 3x30}
+    alert_rule_test:
+      - {alertname: PlegwatchKubeletStuck, eval_time: 30m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchKubeletStuck: it alerts once, with all the findings that it explains'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 1x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 0x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}', values: 40x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="leak"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}', values: 40x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
+    alert_rule_test:
+      - {alertname: PlegwatchKubeletStuck, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: kubelet_stuck}, exp_annotations: {summary: 'One of the kubelet''s own loops is behind for the whole node', description: 'Node node-1 has an open kubelet_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchKubeletStuck.md'}}]}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchKubeletStuck"}', value: 1}]}
   - name: 'PlegwatchRelistStalled: one of three findings has no other cause'
     interval: 1m
     input_series:
@@ -48,8 +84,14 @@ tests:
       - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
       - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 1x30}
       - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 0x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 40x30}
       - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}', values: 40x30}
       - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_cache"}', values: 40x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="leak"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}', values: 40x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
     alert_rule_test:
       - {alertname: PlegwatchRelistStalled, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: relist_stalled}, exp_annotations: {summary: 'The PLEG''s relists hang or keep failing', description: 'Node node-1 has an open relist_stalled finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchRelistStalled.md'}}]}
     promql_expr_test:
@@ -84,6 +126,8 @@ tests:
       - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 40x30}
       - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 40x30}
       - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 40x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
     alert_rule_test:
       - {alertname: PlegwatchRuntimeCallStuck, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: runtime_call_stuck}, exp_annotations: {summary: 'A call from the kubelet to the runtime is stuck', description: 'Node node-1 has an open runtime_call_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchRuntimeCallStuck.md'}}]}
     promql_expr_test:
@@ -156,6 +200,8 @@ tests:
       - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 0x30}
       - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 40x30}
       - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 40x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
     alert_rule_test:
       - {alertname: PlegwatchStaleRuntime, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: stale_runtime}, exp_annotations: {summary: 'The runtime is wrong about whether a container runs', description: 'Node node-1 has an open stale_runtime finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStaleRuntime.md'}}]}
     promql_expr_test:
@@ -200,6 +246,46 @@ tests:
       - {alertname: PlegwatchExitMisreported, eval_time: 30m, exp_alerts: []}
     promql_expr_test:
       - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchLeak: one of three findings has no other cause'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="leak"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}', values: 2x30}
+    alert_rule_test:
+      - {alertname: PlegwatchLeak, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: leak}, exp_annotations: {summary: 'A shim, a process or a cgroup has outlived its pod', description: 'Node node-1 has an open leak finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchLeak.md'}}]}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchLeak"}', value: 1}]}
+  - name: 'PlegwatchLeak: another finding explains them all'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="leak"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}', values: 3x30}
+    alert_rule_test:
+      - {alertname: PlegwatchLeak, eval_time: 30m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchPodStuck: one of three findings has no other cause'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 2x30}
+    alert_rule_test:
+      - {alertname: PlegwatchPodStuck, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: pod_stuck}, exp_annotations: {summary: 'A pod''s start or stop makes no progress', description: 'Node node-1 has an open pod_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchPodStuck.md'}}]}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchPodStuck"}', value: 1}]}
+  - name: 'PlegwatchPodStuck: another finding explains them all'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 3x30}
+    alert_rule_test:
+      - {alertname: PlegwatchPodStuck, eval_time: 30m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
   - name: 'PlegwatchStalePodResources: one of three findings has no other cause'
     interval: 1m
     input_series:
@@ -218,6 +304,26 @@ tests:
       - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 3x30}
     alert_rule_test:
       - {alertname: PlegwatchStalePodResources, eval_time: 30m, exp_alerts: []}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+  - name: 'PlegwatchStatusConflict: one of three findings has no other cause'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_conflict"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_conflict"}', values: 2x30}
+    alert_rule_test:
+      - {alertname: PlegwatchStatusConflict, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: status_conflict}, exp_annotations: {summary: 'Another client keeps overwriting a pod''s Ready condition', description: 'Node node-1 has an open status_conflict finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStatusConflict.md'}}]}
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStatusConflict"}', value: 1}]}
+  - name: 'PlegwatchStatusConflict: another finding explains them all'
+    interval: 1m
+    input_series:
+      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_conflict"}', values: 3x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_conflict"}', values: 3x30}
+    alert_rule_test:
+      - {alertname: PlegwatchStatusConflict, eval_time: 30m, exp_alerts: []}
     promql_expr_test:
       - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
   - name: 'PlegwatchStatusRegression: one of three findings has no other cause'

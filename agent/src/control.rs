@@ -22,6 +22,10 @@ pub const DEADLINE: Duration = Duration::from_secs(10);
 pub enum Request {
     Findings,
     Explain(Option<PodName>),
+    Exits {
+        pod: Option<PodName>,
+        since: Option<Duration>,
+    },
     /// The reply is its size, and the bundle follows.
     Bundle,
 }

@@ -29,6 +29,7 @@ fn main() -> ExitCode {
         Command::Run(options) => run::run(*options),
         Command::Findings(options) => commands::findings::run(&options),
         Command::Explain(options) => commands::explain::run(&options),
+        Command::Exits(options) => commands::exits::run(&options),
         Command::Timeline(options) => commands::timeline::run(&options),
         Command::Bundle(options) => commands::bundle::run(&options),
         Command::Replay(options) => commands::replay::run(&options),

@@ -1,9 +1,9 @@
 //! What the driver, the sources and the server share.
 
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 
 use parking_lot::Mutex;
-use plegwatch_engine::{Engine, Pleg, Source};
+use plegwatch_engine::{Engine, Instant, Pleg, Query, Source};
 use plegwatch_metrics::{Store, catalogue::LOST_EVENTS};
 use plegwatch_recording::{Bundle, History, Node, Versions};
 use tokio::sync::watch;
@@ -13,6 +13,9 @@ use crate::clock;
 /// The driver turns every two seconds at the least.
 const STALLED_AFTER: Duration = Duration::from_secs(60);
 
+/// Puts a question to its source without waiting, and returns whether there was room for it.
+pub type Ask = Box<dyn Fn(Instant, Query) -> bool + Send + Sync>;
+
 pub struct Agent {
     pub engine: Mutex<Engine>,
     pub metrics: Store,
@@ -20,6 +23,8 @@ pub struct Agent {
     pub history: Mutex<History>,
     pub node: Mutex<Node>,
     pub pleg_mode: watch::Sender<Option<Pleg>>,
+    /// Set once the sources have started.
+    pub ask: OnceLock<Ask>,
 }
 
 /// Every place where an event can be lost.
@@ -82,6 +87,7 @@ impl Agent {
             metrics: Store::default(),
             node: Mutex::new(Node { name: hostname(), versions, ..Node::default() }),
             pleg_mode: watch::Sender::new(None),
+            ask: OnceLock::new(),
         }
     }
 

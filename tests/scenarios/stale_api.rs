@@ -54,7 +54,10 @@ fn a_refused_status_update_is_found_and_its_look_alikes_are_not() -> Result<()> 
     node.kubectl(&["delete", "validatingadmissionpolicybinding", POLICY])?;
     node.wait_for_phase("muted", Phase::Failed)?;
     agent.wait_until_closed(&finding)?;
-    agent.assert_sole(&finding)
+    // The hook holds its pod's status back too, which is no fault of the API's.
+    let hooked = agent.wait_for_finding("pod_stuck")?;
+    hooked.assert_evidence(json!({ "stage": "post_start" }))?;
+    agent.assert_only(&["pod_stuck", "stale_api"])
 }
 
 #[test]

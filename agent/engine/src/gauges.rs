@@ -9,7 +9,7 @@ use crate::{
     observation::{ProbeGroup, Verb},
     output::Pleg,
     time::Instant,
-    world::{coverage::Need, truth::Unjudged},
+    world::{coverage::Need, stage::Stage, truth::Unjudged},
 };
 
 /// The driver gives the engine the time at least every two seconds.
@@ -38,6 +38,12 @@ impl Engine {
     pub fn relist_age(&self, now: Instant) -> Duration {
         let is_watched = self.world.coverage.has(Need::Probes(ProbeGroup::Relists));
         if is_watched { now - self.world.relist_owed_since() } else { Duration::ZERO }
+    }
+
+    /// For how long the pod that has been longest in `stage` has been there.
+    pub fn oldest_in_stage(&self, stage: Stage, now: Instant) -> Duration {
+        let pods = self.world.pods.values().filter(|pod| pod.progress.stage == stage);
+        pods.map(|pod| now - pod.progress.stage_since).max().unwrap_or_default()
     }
 
     /// Why each container that cannot be judged cannot.

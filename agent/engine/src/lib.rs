@@ -32,7 +32,7 @@ pub use crate::{
     observation::*,
     output::{Change, ContainerPhase, ExitCause, OffsetField, Output, Pleg, Query, Sample},
     time::{CriTime, Instant, Span, Unit, WallClock, WallTime},
-    world::{coverage::Need, truth::Unjudged, units::Field},
+    world::{coverage::Need, ends::Reason, stage::Stage as PodStage, truth::Unjudged, units::Field},
 };
 use crate::{
     intake::Intake,

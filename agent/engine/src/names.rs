@@ -71,6 +71,11 @@ impl PodUid {
     pub fn new(uid: &str) -> Self {
         Self(uid.into())
     }
+
+    /// The API's UIDs have dashes, and a config hash is 32 hexadecimal digits.
+    pub fn is_static(&self) -> bool {
+        self.0.len() == 32 && self.0.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
 }
 
 impl fmt::Display for PodUid {

@@ -2,7 +2,8 @@
 
 use crate::{
     finding::Cause,
-    observation::{Inspection, Part, Threads},
+    observation::{Inspection, MountTrouble, Part, Threads},
+    world::stage::Stage,
 };
 
 pub const SHIM_STOPPED: Cause = Cause::new("shim_stopped", "the pod's shim or conmon is stopped");
@@ -18,9 +19,21 @@ pub const UNREAPED: Cause = Cause::new(
 pub const NOT_REAPING: Cause = Cause::new("shim_not_reaping", "the shim has not reaped a zombie");
 pub const OCI_RUNTIME: Cause = Cause::new("oci_runtime", "runc or its like has not finished");
 
-/// In the order in which they are looked for. What someone has stopped or frozen comes before what merely waits.
-pub const CAUSES: &[Cause] =
-    &[SHIM_STOPPED, DAEMON_STOPPED, HELPER_STOPPED, FROZEN, HOOK, KERNEL_WAIT, UNREAPED, NOT_REAPING, OCI_RUNTIME];
+pub const NETWORK_PLUGIN: Cause = Cause::new("network_plugin_hangs", "a CNI plugin has not returned");
+pub const DEAD_MOUNT: Cause = Cause::new("dead_mount", "a FUSE or network mount does not answer");
+pub const FOREIGN_MOUNT: Cause = Cause::new("foreign_mount", "something is mounted inside one of the pod's volumes");
+
+/// A detector's own causes, and then every obstacle.
+macro_rules! causes {
+    ($($own:expr),*) => {{
+        use $crate::obstacle::*;
+        &[
+            $($own,)* SHIM_STOPPED, DAEMON_STOPPED, HELPER_STOPPED, FROZEN, DEAD_MOUNT, NETWORK_PLUGIN, HOOK, KERNEL_WAIT,
+            UNREAPED, NOT_REAPING, OCI_RUNTIME, FOREIGN_MOUNT,
+        ]
+    }};
+}
+pub(crate) use causes;
 
 pub struct Obstacle {
     pub cause: Cause,
@@ -29,8 +42,16 @@ pub struct Obstacle {
 }
 
 impl Obstacle {
+    /// What someone has stopped or frozen comes before what merely waits.
     pub fn of(seen: &Inspection) -> Option<Self> {
-        [stopped, frozen, hook, kernel_wait, unreaped, not_reaping, oci_runtime].into_iter().find_map(|find| find(seen))
+        [stopped, frozen, dead_mount, network_plugin, hook, kernel_wait, unreaped, not_reaping, oci_runtime]
+            .into_iter()
+            .find_map(|find| find(seen))
+    }
+
+    /// A mount inside a volume is in nobody's way until the volume has to go.
+    pub fn in_stage(seen: &Inspection, stage: Stage) -> Option<Self> {
+        Self::of(seen).or_else(|| foreign_mount(seen).filter(|_| stage == Stage::Unmount))
     }
 
     fn new(cause: Cause, what: String, next_step: impl Into<String>) -> Option<Self> {
@@ -56,6 +77,34 @@ fn frozen(seen: &Inspection) -> Option<Obstacle> {
     let step = "Thaw the container's cgroup, or the pod's above it: write THAWED to freezer.state, or 0 to \
                 cgroup.freeze. On cgroup v1 not even SIGKILL works until then.";
     seen.frozen.then(|| Obstacle::new(FROZEN, "its cgroup is frozen".to_owned(), step))?
+}
+
+fn dead_mount(seen: &Inspection) -> Option<Obstacle> {
+    let mount = seen.mounts.iter().find(|mount| mount.trouble == MountTrouble::Dead)?;
+    let step = "Bring its server back. For FUSE, ending the server makes every waiting call fail; then `umount -l` the \
+                mount. Restarting the kubelet will not help.";
+    Obstacle::new(DEAD_MOUNT, format!("the {} mount {} does not answer", mount.filesystem, mount.path), step)
+}
+
+fn foreign_mount(seen: &Inspection) -> Option<Obstacle> {
+    let mount = seen.mounts.iter().find(|mount| mount.trouble == MountTrouble::Foreign)?;
+    let step =
+        "Unmount it on the node with `umount`. The kubelet then removes the volume by itself, within two minutes.";
+    Obstacle::new(
+        FOREIGN_MOUNT,
+        format!("a {} is mounted inside one of them, at {}", mount.filesystem, mount.path),
+        step,
+    )
+}
+
+fn network_plugin(seen: &Inspection) -> Option<Obstacle> {
+    let plugin = seen.threads.iter().find(|t| t.part == Part::NetworkPlugin && t.state != 'Z')?;
+    let step = format!(
+        "Look at the CNI's agent on this node, which the plugin usually waits for. Killing process {} and its children \
+         fails this attempt, and the kubelet tries again. Restarting the runtime will not help.",
+        pid(plugin)
+    );
+    Obstacle::new(NETWORK_PLUGIN, format!("{} has not returned", title(plugin)), step)
 }
 
 fn hook(seen: &Inspection) -> Option<Obstacle> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::{
+    explain::ExitView,
     finding::Finding,
     names::{ContainerId, Layer, PodName, PodUid, Source, Transition, vocabulary},
     observation::Goroutine,
@@ -14,6 +15,8 @@ pub enum Output {
     Ask(Query),
     /// A finding has opened, changed or closed.
     Finding(Change, Box<Finding>),
+    /// A container has ended, and why is known.
+    Ended(Box<ExitView>),
     /// A table was full, so an observation was dropped.
     Overflow,
 }

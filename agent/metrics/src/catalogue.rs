@@ -48,6 +48,10 @@ catalogue! {
         "Age, across retries, of the kubelet's oldest unfinished call of each kind to the runtime";
     EXITS: Counter, "plegwatch_container_exits_total" {cause}
         "Containers that have ended, by the cause that the kernel saw";
+    ENDS: Counter, "plegwatch_container_ends_total" {reason}
+        "Containers that have ended or failed to start, by the reason";
+    OLDEST_STAGE: Gauge, "plegwatch_oldest_stage_seconds" {stage}
+        "For how long the pod that has been longest in each stage has been there; 0 with none";
     PLEG_MODE: Gauge, "plegwatch_pleg_mode" {mode}
         "1 for the PLEG that is seen at work; 0 for both until one is";
     PLEG_FALLBACK: Gauge, "plegwatch_pleg_fallback" {}

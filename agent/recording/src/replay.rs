@@ -171,11 +171,15 @@ impl Replay {
 
     fn note_findings(&mut self) {
         for output in self.engine.take_outputs() {
-            if let Output::Finding(change, finding) = output {
-                let finding = self.findings.note(&finding);
-                if !self.skips_timelines {
-                    self.timelines.finding(change, finding, &self.engine);
+            match output {
+                Output::Finding(change, finding) => {
+                    let finding = self.findings.note(&finding);
+                    if !self.skips_timelines {
+                        self.timelines.finding(change, finding, &self.engine);
+                    }
                 }
+                Output::Ended(exit) if !self.skips_timelines => self.timelines.ended(&exit, &self.engine),
+                _ => {}
             }
         }
     }

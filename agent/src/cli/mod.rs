@@ -7,7 +7,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::BoolishValueParser};
 use plegwatch_engine::PodName;
 
-use self::values::{listen_address, pod_name, stale_after};
+use self::values::{duration, listen_address, pod_name, stale_after};
 
 /// Finds the containers that Kubernetes is wrong about, and the layer that went wrong first.
 #[derive(Parser)]
@@ -23,9 +23,12 @@ pub enum Command {
     Run(Box<RunOptions>),
     /// List what the running agent has found
     Findings(FindingsOptions),
-    /// Show what each layer says of a pod, or of the node, then the verdict, the evidence and the next step
+    /// Say what is wrong with a pod, or with the node: what it waits for, why it ended, the evidence and the next step
     #[command(after_help = "Examples:\n  plegwatch explain shop/web-7d4b9\n  plegwatch explain")]
     Explain(ExplainOptions),
+    /// List the containers that have ended lately, and why
+    #[command(after_help = "Examples:\n  plegwatch exits --since 1h\n  plegwatch exits shop/web-7d4b9")]
+    Exits(ExitsOptions),
     /// Show every event of a pod on one clock, with the delay of each hop. Works for recently deleted pods too
     #[command(
         after_help = "Examples:\n  plegwatch timeline shop/web-7d4b9\n  plegwatch timeline shop/web-7d4b9 --html web.html"
@@ -173,10 +176,27 @@ pub struct ExplainOptions {
 }
 
 #[derive(Args)]
+pub struct ExitsOptions {
+    /// Without one, every pod's are listed
+    #[arg(value_name = "NAMESPACE/POD", value_parser = pod_name)]
+    pub pod: Option<PodName>,
+    /// Only those of the last DURATION, such as 15m or 1h
+    #[arg(long, env = "PLEGWATCH_SINCE", value_name = "DURATION", value_parser = duration)]
+    pub since: Option<Duration>,
+    #[command(flatten)]
+    pub output: Json,
+    #[command(flatten)]
+    pub control: ControlSocket,
+}
+
+#[derive(Args)]
 pub struct TimelineOptions {
     /// The pod
     #[arg(value_name = "NAMESPACE/POD", value_parser = pod_name)]
     pub pod: PodName,
+    /// Leave out the routine rows
+    #[arg(long, env = "PLEGWATCH_BRIEF", value_parser = BoolishValueParser::new())]
+    pub brief: bool,
     /// Write it as one self-contained page of swimlanes; - is standard output
     #[arg(long, env = "PLEGWATCH_HTML", value_name = "FILE", num_args = 0..=1, default_missing_value = "timeline.html")]
     pub html: Option<PathBuf>,
@@ -207,6 +227,9 @@ pub struct ReplayOptions {
     #[arg(long, env = "PLEGWATCH_HTML", value_name = "FILE", num_args = 0..=1, default_missing_value = "timeline.html")]
     #[arg(requires = "timeline")]
     pub html: Option<PathBuf>,
+    /// Leave that timeline's routine rows out
+    #[arg(long, env = "PLEGWATCH_BRIEF", value_parser = BoolishValueParser::new(), requires = "timeline")]
+    pub brief: bool,
     /// Explain this pod, or the node, as it was at the end
     #[arg(long, env = "PLEGWATCH_EXPLAIN", value_name = "NAMESPACE/POD", value_parser = pod_name, conflicts_with = "timeline")]
     pub explain: Option<Option<PodName>>,

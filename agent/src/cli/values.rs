@@ -32,6 +32,14 @@ pub fn pod_name(text: &str) -> Result<PodName, String> {
     }
 }
 
+/// A day is 24 hours.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    span.ok()
+        .and_then(|span| span.try_into().ok())
+        .ok_or_else(|| "write a number and its unit, like 15m, 1h or 2d".into())
+}
+
 pub fn stale_after(text: &str) -> Result<Duration, String> {
     let span: jiff::SignedDuration = text.parse().map_err(|_| "write a number and its unit, like 60s or 2m30s")?;
     let allowed = Duration::from_secs(1)..=Duration::from_secs(86_400);

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use plegwatch_engine::{
-    Finding, Layer,
+    Finding, Layer, PodStage,
     explain::{CallView, LayerView, NodeExplanation, PodExplanation, Verdict},
 };
 use plegwatch_recording::Node;
@@ -50,7 +50,11 @@ pub fn node_heading(page: &mut Page, node: &Node) {
 }
 
 fn describe_pod(page: &mut Page, pod: &PodExplanation) {
-    page.put(Style::Strong, format!("Pod {}/{}", pod.namespace, pod.pod)).end_line().end_line();
+    page.put(Style::Strong, format!("Pod {}/{}", pod.namespace, pod.pod));
+    if pod.stage.name != PodStage::Unknown {
+        page.put(Style::Faint, format!("  {} for {}", pod.stage.name, span(pod.stage.age_seconds)));
+    }
+    answer(page.end_line().end_line(), &pod.verdict);
     let titles = ["container", "id"].into_iter().chain(Layer::ALL.iter().map(|layer| layer.as_str()));
     let mut rows = vec![titles.map(|title| (Style::Faint, title.to_uppercase())).collect::<Vec<_>>()];
     for container in &pod.containers {
@@ -65,18 +69,23 @@ fn describe_pod(page: &mut Page, pod: &PodExplanation) {
     page.end_line();
     for death in &pod.deaths {
         let text = format!(
-            "{} ({}) {}, {} ago",
+            "{}, {} ago: {} ({}) {}",
+            death.reason,
+            span(death.age_seconds),
             death.container,
             death.container_id.short(),
             death.description,
-            span(death.age_seconds)
         );
         page.paragraph("Last end:  ", Style::Plain, &text);
     }
     for note in &pod.notes {
         page.paragraph("Note:      ", Style::Warning, note);
     }
-    conclude(page, &pod.calls, &pod.verdict, &pod.findings);
+    // A finding has the stack among its evidence.
+    for line in pod.stage.stack.iter().filter(|_| pod.findings.is_empty()) {
+        page.paragraph("Worker:    ", Style::Faint, line);
+    }
+    evidence(page, &pod.calls, &pod.findings);
 }
 
 fn layer_cell(view: &LayerView) -> (Style, String) {
@@ -89,11 +98,12 @@ fn layer_cell(view: &LayerView) -> (Style, String) {
 
 fn describe_node(page: &mut Page, node: &Node, state: &NodeExplanation) {
     node_heading(page, node);
+    answer(page.end_line(), &state.verdict);
     let sources = node.sources.iter().map(|(source, status)| {
         let up = if status.up { (Style::Good, "up") } else { (Style::Warning, "down") };
         vec![(Style::Strong, source.to_string()), (up.0, up.1.to_owned()), (Style::Plain, status.detail.clone())]
     });
-    page.end_line().table("  ", &sources.collect::<Vec<_>>()).end_line();
+    page.table("  ", &sources.collect::<Vec<_>>()).end_line();
     let mode = state.pleg_mode.map_or("not seen yet", |mode| mode.as_str());
     let fallback = if state.pleg_fell_back { ", having fallen back from evented" } else { "" };
     let stall = if state.relist_age_seconds > 0.0 {
@@ -118,17 +128,24 @@ fn describe_node(page: &mut Page, node: &Node, state: &NodeExplanation) {
         };
         page.paragraph(label, style, &text);
     }
-    conclude(page, &state.calls, &state.verdict, &state.findings);
+    evidence(page, &state.calls, &state.findings);
     findings::blind_spots(page, &state.blind);
 }
 
-fn conclude(page: &mut Page, calls: &[CallView], verdict: &Verdict, found: &[Finding]) {
+fn answer(page: &mut Page, verdict: &Verdict) {
+    let style = verdict.healthy.map_or(Style::Warning, |healthy| if healthy { Style::Good } else { Style::Bad });
+    page.paragraph("Verdict:   ", style, &verdict.summary);
+    if let Some(step) = &verdict.next_step {
+        page.paragraph("Next:      ", Style::Strong, step);
+    }
+    page.end_line();
+}
+
+fn evidence(page: &mut Page, calls: &[CallView], found: &[Finding]) {
     for call in calls {
         let about = call.about.as_ref().map_or(String::new(), |about| format!(" ({about})"));
         page.paragraph("Waiting:   ", Style::Warning, &format!("{} for {}{about}", call.call, span(call.age_seconds)));
     }
-    let style = verdict.healthy.map_or(Style::Warning, |healthy| if healthy { Style::Good } else { Style::Bad });
-    page.paragraph("Verdict:   ", style, &verdict.summary);
     if let Some((root, others)) = found.split_first() {
         page.paragraph(
             "Evidence:  ",
@@ -144,8 +161,5 @@ fn conclude(page: &mut Page, calls: &[CallView], verdict: &Verdict, found: &[Fin
                 &format!("#{} {}{cause}: {}", other.id.0, other.kind, other.summary),
             );
         }
-    }
-    if let Some(step) = &verdict.next_step {
-        page.paragraph("Next:      ", Style::Strong, step);
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod bundle;
 pub mod doctor;
+pub mod exits;
 pub mod explain;
 pub mod findings;
 pub mod replay;

@@ -23,7 +23,7 @@ pub fn run(options: &ReplayOptions) -> Result<ExitCode> {
         eprintln!("plegwatch: the recording was cut short; its last, incomplete line is left out");
     }
     if let Some(pod) = &options.timeline {
-        return timeline::show(&replay, pod, options.html.as_deref(), options.output.json);
+        return timeline::show(&replay, pod, options.brief, options.html.as_deref(), options.output.json);
     }
     if let Some(pod) = &options.explain {
         let explanation = Explanation::of(&replay.engine, &replay.node, pod.as_ref(), replay.engine.now());

@@ -15,13 +15,16 @@ use crate::{
 
 const PODS_SUGGESTED: usize = 8;
 
+const LEGEND: &str = "LAYER is who says so; cache is the kubelet. KERNEL is how long after the kernel that layer learned of a \
+                      start or an exit, and HOP how long after the layer before it. --brief leaves out the routine rows.";
+
 pub fn run(options: &TimelineOptions) -> Result<ExitCode> {
     let replay =
         Replay::of(&control::bundle(&options.control.socket)?[..]).context("the agent's history does not replay")?;
-    show(&replay, &options.pod, options.html.as_deref(), options.output.json)
+    show(&replay, &options.pod, options.brief, options.html.as_deref(), options.output.json)
 }
 
-pub fn show(replay: &Replay, pod: &PodName, html: Option<&Path>, json: bool) -> Result<ExitCode> {
+pub fn show(replay: &Replay, pod: &PodName, brief: bool, html: Option<&Path>, json: bool) -> Result<ExitCode> {
     let (from, _) = replay.period();
     let known = replay.timelines.pods();
     if !known.contains(pod) {
@@ -33,7 +36,8 @@ pub fn show(replay: &Replay, pod: &PodName, html: Option<&Path>, json: bool) -> 
             if names.is_empty() { "none".to_owned() } else { names.join(", ") }
         );
     }
-    let steps = replay.timelines.of(pod);
+    let mut steps = replay.timelines.of(pod);
+    steps.retain(|step| !(brief && step.routine));
     match html {
         Some(path) if path == Path::new("-") => {
             std::io::Write::write_all(&mut std::io::stdout(), swimlanes::page(replay, pod, &steps).as_bytes())?
@@ -55,7 +59,7 @@ pub fn show(replay: &Replay, pod: &PodName, html: Option<&Path>, json: bool) -> 
             if steps.is_empty() {
                 page.paragraph("  ", Style::Plain, "Nothing has happened to it since then.")
             } else {
-                page.table("  ", &rows)
+                page.table("  ", &rows).end_line().paragraph("  ", Style::Faint, LEGEND)
             }
             .print()?;
         }

@@ -4,7 +4,7 @@ mod queue;
 
 use std::{io, sync::Arc, thread, time::Duration};
 
-use plegwatch_engine::{Change, Finding};
+use plegwatch_engine::{Change, Finding, explain::ExitView};
 use tracing::{Level, info, warn};
 use tracing_subscriber::{Layer as _, filter::Targets, fmt, layer::SubscriberExt as _, util::SubscriberInitExt as _};
 
@@ -49,6 +49,22 @@ impl Log {
     /// Waits a moment for what is queued.
     pub fn finish(self) {
         self.0.flush_within(FLUSH_DEADLINE);
+    }
+}
+
+pub fn ended(ExitView { namespace, pod, pod_uid, death }: &ExitView) {
+    if !death.reason.is_ordinary() || death.grace_ran_out {
+        info!(
+            reason = death.reason.as_str(),
+            namespace,
+            pod,
+            pod_uid = pod_uid.to_string(),
+            container = death.container,
+            container_id = String::from(death.container_id),
+            exit_code = death.exit_code,
+            "container ended: it {}",
+            plain(&death.description)
+        );
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use plegwatch_engine::{Change, Engine, Finding, Observation, Sample};
-use plegwatch_metrics::catalogue::FINDINGS;
+use plegwatch_engine::{Change, Engine, Finding, Observation, Sample, explain::ExitView};
+use plegwatch_metrics::catalogue::{ENDS, FINDINGS};
 use plegwatch_recording as recording;
 use tracing::debug;
 
@@ -55,6 +55,11 @@ impl Sinks for Outlets {
             self.agent.metrics.add(&FINDINGS, &[finding.kind.as_str()], 1.0);
         }
         logging::finding(change, finding);
+    }
+
+    fn ended(&mut self, exit: &ExitView) {
+        self.agent.metrics.add(&ENDS, &[exit.death.reason.as_str()], 1.0);
+        logging::ended(exit);
     }
 
     fn lost(&mut self, stage: Stage) {

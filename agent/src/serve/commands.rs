@@ -6,8 +6,10 @@ use std::{
     os::unix::fs::{DirBuilderExt as _, FileTypeExt as _, PermissionsExt as _},
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
+use plegwatch_engine::PodName;
 use serde::Serialize;
 use tokio::{
     io::{AsyncBufReadExt as _, AsyncReadExt as _, AsyncWriteExt as _, BufReader},
@@ -25,6 +27,10 @@ use crate::{
 
 const MAX_CLIENTS: usize = 8;
 const MAX_REQUEST_BYTES: u64 = 4096;
+
+/// A read of `/proc` can hang, and an answer without it is better than none.
+const LOOK_PATIENCE: Duration = Duration::from_secs(2);
+const LOOK_POLL: Duration = Duration::from_millis(5);
 
 /// Takes its file with it, and its folder if that is its own and empty.
 struct Socket {
@@ -102,7 +108,12 @@ async fn converse(agent: Arc<Agent>, mut stream: UnixStream) -> io::Result<()> {
             };
             reply(&mut stream, Ok(findings)).await
         }
+        Ok(Request::Exits { pod, since }) => {
+            let exits = agent.engine.lock().exits(pod.as_ref(), since, clock::now());
+            reply(&mut stream, Ok(exits)).await
+        }
         Ok(Request::Explain(pod)) => {
+            look_closer(&agent, pod.as_ref()).await;
             let explanation = Explanation::of(&agent.engine.lock(), &node, pod.as_ref(), clock::now());
             reply(&mut stream, explanation).await
         }
@@ -115,6 +126,18 @@ async fn converse(agent: Arc<Agent>, mut stream: UnixStream) -> io::Result<()> {
             Ok(())
         }
         Err(_) => refuse(&mut stream, "the agent does not know this command: use the binary that it runs").await,
+    }
+}
+
+/// The answers reach the engine as observations, so a bundle holds them too.
+async fn look_closer(agent: &Agent, pod: Option<&PodName>) {
+    let Some(ask) = agent.ask.get() else { return };
+    let (asked, mut queries) = (clock::now(), agent.engine.lock().closer_look(pod));
+    queries.retain(|query| ask(asked, query.clone()));
+    while !queries.is_empty() && clock::now() - asked < LOOK_PATIENCE {
+        time::sleep(LOOK_POLL).await;
+        let engine = agent.engine.lock();
+        queries.retain(|query| !engine.has_answer(query, asked));
     }
 }
 

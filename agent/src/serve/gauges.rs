@@ -3,7 +3,8 @@
 use std::fs;
 
 use plegwatch_engine::{
-    ContainerPhase, Engine, ExitCause, Kind, Layer, OffsetField, Pleg, Source, Transition, Unjudged, Verb,
+    ContainerPhase, Engine, ExitCause, Kind, Layer, OffsetField, Pleg, PodStage, Reason, Source, Transition, Unjudged,
+    Verb,
 };
 use plegwatch_metrics::{Store, catalogue::*};
 
@@ -28,6 +29,7 @@ pub fn declare(metrics: &Store) {
     }
     let by_one_label: [(_, Vec<_>); _] = [
         (&EXITS, ExitCause::ALL.iter().map(|cause| cause.as_str()).collect()),
+        (&ENDS, Reason::ALL.iter().map(|reason| reason.as_str()).collect()),
         (&TIMESTAMP_OFFSET, OffsetField::ALL.iter().map(|field| field.as_str()).collect()),
         (&CONTAINER_PHASE, ContainerPhase::ALL.iter().map(|phase| phase.as_str()).collect()),
         (&FINDINGS, Kind::ALL.iter().map(|kind| kind.as_str()).collect()),
@@ -75,6 +77,9 @@ fn node(engine: &Engine, metrics: &Store) {
     }
     for verb in Verb::ALL {
         metrics.set(&OLDEST_CALL, &[verb.as_str()], engine.oldest_call(*verb, now).as_secs_f64());
+    }
+    for stage in PodStage::ALL {
+        metrics.set(&OLDEST_STAGE, &[stage.as_str()], engine.oldest_in_stage(*stage, now).as_secs_f64());
     }
     metrics.set(&RELIST_AGE, &[], engine.relist_age(now).as_secs_f64());
     for source in Source::ALL {

@@ -28,6 +28,7 @@ pub struct LiveSources {
     pub(super) questions: Questions,
 }
 
+#[derive(Clone)]
 pub(super) struct Questions {
     pub kernel: mpsc::Sender<Asked<kernel::Question>>,
     pub kubelet: mpsc::Sender<Asked<Goroutine>>,
@@ -59,7 +60,7 @@ impl Sources for LiveSources {
 }
 
 impl Questions {
-    fn put(&self, asked: Instant, query: Query) -> bool {
+    pub fn put(&self, asked: Instant, query: Query) -> bool {
         match query {
             Query::Kernel { id, pod } => self.kernel.try_send((asked, kernel::Question::Presence(id, pod))).is_ok(),
             Query::Inspect(id) => self.kernel.try_send((asked, kernel::Question::Inspect(id))).is_ok(),

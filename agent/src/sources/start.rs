@@ -51,6 +51,8 @@ pub fn start(agent: &Arc<Agent>, options: &RunOptions, loader: Loader) -> io::Re
         pod_resources: starter.pod_resources()?,
         kernel: starter.kernel()?,
     };
+    let for_commands = questions.clone();
+    _ = agent.ask.set(Box::new(move |asked, query| for_commands.put(asked, query)));
     Ok(LiveSources {
         agent: Arc::clone(agent),
         inbox: Inbox::new(news, readings, Health::new(starter.threads)),

@@ -15,7 +15,7 @@ const FREEZES: [Duration; 3] = [Duration::from_secs(3), Duration::from_secs(3), 
 const MOST_ROUNDS: usize = 8;
 
 #[test]
-fn freezes_open_no_finding_and_hide_none_and_a_long_hook_is_promised_none() -> Result<()> {
+fn freezes_open_no_finding_and_hide_none_and_a_long_hook_is_not_the_apis_fault() -> Result<()> {
     let node = Node::builder("1.34.3").start()?;
     let steady = Agent::on(&node).watch()?;
     let frozen = Agent::on(&node).beside_others().logging_observations().watch()?;
@@ -33,8 +33,10 @@ fn freezes_open_no_finding_and_hide_none_and_a_long_hook_is_promised_none() -> R
     frozen.thaw()?;
     frozen.wait_for_observation("/late", |_| true)?;
     steady.outlast_stale_after()?;
-    frozen.assert_only(&[])?;
-    steady.assert_only(&[])?;
+    for agent in [&frozen, &steady] {
+        agent.wait_for_finding("pod_stuck")?.assert_evidence(json!({ "stage": "post_start" }))?;
+        agent.assert_only(&["pod_stuck"])?;
+    }
 
     kill_behind_a_stopped_shim(&node, "victim")?;
     let round = || {
@@ -46,7 +48,7 @@ fn freezes_open_no_finding_and_hide_none_and_a_long_hook_is_promised_none() -> R
         })
     };
     let mut rounds = 0;
-    while frozen.findings()?.is_empty() {
+    while frozen.findings()?.iter().all(|finding| finding.kind != "stale_runtime") {
         ensure!(rounds < MOST_ROUNDS, "nothing was found in {rounds} rounds of freezes");
         round()?;
         rounds += 1;
@@ -57,13 +59,13 @@ fn freezes_open_no_finding_and_hide_none_and_a_long_hook_is_promised_none() -> R
         let finding = agent.wait_for_finding("stale_runtime")?;
         finding.assert_on_container(&node, "victim", MAIN)?;
         assert!(finding.open, "{finding:#?}");
-        agent.assert_sole(&finding)?;
+        agent.assert_only(&["pod_stuck", "stale_runtime"])?;
         assert_eq!(json(&agent, &["explain", "victim"])?["verdict"]["healthy"], false);
     }
     Ok(())
 }
 
-/// The API waits for the hook, so it is not behind, and no finding will come of it.
+/// The API waits for the hook, so it is not behind.
 fn outlast_a_hook(agent: &Agent, pod: &str) -> Result<()> {
     for _ in 0..7 {
         agent.wait_for_relists(2)?;

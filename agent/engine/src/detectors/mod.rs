@@ -4,6 +4,9 @@ mod check;
 mod clock_step;
 mod duplicate_container;
 mod exit_misreported;
+mod kubelet_stuck;
+mod leak;
+mod pod_stuck;
 mod relist_stalled;
 mod runtime_call_stuck;
 mod stale;
@@ -11,6 +14,7 @@ mod stale_api;
 mod stale_cache;
 mod stale_pod_resources;
 mod stale_runtime;
+mod status_conflict;
 mod status_regression;
 mod status_resync_loop;
 mod unit_mismatch;
@@ -36,6 +40,8 @@ macro_rules! registry {
 // A kind comes before those that usually explain it. Where two findings could explain each other, the later kind wins.
 registry! {
     UnitMismatch = "unit_mismatch" in unit_mismatch,
+    Leak = "leak" in leak,
+    PodStuck = "pod_stuck" in pod_stuck,
     StaleCache = "stale_cache" in stale_cache,
     StaleRuntime = "stale_runtime" in stale_runtime,
     StaleApi = "stale_api" in stale_api,
@@ -44,6 +50,8 @@ registry! {
     DuplicateContainer = "duplicate_container" in duplicate_container,
     StatusRegression = "status_regression" in status_regression,
     StalePodResources = "stale_pod_resources" in stale_pod_resources,
+    StatusConflict = "status_conflict" in status_conflict,
+    KubeletStuck = "kubelet_stuck" in kubelet_stuck,
     RelistStalled = "relist_stalled" in relist_stalled,
     RuntimeCallStuck = "runtime_call_stuck" in runtime_call_stuck,
     ExitMisreported = "exit_misreported" in exit_misreported,

@@ -18,11 +18,11 @@ pub const DETECTOR: Detector = Detector {
     severity: Severity::Critical,
     title: "A call from the kubelet to the runtime is stuck",
     opens_when: "a call of the kubelet's is overdue, counted across its retries",
-    quiet_on: "image pulls, execs, stops within their grace period",
+    quiet_on: "image pulls, execs (see `pod_stuck`), stops within their grace period",
     closes: Closes::When("the call ends"),
     needs: &[Need::Probes(ProbeGroup::Calls)],
     also_uses: &[],
-    causes: obstacle::CAUSES,
+    causes: obstacle::causes![],
     // A pod's containers share a shim.
     explained_by: &[
         Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },

@@ -8,6 +8,7 @@ use crate::{
     finding::Cause,
     names::Layer,
     observation::{Presence, State},
+    obstacle::Obstacle,
     output::Query,
     time::{Instant, Span},
     world::{
@@ -53,6 +54,22 @@ pub fn suspect<'a>(
         evidence: Vec::new(),
     };
     (fault, confirmation)
+}
+
+pub const SHIM_DIED: Cause =
+    Cause::new("shim_died", "the container's shim or conmon has died, and nothing reports on it");
+
+/// A container whose shim has died is out of the runtime's reach.
+pub fn orphaned(world: &World, container: &Container) -> Option<Obstacle> {
+    let death = world.pods.get(&container.pod)?.progress.shim_death.as_ref()?;
+    container.life.created.filter(|created| created.instant() < death.at)?;
+    let next_step = match container.life.pid.filter(|_| container.life.is_running()) {
+        Some(pid) => format!(
+            "The runtime cannot stop it any more. Check it with `ps -fp {pid}`, and end it with `kill -KILL {pid}`."
+        ),
+        None => "Nothing is left to report the exit. Restarting the runtime makes it look for itself.".to_owned(),
+    };
+    Some(Obstacle { cause: SHIM_DIED, what: death.to_string(), next_step })
 }
 
 pub fn says(container: &Container, layer: Layer) -> String {

@@ -21,7 +21,7 @@ pub const DETECTOR: Detector = Detector {
     needs: &[Need::KERNEL, Need::API, Need::Probes(ProbeGroup::Cache), Need::Probes(ProbeGroup::Syncs)],
     also_uses: &[],
     causes: &[],
-    explained_by: &[],
+    explained_by: &[Link { kind: Kind::KubeletStuck, applies: |_, _| true }],
     check: Check::Container(check),
 };
 

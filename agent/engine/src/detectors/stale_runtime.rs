@@ -26,7 +26,7 @@ pub const DETECTOR: Detector = Detector {
     closes: Closes::When("it catches up"),
     needs: &[Need::KERNEL, Need::RUNTIME],
     also_uses: &[],
-    causes: obstacle::CAUSES,
+    causes: obstacle::causes![stale::SHIM_DIED],
     // A pod's containers share a shim.
     explained_by: &[
         Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
@@ -66,5 +66,5 @@ fn report(world: &World, container: &Container, truth: Truth, since: Instant) ->
          container, its shim or conmon: it is probably stopped or blocked. Confirm with `crictl inspect {}`.",
         container.id.short()
     );
-    report.held_up_by(seen.and_then(Obstacle::of))
+    report.held_up_by(stale::orphaned(world, container).or_else(|| seen.and_then(Obstacle::of)))
 }

@@ -1,5 +1,8 @@
 //! What each layer says of a pod or of the node right now.
 
+mod exits;
+mod notes;
+mod pod_state;
 mod verdict;
 mod views;
 
@@ -7,13 +10,15 @@ use std::time::Duration;
 
 use self::verdict::Scope;
 pub use self::views::*;
+pub use crate::world::exits::{EXITS_KEPT, EXITS_KEPT_OF_ONE_CONTAINER};
 use crate::{
     Engine,
     finding::Finding,
     names::{Layer, PodName, PodUid},
-    observation::State,
-    time::{Instant, Span},
-    world::{World, container::Container, exits::Death, truth::Truth},
+    observation::{Goroutine, ProbeGroup, State},
+    output::Query,
+    time::Instant,
+    world::{World, container::Container, coverage::Need, truth::Truth},
 };
 
 fn seconds(span: Duration) -> f64 {
@@ -21,6 +26,23 @@ fn seconds(span: Duration) -> f64 {
 }
 
 impl Engine {
+    /// What is worth asking the sources before a pod, or the node, is explained.
+    pub fn closer_look(&self, name: Option<&PodName>) -> Vec<Query> {
+        let world = &self.world;
+        let pods = world.pods.iter().filter(|(_, pod)| name.is_some() && pod.name.as_ref() == name);
+        let of_pods =
+            pods.flat_map(|(uid, _)| [Query::Stack(Goroutine::Worker(uid.clone())), Query::InspectPod(uid.clone())]);
+        let can_answer = |query: &Query| match query {
+            Query::Stack(_) => world.coverage.has(Need::Probes(ProbeGroup::Stacks)),
+            _ => world.coverage.is_up(query.source()),
+        };
+        of_pods.chain([Query::Stack(Goroutine::SyncLoop)]).filter(can_answer).collect()
+    }
+
+    pub fn has_answer(&self, query: &Query, asked: Instant) -> bool {
+        self.world.answer_to(query).is_some_and(|answer| answer.asked >= asked)
+    }
+
     /// `None` for a pod that the engine knows nothing of.
     pub fn explain_pod(&self, name: &PodName, now: Instant) -> Option<PodExplanation> {
         let world = &self.world;
@@ -29,7 +51,7 @@ impl Engine {
         let mut containers: Vec<_> =
             uids.iter().flat_map(|uid| world.containers_of(uid)).filter(|known| known.name().is_some()).collect();
         containers.sort_by_key(|container| (container.name(), container.life.created.map(|created| created.instant())));
-        let deaths = self.deaths_of(name, &containers, now);
+        let deaths = self.last_deaths(name, now);
         let is_its = |finding: &Finding| {
             finding.namespace.as_ref() == Some(&name.namespace) && finding.pod.as_ref() == Some(&name.name)
         };
@@ -44,11 +66,12 @@ impl Engine {
         Some(PodExplanation {
             namespace: name.namespace.clone(),
             pod: name.name.clone(),
+            stage: self.stage_view(current, now),
             verdict: self.verdict(Scope::Pod(current), &findings, &containers, now),
             containers: containers.iter().map(|container| container_view(world, container, now)).collect(),
             deaths,
             calls: self.call_views(now, |uid| uid.is_some_and(|uid| uids.contains(&uid))),
-            notes: containers.iter().filter_map(|container| inner_oom_note(container, now)).collect(),
+            notes: self.notes(current, &containers, !findings.is_empty(), now),
             findings,
         })
     }
@@ -92,23 +115,6 @@ impl Engine {
         findings
     }
 
-    fn deaths_of(&self, name: &PodName, containers: &[&Container], now: Instant) -> Vec<DeathView> {
-        let view = |container: &str, id, at, death: &Death| DeathView {
-            container: container.to_owned(),
-            container_id: id,
-            at: self.world.date(at),
-            age_seconds: seconds(now - at),
-            cause: death.cause(),
-            exit_code: death.status.exit_code(),
-            description: death.to_string(),
-        };
-        let noted = self.world.exits.0.iter().filter(|exit| exit.pod.as_ref() == Some(name));
-        let fresh = containers.iter().filter(|container| !container.life.death_noted).filter_map(|container| {
-            Some(view(container.name()?, container.id, container.life.end?.instant(), &Death::of(&container.life)?))
-        });
-        noted.map(|noted| view(&noted.container, noted.id, noted.at, &noted.death)).chain(fresh).collect()
-    }
-
     fn call_views(&self, now: Instant, wanted: impl Fn(Option<&PodUid>) -> bool) -> Vec<CallView> {
         let views = self.world.calls.unfinished().filter_map(|(key, attempts)| {
             let about = self.world.about_call(key);
@@ -122,17 +128,6 @@ impl Engine {
         });
         views.collect()
     }
-}
-
-fn inner_oom_note(container: &Container, now: Instant) -> Option<String> {
-    let kill = container.life.child_oom.as_ref().filter(|kill| kill.inner_cgroup().is_some())?;
-    Some(format!(
-        "{} ago the OOM killer took {} of container {}{}. The workload set that limit itself, and Kubernetes did not.",
-        Span(now - kill.at),
-        kill.victim,
-        container.name()?,
-        kill.limit_text()
-    ))
 }
 
 fn container_view(world: &World, container: &Container, now: Instant) -> ContainerView {

@@ -5,9 +5,10 @@ use std::time::Duration;
 use super::Verdict;
 use crate::{
     Engine,
+    detectors::Kind,
     finding::{Finding, Severity},
     names::{Layer, PodUid},
-    observation::{Phase, State},
+    observation::State,
     obstacle::Obstacle,
     subject::Subject,
     time::{Instant, Span},
@@ -22,7 +23,7 @@ pub enum Scope<'a> {
 }
 
 impl Verdict {
-    fn new(healthy: Option<bool>, summary: impl Into<String>, next_step: impl Into<String>) -> Self {
+    pub(super) fn new(healthy: Option<bool>, summary: impl Into<String>, next_step: impl Into<String>) -> Self {
         Self { healthy, summary: summary.into(), next_step: Some(next_step.into()).filter(|step| !step.is_empty()) }
     }
 }
@@ -43,11 +44,13 @@ impl Engine {
             let step = "The agent is starved or stuck. Save `plegwatch bundle`, then restart it.";
             return Verdict::new(found.and(Some(false)), summary, step);
         }
-        let of_the_pod = || if let Scope::Pod(pod) = scope { self.pod_trouble(pod, containers, now) } else { None };
+        let pod = if let Scope::Pod(pod) = scope { Some(pod) } else { None };
         found
+            .or_else(|| self.held_up(pod??, containers, now))
             .or_else(|| self.layer_behind(containers, now))
+            .or_else(|| self.node_fault())
             .or_else(|| self.unjudged_container(containers))
-            .or_else(of_the_pod)
+            .or_else(|| self.pod_trouble(pod?, containers, now))
             .or_else(|| self.out_of_view(scope, containers))
             .or_else(|| self.node_trouble(scope, now))
             .unwrap_or_else(|| Verdict::new(Some(true), "every layer agrees with the kernel", ""))
@@ -107,37 +110,6 @@ impl Engine {
         ))
     }
 
-    /// The layers may agree on a pod that is not well.
-    fn pod_trouble(&self, pod: Option<(&PodUid, &Pod)>, containers: &[&Container], now: Instant) -> Option<Verdict> {
-        let world = &self.world;
-        let Some(api) = pod.and_then(|(_, pod)| pod.api.as_ref()) else {
-            let is_gone = self.is_up(Layer::Api.source());
-            return is_gone.then(|| Verdict::new(None, "the API has no such pod on this node", ""));
-        };
-        let describe = "`kubectl describe pod` has its events.";
-        if api.terminating {
-            let shown_running = |container: &&&Container| container.api.state == Some(State::Running);
-            let ends = containers.iter().filter(shown_running).filter_map(|container| container.life.end);
-            let dead_for = ends.map(|end| now - end.instant()).max().filter(|age| *age > world.stale_after);
-            return Some(match dead_for {
-                Some(age) => {
-                    let summary =
-                        format!("it is stuck terminating: its container ended {} ago, and is shown running", Span(age));
-                    Verdict::new(Some(false), summary, describe)
-                }
-                None => Verdict::new(None, "it is being deleted", ""),
-            });
-        }
-        match (api.summary.phase, &api.details) {
-            (Phase::Succeeded, _) => None,
-            (Phase::Failed, _) => Some(Verdict::new(Some(false), "it has failed", describe)),
-            (_, Some(details)) => (!details.ready).then(|| Verdict::new(None, "it is not Ready", describe)),
-            (_, None) => {
-                Some(Verdict::new(None, "no layer is behind, but the recording does not say if it is Ready", ""))
-            }
-        }
-    }
-
     fn out_of_view(&self, scope: Scope<'_>, containers: &[&Container]) -> Option<Verdict> {
         let is_hidden = |layer: &&Layer| {
             let unheard = |container: &&Container| {
@@ -164,15 +136,22 @@ impl Engine {
     }
 
     /// With the node's software stuck, the next change of any pod would go unnoticed.
-    fn node_trouble(&self, scope: Scope<'_>, now: Instant) -> Option<Verdict> {
+    fn node_fault(&self) -> Option<Verdict> {
+        let root = self.node_wide_root()?;
+        let summary =
+            format!("nothing is known to be wrong with the pod itself, but its node has a fault: {}", root.summary);
+        Some(Verdict::new(None, summary, &root.next_step))
+    }
+
+    pub(super) fn node_wide_root(&self) -> Option<&Finding> {
         let ledger = &self.runner.ledger;
-        let mut of_the_node = ledger.open.iter().filter(|((subject, _), _)| matches!(subject, Subject::Node(_)));
-        if let Some((_, open)) = of_the_node.find(|(_, open)| open.finding.severity == Severity::Critical) {
-            let root =
-                ledger.open_findings().find(|root| Some(root.id) == open.finding.caused_by).unwrap_or(&open.finding);
-            let summary = format!("nothing is wrong with the pod yet, but its node has a fault: {}", root.summary);
-            return Some(Verdict::new(None, summary, &root.next_step));
-        }
+        let of_the_node = ledger.open.iter().filter(|((subject, _), _)| matches!(subject, Subject::Node(_)));
+        let fault =
+            of_the_node.map(|(_, open)| &open.finding).find(|finding| finding.severity == Severity::Critical)?;
+        Some(ledger.open_findings().find(|root| Some(root.id) == fault.caused_by).unwrap_or(fault))
+    }
+
+    fn node_trouble(&self, scope: Scope<'_>, now: Instant) -> Option<Verdict> {
         let concerns = |subject: &Subject, pod: Option<&PodUid>| match scope {
             Scope::Pod(own) => matches!(subject, Subject::Node(_)) || (pod.is_some() && pod == own.map(|(uid, _)| uid)),
             Scope::Node => true,
@@ -182,7 +161,9 @@ impl Engine {
             attempts.is_some_and(|attempts| now < attempts.overdue_at(Duration::ZERO))
         };
         let suspects = self.runner.suspects().filter(|((subject, kind), pod, _)| {
-            kind.detector().severity == Severity::Critical && concerns(subject, *pod) && !is_within_grace(subject)
+            (kind.detector().severity == Severity::Critical || *kind == Kind::PodStuck)
+                && concerns(subject, *pod)
+                && !is_within_grace(subject)
         });
         if let Some(((_, kind), _, since)) = suspects.min_by_key(|(.., since)| *since) {
             let summary = format!("it is too early to tell: for {} there have been signs of {kind}", Span(now - since));

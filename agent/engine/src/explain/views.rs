@@ -8,7 +8,7 @@ use crate::{
     names::{ContainerId, Layer, PodUid},
     observation::{Method, State},
     output::{ExitCause, Pleg},
-    world::truth::Unjudged,
+    world::{ends::Reason, stage::Stage, truth::Unjudged},
 };
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,7 @@ pub struct Verdict {
 pub struct PodExplanation {
     pub namespace: String,
     pub pod: String,
+    pub stage: StageView,
     pub containers: Vec<ContainerView>,
     /// The latest of each container.
     pub deaths: Vec<DeathView>,
@@ -32,6 +33,16 @@ pub struct PodExplanation {
     pub verdict: Verdict,
     /// Its open findings, and their causes first.
     pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct StageView {
+    pub name: Stage,
+    /// For how long it is known to have been there.
+    pub age_seconds: f64,
+    pub waiting_for: Option<String>,
+    /// Its worker's functions, the innermost first, and then a line for each goroutine that the worker has started.
+    pub stack: Vec<String>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -54,13 +65,25 @@ pub struct LayerView {
     pub behind_seconds: Option<f64>,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ExitView {
+    pub namespace: Option<String>,
+    pub pod: Option<String>,
+    pub pod_uid: PodUid,
+    #[serde(flatten)]
+    pub death: DeathView,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeathView {
     pub container: String,
     pub container_id: ContainerId,
     pub at: String,
     pub age_seconds: f64,
     pub cause: ExitCause,
+    pub reason: Reason,
+    /// The kubelet asked it to stop, and it had to be killed.
+    pub grace_ran_out: bool,
     pub exit_code: i32,
     pub description: String,
 }

@@ -40,7 +40,8 @@ impl Intake<'_> {
         let uid = &served.uid;
         let Some(pod) = self.pod(uid) else { return };
         pod.name = Some(served.name.clone());
-        if let Some(before) = pod.api.replace(served.clone()).filter(|before| before != served) {
+        let before = pod.api.replace(served.clone());
+        if let Some(before) = before.as_ref().filter(|before| *before != served) {
             pod.reconciles.iter_mut().for_each(|streak| streak.count = 0);
             // A static pod's new mirror starts from a blank status.
             if before.mirror_uid == served.mirror_uid {
@@ -60,15 +61,19 @@ impl Intake<'_> {
         });
         self.api_lists(uid, &served.containers, at);
         self.touch_pod(uid);
+        self.status_served(before.as_ref(), served, at);
     }
 
     fn api_dropped(&mut self, uid: &PodUid, at: Instant) {
         let Some(pod) = self.world.pods.get_mut(uid) else { return };
-        pod.api = None;
+        if pod.api.take().is_some_and(|api| api.mirror_uid.is_none()) {
+            pod.progress.deleted.get_or_insert(at);
+        }
         // A deletion is no news of an exit: a forced one comes before it.
         self.world.update_containers_of(uid, |container| container.api.state = None);
         self.api_lists(uid, &[], at);
         self.touch_pod(uid);
+        self.touch_loops();
     }
 
     fn api_lists(&mut self, uid: &PodUid, listed: &[ApiContainer], at: Instant) {

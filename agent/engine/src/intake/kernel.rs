@@ -5,12 +5,13 @@ use std::{collections::BTreeSet, time::Duration};
 use super::Intake;
 use crate::{
     names::{ContainerId, Layer, PodUid},
-    observation::{KernelEvent, Presence, Resident, Target},
+    observation::{ExitStatus, KernelEvent, Presence, Resident, Target},
     subject::Subject,
     time::Instant,
     world::{
         Answered,
         life::{Life, Moment, OomKill},
+        progress::ShimDeath,
         threads::ThreadSnapshot,
     },
 };
@@ -62,12 +63,26 @@ impl Intake<'_> {
                 };
                 if id.is_none_or(is_wanted) {
                     let answered = Answered { asked: *asked, at };
-                    self.world.threads.insert(*id, ThreadSnapshot { answered, inspection: inspection.clone() });
+                    self.world.threads.entry(*id).or_default().renew(answered, inspection);
                     self.touch_calls();
                     self.touch(id.map_or(Subject::Node(Layer::Cache), Subject::Container));
                 }
             }
-            KernelEvent::ShimExited { .. } | KernelEvent::PodInspected { .. } => {}
+            KernelEvent::ShimExited { status: ExitStatus::Code(_), last_signal: None, .. } => {}
+            KernelEvent::ShimExited { pod, shim, status, last_signal } => {
+                let death = ShimDeath { at, shim: shim.clone(), status: *status, last_signal: last_signal.clone() };
+                self.world.pods.entry(pod.clone()).and_modify(|pod| pod.progress.shim_death = Some(death));
+                self.touch_pod(pod);
+            }
+            KernelEvent::PodInspected { asked, pod, inspection } => {
+                let seen = ThreadSnapshot {
+                    answered: Answered { asked: *asked, at },
+                    inspection: inspection.clone(),
+                    read_at: at,
+                };
+                self.world.pods.entry(pod.clone()).and_modify(|pod| pod.progress.inspection = Some(seen));
+                self.touch(Subject::Pod(pod.clone()));
+            }
             KernelEvent::Census { asked, containers } => self.take_census(*asked, containers, at),
             KernelEvent::Checked { asked, id, presence } => {
                 let Some(container) = self.world.containers.get_mut(id) else { return };

@@ -9,6 +9,7 @@ use crate::{
     subject::Subject,
     time::Instant,
     world::{
+        Answered,
         coverage::Need,
         pleg::PlegState,
         pod::{CacheHistory, Streak},
@@ -61,12 +62,18 @@ impl Intake<'_> {
                 self.touch_calls();
                 self.touch(PLEG);
             }
-            KubeletEvent::CallFailed { method, began, .. } => {
+            KubeletEvent::CallFailed { method, began, target, error } => {
+                if let Some(target) = target.as_ref().filter(|_| at - *began < self.world.stale_after / 4) {
+                    self.refused(*method, target, error.as_ref(), at);
+                }
                 self.world.relists.call_failed(*method);
                 self.world.calls.failed(*method, *began, at, self.world.stale_after);
                 self.touch_calls();
             }
-            KubeletEvent::Raised(_) | KubeletEvent::Stack { .. } => {}
+            KubeletEvent::Raised(event) => self.raised(event, at),
+            KubeletEvent::Stack { asked, of, stack } => {
+                self.stack_read(Answered { asked: *asked, at }, of, stack.as_ref())
+            }
             KubeletEvent::SyncEnded { pod } => self.sync_ended(pod, at),
             KubeletEvent::Reconcile { pod, version } => self.reconciled(pod, *version, at),
         }
@@ -106,8 +113,9 @@ impl Intake<'_> {
     fn cache_read(&mut self, uid: &PodUid, began: Instant, entry: &Entry, at: Instant) {
         self.sample(Sample::WorkerWait(at - began));
         let sees_its_end = self.world.coverage.has(Need::Probes(ProbeGroup::Syncs));
+        self.world.loops.last_dispatch = self.world.loops.last_dispatch.max(began);
         let Some(pod) = self.pod(uid) else { return };
-        (pod.read_at, pod.syncing) = (Some(at), sees_its_end);
+        (pod.read_at, pod.syncing, pod.progress.is_heard_of) = (Some(at), sees_its_end, true);
         // Returns are seen outside the cache's lock, so a read that overlaps a write may show the older entry.
         let overlapped = pod.cache.last_write.is_some_and(|write| write > began);
         if !overlapped {
@@ -123,14 +131,19 @@ impl Intake<'_> {
 
     fn sync_ended(&mut self, uid: &PodUid, at: Instant) {
         let Some(pod) = self.world.pods.get_mut(uid) else { return };
-        pod.syncing = false;
+        (pod.syncing, pod.progress.sync_ended) = (false, at);
         let read_at = pod.read_at;
+        // A whole sync has gone by in which it was not refused.
+        pod.progress.refusals.take_if(|run| read_at.is_some_and(|began| began > run.last));
         self.world.update_containers_of(uid, |container| {
             if read_at.is_some_and(|read_at| read_at >= container.cache.since) {
                 container.synced.get_or_insert(at);
             }
         });
         self.touch_pod(uid);
+        if self.world.containers_of(uid).any(|container| container.api.behind_since.is_some()) {
+            self.touch(Subject::Node(Layer::Api));
+        }
     }
 
     fn reconciled(&mut self, uid: &PodUid, version: u64, at: Instant) {

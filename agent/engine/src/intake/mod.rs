@@ -4,6 +4,7 @@ mod api;
 mod kernel;
 mod kubelet;
 mod measure;
+mod progress;
 mod runtime;
 mod upkeep;
 
@@ -18,9 +19,11 @@ use crate::{
     world::{
         Answered, ClockStep, World,
         container::Container,
+        loops::Loops,
         pleg::PlegState,
         pod::{CacheHistory, Pod},
         relists::Relists,
+        stacks::Samples,
     },
 };
 
@@ -110,9 +113,11 @@ impl Intake<'_> {
         }
         world.pleg = PlegState::new(world.pleg.gate, at);
         world.calls.interrupt(at, world.stale_after);
+        world.loops = Loops::default();
         world.units.forget(Layer::Cache);
         for pod in world.pods.values_mut() {
             (pod.cache, pod.read_at, pod.syncing) = (CacheHistory::default(), None, false);
+            pod.progress.worker = Samples::default();
         }
     }
 
@@ -154,16 +159,21 @@ impl Intake<'_> {
         self.touched.push_back(subject);
     }
 
-    /// A pod and its containers.
+    /// A pod, its containers, and any that they may be copies of.
     fn touch_pod(&mut self, uid: &PodUid) {
-        self.touched.extend(self.world.containers_of(uid).map(|container| Subject::Container(container.id)));
+        let containers =
+            std::iter::once(uid).chain(self.world.other_versions(uid)).flat_map(|uid| self.world.containers_of(uid));
+        self.touched.extend(containers.map(|container| Subject::Container(container.id)));
         self.touch(Subject::Pod(uid.clone()));
     }
 
-    /// With the node, whose relists wait for them.
+    /// With their pods, and the node, whose relists wait for them.
     fn touch_calls(&mut self) {
         if !self.world.calls.0.is_empty() {
-            self.touched.extend(self.world.calls.0.keys().cloned().map(Subject::Call));
+            for call in self.world.calls.0.keys().cloned().map(Subject::Call) {
+                let pod = self.world.pod_of(&call).map(Subject::Pod);
+                self.touched.extend(std::iter::once(call).chain(pod));
+            }
             self.touch(Subject::Node(Layer::Cache));
         }
     }

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use super::Intake;
 use crate::{
+    explain::ExitView,
     names::{ContainerId, Layer, PodUid, Source},
     observation::{State, Target},
-    output::Sample,
+    output::{Output, Sample},
     subject::{CallKey, Subject},
     time::Instant,
     timers::Alarm,
@@ -14,14 +15,18 @@ use crate::{
         LONGEST_DOUBT, World,
         calls::Attempts,
         container::Container,
-        exits::{Death, Exit, SETTLING},
-        pod::Streak,
+        exits::SETTLING,
+        pod::{Pod, Streak},
+        progress::Refusals,
         truth::Truth,
     },
 };
 
 /// How long a record outlives its subject, for news that comes late.
 const LINGER: Duration = Duration::from_secs(15);
+
+/// Twice the longest pause between two looks at a pod.
+const LOOKED_AT_EVERY: Duration = Duration::from_secs(600);
 
 const MAX_HANDLERS: usize = 64;
 
@@ -30,7 +35,10 @@ impl Intake<'_> {
     pub fn keep_up(&mut self, subject: &Subject, alarm: &mut Alarm) {
         match subject {
             Subject::Node(_) => {}
-            Subject::Pod(uid) => self.keep_up_pod(uid, alarm),
+            Subject::Pod(uid) => {
+                self.keep_up_progress(uid, alarm);
+                self.keep_up_pod(uid, alarm);
+            }
             Subject::Call(key) => self.keep_up_call(key, alarm),
             Subject::Container(id) => {
                 self.measure(*id);
@@ -78,19 +86,16 @@ impl Intake<'_> {
     fn note_exit(&mut self, id: ContainerId, alarm: &mut Alarm) {
         let world = &*self.world;
         let Some(container) = world.containers.get(&id).filter(|container| !container.life.death_noted) else { return };
-        let (Some(name), Some(end), Some(death)) = (container.name(), container.life.end, Death::of(&container.life))
-        else {
-            return;
-        };
-        let at = end.instant();
-        alarm.set(at + SETTLING);
+        let Some(exit) = world.exit_of(container) else { return };
+        alarm.set(exit.at + SETTLING);
         // Under such a handler, a process that ends may only be a container that is put to sleep.
-        if world.now < at + SETTLING || world.is_sandboxed(&container.pod) {
+        if world.now < exit.at + SETTLING || world.is_sandboxed(&container.pod) {
             return;
         }
-        let (pod_uid, pod) = (container.pod.clone(), world.about_pod(&container.pod).pod);
-        let exit = Exit { pod_uid, pod, container: name.to_owned(), id, at, death };
-        self.sample(Sample::Exit(exit.death.cause()));
+        self.outputs.push(Output::Ended(Box::new(ExitView::of(&exit, world, world.now))));
+        if container.start_failure.is_none() {
+            self.sample(Sample::Exit(exit.death.cause()));
+        }
         self.world.exits.add(exit);
         self.world.containers.entry(id).and_modify(|container| container.life.death_noted = true);
     }
@@ -121,8 +126,9 @@ impl Intake<'_> {
             alarm.set(silent_since + Streak::BROKEN_AFTER);
         }
         if pod.containers.is_empty() && pod.api.is_none() && pod.reconciles.is_none() {
-            alarm.set(pod.touched + LINGER);
-            if now >= pod.touched + LINGER {
+            let until = pod_kept_until(world, uid);
+            alarm.set(until);
+            if now >= until {
                 world.pods.remove(uid);
             }
         }
@@ -149,6 +155,22 @@ impl Intake<'_> {
             self.touch(Subject::Container(*id));
         }
     }
+}
+
+/// For a pod with no container and no API object. It is kept while anything is seen to be left of it.
+fn pod_kept_until(world: &World, uid: &PodUid) -> Instant {
+    let Some(Pod { progress, touched, .. }) = world.pods.get(uid) else { return Instant::default() };
+    let at_work =
+        world.worker_stack(uid).and(progress.worker.stack.as_ref()).map(|(asked, _)| *asked + LOOKED_AT_EVERY);
+    let remains = progress.gone.map(|gone| match &progress.inspection {
+        Some(seen) if seen.answered.asked >= gone && seen.inspection.has_remains() => {
+            seen.answered.at + LOOKED_AT_EVERY
+        }
+        Some(seen) if seen.answered.asked >= gone => Instant::default(),
+        _ => gone + LINGER,
+    });
+    let refused = progress.refusals.as_ref().map(|run| run.last + Refusals::BROKEN_AFTER);
+    [at_work, remains, refused].into_iter().flatten().fold(*touched + LINGER, Instant::max)
 }
 
 fn kept_until(world: &World, container: &Container) -> Instant {

@@ -3,14 +3,18 @@
 use std::time::Duration;
 
 use crate::{
-    names::Layer,
-    observation::{State, Target},
+    names::{Layer, PodUid},
+    observation::{Goroutine, Inspection, ProbeGroup, State, Target},
     output::Query,
     subject::{CallKey, Subject},
     time::Instant,
     world::{
         Answered, World,
         container::{Container, Reply, Role},
+        coverage::Need,
+        loops::BACKLOG,
+        pod::Pod,
+        stage::Stage,
     },
 };
 
@@ -22,6 +26,7 @@ const PROMPT: Pauses = (Duration::from_millis(50), Duration::from_secs(5));
 const STEADY: Pauses = (Duration::from_secs(5), Duration::from_secs(5));
 const SLOWING: Pauses = (Duration::from_secs(5), Duration::from_secs(300));
 const IDLE: Pauses = (Duration::from_secs(30), Duration::from_secs(300));
+const AFTER_TEARDOWN: Pauses = (Duration::from_secs(10), Duration::from_secs(300));
 const AT_ONCE: Pauses = (Duration::ZERO, Duration::ZERO);
 const EXITING: Pauses = (Duration::from_secs(10), Duration::from_secs(10));
 
@@ -32,7 +37,9 @@ pub fn questions(world: &World, subject: &Subject, ask: &mut impl FnMut(Query, I
             world.containers.get(id).into_iter().for_each(|known| of_container(world, known, ask))
         }
         Subject::Call(key) => of_call(world, key, ask),
-        Subject::Node(_) | Subject::Pod(_) => {}
+        Subject::Pod(uid) => world.pods.get(uid).into_iter().for_each(|pod| of_pod(world, uid, pod, ask)),
+        Subject::Node(layer) if world.coverage.has(Need::Probes(ProbeGroup::Stacks)) => of_loops(world, *layer, ask),
+        Subject::Node(_) => {}
     }
 }
 
@@ -108,5 +115,50 @@ fn of_call(world: &World, key: &CallKey, ask: &mut impl FnMut(Query, Instant)) {
         for container in named.filter(|container| container.runtime_check.is_none_or(|check| check.asked < since)) {
             ask(container.runtime_query(), since);
         }
+    }
+}
+
+fn of_pod(world: &World, uid: &PodUid, pod: &Pod, ask: &mut impl FnMut(Query, Instant)) {
+    let progress = &pod.progress;
+    let mut ask_since = |query: Query, since: Instant, pauses| {
+        let due = next(since, world.answer_to(&query), pauses);
+        ask(query, due);
+    };
+    let is_at_work = world.worker_stack(uid).is_some();
+    // Its worker may have been at work since before the agent came.
+    let is_unheard =
+        pod.read_at.is_none() && !progress.worker.was_idle(progress.stage_since) && !progress.stage.is_rest();
+    if (pod.syncing || is_at_work || (is_unheard && pod.api.is_some()))
+        && world.coverage.has(Need::Probes(ProbeGroup::Stacks))
+    {
+        let since = pod.read_at.unwrap_or(world.relists.attached).max(progress.stage_since);
+        ask_since(Query::Stack(Goroutine::Worker(uid.clone())), since, SLOWING);
+    }
+    if is_at_work && progress.stage == Stage::Volumes {
+        ask_since(Query::InspectPod(uid.clone()), progress.stage_since, IDLE);
+    }
+    if let Some(gone) = progress.gone.filter(|_| !pod.syncing).map(|gone| gone.max(progress.sync_ended))
+        && world.pod_inspection(uid, gone).is_none_or(Inspection::has_remains)
+    {
+        ask_since(Query::InspectPod(uid.clone()), gone, AFTER_TEARDOWN);
+    }
+}
+
+/// A loop is looked at only once the work that passes through it has gone quiet or is waiting.
+fn of_loops(world: &World, layer: Layer, ask: &mut impl FnMut(Query, Instant)) {
+    let (loops, often) = (&world.loops, world.stale_after / 4);
+    match layer {
+        Layer::Cache => {
+            let waiting = world.unseen_pods().map(|(since, _)| since).chain(loops.sync.busy_since).min();
+            let quiet_since = loops.last_dispatch.max(world.relists.attached);
+            let (since, pause) = waiting.map_or((quiet_since, world.stale_after), |since| (since, often));
+            ask(Query::Stack(Goroutine::SyncLoop), since.max(loops.sync.latest.at) + pause);
+        }
+        Layer::Api => {
+            if let Some((since, _)) = world.status_backlog().filter(|(_, pods)| *pods >= BACKLOG) {
+                ask(Query::Stack(Goroutine::StatusWorker), since.max(loops.status.latest.at) + often);
+            }
+        }
+        Layer::Kernel | Layer::Runtime => {}
     }
 }

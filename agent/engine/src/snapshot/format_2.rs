@@ -25,11 +25,16 @@ use crate::{
         calls::{Attempts, Calls},
         container::{Claims, Container, Reply, Role},
         coverage::Coverage,
+        ends::{Reason, Why},
         exits::{Death, Exit, RecentExits},
         life::{Life, Moment, OomKill},
+        loops::Loops,
         pleg::PlegState,
         pod::{CacheHistory, Pod, Regression, Streak},
+        progress::{Overwrites, Progress, Refusals, ShimDeath},
         relists::Relists,
+        stacks::Samples,
+        stage::Stage,
         threads::ThreadSnapshot,
         units::{Claim, Field, Units, WrongUnit},
     },
@@ -38,7 +43,8 @@ use crate::{
 as_they_are!(Instant, WallTime, CriTime, Unit, ContainerId, Pid, PodName, PodUid, Source, Layer, Pleg, Field);
 as_they_are!(ApiPod, PodSummary, ReportedEnd, State, Holding, Method, Target, ProbeGroup);
 as_they_are!(ExitStatus, SignalSent, Process, Presence, Inspection, MemoryLimit);
-as_they_are!(Finding, Kind);
+as_they_are!(Stack, RaisedEvent);
+as_they_are!(Finding, Kind, Stage, Reason);
 
 record!(World as WorldForm {
     now: Instant,
@@ -52,6 +58,7 @@ record!(World as WorldForm {
     calls: Calls,
     relists: Relists,
     pleg: PlegState,
+    loops: Loops,
     units: Units,
     exits: RecentExits,
     threads: BTreeMap<Option<ContainerId>, ThreadSnapshot>,
@@ -62,7 +69,7 @@ record!(World as WorldForm {
 
 record!(Answered as AnsweredForm { asked: Instant, at: Instant, });
 record!(ClockStep as ClockStepForm { at: Instant, from: WallTime, to: WallTime, });
-record!(ThreadSnapshot as ThreadsForm { answered: Answered, inspection: Inspection, });
+record!(ThreadSnapshot as ThreadsForm { answered: Answered, inspection: Inspection, read_at: Instant, });
 
 record!(Coverage as CoverageForm {
     since: BTreeMap<Source, Instant>,
@@ -84,6 +91,8 @@ record!(Container as ContainerForm {
     kernel_check: Option<Answered>,
     runtime_check: Option<Answered>,
     runtime_reply: Option<Reply>,
+    stopping: Option<(Instant, Option<String>)>,
+    start_failure: Option<(Instant, Option<String>)>,
     reported_end: Option<ReportedEnd>,
     synced: Option<Instant>,
     changed: Instant,
@@ -148,9 +157,32 @@ record!(Pod as PodForm {
     reconciles: Option<Streak>,
     regression: Option<Regression>,
     ended: Option<Instant>,
+    progress: Progress,
     touched: Instant,
     ; containers
 });
+
+record!(Progress as ProgressForm {
+    stage: Stage,
+    stage_since: Instant,
+    is_heard_of: bool,
+    sync_ended: Instant,
+    worker: Samples,
+    inspection: Option<ThreadSnapshot>,
+    events: VecDeque<(Instant, RaisedEvent)>,
+    refusals: Option<Refusals>,
+    deleted: Option<Instant>,
+    gone: Option<Instant>,
+    shim_death: Option<ShimDeath>,
+    overwrites: Option<Overwrites>,
+});
+
+record!(Samples as SamplesForm { latest: Answered, stack: Option<(Instant, Stack)>, busy_since: Option<Instant>, });
+record!(Loops as LoopsForm { sync: Samples, status: Samples, last_dispatch: Instant, });
+record!(Refusals as RefusalsForm { method: Method, error: Option<String>, count: u32, first: Instant, last: Instant, });
+record!(ShimDeath as ShimDeathForm { at: Instant, shim: Process, status: ExitStatus, last_signal: Option<SignalSent>, });
+record!(Overwrites as OverwritesForm { manager: String, count: u32, first: Instant, last: Instant, });
+record!(Why as WhyForm { reason: Reason, detail: Option<String>, killed_after: Option<Duration>, });
 
 record!(CacheHistory as CacheForm {
     last_write: Option<Instant>,
@@ -212,6 +244,7 @@ record!(Exit as ExitForm {
     id: ContainerId,
     at: Instant,
     death: Death,
+    why: Why,
 });
 
 record!(Death as DeathForm {

@@ -32,6 +32,7 @@ impl Timelines {
             }
             _ => {}
         }
+        self.progress(event, *at, engine);
     }
 
     fn kernel(&mut self, event: &KernelEvent, at: Instant, engine: &Engine) {
@@ -53,6 +54,7 @@ impl Timelines {
         let step = self.add(&Note { at, layer: Layer::Kernel, pod, id: Some(*id) }, text, engine);
         step.transition = transition;
         step.trouble = matches!(event, KernelEvent::OomKill { .. });
+        step.routine = transition.is_none() && !step.trouble;
     }
 
     fn kubelet(&mut self, event: &KubeletEvent, at: Instant, engine: &Engine) {
@@ -64,7 +66,7 @@ impl Timelines {
                 self.cache(&write.pod, &write.entry, at, engine);
             }
             KubeletEvent::CacheWrite(write) => {
-                self.overhear(&write.pod, &write.entry, at, engine);
+                self.runtime_view(&write.pod, &write.entry, at, engine);
                 self.refusal(&note(&write.pod), engine);
             }
             KubeletEvent::CacheRead { pod, began, entry } => {
@@ -73,7 +75,7 @@ impl Timelines {
                     self.add(&note(pod), format!("the pod's worker has waited {}", Span(at - *began)), engine);
                 }
             }
-            KubeletEvent::CacheDelete { pod } => _ = self.add(&note(pod), "entry deleted", engine),
+            KubeletEvent::CacheDelete { pod } => self.add(&note(pod), "entry deleted", engine).routine = true,
             KubeletEvent::Reconcile { pod, version } => {
                 self.add(
                     &Note { layer: Layer::Api, ..note(pod) },
@@ -110,7 +112,7 @@ impl Timelines {
     }
 
     /// Even an entry that the cache refuses shows what the runtime has said.
-    fn overhear(&mut self, pod: &PodUid, entry: &Entry, at: Instant, engine: &Engine) {
+    fn runtime_view(&mut self, pod: &PodUid, entry: &Entry, at: Instant, engine: &Engine) {
         self.learn(pod, engine);
         for status in entry.containers() {
             self.runtime(status.id, status.state, "to the kubelet", at, engine);
@@ -118,7 +120,7 @@ impl Timelines {
     }
 
     fn cache(&mut self, pod: &PodUid, entry: &Entry, at: Instant, engine: &Engine) {
-        self.overhear(pod, entry, at, engine);
+        self.runtime_view(pod, entry, at, engine);
         for status in entry.containers() {
             self.says(&Note { at, layer: Layer::Cache, pod, id: Some(status.id) }, status.state, "", engine);
         }
@@ -155,7 +157,9 @@ impl Timelines {
         let Some(id) = note.id.filter(|id| self.containers.contains_key(id)) else { return };
         if self.states.insert((id, note.layer), state) != Some(state) {
             let word = if state == State::Absent { "removed" } else { state.as_str() };
-            self.add(note, format!("says {word} {detail}").trim_end(), engine).transition = match state {
+            let step = self.add(note, format!("says {word} {detail}").trim_end(), engine);
+            step.routine = true;
+            step.transition = match state {
                 State::Running => Some(Transition::Start),
                 State::Exited => Some(Transition::Exit),
                 _ => None,

@@ -2,6 +2,7 @@
 //! agent pays nothing for it. [`Step`] is public JSON.
 
 mod events;
+mod progress;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,12 +11,14 @@ use serde::Serialize;
 use crate::{
     Engine,
     finding::Finding,
-    names::{ContainerId, Layer, PodName, PodUid, Transition},
+    names::{ContainerId, Layer, PodName, PodUid, Source, Transition},
     observation::State,
     output::Change,
     time::Instant,
-    world::container::Role,
+    world::{container::Role, stage::Stage},
 };
+
+const SLOW_HOP_SECONDS: f64 = 5.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Step {
@@ -28,6 +31,8 @@ pub struct Step {
     pub event: String,
     /// A refused write, a stuck call, an OOM kill or a finding.
     pub trouble: bool,
+    /// It only passes on in good time what another step has said.
+    pub routine: bool,
     /// Set where this is how the layer learned of a start or an exit.
     pub transition: Option<Transition>,
     pub after_kernel_seconds: Option<f64>,
@@ -48,6 +53,12 @@ pub struct Timelines {
     containers: BTreeMap<ContainerId, Known>,
     states: BTreeMap<(ContainerId, Layer), State>,
     phases: BTreeMap<PodUid, String>,
+    stages: BTreeMap<PodUid, Stage>,
+    readiness: BTreeMap<PodUid, bool>,
+    /// For each source that has been up, whether it is down.
+    lost: BTreeMap<Source, bool>,
+    /// What has happened to the node's daemons. It is part of the timeline of every pod that was there.
+    daemons: Vec<(Instant, String, Layer, String)>,
     calls: BTreeSet<Instant>,
     /// The step of a pod's latest refused write, and how many in a row it stands for.
     refusals: BTreeMap<PodUid, (usize, u64)>,
@@ -89,6 +100,7 @@ impl Timelines {
     pub fn of(&self, name: &PodName) -> Vec<Step> {
         let mut steps: Vec<_> =
             self.steps.iter().filter(|step| self.names.get(&step.pod_uid) == Some(name)).cloned().collect();
+        steps.extend(self.daemon_steps(name, &steps));
         steps.sort_by_key(|step| step.monotonic_ns);
         let learned: BTreeMap<_, _> = steps
             .iter()
@@ -110,6 +122,7 @@ impl Timelines {
             step.after_kernel_seconds = Layer::ALL.first().and_then(delay);
             step.after_previous_layer_seconds =
                 Layer::ALL.iter().rev().filter(|layer| **layer < step.layer).find_map(delay);
+            step.routine = step.after_previous_layer_seconds.is_none_or(|delay| delay < SLOW_HOP_SECONDS);
         }
         steps
     }
@@ -124,18 +137,25 @@ impl Timelines {
     }
 
     fn add(&mut self, note: &Note<'_>, event: impl Into<String>, engine: &Engine) -> &mut Step {
-        self.steps.push_mut(Step {
-            time: engine.world.date(note.at),
+        self.steps.push_mut(Step::new(engine.world.date(note.at), note, event.into()))
+    }
+}
+
+impl Step {
+    fn new(time: String, note: &Note<'_>, event: String) -> Self {
+        Self {
+            time,
             monotonic_ns: note.at,
             layer: note.layer,
             pod_uid: note.pod.clone(),
             container: None,
             container_id: note.id,
-            event: event.into(),
+            event,
             trouble: false,
+            routine: false,
             transition: None,
             after_kernel_seconds: None,
             after_previous_layer_seconds: None,
-        })
+        }
     }
 }

@@ -47,6 +47,10 @@ pub struct Container {
     pub kernel_check: Option<Answered>,
     pub runtime_check: Option<Answered>,
     pub runtime_reply: Option<Reply>,
+    /// When the kubelet first set about stopping it, and its Event's message.
+    pub stopping: Option<(Instant, Option<String>)>,
+    /// When the runtime refused to start it, and its error.
+    pub start_failure: Option<(Instant, Option<String>)>,
     /// How the API says that it ended.
     pub reported_end: Option<ReportedEnd>,
     /// The end of the first sync that saw the cache's present state, after which the API ought to follow.

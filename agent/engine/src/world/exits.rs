@@ -2,7 +2,13 @@
 
 use std::{collections::VecDeque, fmt, time::Duration};
 
-use super::life::{Life, OomKill};
+use super::{
+    World,
+    container::Container,
+    ends::{Reason, Why},
+    life::{Life, OomKill},
+    progress::ShimDeath,
+};
 use crate::{
     names::{ContainerId, PodName, PodUid},
     observation::{ExitStatus, LimitOwner, SignalSent},
@@ -13,7 +19,8 @@ use crate::{
 /// On another CPU, a victim can finish exiting before the OOM killer has finished reporting.
 pub const SETTLING: Duration = Duration::from_secs(1);
 
-const EXITS_KEPT: usize = 512;
+pub const EXITS_KEPT: usize = 512;
+pub const EXITS_KEPT_OF_ONE_CONTAINER: usize = 5;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Death {
@@ -70,6 +77,13 @@ impl fmt::Display for Death {
     }
 }
 
+impl fmt::Display for ShimDeath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let death = Death { status: self.status, last_signal: self.last_signal.clone(), ..Death::default() };
+        write!(f, "its shim {} {death}", self.shim)
+    }
+}
+
 impl OomKill {
     /// Such as " at the pod's memory limit of 64 MiB (anon 60 MiB, shmem 3 MiB)". Empty if that is not known.
     pub fn limit_text(&self) -> String {
@@ -111,15 +125,41 @@ pub struct Exit {
     pub id: ContainerId,
     pub at: Instant,
     pub death: Death,
+    pub why: Why,
 }
 
-/// The latest end of each container, so that one crash loop cannot push out all the others.
+/// What runtimes report for a container that never had a process.
+const START_FAILURE: ExitStatus = ExitStatus::Code(128);
+
+impl World {
+    /// `None` until it has ended, and for an end that nothing witnessed.
+    pub fn exit_of(&self, container: &Container) -> Option<Exit> {
+        let (at, death, why) = match (&container.start_failure, container.life.end.zip(Death::of(&container.life))) {
+            (Some((at, error)), _) => {
+                let why = Why { reason: Reason::StartFailed, detail: error.clone(), killed_after: None };
+                (*at, Death { status: START_FAILURE, ..Death::default() }, why)
+            }
+            (None, Some((end, death))) => {
+                let why = self.why_ended(container, &death, end.instant());
+                (end.instant(), death, why)
+            }
+            (None, None) => return None,
+        };
+        let (pod_uid, pod) = (container.pod.clone(), self.about_pod(&container.pod).pod);
+        Some(Exit { pod_uid, pod, container: container.name()?.to_owned(), id: container.id, at, death, why })
+    }
+}
+
+/// The latest few ends of each container, so that one crash loop cannot push out all the others.
 #[derive(Default)]
 pub struct RecentExits(pub VecDeque<Exit>);
 
 impl RecentExits {
     pub fn add(&mut self, exit: Exit) {
-        self.0.retain(|earlier| earlier.container != exit.container || earlier.pod_uid != exit.pod_uid);
+        let is_its = |earlier: &Exit| earlier.container == exit.container && earlier.pod_uid == exit.pod_uid;
+        if self.0.iter().filter(|earlier| is_its(earlier)).count() >= EXITS_KEPT_OF_ONE_CONTAINER {
+            self.0.iter().position(is_its).and_then(|oldest| self.0.remove(oldest));
+        }
         if self.0.len() >= EXITS_KEPT {
             self.0.pop_front();
         }

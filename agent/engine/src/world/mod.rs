@@ -4,11 +4,16 @@ pub mod belief;
 pub mod calls;
 pub mod container;
 pub mod coverage;
+pub mod ends;
 pub mod exits;
 pub mod life;
+pub mod loops;
 pub mod pleg;
 pub mod pod;
+pub mod progress;
 pub mod relists;
+pub mod stacks;
+pub mod stage;
 pub mod threads;
 pub mod truth;
 pub mod units;
@@ -19,8 +24,8 @@ use std::{
 };
 
 use self::{
-    calls::Calls, container::Container, coverage::Coverage, exits::RecentExits, pleg::PlegState, pod::Pod,
-    relists::Relists, threads::ThreadSnapshot, units::Units,
+    calls::Calls, container::Container, coverage::Coverage, exits::RecentExits, loops::Loops, pleg::PlegState,
+    pod::Pod, relists::Relists, threads::ThreadSnapshot, units::Units,
 };
 use crate::{
     names::{ContainerId, PodName, PodUid},
@@ -60,6 +65,7 @@ pub struct World {
     pub calls: Calls,
     pub relists: Relists,
     pub pleg: PlegState,
+    pub loops: Loops,
     pub units: Units,
     pub exits: RecentExits,
     /// By container, and under `None` for the node's daemons.
@@ -102,12 +108,23 @@ impl World {
             .filter(|other| other.id != container.id && other.name().is_some() && other.role == container.role)
     }
 
+    /// The other versions of a static pod, which has a new UID for each change of its manifest.
+    pub fn other_versions<'a>(&'a self, uid: &'a PodUid) -> impl Iterator<Item = &'a PodUid> {
+        let name = self.pods.get(uid).and_then(|pod| pod.name.as_ref()).filter(|_| uid.is_static());
+        let pods =
+            name.into_iter().flat_map(|name| self.pods.iter().filter(move |(_, pod)| pod.name.as_ref() == Some(name)));
+        pods.map(|(other, _)| other).filter(move |other| *other != uid && other.is_static())
+    }
+
     /// The latest answer to a question.
     pub fn answer_to(&self, query: &Query) -> Option<Answered> {
         match query {
             Query::Kernel { id, .. } => self.containers.get(id)?.kernel_check,
             Query::Inspect(id) => self.threads.get(id).map(|threads| threads.answered),
-            Query::InspectPod(_) | Query::Stack(_) => None,
+            Query::InspectPod(uid) => self.pods.get(uid)?.progress.inspection.as_ref().map(|seen| seen.answered),
+            Query::Stack(of) => {
+                self.samples(of).map(|samples| samples.latest).filter(|latest| latest.at > Instant::default())
+            }
             Query::Runtime { id, .. } => match self.containers.get(id) {
                 Some(container) => container.runtime_check,
                 None => {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::Answered;
+use super::{Answered, progress::Progress};
 use crate::{
     names::{ContainerId, PodName},
     observation::{ApiPod, PodSummary},
@@ -26,6 +26,7 @@ pub struct Pod {
     pub regression: Option<Regression>,
     /// Since when it has had a final phase and no process.
     pub ended: Option<Instant>,
+    pub progress: Progress,
     pub touched: Instant,
 }
 

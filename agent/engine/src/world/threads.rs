@@ -1,11 +1,14 @@
 //! The threads around a stuck container, read before a restart destroys them.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{Answered, World};
 use crate::{
-    names::ContainerId,
-    observation::{Inspection, Part, Threads},
+    names::{ContainerId, PodUid},
+    observation::{Inspection, MountTrouble, Part, Threads},
+    obstacle::Obstacle,
     time::Instant,
 };
 
@@ -13,12 +16,32 @@ use crate::{
 pub struct ThreadSnapshot {
     pub answered: Answered,
     pub inspection: Inspection,
+    pub read_at: Instant,
+}
+
+/// A runtime gives up on a helper that hangs and starts another, and a look can fall between the two.
+const BETWEEN_ATTEMPTS: Duration = Duration::from_secs(90);
+
+impl ThreadSnapshot {
+    pub fn renew(&mut self, answered: Answered, inspection: &Inspection) {
+        let has_helper = |seen: &Inspection| seen.threads.iter().any(|threads| threads.part == Part::OciRuntime);
+        let is_between = has_helper(&self.inspection) && !has_helper(inspection) && Obstacle::of(inspection).is_none();
+        if !is_between || answered.at - self.read_at > BETWEEN_ATTEMPTS {
+            (self.inspection, self.read_at) = (inspection.clone(), answered.at);
+        }
+        self.answered = answered;
+    }
 }
 
 impl World {
     /// An inspection from before the trouble began says nothing of it.
     pub fn inspection(&self, id: Option<ContainerId>, since: Instant) -> Option<&Inspection> {
         self.threads.get(&id).filter(|threads| threads.answered.asked >= since).map(|threads| &threads.inspection)
+    }
+
+    pub fn pod_inspection(&self, uid: &PodUid, since: Instant) -> Option<&Inspection> {
+        let seen = self.pods.get(uid)?.progress.inspection.as_ref()?;
+        (seen.answered.asked >= since).then_some(&seen.inspection)
     }
 }
 
@@ -29,7 +52,23 @@ impl Inspection {
             json!({ "part": part, "process": process.to_string(), "state": state, "waiting_in": waiting_in, "threads": count })
         };
         let frozen = self.frozen.then(|| json!({ "part": "cgroup", "state": "frozen" }));
-        frozen.into_iter().chain(self.threads.iter().map(row)).collect()
+        let mounts = self.mounts.iter().map(|mount| {
+            json!({ "part": "mount", "path": mount.path, "filesystem": mount.filesystem, "state": mount.trouble })
+        });
+        frozen.into_iter().chain(self.threads.iter().map(row)).chain(mounts).collect()
+    }
+
+    pub(crate) fn has_dead_mount(&self) -> bool {
+        self.mounts.iter().any(|mount| mount.trouble == MountTrouble::Dead)
+    }
+
+    pub(crate) fn leftover_process(&self) -> Option<&Threads> {
+        let is_the_pods = |threads: &&Threads| matches!(threads.part, Part::Shim | Part::Init | Part::Container);
+        self.threads.iter().filter(is_the_pods).find(|threads| threads.state != 'Z')
+    }
+
+    pub(crate) fn has_remains(&self) -> bool {
+        self.pod_cgroup.is_some() || self.leftover_process().is_some()
     }
 
     /// Whether all that keeps init from ending is a zombie of the shim's, as an exec leaves when the shim is stopped.

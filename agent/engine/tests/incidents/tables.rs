@@ -8,6 +8,10 @@ use crate::node::Node;
 
 /// With no news at all. Even an empty node has some, since its PLEG then falls silent.
 fn timers_in_the_next_hour(node: &mut Node) -> usize {
+    // The looks at the sync loop are the node's, and how many fall in the hour depends on when it begins.
+    let probes = ProbeGroup::ALL.iter().copied().filter(|group| *group != ProbeGroup::Stacks).collect();
+    node.kubelet(KubeletEvent::Attached { probes, evented_gate: Some(true) });
+    node.wait(20);
     let end = node.now + Duration::from_secs(3600);
     let engine = &mut node.engine;
     std::iter::from_fn(|| engine.next_deadline().filter(|due| *due < end).map(|due| engine.advance(due))).count()
@@ -30,6 +34,19 @@ fn a_running_pod_costs_no_work_and_no_calls() {
     node.wait(30);
     assert_eq!(timers_in_the_next_hour(&mut node), timers_in_the_next_hour(&mut Node::with(Pleg::Evented)));
     assert_eq!(node.times_asked(|_| true), 2, "one status call each for the sandbox and the container");
+}
+
+#[test]
+fn the_sync_loop_is_looked_at_only_while_no_worker_is_given_work() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    for _ in 0..20 {
+        node.wait(30);
+        node.sync(web);
+    }
+    assert_eq!(node.times_asked(|query| matches!(query, Query::Stack(_))), 0);
+    node.wait(610);
+    assert_eq!(node.times_asked(|query| matches!(query, Query::Stack(_))), 10);
 }
 
 #[test]

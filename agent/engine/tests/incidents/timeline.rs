@@ -46,7 +46,8 @@ fn a_deleted_pod_keeps_each_hop_of_its_start_and_exit() {
             (Layer::Api, "says exited with code 3 (Error)", Some(0.6), Some(0.1)),
         ]
     );
-    assert_eq!(steps.last().unwrap().event, "pod deleted");
+    let last: Vec<_> = steps.iter().rev().take(2).map(|step| step.event.as_str()).collect();
+    assert_eq!(last, ["stage ended", "pod deleted"]);
 }
 
 #[test]

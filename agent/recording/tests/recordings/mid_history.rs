@@ -27,6 +27,11 @@ fn assert_explains_alike(released: &Value, mut given: Value) {
     let mut ids: Vec<_> = given["findings"].as_array().unwrap().iter().map(|finding| finding["id"].as_u64()).collect();
     ids.sort_unstable();
     given["findings"] = json!(ids);
+    // Format 1 holds no stacks, which these newer kinds need.
+    if let Some(blind) = given.get_mut("blind") {
+        assert_eq!(blind.take(), json!(["pod_stuck", "kubelet_stuck"]));
+        *blind = json!([]);
+    }
     assert!(is_kept(released, &given), "was {released}\nis {given}");
     assert!(given["verdict"]["next_step"].as_str().unwrap().contains("kill -CONT 144"), "{given}");
 }

@@ -2,7 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use plegwatch_engine::{Change, Engine, Event, Finding, Instant, Observation, Output, Sample, WallClock, WallTime};
+use plegwatch_engine::{
+    Change, Engine, Event, Finding, Instant, Observation, Output, Sample, WallClock, WallTime, explain::ExitView,
+};
 
 use crate::{
     clock,
@@ -47,6 +49,7 @@ pub trait Sinks {
     fn time_passed(&mut self, engine: &Engine);
     fn sample(&mut self, sample: Sample);
     fn finding(&mut self, change: Change, finding: &Finding);
+    fn ended(&mut self, exit: &ExitView);
     fn lost(&mut self, stage: Stage);
 }
 
@@ -142,6 +145,7 @@ impl<C: Clock, S: Sources, K: Sinks> Driver<C, S, K> {
                 }
             }
             Output::Finding(change, finding) => self.sinks.finding(change, &finding),
+            Output::Ended(exit) => self.sinks.ended(&exit),
             Output::Overflow => self.sinks.lost(Stage::EngineTable),
         }
     }

@@ -74,6 +74,8 @@ impl Sinks for FakeSinks {
 
     fn finding(&mut self, _: Change, _: &Finding) {}
 
+    fn ended(&mut self, _: &ExitView) {}
+
     fn lost(&mut self, stage: Stage) {
         self.lost.push(stage.as_str());
     }

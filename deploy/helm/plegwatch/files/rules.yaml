@@ -11,6 +11,15 @@ groups:
           summary: 'Two copies of one container are running'
           description: 'Node {{ $labels.node }} has an open duplicate_container finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
           runbook: 'docs/runbooks/PlegwatchDuplicateContainer.md'
+      - alert: PlegwatchKubeletStuck
+        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="kubelet_stuck"} - plegwatch_findings_explained{kind="kubelet_stuck"}) > 0'
+        for: 15s
+        labels:
+          severity: critical
+        annotations:
+          summary: 'One of the kubelet''s own loops is behind for the whole node'
+          description: 'Node {{ $labels.node }} has an open kubelet_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
+          runbook: 'docs/runbooks/PlegwatchKubeletStuck.md'
       - alert: PlegwatchRelistStalled
         expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="relist_stalled"} - plegwatch_findings_explained{kind="relist_stalled"}) > 0'
         for: 15s
@@ -72,6 +81,22 @@ groups:
           summary: 'Kubernetes misreports how a process ended'
           description: 'Node {{ $labels.node }} has an open exit_misreported finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
           runbook: 'docs/runbooks/PlegwatchExitMisreported.md'
+      - alert: PlegwatchLeak
+        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="leak"} - plegwatch_findings_explained{kind="leak"}) > 0'
+        labels:
+          severity: warning
+        annotations:
+          summary: 'A shim, a process or a cgroup has outlived its pod'
+          description: 'Node {{ $labels.node }} has an open leak finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
+          runbook: 'docs/runbooks/PlegwatchLeak.md'
+      - alert: PlegwatchPodStuck
+        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="pod_stuck"} - plegwatch_findings_explained{kind="pod_stuck"}) > 0'
+        labels:
+          severity: warning
+        annotations:
+          summary: 'A pod''s start or stop makes no progress'
+          description: 'Node {{ $labels.node }} has an open pod_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
+          runbook: 'docs/runbooks/PlegwatchPodStuck.md'
       - alert: PlegwatchStalePodResources
         expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_pod_resources"} - plegwatch_findings_explained{kind="stale_pod_resources"}) > 0'
         labels:
@@ -80,6 +105,14 @@ groups:
           summary: 'An ended pod is listed with exclusive CPUs or memory'
           description: 'Node {{ $labels.node }} has an open stale_pod_resources finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
           runbook: 'docs/runbooks/PlegwatchStalePodResources.md'
+      - alert: PlegwatchStatusConflict
+        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="status_conflict"} - plegwatch_findings_explained{kind="status_conflict"}) > 0'
+        labels:
+          severity: warning
+        annotations:
+          summary: 'Another client keeps overwriting a pod''s Ready condition'
+          description: 'Node {{ $labels.node }} has an open status_conflict finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
+          runbook: 'docs/runbooks/PlegwatchStatusConflict.md'
       - alert: PlegwatchStatusRegression
         expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="status_regression"} - plegwatch_findings_explained{kind="status_regression"}) > 0'
         labels:
@@ -169,7 +202,7 @@ groups:
           description: 'The {{ $labels.source }} source of {{ $labels.node }} has been down for 10 minutes.'
           runbook: 'docs/runbooks/PlegwatchSourceDown.md'
       - alert: PlegwatchDetectorBlind
-        expr: 'count by (cluster, node) (plegwatch_detector_enabled{kind!~"stale_api|status_regression|exit_misreported|stale_pod_resources"} == 0 or (plegwatch_detector_enabled{kind=~"stale_api|status_regression|exit_misreported"} == 0 and on (cluster, node) plegwatch_source_up{source="api"} == 1)) unless on (cluster, node) plegwatch_source_up{source=~"kernel|kubelet|runtime"} == 0 unless on (cluster, node) plegwatch_engine_age_seconds > 5'
+        expr: 'count by (cluster, node) (plegwatch_detector_enabled{kind!~"leak|stale_api|status_regression|status_conflict|kubelet_stuck|exit_misreported|stale_pod_resources"} == 0 or (plegwatch_detector_enabled{kind=~"leak|stale_api|status_regression|status_conflict|kubelet_stuck|exit_misreported"} == 0 and on (cluster, node) plegwatch_source_up{source="api"} == 1)) unless on (cluster, node) plegwatch_source_up{source=~"kernel|kubelet|runtime"} == 0 unless on (cluster, node) plegwatch_engine_age_seconds > 5'
         for: 15m
         labels:
           severity: info
@@ -193,7 +226,7 @@ groups:
       - record: node:plegwatch_findings_open:sum
         expr: 'sum by (cluster, node) (plegwatch_findings_open)'
       - record: node:plegwatch_findings_open:sum_paging
-        expr: 'sum by (cluster, node) (plegwatch_findings_open{kind=~"duplicate_container|relist_stalled|runtime_call_stuck|stale_api|stale_cache|stale_runtime"})'
+        expr: 'sum by (cluster, node) (plegwatch_findings_open{kind=~"duplicate_container|kubelet_stuck|relist_stalled|runtime_call_stuck|stale_api|stale_cache|stale_runtime"})'
       - record: node:plegwatch_oldest_pending_seconds:max
         expr: 'max by (cluster, node) (plegwatch_oldest_pending_seconds)'
       - record: node:plegwatch_source_up:min_required

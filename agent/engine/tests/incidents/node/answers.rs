@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plegwatch_engine::*;
 
-use super::{Node, delivery::Due, workloads::Run};
+use super::{Node, delivery::Due, frames, workloads::Run};
 
 const ROUND_TRIP: Duration = Duration::from_millis(2);
 const CALL_DEADLINE: Duration = Duration::from_secs(2);
@@ -14,7 +14,14 @@ impl Node {
         let asked = self.now;
         let mut takes = ROUND_TRIP;
         let (source, event) = match query.clone() {
-            Query::InspectPod(_) | Query::Stack(_) => return,
+            Query::InspectPod(pod) => {
+                let inspection = self.inspection.clone();
+                (Source::Kernel, Event::Kernel(KernelEvent::PodInspected { asked, pod, inspection }))
+            }
+            Query::Stack(of) => {
+                let stack = Some(self.stacks.get(&of).cloned().unwrap_or_else(|| frames::idle(&of)));
+                (Source::Kubelet, Event::Kubelet(KubeletEvent::Stack { asked, of, stack }))
+            }
             Query::Kernel { id, .. } => {
                 (Source::Kernel, Event::Kernel(KernelEvent::Checked { asked, id, presence: self.runs[&id].presence }))
             }

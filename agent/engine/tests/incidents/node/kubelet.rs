@@ -44,10 +44,22 @@ impl Node {
         let pod = self.pod(id);
         let entry = Entry::Status { name: Some(pod.api.name.clone()), containers: pod.cached.clone() };
         self.kubelet(KubeletEvent::CacheRead { pod: self.uid(id), began, entry });
+        self.work_in(id, "~/images.(*imageManager).EnsureImageExists < ~.(*Kubelet).SyncPod");
+    }
+
+    /// Where the pod's worker is, until its sync ends.
+    pub fn work_in(&mut self, id: ContainerId, frames: &str) {
+        let worker = Goroutine::Worker(self.uid(id));
+        self.stacks.insert(worker.clone(), super::frames::busy(&worker, frames));
     }
 
     pub fn sync(&mut self, id: ContainerId) {
         self.read_cache(id, self.now);
+        self.end_sync(id);
+    }
+
+    pub fn end_sync(&mut self, id: ContainerId) {
+        self.stacks.remove(&Goroutine::Worker(self.uid(id)));
         self.kubelet(KubeletEvent::SyncEnded { pod: self.uid(id) });
     }
 

@@ -6,6 +6,7 @@ mod answers;
 mod delivery;
 mod disturbances;
 mod expectations;
+pub mod frames;
 mod kubelet;
 mod workloads;
 
@@ -37,6 +38,8 @@ pub struct Node {
     pub runtime_unit: Unit,
     pub inspection: Inspection,
     pub holdings: Vec<Holding>,
+    /// The goroutines that are not idle.
+    pub stacks: BTreeMap<Goroutine, Stack>,
     /// What becomes of the next observations. After those, all arrive at once.
     pub fates: VecDeque<Fate>,
     /// The runtime handler of every pod.
@@ -67,6 +70,7 @@ impl Node {
             runtime_unit: Unit::Nanoseconds,
             inspection: Inspection::default(),
             holdings: Vec::new(),
+            stacks: BTreeMap::new(),
             fates: VecDeque::new(),
             handler: Some(String::new()),
             backlog: None,

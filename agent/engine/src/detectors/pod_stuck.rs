@@ -1,0 +1,173 @@
+//! A pod's start or stop makes no progress, and nothing that its owner is shown says how to mend it.
+//!
+//! A call that hangs is `runtime_call_stuck`'s to report, and a worker that waits for the PLEG is `relist_stalled`'s.
+
+use serde_json::json;
+
+use super::*;
+use crate::{
+    finding::{Cause, Severity},
+    names::{Layer, PodUid},
+    observation::{Goroutine, Method, Part, ProbeGroup},
+    obstacle::{self, Obstacle},
+    output::Query,
+    time::{Instant, Span},
+    world::{World, calls::Attempts, coverage::Need, pod::Pod, progress::Refusals, stage::Stage},
+};
+
+pub const DETECTOR: Detector = Detector {
+    severity: Severity::Warning,
+    title: "A pod's start or stop makes no progress",
+    opens_when: "a start or stop has hung or kept failing in one stage for `--stale-after` beyond what the pod allows, or \
+                 an exec probe is that far past its timeout",
+    quiet_on: "a missing ConfigMap or Secret, a back-off, a pull, a running init container, a finalizer, a stop within \
+               its grace period",
+    closes: Closes::When("the pod moves on"),
+    needs: &[Need::Probes(ProbeGroup::Calls), Need::Probes(ProbeGroup::Syncs)],
+    also_uses: &[Need::Probes(ProbeGroup::Stacks)],
+    causes: obstacle::causes![NETWORK_FAILS, CALL_REFUSED, POST_START, EXEC_OVERDUE],
+    explained_by: &[
+        Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
+        Link { kind: Kind::RuntimeCallStuck, applies: |effect, cause| cause.shares_pod_with(effect) },
+        Link { kind: Kind::RelistStalled, applies: |_, _| true },
+        Link { kind: Kind::KubeletStuck, applies: |_, _| true },
+    ],
+    check: Check::Pod(check),
+};
+
+const NETWORK_FAILS: Cause = Cause::new("network_plugin_fails", "a CNI plugin fails each time that it is called");
+const CALL_REFUSED: Cause = Cause::new("call_refused", "the runtime refuses the same call again and again");
+const POST_START: Cause = Cause::new("post_start_hook", "the pod's postStart hook has not returned");
+const EXEC_OVERDUE: Cause = Cause::new("exec_overdue", "an exec probe's call has outlasted its own timeout");
+
+const REFUSALS_THAT_ARE_A_RUN: u32 = 3;
+
+/// A container that cannot be made is its owner's affair, and its status says why, unless the error has one of these.
+const ERRORS_OF_THE_NODE: [&str; 4] = ["is reserved for", "no space left", "too many open files", "input/output error"];
+
+#[derive(Clone, Copy)]
+enum Trouble<'a> {
+    Refused(&'a Refusals),
+    Exec(&'a Attempts),
+    Worker,
+}
+
+fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
+    let (progress, calls) = (&pod.progress, world.calls_for(uid));
+    let is_slow = |attempts: &Attempts| attempts.failures > 0 || world.now - attempts.first > world.stale_after / 4;
+    let is_waiting = calls.iter().any(|(key, attempts)| key.0 != Method::ExecSync && is_slow(attempts));
+    if is_waiting || world.containers_of(uid).any(|container| container.runtime.behind_since.is_some()) {
+        return Status::Unknown;
+    }
+    let has_timeout = |attempts: &Attempts| attempts.grace.is_some_and(|timeout| !timeout.is_zero());
+    let exec = calls.iter().find(|(key, attempts)| key.0 == Method::ExecSync && has_timeout(attempts));
+    let (trouble, since, mut answers) = match (&progress.refusals, exec) {
+        (Some(run), _) if is_the_nodes(run) && run.count < REFUSALS_THAT_ARE_A_RUN => return Status::Unknown,
+        (Some(run), _) if is_the_nodes(run) => (Trouble::Refused(run), run.first, Vec::new()),
+        (_, Some((_, attempts))) if attempts.current.is_none() => return Status::Unknown,
+        (_, Some((_, attempts))) => {
+            (Trouble::Exec(attempts), attempts.first + attempts.grace.unwrap_or_default(), Vec::new())
+        }
+        _ if worker_is_stuck(world, uid, pod) => {
+            (Trouble::Worker, progress.stage_since, vec![Query::Stack(Goroutine::Worker(uid.clone()))])
+        }
+        // A new kubelet takes a while to get as far as the old one did.
+        _ if progress.stage == Stage::Unknown || (pod.syncing && !progress.stage.is_rest()) => return Status::Unknown,
+        _ => return Status::fine("the pod has moved on"),
+    };
+    answers.retain(|_| world.coverage.has(Need::Probes(ProbeGroup::Stacks)));
+    let evidence = vec![Query::InspectPod(uid.clone())];
+    let fault = Fault {
+        revision: progress.stage as u64,
+        ..Fault::since(since, move || report(world, uid, pod, trouble, since))
+    };
+    Status::Suspect(fault, Confirmation { answers, evidence, ..Confirmation::at(since + world.stale_after) })
+}
+
+fn is_the_nodes(run: &Refusals) -> bool {
+    let error = run.error.as_deref().unwrap_or_default();
+    match run.method {
+        Method::CreateContainer => ERRORS_OF_THE_NODE.iter().any(|words| error.contains(words)),
+        method => method != Method::StartContainer,
+    }
+}
+
+fn worker_is_stuck(world: &World, uid: &PodUid, pod: &Pod) -> bool {
+    let Some(stack) = world.worker_stack(uid) else { return false };
+    match pod.progress.stage {
+        Stage::PostStart | Stage::Unmount | Stage::CgroupRemoval => true,
+        // Attaching a disk rightly takes minutes.
+        Stage::Volumes => world.pod_inspection(uid, pod.progress.stage_since).is_some_and(|seen| seen.has_dead_mount()),
+        Stage::Unknown | Stage::Create => !stack.waits_for_pleg() && !stack.waits_for_runtime(),
+        _ => false,
+    }
+}
+
+fn report(world: &World, uid: &PodUid, pod: &Pod, trouble: Trouble<'_>, since: Instant) -> Report {
+    let (about, position) = (world.about_pod(uid), world.position(uid, pod));
+    let (stage, age) = (position.stage, Span(world.now - since));
+    let seen = world.pod_inspection(uid, since);
+    let waiting_for = position.waiting_for.unwrap_or_default();
+    let mut summary =
+        format!("{} has been in its {stage} stage for over {age}, waiting for {waiting_for}", about.text());
+    let (cause, next_step) = match trouble {
+        Trouble::Refused(run) => {
+            let mut running =
+                world.containers_of(uid).filter(|known| known.name().is_some() && known.life.is_running());
+            if run.method == Method::StopContainer && running.next().is_some() {
+                summary.push_str(". Its process is still running");
+            }
+            advice_on(run)
+        }
+        Trouble::Exec(_) => {
+            let children = seen.iter().flat_map(|seen| &seen.threads).filter(|threads| threads.part == Part::Container);
+            let children: Vec<_> = children.map(|threads| threads.process.to_string()).take(4).collect();
+            let suspects =
+                if children.is_empty() { String::new() } else { format!(", such as {}", children.join(", ")) };
+            summary = format!(
+                "an exec probe of {} is {age} past its own timeout, so its result is stale. The runtime waits for every \
+                 process that holds the probe's output open{suspects}",
+                about.text()
+            );
+            (
+                EXEC_OVERDUE,
+                "End the process that the probe has left behind. Have the probe redirect its children's output.",
+            )
+        }
+        Trouble::Worker if stage == Stage::PostStart => (
+            POST_START,
+            "The hook is the pod's own, and has no timeout. Until it returns the kubelet does nothing else for the pod. \
+             End the hook's process, and have it return promptly.",
+        ),
+        Trouble::Worker => (
+            Cause::UNKNOWN,
+            "The stack shows where its worker is. The kubelet's log may say why: search it for the pod's UID.",
+        ),
+    };
+    let refusals = if let Trouble::Refused(run) = trouble { Some(run) } else { None };
+    let exec = if let Trouble::Exec(attempts) = trouble { attempts.grace } else { None };
+    let evidence = json!({
+        "stage": stage,
+        "since": world.date(since),
+        "call": refusals.map(|run| run.method).or(exec.map(|_| Method::ExecSync)),
+        "failures": refusals.map(|run| run.count),
+        "error": refusals.and_then(|run| run.error.as_ref()),
+        "timeout_seconds": exec.map(|timeout| timeout.as_secs()),
+        "stack": world.worker_stack(uid).map(|stack| stack.evidence()),
+        "threads": seen.map(|seen| seen.evidence()),
+    });
+    let obstacle = seen.and_then(|seen| Obstacle::in_stage(seen, stage)).filter(|_| refusals.is_none());
+    Report { layer: Layer::Cache, about, cause, summary, evidence, next_step: next_step.to_owned() }
+        .held_up_by(obstacle)
+}
+
+fn advice_on(run: &Refusals) -> (Cause, &'static str) {
+    if run.error.as_deref().is_some_and(|error| error.contains("plugin type=") || error.contains("network")) {
+        let step = "Mend what the CNI plugin's error names: look at its agent on this node, and at its pool of addresses. \
+                    The kubelet tries again by itself.";
+        return (NETWORK_FAILS, step);
+    }
+    let step = "Mend what the error names; the runtime's log has all of it. The kubelet tries again by itself, and \
+                restarting it will not help.";
+    (CALL_REFUSED, step)
+}

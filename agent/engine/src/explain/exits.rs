@@ -1,0 +1,54 @@
+//! The ends that the engine remembers.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use super::{DeathView, ExitView, seconds};
+use crate::{
+    Engine,
+    names::PodName,
+    time::Instant,
+    world::{World, exits::Exit},
+};
+
+impl ExitView {
+    pub(crate) fn of(exit: &Exit, world: &World, now: Instant) -> Self {
+        let (namespace, pod) = exit.pod.clone().map(|pod| (pod.namespace, pod.name)).unzip();
+        let death = DeathView {
+            container: exit.container.clone(),
+            container_id: exit.id,
+            at: world.date(exit.at),
+            age_seconds: seconds(now - exit.at),
+            cause: exit.death.cause(),
+            reason: exit.why.reason,
+            grace_ran_out: exit.why.killed_after.is_some(),
+            exit_code: exit.death.status.exit_code(),
+            description: exit.why.describe(&exit.death),
+        };
+        Self { namespace, pod, pod_uid: exit.pod_uid.clone(), death }
+    }
+}
+
+impl Engine {
+    /// Of one pod or of all, the oldest first.
+    pub fn exits(&self, name: Option<&PodName>, within: Option<Duration>, now: Instant) -> Vec<ExitView> {
+        let world = &self.world;
+        let unnoted = world.containers.values().filter(|container| !container.life.death_noted);
+        let fresh: Vec<_> = unnoted.filter_map(|container| world.exit_of(container)).collect();
+        let mut exits: Vec<_> = world.exits.0.iter().chain(&fresh).collect();
+        exits.retain(|exit| {
+            (name.is_none() || exit.pod.as_ref() == name) && within.is_none_or(|within| now - exit.at <= within)
+        });
+        exits.sort_by_key(|exit| exit.at);
+        exits.into_iter().map(|exit| ExitView::of(exit, world, now)).collect()
+    }
+
+    /// The latest of each container of each pod that has had the name.
+    pub(super) fn last_deaths(&self, name: &PodName, now: Instant) -> Vec<DeathView> {
+        let mut seen = BTreeSet::new();
+        let newest_first = self.exits(Some(name), None, now).into_iter().rev();
+        let latest = newest_first.filter(|exit| seen.insert((exit.pod_uid.clone(), exit.death.container.clone())));
+        let mut deaths: Vec<_> = latest.map(|exit| exit.death).collect();
+        deaths.reverse();
+        deaths
+    }
+}

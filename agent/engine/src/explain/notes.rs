@@ -1,0 +1,77 @@
+//! What is worth knowing of a pod, and decides nothing.
+
+use super::pod_state::FRESH;
+use crate::{
+    Engine,
+    names::{PodUid, Source},
+    observation::{LimitHit, ProbeGroup, Resource},
+    obstacle::Obstacle,
+    time::{Instant, Span},
+    world::{container::Container, coverage::Need, pod::Pod, stage::Stage},
+};
+
+impl Engine {
+    pub(super) fn notes(
+        &self,
+        pod: Option<(&PodUid, &Pod)>,
+        containers: &[&Container],
+        has_finding: bool,
+        now: Instant,
+    ) -> Vec<String> {
+        let mut notes: Vec<_> = containers.iter().filter_map(|container| inner_oom(container, now)).collect();
+        notes.extend(
+            self.node_wide_root()
+                .map(|root| format!("Its node has a fault, finding #{}: {}.", root.id.0, root.summary)),
+        );
+        let Some((uid, Pod { progress, .. })) = pod else { return notes };
+        notes.extend(progress.shim_death.iter().map(|death| format!("{} ago {death}.", Span(now - death.at))));
+        if let Some(seen) = self.fresh_inspection(uid, now).filter(|_| progress.stage == Stage::Running) {
+            notes.extend(Obstacle::of(seen).map(|obstacle| format!("At this moment {}.", obstacle.what)));
+            notes.extend(seen.limits_hit.iter().map(|hit| self.limit_note(hit)));
+        }
+        if !progress.stage.is_rest() && !has_finding {
+            let unseen = [
+                (Need::Probes(ProbeGroup::Stacks), "the kubelet's stacks"),
+                (Need::Probes(ProbeGroup::Reasons), "the kubelet's Events"),
+                (Need::Probes(ProbeGroup::Calls), "the kubelet's calls"),
+                (Need::Source(Source::Api), "the API"),
+            ];
+            let unseen: Vec<_> =
+                unseen.into_iter().filter(|(need, _)| !self.world.coverage.has(*need)).map(|(_, what)| what).collect();
+            if !unseen.is_empty() {
+                notes.push(format!("The stage may be wrong or missing. The agent cannot see: {}.", unseen.join(", ")));
+            }
+        }
+        notes
+    }
+
+    pub(super) fn fresh_inspection(&self, uid: &PodUid, now: Instant) -> Option<&crate::observation::Inspection> {
+        let seen = self.world.pods.get(uid)?.progress.inspection.as_ref()?;
+        (now - seen.answered.asked < FRESH).then_some(&seen.inspection)
+    }
+
+    fn limit_note(&self, LimitHit { container, resource, times }: &LimitHit) -> String {
+        let name = container.and_then(|id| self.world.containers.get(&id)?.name());
+        let whose = name.map_or("The pod".to_owned(), |name| format!("Container {name}"));
+        match resource {
+            Resource::Pids => {
+                format!("{whose} has been refused a new process or thread {times} times, at its limit on PIDs.")
+            }
+            Resource::Cpu => format!("{whose} has been throttled at its CPU limit in {times} periods."),
+            Resource::Memory => {
+                format!("{whose} has reached its memory limit {times} times. Page cache alone can do that.")
+            }
+        }
+    }
+}
+
+fn inner_oom(container: &Container, now: Instant) -> Option<String> {
+    let kill = container.life.child_oom.as_ref().filter(|kill| kill.inner_cgroup().is_some())?;
+    Some(format!(
+        "{} ago the OOM killer took {} of container {}{}. The workload set that limit itself, and Kubernetes did not.",
+        Span(now - kill.at),
+        kill.victim,
+        container.name()?,
+        kill.limit_text()
+    ))
+}

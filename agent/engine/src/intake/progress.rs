@@ -1,0 +1,134 @@
+//! What shows a pod's progress: the kubelet's stacks, Events and refused calls, and what the API asks of it.
+
+use std::time::Duration;
+
+use super::Intake;
+use crate::{
+    names::{Layer, PodUid},
+    observation::{ApiPod, Goroutine, Method, RaisedEvent, Stack, Target},
+    subject::Subject,
+    time::Instant,
+    timers::Alarm,
+    world::{
+        Answered,
+        progress::{Overwrites, Refusals},
+        stage::Stage,
+    },
+};
+
+/// The names under which a kubelet writes, alone or built into a distribution's binary.
+const KUBELET_MANAGERS: [&str; 6] = ["kubelet", "k3s", "kubelite", "microshift", "hyperkube", "Go-http-client"];
+
+/// A stage can change with no news, as a grace period or an Event runs out.
+const RESTAGE_EVERY: Duration = Duration::from_secs(30);
+
+impl Intake<'_> {
+    pub(super) fn stack_read(&mut self, answered: Answered, of: &Goroutine, stack: Option<&Stack>) {
+        match of {
+            Goroutine::Worker(uid) => {
+                let Some(pod) = self.world.pods.get_mut(uid) else { return };
+                pod.progress.worker.add(answered, of, stack);
+                pod.progress.is_heard_of |= stack.is_some();
+                // The end of its sync may have been lost.
+                pod.syncing &= !pod.progress.worker.was_idle(pod.read_at.unwrap_or_default());
+                return self.touch_pod(uid);
+            }
+            Goroutine::SyncLoop => self.world.loops.sync.add(answered, of, stack),
+            Goroutine::StatusWorker => self.world.loops.status.add(answered, of, stack),
+        }
+        self.touch_loops();
+    }
+
+    pub(super) fn touch_loops(&mut self) {
+        self.touched.extend([Layer::Cache, Layer::Api].map(Subject::Node));
+    }
+
+    pub(super) fn raised(&mut self, event: &RaisedEvent, at: Instant) {
+        let Some(pod) = self.pod(&event.pod) else { return };
+        pod.progress.is_heard_of = true;
+        pod.progress.raised(event, at);
+        if event.reason == "Killing" {
+            self.world.update_containers_of(&event.pod, |container| {
+                let is_meant = container.name().is_some() && container.name() == event.container.as_deref();
+                if is_meant && container.life.end.is_none_or(|end| end.instant() > at) {
+                    container.stopping.get_or_insert((at, event.message.clone()));
+                }
+            });
+        }
+        self.touch(Subject::Pod(event.pod.clone()));
+    }
+
+    /// A call that failed promptly. One that was given up on is a stuck call.
+    pub(super) fn refused(&mut self, method: Method, target: &Target, error: Option<&String>, at: Instant) {
+        let subject = Subject::Call((method, Some(target.clone())));
+        let Some(uid) = self.world.pod_of(&subject).filter(|_| Stage::of_call(method).is_some()) else { return };
+        if let (Method::StartContainer, Target::Container(id)) = (method, target) {
+            self.world.containers.entry(*id).and_modify(|failed| failed.start_failure = Some((at, error.cloned())));
+        }
+        let Some(pod) = self.pod(&uid) else { return };
+        let began = pod.read_at.unwrap_or(at);
+        let error = error.cloned();
+        pod.progress.refusals = Some(match pod.progress.refusals.take() {
+            Some(run) if run.method == method => {
+                Refusals { count: run.count.saturating_add(1), last: at, error, ..run }
+            }
+            // What fails first in a sync is the cause: a sandbox cannot be stopped before its containers.
+            Some(run) if run.last >= began => run,
+            _ => Refusals { method, error, count: 1, first: at, last: at },
+        });
+        self.touch_pod(&uid);
+    }
+
+    pub(super) fn status_served(&mut self, before: Option<&ApiPod>, served: &ApiPod, at: Instant) {
+        let Some(pod) = self.world.pods.get_mut(&served.uid) else { return };
+        let progress = &mut pod.progress;
+        // A static pod does not end with its mirror.
+        let is_deleted = served.terminating && served.mirror_uid.is_none();
+        progress.deleted = is_deleted.then(|| progress.deleted.unwrap_or(at));
+        let writer = |pod: &ApiPod| pod.details.as_ref().map(|details| details.ready_writer.clone());
+        let is_foreign = |name: &String| !name.is_empty() && !KUBELET_MANAGERS.iter().any(|own| name.starts_with(own));
+        let taken_over =
+            writer(served).filter(|name| is_foreign(name) && before.and_then(writer).is_some_and(|was| was != *name));
+        if let Some(manager) = taken_over {
+            progress.overwrites = Some(match progress.overwrites.take() {
+                Some(run) => Overwrites { manager, count: run.count.saturating_add(1), last: at, ..run },
+                None => Overwrites { manager, count: 1, first: at, last: at },
+            });
+        }
+        self.touch_loops();
+    }
+
+    pub(super) fn keep_up_progress(&mut self, uid: &PodUid, alarm: &mut Alarm) {
+        let world = &mut *self.world;
+        let has_remains = world.containers_of(uid).any(|known| known.life.has_cgroup() || known.life.is_running());
+        let (now, attached) = (world.now, world.relists.attached);
+        let kubelet_is_up = world.coverage.is_up(Layer::Cache.source());
+        let Some(pod) = world.pods.get_mut(uid) else { return };
+        let progress = &mut pod.progress;
+        let is_gone = pod.api.is_none() && progress.deleted.is_some() && !has_remains;
+        progress.gone = is_gone.then(|| progress.gone.unwrap_or(now));
+        let mut lasts = |until: Instant| {
+            alarm.set(until);
+            now < until
+        };
+        // A kubelet that is away has not had its next try.
+        progress.refusals.take_if(|run| kubelet_is_up && !lasts(run.last.max(attached) + Refusals::BROKEN_AFTER));
+        progress.overwrites.take_if(|run| !lasts(run.last + Overwrites::BROKEN_AFTER));
+
+        let position = world.position(uid, &world.pods[uid]);
+        let Some(progress) = world.pods.get_mut(uid).map(|pod| &mut pod.progress) else { return };
+        let before = std::mem::replace(&mut progress.stage, position.stage);
+        let is_new = before != position.stage || progress.stage_since == Instant::default();
+        let seen_since = if is_new { now } else { progress.stage_since };
+        progress.stage_since = position.since.map_or(seen_since, |since| since.min(seen_since));
+        if !position.stage.is_rest() {
+            alarm.set(
+                progress.stage_since
+                    + RESTAGE_EVERY * ((now - progress.stage_since).as_secs() / 30 + 1).try_into().unwrap_or(u32::MAX),
+            );
+        }
+        if is_new && [before, position.stage].contains(&Stage::Unseen) {
+            self.touch_loops();
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The kubelet's loops that serve the whole node, and the work that waits for them.
+
+use std::collections::BTreeSet;
+
+use super::{World, stacks::Samples, stage::Stage};
+use crate::{names::Layer, observation::ApiPod, time::Instant};
+
+/// Fewer pods than this may each have a trouble of their own.
+pub const BACKLOG: usize = 3;
+
+#[derive(Default)]
+pub struct Loops {
+    pub sync: Samples,
+    pub status: Samples,
+    /// When a worker last began a sync, which the sync loop must have handed it.
+    pub last_dispatch: Instant,
+}
+
+impl World {
+    /// The pods that the kubelet has not heard of, each since when.
+    pub fn unseen_pods(&self) -> impl Iterator<Item = (Instant, &ApiPod)> {
+        let unseen = self.pods.values().filter(|pod| pod.progress.stage == Stage::Unseen);
+        unseen.filter_map(|pod| Some((pod.progress.stage_since, pod.api.as_ref()?)))
+    }
+
+    /// Since when the oldest status that the kubelet has queued has been owed, and for how many pods one is.
+    pub fn status_backlog(&self) -> Option<(Instant, usize)> {
+        let (mut oldest, mut pods) = (Instant::NEVER, BTreeSet::new());
+        for container in self.containers.values().filter(|container| container.cache.behind_since.is_none()) {
+            if let (Some(behind), Some(synced)) = (self.seen_behind_since(container, Layer::Api), container.synced) {
+                oldest = oldest.min(behind.max(synced));
+                pods.insert(&container.pod);
+            }
+        }
+        (!pods.is_empty()).then_some((oldest, pods.len()))
+    }
+}

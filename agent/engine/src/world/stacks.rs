@@ -1,0 +1,149 @@
+//! What the kubelet's goroutines are doing, as told by the functions on their stacks.
+//!
+//! Closures are named differently by each Go release, so only named functions are looked for.
+
+use super::{Answered, World, stage::Stage};
+use crate::{
+    names::PodUid,
+    observation::{Goroutine, Stack},
+    time::Instant,
+};
+
+const WORKER_LOOP: &str = "(*podWorkers).podWorkerLoop";
+const SYNC_LOOP: &str = "(*Kubelet).syncLoopIteration";
+const RUNTIME_CLIENT: &str = "(*runtimeServiceClient).";
+
+/// The first of these that a worker or one of its children is in gives the stage, and what it waits for.
+const STAGES: &[(&str, Stage, &str)] = &[
+    (".executePreStopHook", Stage::PreStop, "its preStop hook"),
+    (".killContainersWithSyncResult", Stage::Stop, "its containers to stop"),
+    (".killContainer", Stage::Stop, "a container to stop"),
+    (".StopPodSandbox", Stage::NetworkTeardown, "the runtime to take down its network and its sandbox"),
+    ("(*handlerRunner).Run", Stage::PostStart, "its postStart hook"),
+    (".EnsureImageExists", Stage::Image, "an image to be pulled"),
+    (".StartContainer", Stage::Start, "the runtime to start a container"),
+    (".startContainer", Stage::Create, "a container to be made"),
+    (".createPodSandbox", Stage::Sandbox, "the runtime to make its sandbox and its network"),
+    (".WaitForAttachAndMount", Stage::Volumes, "its volumes to be attached and mounted"),
+    ("(*podContainerManagerImpl).Destroy", Stage::CgroupRemoval, "its cgroup to be removed"),
+    (".WaitForUnmount", Stage::Unmount, "its volumes to be unmounted"),
+    (".podVolumesExist", Stage::Unmount, "its volumes to be removed"),
+];
+
+/// The looks that were taken at one goroutine.
+#[derive(Default)]
+pub struct Samples {
+    pub latest: Answered,
+    /// The latest that could be read, and when it was asked for.
+    pub stack: Option<(Instant, Stack)>,
+    /// Since when each of those has shown it at work.
+    pub busy_since: Option<Instant>,
+}
+
+impl Samples {
+    pub fn add(&mut self, answered: Answered, of: &Goroutine, stack: Option<&Stack>) {
+        self.latest = answered;
+        let Some(stack) = stack else { return };
+        self.busy_since = (!stack.is_idle(of)).then(|| self.busy_since.unwrap_or(answered.asked));
+        self.stack = Some((answered.asked, stack.clone()));
+    }
+
+    /// Its stack, if it was at work when it was last seen, and that was not before `since`.
+    pub fn busy(&self, since: Instant) -> Option<&Stack> {
+        let (asked, stack) = self.stack.as_ref()?;
+        (self.busy_since.is_some() && *asked >= since).then_some(stack)
+    }
+
+    pub fn was_idle(&self, since: Instant) -> bool {
+        self.busy_since.is_none() && self.stack.as_ref().is_some_and(|(asked, _)| *asked >= since)
+    }
+}
+
+impl Stack {
+    /// Whether it waits for work in its own loop.
+    fn is_idle(&self, of: &Goroutine) -> bool {
+        let Some(innermost) = self.frames.iter().find(|frame| !frame.starts_with("runtime.")) else { return false };
+        match of {
+            Goroutine::Worker(_) => innermost.ends_with(WORKER_LOOP),
+            Goroutine::SyncLoop => innermost.ends_with(SYNC_LOOP),
+            Goroutine::StatusWorker => innermost.contains("status.(*manager).Start."),
+        }
+    }
+
+    pub(crate) fn is_in(&self, function: &str) -> bool {
+        self.children.iter().flatten().chain(&self.frames).any(|frame| frame.ends_with(function))
+    }
+
+    pub(crate) fn waits_for_runtime(&self) -> bool {
+        self.children.iter().flatten().chain(&self.frames).any(|frame| frame.contains(RUNTIME_CLIENT))
+    }
+
+    pub(crate) fn waits_for_pleg(&self) -> bool {
+        self.is_in(".GetNewerThan")
+    }
+
+    pub(crate) fn is_in_sync_loop(&self) -> bool {
+        self.is_in(SYNC_LOOP)
+    }
+
+    /// The function that `outer` has called.
+    fn callee_of(&self, outer: &str) -> Option<&str> {
+        let place = self.frames.iter().position(|frame| frame.ends_with(outer))?;
+        self.frames.get(place.checked_sub(1)?).map(String::as_str)
+    }
+
+    /// For a worker that is at work.
+    pub(crate) fn stage(&self) -> (Stage, String) {
+        let polls = |callee: &str| callee.contains("/wait.Poll");
+        match STAGES.iter().find(|(function, ..)| self.is_in(function)) {
+            Some((_, stage, what)) => (*stage, (*what).to_owned()),
+            None if self.callee_of(".SyncTerminatedPod").is_some_and(polls) => {
+                (Stage::Unmount, "its volumes to be removed".to_owned())
+            }
+            None if self.waits_for_pleg() => (Stage::Unknown, "the PLEG to bring its status up to date".to_owned()),
+            None => (Stage::Unknown, format!("its worker in the kubelet, which is in {}", self.place())),
+        }
+    }
+
+    /// Such as "os.Stat under (*Kubelet).podVolumesExist": what it has called, and from where in the kubelet.
+    pub(crate) fn place(&self) -> String {
+        let is_own = |frame: &String| frame.starts_with("k8s.io/kubernetes/pkg/kubelet");
+        let own = self.frames.iter().position(is_own);
+        let is_plumbing = |frame: &&String| frame.starts_with("runtime.") || frame.starts_with("internal/");
+        let inner = self.frames.iter().take(own.unwrap_or(usize::MAX)).find(|frame| !is_plumbing(frame));
+        let names: Vec<_> =
+            inner.into_iter().chain(own.and_then(|own| self.frames.get(own))).map(|f| short(f)).collect();
+        if names.is_empty() { "the Go runtime".to_owned() } else { names.join(" under ") }
+    }
+
+    /// One line for the goroutine, and one for each child.
+    pub(crate) fn evidence(&self) -> Vec<String> {
+        let line = |frames: &Vec<String>| {
+            let shown = frames.iter().filter(|frame| !frame.starts_with("runtime.") && !frame.contains("grpc"));
+            shown.map(|frame| short(frame)).collect::<Vec<_>>().join(" < ")
+        };
+        std::iter::once(&self.frames).chain(&self.children).map(line).collect()
+    }
+}
+
+/// Without the path of its package.
+fn short(function: &str) -> &str {
+    let before_generics = function.split('[').next().unwrap_or(function);
+    before_generics.rfind('/').and_then(|slash| function.get(slash + 1..)).unwrap_or(function)
+}
+
+impl World {
+    pub fn samples(&self, of: &Goroutine) -> Option<&Samples> {
+        match of {
+            Goroutine::Worker(uid) => self.pods.get(uid).map(|pod| &pod.progress.worker),
+            Goroutine::SyncLoop => Some(&self.loops.sync),
+            Goroutine::StatusWorker => Some(&self.loops.status),
+        }
+    }
+
+    /// The stack of the pod's worker, if it was seen at work in a sync that has not ended since.
+    pub fn worker_stack(&self, uid: &PodUid) -> Option<&Stack> {
+        let pod = self.pods.get(uid)?;
+        pod.progress.worker.busy(pod.read_at.unwrap_or_default().max(pod.progress.sync_ended))
+    }
+}
