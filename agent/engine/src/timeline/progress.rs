@@ -42,12 +42,7 @@ impl Timelines {
                 self.add(&note(Layer::Cache, pod), text, engine).routine = is_repeat;
             }
             Event::Api(ApiEvent::Pod(ApiPod { uid, details: Some(details), .. })) => {
-                if self.readiness.insert(uid.clone(), details.ready).unwrap_or_default() != details.ready {
-                    let by = Some(&details.ready_writer).filter(|writer| !writer.is_empty());
-                    let by = by.map_or(String::new(), |writer| format!(", written by {writer}"));
-                    let word = if details.ready { "Ready" } else { "not Ready" };
-                    self.add(&note(Layer::Api, uid), format!("pod {word}{by}"), engine);
-                }
+                self.readiness(&note(Layer::Api, uid), details, engine)
             }
             _ => {}
         }
@@ -62,6 +57,15 @@ impl Timelines {
                     engine,
                 );
             }
+        }
+    }
+
+    fn readiness(&mut self, note: &Note<'_>, details: &PodDetails, engine: &Engine) {
+        if self.readiness.insert(note.pod.clone(), details.ready).unwrap_or_default() != details.ready {
+            let by = Some(&details.ready_writer).filter(|writer| !writer.is_empty());
+            let by = by.map_or(String::new(), |writer| format!(", written by {writer}"));
+            let word = if details.ready { "Ready" } else { "not Ready" };
+            self.add(note, format!("pod {word}{by}"), engine);
         }
     }
 
