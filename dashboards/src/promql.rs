@@ -1,5 +1,6 @@
 //! The pieces of PromQL that panels and rules share.
 
+use plegwatch_engine::PodStage;
 use plegwatch_metrics::Metric;
 
 /// For `up` and `process_*`, which every other program has too.
@@ -7,6 +8,12 @@ pub const JOB: &str = r#"job="plegwatch""#;
 /// `.*` also matches a missing label, so a lone cluster needs none.
 pub const CLUSTERS: &str = r#"cluster=~"$cluster""#;
 pub const NODES: &str = r#"cluster=~"$cluster", node=~"$node""#;
+
+/// Leaves out the stages in which a pod may rightly stay for ever.
+pub fn waiting_stages() -> String {
+    let at_rest: Vec<_> = PodStage::ALL.iter().filter(|stage| stage.is_rest()).map(|stage| stage.as_str()).collect();
+    format!(r#"stage!~"{}""#, at_rest.join("|"))
+}
 
 /// The series of the nodes that the dashboard's variables pick.
 pub fn picked(name: &str) -> String {

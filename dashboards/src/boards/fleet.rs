@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plegwatch_metrics::catalogue::{ENGINE_AGE, NODE_INFO, SOURCE_UP};
 
-use super::{FLEET, ORANGE_IF_ANY, RED_IF_ANY, STALENESS, affected_pods, unjudged};
+use super::{FLEET, ORANGE_IF_ANY, RED_IF_ANY, STALENESS, affected_pods, pods, unjudged};
 use crate::{
     Colour::{Green, Orange, Red},
     Dashboard, Panel,
@@ -42,6 +42,8 @@ pub fn fleet() -> Dashboard {
         .line(6, VERSIONS.map(|version| (8, lag_by_version(version))))
         .section("Since when")
         .line(8, [(12, findings_history()), (12, lag_history())])
+        .section(pods::SECTION)
+        .line(8, pods::of_whole_clusters())
         .section("Coverage: where a quiet dashboard proves nothing")
         .line(11, [(8, detector_coverage()), (8, source_coverage()), (8, blindest())])
         .line(6, [(8, stalled_engines()), (16, unjudged())]);

@@ -1,8 +1,9 @@
-//! A file for each dashboard. Each opens with the verdict, and the evidence follows below it.
+//! A file for each dashboard, and one for the panels on pods. Each opens with the verdict, and the evidence follows.
 
 mod agent_health;
 mod fleet;
 mod pleg_lag;
+mod pods;
 
 pub use agent_health::agent_health;
 pub use fleet::fleet;

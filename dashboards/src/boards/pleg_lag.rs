@@ -7,7 +7,7 @@ use plegwatch_metrics::catalogue::{
     PLEG_FALLBACK, PLEG_MODE, RELIST_AGE, RELIST_DURATION, RELISTS, SOURCE_UP, TIMESTAMP_OFFSET, WORKER_WAIT,
 };
 
-use super::{ORANGE_IF_ANY, PLEG_LAG, RED_IF_ANY, STALENESS, affected_pods};
+use super::{ORANGE_IF_ANY, PLEG_LAG, RED_IF_ANY, STALENESS, affected_pods, pods};
 use crate::{
     Colour::{Blue, Green, Grey, Orange, Red},
     Dashboard, Panel,
@@ -31,6 +31,8 @@ pub fn pleg_lag() -> Dashboard {
         .section("Lag from the kernel to each layer, counted once the layer knows: a stuck one looks healthy here")
         .line(7, LAYERS.map(|(layer, _, title)| (8, lag_quantiles(layer, title))))
         .line(7, LAYERS.map(|(layer, _, title)| (8, lag_heatmap(layer, title))))
+        .section(pods::SECTION)
+        .line(7, pods::of_picked_nodes())
         .section("The pod cache")
         .line(7, [(8, worker_waits()), (8, offsets()), (8, event_delay())])
         .section("Relists and the runtime")

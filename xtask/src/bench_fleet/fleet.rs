@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use plegwatch_dashboards::rules;
-use plegwatch_engine::{Kind, Layer, Source, Transition, Unjudged};
+use plegwatch_engine::{Kind, Layer, PodStage, Reason, Source, Transition, Unjudged};
 use plegwatch_metrics::{Metric, Shape, catalogue};
 
 use super::remote_write::Labels;
@@ -43,7 +43,7 @@ pub fn templates() -> Result<Vec<Template>> {
     for metric in catalogue::ALL.iter().filter(is_read).filter(|metric| !differs_by_node(metric)) {
         let mut sets = vec![labels(&[("__name__", metric.name)])];
         for label in metric.labels {
-            sets = crossed(&sets, label, &values_of(label)?);
+            sets = crossed(&sets, label, &values_of(metric, label)?);
         }
         if let Shape::Histogram(bounds) = metric.shape {
             let bounds: Vec<_> = bounds.iter().map(|bound| format!("{bound:?}")).chain(["+Inf".to_owned()]).collect();
@@ -54,7 +54,7 @@ pub fn templates() -> Result<Vec<Template>> {
     Ok(templates)
 }
 
-fn values_of(label: &str) -> Result<Vec<String>> {
+fn values_of(metric: &Metric, label: &str) -> Result<Vec<String>> {
     fn words(all: impl IntoIterator<Item: ToString>) -> Vec<String> {
         all.into_iter().map(|each| each.to_string()).collect()
     }
@@ -65,7 +65,9 @@ fn values_of(label: &str) -> Result<Vec<String>> {
         "layer" => words(Layer::BELIEVERS),
         "transition" => words(Transition::ALL),
         "source" => words(Source::ALL),
+        "reason" if metric.name == catalogue::ENDS.name => words(Reason::ALL),
         "reason" => words(Unjudged::ALL),
+        "stage" if metric.name == catalogue::OLDEST_STAGE.name => words(PodStage::ALL),
         "stage" => words(LOSSES.split(' ')),
         _ => bail!("the values of the label `{label}` are unknown: add them to {}", file!()),
     })

@@ -239,3 +239,7 @@ groups:
         expr: 'histogram_quantile(0.99, sum by (cluster, node, le) (rate(plegwatch_lag_seconds_bucket{layer="cache"}[10m]))) >= 0'
       - record: cluster_layer_le:plegwatch_lag_seconds_bucket:rate5m
         expr: 'sum by (cluster, layer, le) (rate(plegwatch_lag_seconds_bucket[5m]))'
+      - record: cluster_stage:plegwatch_oldest_stage_seconds:max
+        expr: 'max by (cluster, stage) (plegwatch_oldest_stage_seconds{stage!~"running|ended"})'
+      - record: cluster_reason:plegwatch_container_ends:rate5m
+        expr: 'sum by (cluster, reason) (rate(plegwatch_container_ends_total[5m]))'
