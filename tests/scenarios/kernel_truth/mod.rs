@@ -6,6 +6,7 @@ mod init;
 mod killers;
 mod nested;
 mod runtime;
+mod waits;
 
 use std::time::Duration;
 
