@@ -54,6 +54,8 @@ tests:
       - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}', values: 40x30}
       - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
       - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_resync_loop"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_resync_loop"}', values: 40x30}
     alert_rule_test:
       - {alertname: PlegwatchKubeletStuck, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: kubelet_stuck}, exp_annotations: {summary: 'One of the kubelet''s own loops is behind for the whole node', description: 'Node node-1 has an open kubelet_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchKubeletStuck.md'}}]}
     promql_expr_test:
@@ -92,6 +94,8 @@ tests:
       - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}', values: 40x30}
       - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
       - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_resync_loop"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_resync_loop"}', values: 40x30}
     alert_rule_test:
       - {alertname: PlegwatchRelistStalled, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: relist_stalled}, exp_annotations: {summary: 'The PLEG''s relists hang or keep failing', description: 'Node node-1 has an open relist_stalled finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchRelistStalled.md'}}]}
     promql_expr_test:

@@ -7,6 +7,7 @@ mod duplicate_container;
 mod healthy_node;
 mod kernel_truth;
 mod known_bugs;
+mod kubelet_stuck;
 mod kubelet_truth;
 mod lag;
 mod limits;

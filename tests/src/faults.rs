@@ -1,12 +1,12 @@
-//! The steps that provoke known bugs of the kubelet. Each is harmless on a version that has the fix.
+//! The steps that provoke known bugs of the kubelet, and other faults. A bug's steps are harmless on a version with the fix.
 
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rustix::process::Signal;
 
-use crate::{Component, MAIN, Node, NodePid, Phase, Pleg, Pod, wait};
+use crate::{Component, MAIN, Node, NodePid, Phase, Pleg, Pod, Process, wait};
 
 /// The Evented PLEG gives up after this many stream errors.
 const STREAM_ERRORS_BEFORE_FALLBACK: f64 = 5.0;
@@ -63,4 +63,19 @@ pub fn fall_back_to_relisting(node: &Node) -> Result<()> {
         node.kubelet_metrics()?.sum("kubelet_evented_pleg_connection_error_count", &[])
     })?;
     node.start(Component::Containerd)
+}
+
+/// A FUSE mount whose server answers the kernel's greeting, and then nothing.
+pub fn dead_mount(node: &Node, path: &str) -> Result<Process> {
+    let options = "fd=3,rootmode=40000,user_id=0,group_id=0,allow_other";
+    let script = format!(
+        "mkdir -p {path}; exec 3<>/dev/fuse; mount -cin -t fuse.dead -o {options} dead {path}; \
+         exec image/root/bin/workload deaf-fuse-server <&3"
+    );
+    let server = node.spawn("fuse", &["sh", "-ec", &script])?;
+    server.wait_until("the mount", || {
+        ensure!(fs::read_to_string(format!("/proc/{}/comm", server.host_pid()))?.trim() == "workload", "not yet");
+        Ok(())
+    })?;
+    Ok(server)
 }

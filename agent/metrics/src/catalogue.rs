@@ -69,7 +69,7 @@ catalogue! {
     ENGINE_AGE: Gauge, "plegwatch_engine_age_seconds" {}
         "Time since the engine last ran. Over 5, the other gauges are that old";
     FINDING_INFO: Gauge, "plegwatch_finding_info" {kind, namespace, pod, container, cause}
-        "1 for whatever an open finding affects, for at most 50 findings";
+        "1 for whatever an open finding affects, for at most 32 findings";
     SOURCE_UP: Gauge, "plegwatch_source_up" {source}
         "1 while a source delivers";
     LOST_EVENTS: Counter, "plegwatch_lost_events_total" {stage}

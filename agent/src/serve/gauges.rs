@@ -13,7 +13,8 @@ use crate::{
     state::{Agent, Stage},
 };
 
-const MAX_FINDING_INFO: usize = 50;
+/// What the other metrics leave of an agent's 500 series.
+const MAX_FINDING_INFO: usize = 32;
 
 /// Every series with fixed labels exists from the first scrape.
 pub fn declare(metrics: &Store) {

@@ -40,7 +40,7 @@ fn affected_pods() -> Panel {
     let labels = &["kind", "namespace", "pod", "container", "cause", "node", "cluster"];
     Panel::new(PanelType::Table { labels, value: None }, Unit::Count, "What is affected")
         .about(
-            "Each open finding, and what it concerns; one with no pod concerns the whole node. At most 50 a node, and \
+            "Each open finding, and what it concerns; one with no pod concerns the whole node. At most 32 a node, and \
              500 here. `plegwatch explain NAMESPACE/POD` on the node gives the evidence and the next step.",
         )
         .when_empty("No agent reports a finding")

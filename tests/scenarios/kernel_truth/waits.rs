@@ -1,12 +1,11 @@
 //! What a pod's processes and the kubelet are waiting for, as the kernel source reports it.
 
-use std::fs;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
 use testbed::cni::FaultyPlugin;
-use testbed::{Agent, MAIN, Node, Pod, Process, Signal, wait};
+use testbed::{Agent, MAIN, Node, Pod, Signal, faults, wait};
 
 use super::cgroups::Cgroups;
 
@@ -77,7 +76,7 @@ pub fn check_plugins(node: &Node, agent: &Agent, plugin: &FaultyPlugin) -> Resul
 pub fn check_mounts(node: &Node, agent: &Agent) -> Result<()> {
     let volumes = |pod| node.pod_uid(pod).map(|uid| format!("/var/lib/kubelet/pods/{uid}/volumes"));
     let inside = format!("{}/kubernetes.io~empty-dir/data/remote", volumes("reader")?);
-    let _server = mount_dead_fuse(node, &inside)?;
+    let _server = faults::dead_mount(node, &inside)?;
     node.signal_container("reader", MAIN, Signal::USR1)?;
     let mount = |path: &str, trouble| json!({ "path": path, "filesystem": "fuse.dead", "trouble": trouble });
     let expected = json!([mount(&inside, "dead"), mount(&inside, "foreign")]);
@@ -86,27 +85,12 @@ pub fn check_mounts(node: &Node, agent: &Agent) -> Result<()> {
     assert!(!agent.log().contains("remote/file"), "{found}");
 
     let volume = format!("{}/kubernetes.io~csi/data/mount", volumes("unmountable")?);
-    let _server = mount_dead_fuse(node, &volume)?;
+    let _server = faults::dead_mount(node, &volume)?;
     node.force_delete("unmountable")?;
     inspect(node, agent, "throttled", |found| {
         items(&found["mounts"]).any(|each| *each == mount(&volume, "dead")) && has_thread(found, "daemon", "kubelet")
     })
     .map(drop)
-}
-
-/// Its server answers the kernel's greeting, and then nothing.
-fn mount_dead_fuse(node: &Node, path: &str) -> Result<Process> {
-    let options = "fd=3,rootmode=40000,user_id=0,group_id=0,allow_other";
-    let script = format!(
-        "mkdir -p {path}; exec 3<>/dev/fuse; mount -cin -t fuse.dead -o {options} dead {path}; \
-         exec image/root/bin/workload deaf-fuse-server <&3"
-    );
-    let server = node.spawn("fuse", &["sh", "-ec", &script])?;
-    server.wait_until("the mount", || {
-        ensure!(fs::read_to_string(format!("/proc/{}/comm", server.host_pid()))?.trim() == "workload", "not yet");
-        Ok(())
-    })?;
-    Ok(server)
 }
 
 /// Asks until the pod's latest inspection is as expected, and returns that.

@@ -94,6 +94,8 @@ pub(crate) enum Status<'a> {
     },
     /// An open finding stays open, and none opens.
     Unknown,
+    /// The same, and with no news it is checked again then.
+    UnknownUntil(Instant),
     Suspect(Fault<'a>, Confirmation),
     Faulty(Fault<'a>),
 }

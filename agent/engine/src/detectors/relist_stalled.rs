@@ -7,11 +7,11 @@ use serde_json::json;
 use super::{runtime_call_stuck::verb_of, *};
 use crate::{
     finding::{Cause, Severity},
-    names::{Layer, Source},
+    names::{Layer, PodUid, Source},
     observation::{ProbeGroup, Verb},
     subject::CallKey,
     time::{Instant, Span},
-    world::{World, coverage::Need},
+    world::{World, coverage::Need, relists::SlowAnswers},
 };
 
 pub const DETECTOR: Detector = Detector {
@@ -22,7 +22,7 @@ pub const DETECTOR: Detector = Detector {
     closes: Closes::When("one succeeds"),
     needs: &[Need::Probes(ProbeGroup::Relists)],
     also_uses: &[],
-    causes: &[CALL_HANGS, CALL_FAILS],
+    causes: &[CALL_HANGS, CALL_FAILS, SLOW_CALLS],
     explained_by: &[Link {
         kind: Kind::RuntimeCallStuck,
         applies: |_, cause| verb_of(cause).is_some_and(is_in_relists),
@@ -31,6 +31,8 @@ pub const DETECTOR: Detector = Detector {
 };
 
 const CALL_HANGS: Cause = Cause::new("call_hangs", "a listing or status call to the runtime does not return");
+const SLOW_CALLS: Cause =
+    Cause::new("slow_calls", "a relist inspects many pods in turn, and the runtime answers slowly");
 const CALL_FAILS: Cause = Cause::new("call_fails", "the runtime is down, or refuses a call");
 
 /// The records that were lost in a gap may have been successes. A working PLEG shows another within this time.
@@ -42,6 +44,11 @@ fn is_in_relists(verb: Verb) -> bool {
 
 fn check(world: &World, _: Layer) -> Status<'_> {
     let (owed, relists) = (world.relist_owed_since(), &world.relists);
+    // With the runtime still as slow, one relist that has ended is followed by another as long.
+    let slow_until = relists.slow_answers.going_until();
+    if owed > world.now && world.now < slow_until {
+        return Status::UnknownUntil(owed.min(slow_until));
+    }
     if owed > world.now {
         return Status::Fine { because: "relists have resumed", until: owed };
     }
@@ -61,9 +68,17 @@ fn check(world: &World, _: Layer) -> Status<'_> {
 
 fn report(world: &World, since: Instant, blocking: Option<&CallKey>) -> Report {
     let relists = &world.relists;
+    let slow = Some(relists.slow_answers).filter(|slow| world.now < slow.going_until());
+    let blocking = blocking.filter(|_| slow.is_none());
     let about = blocking.map(|key| world.about_call(key)).unwrap_or_default();
     let call = blocking.map(|(method, _)| *method).or(relists.failing_call);
     let (cause, why, next_step) = match (blocking, call) {
+        _ if let Some(slow) = slow => (
+            SLOW_CALLS,
+            slow_text(world, slow),
+            "Nothing is stuck, and the relist will end. The runtime is overloaded: look at the node's CPU and disk \
+             pressure. Restarting the kubelet makes it inspect every pod again.",
+        ),
         (Some(_), Some(call)) => (
             CALL_HANGS,
             about.container_id.map_or(format!("{call} hangs"), |_| format!("{call} hangs on {}", about.text())),
@@ -91,6 +106,7 @@ fn report(world: &World, since: Instant, blocking: Option<&CallKey>) -> Report {
         ),
         evidence: json!({
             "call": call,
+            "slow_calls": slow.map(|slow| slow.count),
             "failed_relists": relists.failures,
             "last_success_at": relists.last_success.map(|at| world.date(at)),
             "unfinished_since": relists.under_way_since.map(|at| world.date(at)),
@@ -98,4 +114,11 @@ fn report(world: &World, since: Instant, blocking: Option<&CallKey>) -> Report {
         }),
         next_step: next_step.to_owned(),
     }
+}
+
+fn slow_text(world: &World, slow: SlowAnswers) -> String {
+    let is_waiting = |uid: &&PodUid| world.containers_of(uid).any(|container| container.cache.behind_since.is_some());
+    let waiting = world.pods.keys().filter(is_waiting).count();
+    let more = if waiting == 0 { String::new() } else { format!(", and {waiting} are still to come") };
+    format!("this relist inspects the changed pods in turn, at about {} a call{more}", Span(slow.each()))
 }

@@ -22,7 +22,7 @@ pub const DETECTOR: Detector = Detector {
     title: "The runtime is wrong about whether a container runs",
     opens_when: "the runtime's state contradicts the kernel's, and is overdue",
     quiet_on: "a process that is still exiting, unless it waits for the shim; an init that has moved to another \
-               cgroup; a runtime handler that hides its processes",
+               cgroup; a runtime handler that hides its processes; a runtime that is slow, and answers",
     closes: Closes::When("it catches up"),
     needs: &[Need::KERNEL, Need::RUNTIME],
     also_uses: &[],
@@ -46,6 +46,12 @@ fn check<'a>(world: &'a World, container: &'a Container) -> Status<'a> {
     // A call that times out is evidence. An error is evidence of nothing.
     if container.runtime_reply == Some(Reply::Failed) {
         return Status::Unknown;
+    }
+    // While the kubelet's calls are answered one after another, the agent has only been less patient.
+    let is_slow =
+        container.runtime_reply == Some(Reply::TimedOut) && world.now < world.relists.slow_answers.going_until();
+    if is_slow && world.inspection(Some(container.id), behind_since).and_then(Obstacle::of).is_none() {
+        return Status::UnknownUntil(world.relists.slow_answers.going_until());
     }
     let since = behind_since.max(container.life.slow_exit_finished.unwrap_or_default());
     let fault = Fault::since(since, move || report(world, container, truth, since));

@@ -28,7 +28,11 @@ pub const DETECTOR: Detector = Detector {
     needs: &[Need::Probes(ProbeGroup::Reconciles), Need::Probes(ProbeGroup::Syncs)],
     also_uses: &[],
     causes: &[],
-    explained_by: &[],
+    // A worker that waits for either holds a final phase back.
+    explained_by: &[
+        Link { kind: Kind::RelistStalled, applies: |_, _| true },
+        Link { kind: Kind::KubeletStuck, applies: |_, _| true },
+    ],
     check: Check::Pod(check),
 };
 

@@ -3,13 +3,13 @@
 use super::Intake;
 use crate::{
     names::{Layer, PodUid},
-    observation::{CacheWrite, ContainerStatus, Entry, KubeletEvent, ProbeGroup, State, Verb},
+    observation::{CacheWrite, Call, ContainerStatus, Entry, KubeletEvent, ProbeGroup, State, Verb},
     output::{OffsetField, Pleg, Sample},
     scale,
     subject::Subject,
     time::Instant,
     world::{
-        Answered,
+        Answered, World,
         coverage::Need,
         pleg::PlegState,
         pod::{CacheHistory, Streak},
@@ -58,6 +58,7 @@ impl Intake<'_> {
                 // Before, for the calls that have ended, and after, for the new ones.
                 self.touch_calls();
                 self.world.relists.under_way(*relist_began);
+                self.note_slow_answers(calls, at);
                 self.world.calls.under_way(calls);
                 self.touch_calls();
                 self.touch(PLEG);
@@ -76,6 +77,17 @@ impl Intake<'_> {
             }
             KubeletEvent::SyncEnded { pod } => self.sync_ended(pod, at),
             KubeletEvent::Reconcile { pod, version } => self.reconciled(pod, *version, at),
+        }
+    }
+
+    /// A failure would have been reported, so a call that is no longer under way has been answered.
+    fn note_slow_answers(&mut self, under_way: &[Call], at: Instant) {
+        let World { calls, relists, .. } = &mut *self.world;
+        let statuses = calls.0.iter().filter(|(key, _)| key.0.verb() == Verb::Status);
+        for began in statuses.filter_map(|(_, attempts)| attempts.current) {
+            if relists.under_way_since.is_some() && under_way.iter().all(|call| call.began != began) {
+                relists.slow_answers.add(began, at);
+            }
         }
     }
 

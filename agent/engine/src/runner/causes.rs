@@ -27,8 +27,9 @@ pub struct Case<'a> {
 
 pub fn explains(cause: Case<'_>, effect: Case<'_>) -> bool {
     let [of_cause, of_effect] = [cause, effect].map(|case| Party { subject: &case.key.0, pod: case.pod });
-    // Two findings that name the same obstacle in one pod are one fault, which began before either.
-    let is_one_fault = cause.cause.is_some() && cause.cause == effect.cause && of_cause.shares_pod_with(of_effect);
+    // Two findings that name the same obstacle in one pod, or in a pod and its node, are one fault, which began before either.
+    let is_one_place = of_cause.shares_pod_with(of_effect) || matches!(cause.key.0, Subject::Node(_));
+    let is_one_fault = cause.cause.is_some() && cause.cause == effect.cause && is_one_place;
     let mut links = effect.key.1.detector().explained_by.iter();
     (cause.onset.since <= effect.onset.cause_began_by || is_one_fault)
         && links.any(|link| link.kind == cause.key.1 && (link.applies)(of_effect, of_cause))

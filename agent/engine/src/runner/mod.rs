@@ -76,7 +76,7 @@ impl Runner {
         for kind in Kind::ALL {
             let Some(status) = kind.detector().check.of(world, subject) else { continue };
             let key = (subject.clone(), *kind);
-            if let Status::Fine { until, .. } = status {
+            if let Status::Fine { until, .. } | Status::UnknownUntil(until) = status {
                 review.alarm.set(until);
             }
             let was_suspect = self.suspects.remove(&key).is_some();
@@ -112,7 +112,7 @@ impl Runner {
     fn consider(&mut self, key: &Key, status: Status<'_>, review: &mut Review<'_>) {
         let (world, detector) = (review.world, key.1.detector());
         let (fault, confirmation) = match status {
-            Status::Fine { .. } | Status::Unknown => return,
+            Status::Fine { .. } | Status::Unknown | Status::UnknownUntil(_) => return,
             Status::Suspect(fault, confirmation) => (fault, Some(confirmation)),
             Status::Faulty(fault) => (fault, None),
         };
@@ -190,10 +190,11 @@ impl Runner {
                 self.has_news |= self.ledger.update(key, fault, review);
             }
             Status::Faulty(fault) => self.has_news |= self.ledger.update(key, fault, review),
-            Status::Fine { .. } | Status::Unknown => {}
+            Status::Fine { .. } | Status::Unknown | Status::UnknownUntil(_) => {}
         }
         let Some(open) = self.ledger.open.get_mut(key) else { return };
-        open.unknown_since = matches!(status, Status::Unknown).then(|| open.unknown_since.unwrap_or(world.now));
+        open.unknown_since = matches!(status, Status::Unknown | Status::UnknownUntil(_))
+            .then(|| open.unknown_since.unwrap_or(world.now));
         let (end, because) = match (detector.closes, status, open.unknown_since) {
             (Closes::AfterNotice, ..) => (open.onset.since + NOTICE_PERIOD, "it has not recurred for 10 minutes"),
             (_, Status::Fine { because, .. }, _) => (world.now, because),

@@ -32,7 +32,7 @@ use crate::{
         pleg::PlegState,
         pod::{CacheHistory, Pod, Regression, Streak},
         progress::{Overwrites, Progress, Refusals, ShimDeath},
-        relists::Relists,
+        relists::{Relists, SlowAnswers},
         stacks::Samples,
         stage::Stage,
         threads::ThreadSnapshot,
@@ -214,7 +214,10 @@ record!(Relists as RelistsForm {
     failing_call: Option<Method>,
     under_way_since: Option<Instant>,
     inherited: Option<Instant>,
+    slow_answers: SlowAnswers,
 });
+
+record!(SlowAnswers as SlowAnswersForm { count: u32, took: Duration, last: Instant, });
 
 record!(PlegState as PlegForm {
     mode: Option<Pleg>,

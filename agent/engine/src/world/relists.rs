@@ -32,12 +32,44 @@ pub struct Relists {
     pub under_way_since: Option<Instant>,
     /// The kubelet before this one was owing a relist since then.
     pub inherited: Option<Instant>,
+    pub slow_answers: SlowAnswers,
+}
+
+/// Status calls that took long enough to be seen under way, and then succeeded, one after another.
+#[derive(Clone, Copy, Default)]
+pub struct SlowAnswers {
+    pub count: u32,
+    pub took: Duration,
+    pub last: Instant,
+}
+
+impl SlowAnswers {
+    pub fn add(&mut self, began: Instant, at: Instant) {
+        if began > self.last + self.each().saturating_mul(3) {
+            *self = Self::default();
+        }
+        *self = Self { count: self.count.saturating_add(1), took: self.took.saturating_add(at - began), last: at };
+    }
+
+    pub fn each(self) -> Duration {
+        self.took.checked_div(self.count).unwrap_or_default()
+    }
+
+    /// Until then, with no further answer, the runtime is taken to be slow and not stuck.
+    pub fn going_until(self) -> Instant {
+        if self.count > 1 { self.last + self.each().saturating_mul(3) } else { Instant::default() }
+    }
 }
 
 impl Relists {
     pub fn ended(&mut self, began: Instant, succeeded: bool, at: Instant) {
         if succeeded {
-            *self = Self { attached: self.attached, last_success: Some(at), ..Self::default() };
+            *self = Self {
+                attached: self.attached,
+                last_success: Some(at),
+                slow_answers: self.slow_answers,
+                ..Self::default()
+            };
         } else if self.failing_since.is_some() && began - self.last_end < STILL_FAILING {
             self.failures = self.failures.saturating_add(1);
         } else {

@@ -109,8 +109,11 @@ impl Stack {
     pub(crate) fn place(&self) -> String {
         let is_own = |frame: &String| frame.starts_with("k8s.io/kubernetes/pkg/kubelet");
         let own = self.frames.iter().position(is_own);
-        let is_plumbing = |frame: &&String| frame.starts_with("runtime.") || frame.starts_with("internal/");
-        let inner = self.frames.iter().take(own.unwrap_or(usize::MAX)).find(|frame| !is_plumbing(frame));
+        let called =
+            || self.frames.iter().take(own.unwrap_or(usize::MAX)).rev().filter(|frame| !frame.starts_with("runtime."));
+        // The standard library's names say the most to someone who does not know the kubelet.
+        let is_standard = |frame: &&String| frame.split_once('/').is_none_or(|(first, _)| !first.contains('.'));
+        let inner = called().find(is_standard).or_else(|| called().next());
         let names: Vec<_> =
             inner.into_iter().chain(own.and_then(|own| self.frames.get(own))).map(|f| short(f)).collect();
         if names.is_empty() { "the Go runtime".to_owned() } else { names.join(" under ") }
