@@ -54,6 +54,10 @@ fn check(world: &World, _: Layer) -> Status<'_> {
     }
     // A PLEG that has shown nothing yet may have been hanging all along.
     let is_silent = relists.started_up_by() > relists.attached && world.pleg.last_tick.is_none();
+    // One that writes, with no relist ever seen to begin or end, is at work where the probes do not show it.
+    if is_silent && world.pleg.has_written && world.pleg.mode.is_none() && relists.inherited.is_none() {
+        return Status::Unknown;
+    }
     let since = if is_silent { owed.min(relists.attached) } else { owed };
     let blocking = world.calls.unfinished().filter(|(key, _)| is_in_relists(key.0.verb()));
     let blocking = blocking.min_by_key(|(_, attempts)| attempts.first);

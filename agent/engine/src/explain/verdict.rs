@@ -45,12 +45,14 @@ impl Engine {
             return Verdict::new(found.and(Some(false)), summary, step);
         }
         let pod = if let Scope::Pod(pod) = scope { Some(pod) } else { None };
+        let of_the_pod = || self.pod_trouble(pod?, containers, now);
         found
             .or_else(|| self.held_up(pod??, containers, now))
             .or_else(|| self.layer_behind(containers, now))
-            .or_else(|| self.node_fault())
             .or_else(|| self.unjudged_container(containers))
-            .or_else(|| self.pod_trouble(pod?, containers, now))
+            .or_else(|| of_the_pod().filter(|verdict| verdict.healthy.is_some()))
+            .or_else(|| self.node_fault())
+            .or_else(of_the_pod)
             .or_else(|| self.out_of_view(scope, containers))
             .or_else(|| self.node_trouble(scope, now))
             .unwrap_or_else(|| Verdict::new(Some(true), "every layer agrees with the kernel", ""))

@@ -94,6 +94,7 @@ impl Intake<'_> {
     fn cache_written(&mut self, write: &CacheWrite, at: Instant) {
         let writer = if write.event_time.is_some() { Pleg::Evented } else { Pleg::Generic };
         self.sample(Sample::CacheWrite { writer, accepted: write.accepted });
+        self.world.pleg.has_written = true;
         let wall = self.world.clock.at(at);
         if write.time.as_nanos() > 0 {
             self.sample(Sample::Offset { field: OffsetField::CacheWrite, seconds: write.time.seconds_after(wall) });

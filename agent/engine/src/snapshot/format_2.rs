@@ -224,6 +224,7 @@ record!(PlegState as PlegForm {
     gate: Option<bool>,
     was_evented: bool,
     last_tick: Option<Instant>,
+    has_written: bool,
     quiet: (Instant, u32),
     tick_waits: Vec<(Instant, Duration)>,
     last_waiting_pod: Option<String>,

@@ -25,6 +25,8 @@ pub struct PlegState {
     pub gate: Option<bool>,
     pub was_evented: bool,
     pub last_tick: Option<Instant>,
+    /// It has written a pod's entry since the probes went on.
+    pub has_written: bool,
     /// When the attach or the last sign of the Evented PLEG was, and the relists since.
     pub quiet: (Instant, u32),
     /// When each of the workers' long waits for the tick ended, and how long it was.
