@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use plegwatch_engine::{Engine, Instant, Pleg, Query, Source};
 use plegwatch_metrics::{Store, catalogue::LOST_EVENTS};
 use plegwatch_recording::{Bundle, History, Node, Versions};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use crate::clock;
 
@@ -25,6 +25,8 @@ pub struct Agent {
     pub pleg_mode: watch::Sender<Option<Pleg>>,
     /// Set once the sources have started.
     pub ask: OnceLock<Ask>,
+    /// Cuts the driver's rest short, for a user who is waiting.
+    pub hurry: Notify,
 }
 
 /// Every place where an event can be lost.
@@ -88,6 +90,7 @@ impl Agent {
             node: Mutex::new(Node { name: hostname(), versions, ..Node::default() }),
             pleg_mode: watch::Sender::new(None),
             ask: OnceLock::new(),
+            hurry: Notify::new(),
         }
     }
 

@@ -135,6 +135,7 @@ async fn look_closer(agent: &Agent, pod: Option<&PodName>) {
     let (asked, mut queries) = (clock::now(), agent.engine.lock().closer_look(pod));
     queries.retain(|query| ask(asked, query.clone()));
     while !queries.is_empty() && clock::now() - asked < LOOK_PATIENCE {
+        agent.hurry.notify_one();
         time::sleep(LOOK_POLL).await;
         let engine = agent.engine.lock();
         queries.retain(|query| !engine.has_answer(query, asked));

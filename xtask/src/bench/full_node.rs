@@ -17,6 +17,7 @@ const CHURNING_PODS: usize = 20;
 const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);
 const SCRAPES: u32 = 4;
 const STARTS: usize = 5;
+const ANSWERS: usize = 21;
 const READY_POLL: Duration = Duration::from_millis(20);
 
 pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
@@ -46,6 +47,10 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
 
     let steady = Usage::over_a_minute(&node, &agent)?;
     report.at_most("CPU, steady", steady.share(), 2.0, "% of the kubelet's", &steady.to_string());
+    let (explain, findings) =
+        (milliseconds_to_answer(&agent, &["explain", "pod-50"])?, milliseconds_to_answer(&agent, &["findings"])?);
+    let detail = format!("`findings`, which asks no source, takes {findings:.0} ms when it is run the same way");
+    report.at_most("explain a pod", explain, 100.0, "ms", &detail);
     let series = agent.metrics()?.samples.len();
     (0..CHURNING_PODS).try_for_each(|number| node.delete(pod(number).name()))?;
     (0..CHURNING_PODS).try_for_each(|number| node.wait_until_gone(pod(number).name()))?;
@@ -84,6 +89,16 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     agent.assert_only(&[])?;
     node.keep_quiet();
     Ok(())
+}
+
+/// The median, with the start of the command's process.
+fn milliseconds_to_answer(agent: &Agent, arguments: &[&str]) -> Result<f64> {
+    let once = |_| {
+        let began = Instant::now();
+        agent.command(arguments)?.success()?;
+        Ok(began.elapsed().as_secs_f64() * 1e3)
+    };
+    Ok(median(&(0..ANSWERS).map(once).collect::<Result<Vec<_>>>()?))
 }
 
 /// Also returns how many seconds it took to be ready.

@@ -32,6 +32,9 @@ impl Intake<'_> {
                     None => self.world.update_containers_of(pod, |container| container.api.doubt(at)),
                 }
                 self.touch_pod(pod);
+                if self.world.loops.unseen.contains(pod) {
+                    self.touch_loops();
+                }
             }
         }
     }
@@ -73,7 +76,6 @@ impl Intake<'_> {
         self.world.update_containers_of(uid, |container| container.api.state = None);
         self.api_lists(uid, &[], at);
         self.touch_pod(uid);
-        self.touch_loops();
     }
 
     fn api_lists(&mut self, uid: &PodUid, listed: &[ApiContainer], at: Instant) {

@@ -154,9 +154,6 @@ impl Intake<'_> {
             }
         });
         self.touch_pod(uid);
-        if self.world.containers_of(uid).any(|container| container.api.behind_since.is_some()) {
-            self.touch(Subject::Node(Layer::Api));
-        }
     }
 
     fn reconciled(&mut self, uid: &PodUid, version: u64, at: Instant) {

@@ -19,7 +19,6 @@ use crate::{
     world::{
         Answered, ClockStep, World,
         container::Container,
-        loops::Loops,
         pleg::PlegState,
         pod::{CacheHistory, Pod},
         relists::Relists,
@@ -113,7 +112,7 @@ impl Intake<'_> {
         }
         world.pleg = PlegState::new(world.pleg.gate, at);
         world.calls.interrupt(at, world.stale_after);
-        world.loops = Loops::default();
+        (world.loops.sync, world.loops.status) = Default::default();
         world.units.forget(Layer::Cache);
         for pod in world.pods.values_mut() {
             (pod.cache, pod.read_at, pod.syncing) = (CacheHistory::default(), None, false);

@@ -1,10 +1,10 @@
 //! What shows a pod's progress: the kubelet's stacks, Events and refused calls, and what the API asks of it.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::Intake;
 use crate::{
-    names::{Layer, PodUid},
+    names::{ContainerId, Layer, PodUid},
     observation::{ApiPod, Goroutine, Method, RaisedEvent, Stack, Target},
     subject::Subject,
     time::Instant,
@@ -95,7 +95,6 @@ impl Intake<'_> {
                 None => Overwrites { manager, count: 1, first: at, last: at },
             });
         }
-        self.touch_loops();
     }
 
     pub(super) fn keep_up_progress(&mut self, uid: &PodUid, alarm: &mut Alarm) {
@@ -127,8 +126,22 @@ impl Intake<'_> {
                     + RESTAGE_EVERY * ((now - progress.stage_since).as_secs() / 30 + 1).try_into().unwrap_or(u32::MAX),
             );
         }
-        if is_new && [before, position.stage].contains(&Stage::Unseen) {
+        if include(&mut world.loops.unseen, uid, position.stage == Stage::Unseen) {
             self.touch_loops();
         }
     }
+
+    pub(super) fn keep_up_status_queue(&mut self, id: ContainerId) {
+        let is_queued = self.world.containers.get(&id).is_some_and(|container| {
+            container.api.behind_since.is_some() && container.cache.behind_since.is_none() && container.synced.is_some()
+        });
+        if include(&mut self.world.loops.unpublished, &id, is_queued) {
+            self.touch(Subject::Node(Layer::Api));
+        }
+    }
+}
+
+/// Returns whether that has changed the set.
+fn include<T: Clone + Ord>(set: &mut BTreeSet<T>, member: &T, belongs: bool) -> bool {
+    if belongs { set.insert(member.clone()) } else { set.remove(member) }
 }

@@ -46,6 +46,7 @@ impl Intake<'_> {
                 self.compare_layers(*id);
                 self.note_exit(*id, alarm);
                 self.expire_container(*id, alarm);
+                self.keep_up_status_queue(*id);
             }
         }
     }

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{World, stacks::Samples, stage::Stage};
-use crate::{names::Layer, observation::ApiPod, time::Instant};
+use super::{World, stacks::Samples};
+use crate::{
+    names::{ContainerId, Layer, PodUid},
+    observation::ApiPod,
+    time::Instant,
+};
 
 /// Fewer pods than this may each have a trouble of their own.
 pub const BACKLOG: usize = 3;
@@ -14,19 +18,23 @@ pub struct Loops {
     pub status: Samples,
     /// When a worker last began a sync, which the sync loop must have handed it.
     pub last_dispatch: Instant,
+    /// Kept as sets, so that a look at the node does not go through every pod.
+    pub unseen: BTreeSet<PodUid>,
+    /// The containers whose news the kubelet has synced, and the API does not show.
+    pub unpublished: BTreeSet<ContainerId>,
 }
 
 impl World {
     /// The pods that the kubelet has not heard of, each since when.
     pub fn unseen_pods(&self) -> impl Iterator<Item = (Instant, &ApiPod)> {
-        let unseen = self.pods.values().filter(|pod| pod.progress.stage == Stage::Unseen);
+        let unseen = self.loops.unseen.iter().filter_map(|uid| self.pods.get(uid));
         unseen.filter_map(|pod| Some((pod.progress.stage_since, pod.api.as_ref()?)))
     }
 
     /// Since when the oldest status that the kubelet has queued has been owed, and for how many pods one is.
     pub fn status_backlog(&self) -> Option<(Instant, usize)> {
         let (mut oldest, mut pods) = (Instant::NEVER, BTreeSet::new());
-        for container in self.containers.values().filter(|container| container.cache.behind_since.is_none()) {
+        for container in self.loops.unpublished.iter().filter_map(|id| self.containers.get(id)) {
             if let (Some(behind), Some(synced)) = (self.seen_behind_since(container, Layer::Api), container.synced) {
                 oldest = oldest.min(behind.max(synced));
                 pods.insert(&container.pod);

@@ -9,6 +9,7 @@ mod detection;
 mod duplicates;
 mod explain;
 mod lags;
+mod loops;
 mod node;
 mod pod_resources;
 mod properties;

@@ -79,7 +79,7 @@ impl<C: Clock, S: Sources, K: Sinks> Driver<C, S, K> {
             self.turn().await;
             let rest = pace.rest_after_turn(self.clock.now());
             if !rest.is_zero() && !self.sources.has_backlog() {
-                tokio::time::sleep(rest).await;
+                _ = tokio::time::timeout(rest, self.agent.hurry.notified()).await;
             }
             self.sources.wait(self.planned - self.clock.now()).await;
         }

@@ -56,11 +56,15 @@ impl Node {
             invented_ends: Vec::new(),
             details: Some(Box::new(PodDetails { acknowledged: true, ..PodDetails::default() })),
         };
-        self.pods.insert(uid.clone(), Pod { cached: Vec::new(), api: api.clone() });
-        self.emit(Event::Api(ApiEvent::Pod(api)));
+        self.bind(api);
         let sandbox = self.create_in(uid, SANDBOX);
         self.exec(sandbox);
         sandbox
+    }
+
+    pub fn bind(&mut self, api: ApiPod) {
+        self.pods.insert(api.uid.clone(), Pod { cached: Vec::new(), api: api.clone() });
+        self.emit(Event::Api(ApiEvent::Pod(api)));
     }
 
     /// A cgroup with no process yet, in the pod of `beside`.

@@ -1,0 +1,112 @@
+//! `kubelet_stuck`
+
+use plegwatch_engine::*;
+
+use crate::{
+    assert_says,
+    node::{Node, frames, pod_name},
+};
+
+fn hold(node: &mut Node, of: Goroutine, inner: &str) {
+    let stack = frames::busy(&of, inner);
+    node.stacks.insert(of, stack);
+}
+
+/// The API has the pod, and the kubelet does nothing about it.
+fn bind(node: &mut Node, name: &str) {
+    node.bind(ApiPod {
+        uid: PodUid::new(name),
+        mirror_uid: None,
+        name: pod_name(name),
+        terminating: false,
+        guaranteed: false,
+        summary: PodSummary { phase: Phase::Pending, ..PodSummary::default() },
+        containers: Vec::new(),
+        invented_ends: Vec::new(),
+        details: Some(Box::default()),
+    });
+}
+
+/// Containers end, and the kubelet knows, but their statuses are not published.
+fn queue_statuses(node: &mut Node, count: usize) -> Vec<ContainerId> {
+    let runs: Vec<_> = (0..count).map(|number| node.run(&format!("web-{number}"))).collect();
+    for run in &runs {
+        node.exit(*run, 1);
+        node.tell_runtime(*run);
+        node.write_cache(*run);
+        node.sync(*run);
+    }
+    runs
+}
+
+#[test]
+fn a_sync_loop_that_waits_for_the_runtime_is_not_the_kubelets_fault() {
+    let mut node = Node::new();
+    let call = "k8s.io/cri-api/pkg/apis/runtime/v1.(*runtimeServiceClient).ListPodSandbox";
+    hold(&mut node, Goroutine::SyncLoop, &format!("{call} < ~.(*Kubelet).HandlePodCleanups"));
+    node.wait(600);
+    node.expect_quiet();
+
+    hold(&mut node, Goroutine::SyncLoop, "sync.(*Mutex).Lock < ~.(*Kubelet).HandlePodAdditions");
+    node.wait(30);
+    let stuck = node.expect_only(Kind::KubeletStuck);
+    assert_says(&stuck.summary, "sync.(*Mutex).Lock under kubelet.(*Kubelet).HandlePodAdditions");
+    node.stacks.clear();
+    node.wait(20);
+    node.expect_closed("the kubelet is taking news of its pods again");
+}
+
+#[test]
+fn a_sync_loop_that_skips_its_syncs_is_found() {
+    let mut node = Node::new();
+    let paused =
+        Stack { frames: frames::parse("runtime.gopark < time.Sleep < ~.(*Kubelet).syncLoop"), children: Vec::new() };
+    node.stacks.insert(Goroutine::SyncLoop, paused);
+    node.wait(130);
+    assert_eq!(node.expect_only(Kind::KubeletStuck).cause, "sync_loop_paused");
+}
+
+#[test]
+fn a_pod_that_an_idle_kubelet_never_hears_of_is_its_watchs_fault() {
+    let mut node = Node::new();
+    let sandbox = node.create_pod("heard");
+    node.patch(sandbox, |pod| pod.details = Some(Box::default()));
+    node.wait(300);
+    node.expect_quiet();
+
+    bind(&mut node, "unheard");
+    assert_eq!(node.verdict("unheard").healthy, None);
+    node.wait(59);
+    node.expect_quiet();
+    node.wait(2);
+    assert_eq!(node.expect_only(Kind::KubeletStuck).cause, "pod_watch");
+    assert_eq!(node.verdict("unheard").healthy, Some(false));
+}
+
+#[test]
+fn a_busy_status_worker_explains_a_backlog_and_closes_with_it() {
+    let mut node = Node::new();
+    hold(&mut node, Goroutine::StatusWorker, "net/http.(*Transport).RoundTrip < ~/status.(*manager).syncPod");
+    let runs = queue_statuses(&mut node, 4);
+    node.wait(100);
+    assert_eq!((node.alerts(), node.open_findings().len()), (vec![Kind::KubeletStuck], 5));
+    assert_eq!(node.open_findings()[0].cause, "status_requests_slow");
+    runs.into_iter().for_each(|run| node.publish(run));
+    node.wait(1);
+    assert!(node.open_findings().is_empty());
+}
+
+#[test]
+fn refused_statuses_with_an_idle_worker_and_an_api_that_is_down_are_no_stuck_kubelet() {
+    let mut node = Node::new();
+    queue_statuses(&mut node, 4);
+    node.wait(100);
+    assert_eq!(node.alerts(), [Kind::StaleApi; 4]);
+
+    let mut node = Node::new();
+    hold(&mut node, Goroutine::StatusWorker, "net/http.(*Transport).RoundTrip < ~/status.(*manager).syncPod");
+    queue_statuses(&mut node, 4);
+    node.emit(Event::Down(Source::Api));
+    node.wait(600);
+    node.expect_quiet();
+}
