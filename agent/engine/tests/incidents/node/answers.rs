@@ -19,7 +19,9 @@ impl Node {
                 (Source::Kernel, Event::Kernel(KernelEvent::PodInspected { asked, pod, inspection }))
             }
             Query::Stack(of) => {
-                let stack = Some(self.stacks.get(&of).cloned().unwrap_or_else(|| frames::idle(&of)));
+                let has_no_worker =
+                    matches!(&of, Goroutine::Worker(pod) if self.runs.values().all(|run| run.pod != *pod));
+                let stack = self.stacks.get(&of).cloned().or_else(|| (!has_no_worker).then(|| frames::idle(&of)));
                 (Source::Kubelet, Event::Kubelet(KubeletEvent::Stack { asked, of, stack }))
             }
             Query::Kernel { id, .. } => {
