@@ -202,6 +202,8 @@ tests:
       - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
       - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 1x30}
       - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 0x30}
+      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 40x30}
+      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 40x30}
       - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 40x30}
       - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 40x30}
       - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}

@@ -26,7 +26,8 @@ pub const DETECTOR: Detector = Detector {
     needs: &[Need::KERNEL, Need::RUNTIME],
     also_uses: &[],
     causes: &[stale::SHIM_DIED, OLD_VERSION],
-    explained_by: &[],
+    // The kubelet replaces a container that the runtime wrongly calls dead.
+    explained_by: &[Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) }],
     check: Check::Container(check),
 };
 

@@ -15,7 +15,7 @@ pub const DETECTOR: Detector = Detector {
     title: "Another client keeps overwriting a pod's Ready condition",
     opens_when: "another field manager has taken Ready from the kubelet three times or more, for as long as `--stale-after`",
     quiet_on: "readiness gates; one write by the node controller",
-    closes: Closes::When("that has not happened for 90 s"),
+    closes: Closes::When("that has not happened for one and a half times `--stale-after`, and 30 s at least"),
     needs: &[Need::API],
     also_uses: &[],
     causes: &[],

@@ -162,10 +162,11 @@ impl Engine {
             let attempts = if let Subject::Call(key) = subject { self.world.calls.0.get(key) } else { None };
             attempts.is_some_and(|attempts| now < attempts.overdue_at(Duration::ZERO))
         };
-        let suspects = self.runner.suspects().filter(|((subject, kind), pod, _)| {
+        let suspects = self.runner.suspects().filter(|((subject, kind), pod, since)| {
             (kind.detector().severity == Severity::Critical || *kind == Kind::PodStuck)
                 && concerns(subject, *pod)
                 && !is_within_grace(subject)
+                && *since <= now
         });
         if let Some(((_, kind), _, since)) = suspects.min_by_key(|(.., since)| *since) {
             let summary = format!("it is too early to tell: for {} there have been signs of {kind}", Span(now - since));

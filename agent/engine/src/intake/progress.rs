@@ -112,7 +112,7 @@ impl Intake<'_> {
         };
         // A kubelet that is away has not had its next try.
         progress.refusals.take_if(|run| kubelet_is_up && !lasts(run.last.max(attached) + Refusals::BROKEN_AFTER));
-        progress.overwrites.take_if(|run| !lasts(run.last + Overwrites::BROKEN_AFTER));
+        progress.overwrites.take_if(|run| !lasts(run.last + Overwrites::broken_after(world.stale_after)));
 
         let position = world.position(uid, &world.pods[uid]);
         let Some(progress) = world.pods.get_mut(uid).map(|pod| &mut pod.progress) else { return };

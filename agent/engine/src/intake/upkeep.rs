@@ -15,7 +15,6 @@ use crate::{
         LONGEST_DOUBT, World,
         calls::Attempts,
         container::Container,
-        exits::SETTLING,
         pod::{Pod, Streak},
         progress::Refusals,
         truth::Truth,
@@ -88,9 +87,9 @@ impl Intake<'_> {
         let world = &*self.world;
         let Some(container) = world.containers.get(&id).filter(|container| !container.life.death_noted) else { return };
         let Some(exit) = world.exit_of(container) else { return };
-        alarm.set(exit.at + SETTLING);
+        alarm.set(exit.settled());
         // Under such a handler, a process that ends may only be a container that is put to sleep.
-        if world.now < exit.at + SETTLING || world.is_sandboxed(&container.pod) {
+        if world.now < exit.settled() || world.is_sandboxed(&container.pod) {
             return;
         }
         self.outputs.push(Output::Ended(Box::new(ExitView::of(&exit, world, world.now))));

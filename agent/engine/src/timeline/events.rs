@@ -96,7 +96,10 @@ impl Timelines {
         };
         if let Some(pod) = pod.filter(|_| self.calls.insert(call.began)) {
             let note = Note { at: call.began, layer: Layer::Runtime, pod: &pod, id };
-            self.add(&note, format!("the kubelet calls {}, which takes over a second", call.method), engine);
+            // A slow probe is slow every time.
+            let is_repeat = call.method == Method::ExecSync && id.is_some_and(|id| !self.slow_execs.insert(id));
+            self.add(&note, format!("the kubelet calls {}, which takes over a second", call.method), engine).routine =
+                is_repeat;
         }
     }
 

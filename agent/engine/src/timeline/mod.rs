@@ -60,6 +60,7 @@ pub struct Timelines {
     /// What has happened to the node's daemons. It is part of the timeline of every pod that was there.
     daemons: Vec<(Instant, String, Layer, String)>,
     calls: BTreeSet<Instant>,
+    slow_execs: BTreeSet<ContainerId>,
     /// The step of a pod's latest refused write, and how many in a row it stands for.
     refusals: BTreeMap<PodUid, (usize, u64)>,
 }

@@ -8,11 +8,11 @@ use super::{
     coverage::Need,
     exits::Death,
     life::OomKill,
-    pod::Pod,
+    stops::in_words,
 };
 use crate::{
     names::{Source, vocabulary},
-    observation::{ExitStatus, LimitOwner, ProbeGroup, Process, RaisedEvent},
+    observation::{ExitStatus, LimitOwner, ProbeGroup, Process, SignalSent},
     time::{Instant, Span},
 };
 
@@ -62,36 +62,28 @@ pub struct Why {
     pub killed_after: Option<Duration>,
 }
 
-/// The kubelet acts on a failed probe or a dead sandbox in its next sync, which can wait 5 s for the Evented PLEG.
-const ACTED_ON_WITHIN: Duration = Duration::from_secs(30);
-
 /// Ends this close together have one cause.
 const TOGETHER: Duration = Duration::from_secs(1);
 
 const SIGKILL: u8 = 9;
-const STOP_SIGNALS: [u8; 4] = [2, 3, SIGKILL, 15];
+/// Some images stop on it, and some programs only print their threads and go on.
+const SIGQUIT: u8 = 3;
+const STOP_SIGNALS: [u8; 3] = [2, SIGKILL, 15];
 const CRASH_SIGNALS: [u8; 7] = [4, 5, 6, 7, 8, 11, 31];
 
 /// The beginnings of the names of the programs that pass a stop on.
 const MESSENGERS: [&str; 7] = ["runc", "crun", "youki", "containerd", "crio", "conmon", "kubelet"];
 
-const ADMISSION_FAILURES: [&str; 8] = [
-    "NodeAffinity",
-    "NodeName",
-    "NodePorts",
-    "OutOf",
-    "TaintToleration",
-    "TopologyAffinityError",
-    "UnexpectedAdmissionError",
-    "SMTAlignmentError",
-];
-
-fn why(reason: Reason, detail: impl Into<String>) -> Why {
+pub(super) fn why(reason: Reason, detail: impl Into<String>) -> Why {
     Why { reason, detail: Some(detail.into()), killed_after: None }
 }
 
 fn is_messenger(process: &Process) -> bool {
     MESSENGERS.iter().any(|name| process.name.starts_with(name))
+}
+
+fn asks_to_stop(sent: &SignalSent) -> bool {
+    STOP_SIGNALS.contains(&sent.signal) || (sent.signal == SIGQUIT && sent.sender.as_ref().is_some_and(is_messenger))
 }
 
 fn out_of_memory(kill: &OomKill) -> Why {
@@ -104,40 +96,11 @@ fn out_of_memory(kill: &OomKill) -> Why {
     Why { reason, ..Why::default() }
 }
 
-/// The reasons that end a whole pod. Its Event and its status spell them alike, but for preemption.
-fn pod_wide(reason: &str, message: Option<&str>) -> Option<Why> {
-    let words = message.filter(|message| !message.is_empty()).map_or(String::new(), |message| format!(": {message}"));
-    match reason {
-        "Evicted" | "Preempting" | "Terminated" => {
-            Some(why(Reason::Evicted, format!("the kubelet evicted the pod{words}")))
-        }
-        "DeadlineExceeded" => Some(why(Reason::Deadline, "the pod's activeDeadlineSeconds had passed")),
-        _ if ADMISSION_FAILURES.iter().any(|failure| reason.starts_with(failure)) => {
-            Some(why(Reason::Readmission, format!("a restarted kubelet did not admit the pod again ({reason})")))
-        }
-        _ => None,
-    }
-}
-
-/// What the message of a `Killing` Event, or of the `Unhealthy` before it, says.
-fn in_words(message: &str) -> Option<Why> {
-    let message = message.to_lowercase();
-    let known = [
-        ("liveness probe", Reason::LivenessProbe, "its liveness probe failed"),
-        ("startup probe", Reason::StartupProbe, "its startup probe failed"),
-        ("poststarthook", Reason::PostStartHook, "its postStart hook failed"),
-        ("definition changed", Reason::SpecChanged, "its definition was changed"),
-        ("resize requires restart", Reason::SpecChanged, "its resources were changed"),
-    ];
-    known.into_iter().find(|(words, ..)| message.contains(words)).map(|(_, reason, detail)| why(reason, detail))
-}
-
 impl World {
     pub fn why_ended(&self, container: &Container, death: &Death, at: Instant) -> Why {
         let Some(pod) = self.pods.get(&container.pod) else { return Why::default() };
         let is_fatal = |signal| death.status == ExitStatus::Signal(signal);
-        let sent =
-            death.last_signal.as_ref().filter(|sent| is_fatal(sent.signal) || STOP_SIGNALS.contains(&sent.signal));
+        let sent = death.last_signal.as_ref().filter(|sent| is_fatal(sent.signal) || asks_to_stop(sent));
         let sender = sent.and_then(|sent| sent.sender.as_ref()).filter(|sender| sender.pid != container.life.pid);
         let with_child = death.child_oom.as_ref().filter(|kill| at - kill.at < TOGETHER && sender.is_none());
         if let Some(kill) = death.init_oom.as_ref().or(with_child.filter(|_| death.status != ExitStatus::Code(0))) {
@@ -156,14 +119,22 @@ impl World {
         let with_sandbox = self.sandbox_end(container).is_some_and(|end| end.max(at) - end.min(at) < TOGETHER);
         match container.stopping.as_ref().filter(|_| !(is_a_stranger && is_fatal(SIGKILL))) {
             Some((asked, message)) => {
-                let why = message.as_deref().and_then(in_words).or_else(|| self.why_stopped(container, pod, *asked));
-                Why { killed_after: is_fatal(SIGKILL).then(|| at - *asked), ..why.unwrap_or_default() }
+                let told = message.as_deref().and_then(in_words).or_else(|| self.why_stopped(container, pod, *asked));
+                // The kubelet itself kills only when it clears out a pod's cgroup, and it allows no time for that.
+                let ran_out = is_fatal(SIGKILL) && sender.is_none_or(|sender| sender.name != "kubelet");
+                Why {
+                    killed_after: ran_out.then(|| at - *asked),
+                    ..told.unwrap_or_else(|| why(Reason::Unknown, "the kubelet stopped it, and did not say why"))
+                }
             }
             None if is_fatal(SIGKILL)
                 && with_sandbox
                 && sender.is_some_and(|sender| self.is_sandbox_init(container, sender)) =>
             {
-                why(Reason::SandboxDied, "it shared the PID namespace of its sandbox, which died")
+                why(
+                    Reason::SandboxDied,
+                    format!("it shared the PID namespace of its sandbox, which {}", self.sandbox_fate(container)),
+                )
             }
             _ if is_a_stranger => Why { reason: Reason::Killed, ..Why::default() },
             _ if sender.is_some() => {
@@ -181,34 +152,6 @@ impl World {
         }
     }
 
-    /// Why the kubelet would have asked for a stop at `asked`.
-    fn why_stopped(&self, container: &Container, pod: &Pod, asked: Instant) -> Option<Why> {
-        let progress = &pod.progress;
-        let of_event = |event: &RaisedEvent| pod_wide(&event.reason, event.message.as_deref());
-        let by_event = progress.events.iter().find_map(|(_, event)| of_event(event));
-        let by_status = || pod.api.as_ref().and_then(|api| pod_wide(&api.summary.reason, Some(&api.summary.message)));
-        // The agent's watch may hear of a deletion a little after the kubelet's.
-        let is_deleted = progress.deleted.is_some_and(|deleted| deleted <= asked + ACTED_ON_WITHIN);
-        let deleted = || is_deleted.then(|| why(Reason::Deleted, "the pod was deleted"));
-        let is_recent = |at: &Instant| *at <= asked && asked - *at < ACTED_ON_WITHIN;
-        let changed = progress.last_event(|event| event.reason == "SandboxChanged").map(|(at, _)| at);
-        let sandbox_died = || {
-            let died = changed.filter(is_recent).or(self.sandbox_end(container).filter(is_recent));
-            died.map(|_| why(Reason::SandboxDied, "its sandbox had died, and the kubelet made a new one"))
-        };
-        let probe = || {
-            let its = progress.events.iter().rev().filter(|(at, event)| {
-                is_recent(at) && event.reason == "Unhealthy" && event.container.as_deref() == container.name()
-            });
-            its.filter_map(|(_, event)| event.message.as_deref()).find_map(in_words)
-        };
-        let removed = || {
-            let is_static = container.pod.is_static() && container.stopping.is_some();
-            is_static.then(|| why(Reason::Deleted, "its static pod's manifest was changed or removed"))
-        };
-        by_event.or_else(by_status).or_else(deleted).or_else(sandbox_died).or_else(probe).or_else(removed)
-    }
-
     fn unexplained_stop(&self, container: &Container) -> Why {
         let began = container.life.start.map_or(Instant::default(), |start| start.instant());
         let has_heard_all = self.coverage.has(Need::Probes(ProbeGroup::Reasons))
@@ -219,10 +162,23 @@ impl World {
         }
     }
 
-    fn sandbox_end(&self, container: &Container) -> Option<Instant> {
+    /// The first of its pod's sandboxes to end after it was created.
+    fn ended_sandbox(&self, container: &Container) -> Option<(Instant, &Container)> {
         let began = container.life.created.map(|created| created.instant());
         let sandboxes = self.containers_of(&container.pod).filter(|other| other.role == Role::Sandbox);
-        sandboxes.filter_map(|sandbox| sandbox.life.end).map(|end| end.instant()).filter(|end| Some(*end) > began).min()
+        let ended = sandboxes.filter_map(|sandbox| Some((sandbox.life.end?.instant(), sandbox)));
+        ended.filter(|(end, _)| Some(*end) > began).min_by_key(|(end, _)| *end)
+    }
+
+    pub(super) fn sandbox_end(&self, container: &Container) -> Option<Instant> {
+        self.ended_sandbox(container).map(|(end, _)| end)
+    }
+
+    /// Completes "its sandbox …". One that the kubelet went on to stop had lost something else, such as its address.
+    pub(super) fn sandbox_fate(&self, container: &Container) -> String {
+        let death = self.ended_sandbox(container).and_then(|(_, sandbox)| Death::of(&sandbox.life));
+        let was_stopped = |death: &Death| death.last_signal.iter().flat_map(|sent| &sent.sender).any(is_messenger);
+        death.filter(|death| !was_stopped(death)).map_or("was found unusable".to_owned(), |death| death.to_string())
     }
 
     fn is_sandbox_init(&self, container: &Container, process: &Process) -> bool {

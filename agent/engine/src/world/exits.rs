@@ -19,6 +19,9 @@ use crate::{
 /// On another CPU, a victim can finish exiting before the OOM killer has finished reporting.
 pub const SETTLING: Duration = Duration::from_secs(1);
 
+/// A kubelet that has just started can act before its Events are in view. The pod's status then brings the reason.
+const REASON_AWAITED: Duration = Duration::from_secs(10);
+
 pub const EXITS_KEPT: usize = 512;
 pub const EXITS_KEPT_OF_ONE_CONTAINER: usize = 5;
 
@@ -126,6 +129,14 @@ pub struct Exit {
     pub at: Instant,
     pub death: Death,
     pub why: Why,
+}
+
+impl Exit {
+    /// When no more is to be learned of it.
+    pub fn settled(&self) -> Instant {
+        let was_sent = self.death.last_signal.as_ref().is_some_and(|sent| sent.sender.is_some());
+        self.at + if self.why.reason == Reason::Unknown && was_sent { REASON_AWAITED } else { SETTLING }
+    }
 }
 
 /// What runtimes report for a container that never had a process.

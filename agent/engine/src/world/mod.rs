@@ -14,6 +14,7 @@ pub mod progress;
 pub mod relists;
 pub mod stacks;
 pub mod stage;
+mod stops;
 pub mod threads;
 pub mod truth;
 pub mod units;

@@ -87,5 +87,8 @@ pub struct Overwrites {
 }
 
 impl Overwrites {
-    pub const BROKEN_AFTER: Duration = Duration::from_secs(90);
+    /// A kubelet takes up to 10 s to write Ready back, and only then can it be taken over again.
+    pub fn broken_after(stale_after: Duration) -> Duration {
+        (stale_after * 3 / 2).max(Duration::from_secs(30))
+    }
 }

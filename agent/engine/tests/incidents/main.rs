@@ -7,6 +7,7 @@ mod clock;
 mod deaths;
 mod detection;
 mod duplicates;
+mod ends;
 mod explain;
 mod lags;
 mod loops;
