@@ -4,6 +4,7 @@ mod agent_lifecycle;
 mod bad_input;
 mod cri_events;
 mod duplicate_container;
+mod ends;
 mod healthy_node;
 mod kernel_truth;
 mod known_bugs;

@@ -76,7 +76,8 @@ impl Node {
         self.enclosure.logs.read(&component.log_name())
     }
 
-    pub(super) fn launch(&self, component: Component) -> Result<()> {
+    /// [`Self::start`], but returns at once. A kubelet never comes to serve while the API server is down.
+    pub fn launch(&self, component: Component) -> Result<()> {
         let is_running = self.process(component).is_ok_and(|process| process.exit_status().is_none());
         ensure!(!is_running, "{component:?} is running already");
         let mut variables = Vec::new();
