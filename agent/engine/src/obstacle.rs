@@ -2,7 +2,7 @@
 
 use crate::{
     finding::Cause,
-    observation::{Inspection, MountTrouble, Part, Threads},
+    observation::{Inspection, MountTrouble, Part, Process, Threads},
     world::stage::Stage,
 };
 
@@ -88,8 +88,11 @@ fn dead_mount(seen: &Inspection) -> Option<Obstacle> {
 
 fn foreign_mount(seen: &Inspection) -> Option<Obstacle> {
     let mount = seen.mounts.iter().find(|mount| mount.trouble == MountTrouble::Foreign)?;
-    let step =
-        "Unmount it on the node with `umount`. The kubelet then removes the volume by itself, within two minutes.";
+    let step = format!(
+        "See what has put it there, then run `umount {}` on the node. The kubelet then removes the volume by itself, \
+         within two minutes.",
+        shell_word(&mount.path)
+    );
     Obstacle::new(
         FOREIGN_MOUNT,
         format!("a {} is mounted inside one of them, at {}", mount.filesystem, mount.path),
@@ -98,11 +101,12 @@ fn foreign_mount(seen: &Inspection) -> Option<Obstacle> {
 }
 
 fn network_plugin(seen: &Inspection) -> Option<Obstacle> {
-    let plugin = seen.threads.iter().find(|t| t.part == Part::NetworkPlugin && t.state != 'Z')?;
+    let family = seen.threads.iter().filter(|t| t.part == Part::NetworkPlugin && t.state != 'Z');
+    let plugin = family.clone().next()?;
     let step = format!(
-        "Look at the CNI's agent on this node, which the plugin usually waits for. Killing process {} and its children \
-         fails this attempt, and the kubelet tries again. Restarting the runtime will not help.",
-        pid(plugin)
+        "Look at the CNI's agent on this node, which the plugin usually waits for. `{}` fails this attempt, and the \
+         kubelet tries again. Restarting the runtime will not help.",
+        kill_command(family.map(|threads| &threads.process))
     );
     Obstacle::new(NETWORK_PLUGIN, format!("{} has not returned", title(plugin)), step)
 }
@@ -151,6 +155,19 @@ fn oci_runtime(seen: &Inspection) -> Option<Obstacle> {
         pid(busy)
     );
     Obstacle::new(OCI_RUNTIME, format!("{} has not finished", title(busy)), step)
+}
+
+/// SIGKILL, since what hangs may ignore anything less.
+pub fn kill_command<'a>(processes: impl IntoIterator<Item = &'a Process>) -> String {
+    let mut pids: Vec<_> = processes.into_iter().filter_map(|process| Some(process.pid?.to_string())).collect();
+    pids.dedup();
+    format!("kill -KILL {}", pids.join(" "))
+}
+
+/// A workload can choose a path, and root will paste it.
+fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-~".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 fn find(seen: &Inspection, fits: fn(&Threads) -> bool) -> Option<&Threads> {

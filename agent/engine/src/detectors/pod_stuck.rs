@@ -8,7 +8,7 @@ use super::*;
 use crate::{
     finding::{Cause, Severity},
     names::{Layer, PodUid},
-    observation::{Goroutine, Method, Part, ProbeGroup},
+    observation::{Goroutine, Method, ProbeGroup, Process},
     obstacle::{self, Obstacle},
     output::Query,
     time::{Instant, Span},
@@ -54,7 +54,9 @@ enum Trouble<'a> {
 
 fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
     let (progress, calls) = (&pod.progress, world.calls_for(uid));
-    let is_slow = |attempts: &Attempts| attempts.failures > 0 || world.now - attempts.first > world.stale_after / 4;
+    let is_slow = |attempts: &Attempts| {
+        attempts.failures > 0 || (attempts.current.is_some() && world.now - attempts.first > world.stale_after / 4)
+    };
     let is_waiting = calls.iter().any(|(key, attempts)| key.0 != Method::ExecSync && is_slow(attempts));
     if is_waiting || world.containers_of(uid).any(|container| container.runtime.behind_since.is_some()) {
         return Status::Unknown;
@@ -107,6 +109,7 @@ fn report(world: &World, uid: &PodUid, pod: &Pod, trouble: Trouble<'_>, since: I
     let (about, position) = (world.about_pod(uid), world.position(uid, pod));
     let (stage, age) = (position.stage, Span(world.now - since));
     let seen = world.pod_inspection(uid, since);
+    let holders = seen.map_or(&[][..], |seen| &seen.exec_holders);
     let waiting_for = position.waiting_for.unwrap_or_default();
     let mut summary =
         format!("{} has been in its {stage} stage for over {age}, waiting for {waiting_for}", about.text());
@@ -117,31 +120,37 @@ fn report(world: &World, uid: &PodUid, pod: &Pod, trouble: Trouble<'_>, since: I
             if run.method == Method::StopContainer && running.next().is_some() {
                 summary.push_str(". Its process is still running");
             }
-            advice_on(run)
+            let (cause, step) = advice_on(run);
+            (cause, step.to_owned())
         }
         Trouble::Exec(_) => {
-            let children = seen.iter().flat_map(|seen| &seen.threads).filter(|threads| threads.part == Part::Container);
-            let children: Vec<_> = children.map(|threads| threads.process.to_string()).take(4).collect();
-            let suspects =
-                if children.is_empty() { String::new() } else { format!(", such as {}", children.join(", ")) };
+            let held_by = if holders.is_empty() { String::new() } else { format!(". {}", held_open_by(holders)) };
             summary = format!(
-                "an exec probe of {} is {age} past its own timeout, so its result is stale. The runtime waits for every \
-                 process that holds the probe's output open{suspects}",
+                "an exec probe of {} is over {age} past its own timeout, so its result is stale{held_by}",
                 about.text()
             );
-            (
-                EXEC_OVERDUE,
-                "End the process that the probe has left behind. Have the probe redirect its children's output.",
-            )
+            let step = format!(
+                "The runtime waits for every process that holds the probe's output open. {}. Have the probe redirect its \
+                 children's output.",
+                how_to_end(holders, "what the probe has left behind")
+            );
+            (EXEC_OVERDUE, step)
         }
-        Trouble::Worker if stage == Stage::PostStart => (
-            POST_START,
-            "The hook is the pod's own, and has no timeout. Until it returns the kubelet does nothing else for the pod. \
-             End the hook's process, and have it return promptly.",
-        ),
+        Trouble::Worker if stage == Stage::PostStart => {
+            if !holders.is_empty() {
+                summary = format!("{summary}. {}", held_open_by(holders));
+            }
+            let step = format!(
+                "The hook is the pod's own, and has no timeout: have it return promptly. Until it does, the kubelet does \
+                 nothing else for the pod. {}. A hook that fails ends its container, and runs again at the next start.",
+                how_to_end(holders, "the hook's process")
+            );
+            (POST_START, step)
+        }
         Trouble::Worker => (
             Cause::UNKNOWN,
-            "The stack shows where its worker is. The kubelet's log may say why: search it for the pod's UID.",
+            "The stack shows where its worker is. The kubelet's log may say why: search it for the pod's UID."
+                .to_owned(),
         ),
     };
     let refusals = if let Trouble::Refused(run) = trouble { Some(run) } else { None };
@@ -157,8 +166,23 @@ fn report(world: &World, uid: &PodUid, pod: &Pod, trouble: Trouble<'_>, since: I
         "threads": seen.map(|seen| seen.evidence()),
     });
     let obstacle = seen.and_then(|seen| Obstacle::in_stage(seen, stage)).filter(|_| refusals.is_none());
-    Report { layer: Layer::Cache, about, cause, summary, evidence, next_step: next_step.to_owned() }
-        .held_up_by(obstacle)
+    Report { layer: Layer::Cache, about, cause, summary, evidence, next_step }.held_up_by(obstacle)
+}
+
+fn held_open_by(holders: &[Process]) -> String {
+    let names: Vec<_> = holders.iter().map(ToString::to_string).collect();
+    format!("An exec's output is held open by {}", names.join(", "))
+}
+
+/// Someone's `kubectl exec` can be among the holders.
+fn how_to_end(holders: &[Process], what: &str) -> String {
+    match holders {
+        [] => format!("To free the pod now, end {what}"),
+        _ => format!(
+            "To free the pod now, check that this is {what}, and run `{}` on the node",
+            obstacle::kill_command(holders)
+        ),
+    }
 }
 
 fn advice_on(run: &Refusals) -> (Cause, &'static str) {
@@ -167,7 +191,7 @@ fn advice_on(run: &Refusals) -> (Cause, &'static str) {
                     The kubelet tries again by itself.";
         return (NETWORK_FAILS, step);
     }
-    let step = "Mend what the error names; the runtime's log has all of it. The kubelet tries again by itself, and \
-                restarting it will not help.";
+    let step = "Mend what the error names; the runtime's log has all of it. The kubelet tries again by itself. \
+                Restarting the kubelet will not help.";
     (CALL_REFUSED, step)
 }

@@ -6,7 +6,7 @@ use super::*;
 use crate::{
     finding::{Cause, Severity},
     names::Layer,
-    observation::{ProbeGroup, Verb},
+    observation::{ProbeGroup, Target, Verb},
     obstacle::{self, Obstacle},
     output::Query,
     subject::{CallKey, Subject},
@@ -54,9 +54,17 @@ fn check<'a>(world: &'a World, key: &'a CallKey, attempts: &'a Attempts) -> Stat
         // A retry that is merely slow may be the one that succeeds.
         not_before: current + attempts.grace.unwrap_or_default() + world.stale_after / 4,
         answers: Vec::new(),
-        evidence: vec![Query::Inspect(world.container_of_call(key))],
+        evidence: vec![inspection_for(world, key)],
     };
     Status::Suspect(Fault::since(attempts.first, move || report(world, key, attempts)), confirmation)
+}
+
+/// A pod's network is set up before it has any container.
+fn inspection_for(world: &World, key: &CallKey) -> Query {
+    match (&key.1, world.container_of_call(key)) {
+        (Some(Target::Pod(uid)), None) => Query::InspectPod(uid.clone()),
+        (_, container) => Query::Inspect(container),
+    }
 }
 
 fn report(world: &World, key @ (method, target): &CallKey, attempts: &Attempts) -> Report {
@@ -67,7 +75,10 @@ fn report(world: &World, key @ (method, target): &CallKey, attempts: &Attempts) 
         (None, Some(_)) => format!(", held up by {},", about.text()),
         (Some(_), _) => format!(" for {}", about.text()),
     };
-    let seen = world.inspection(about.container_id, attempts.first);
+    let seen = match inspection_for(world, key) {
+        Query::InspectPod(uid) => world.pod_inspection(&uid, attempts.first),
+        _ => world.inspection(about.container_id, attempts.first),
+    };
     let report = Report {
         layer: Layer::Runtime,
         about,

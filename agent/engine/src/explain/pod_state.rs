@@ -87,6 +87,16 @@ impl Engine {
                 format!("{summary}, and its node has a fault: {}", root.summary),
                 &root.next_step,
             ),
+            _ if matches!(stage, Stage::PreStop | Stage::Stop)
+                && !position.is_failing
+                && world.grace_ends(uid, pod) > Some(now) =>
+            {
+                Verdict::new(
+                    healthy,
+                    summary,
+                    "Nothing is overdue. What still runs when the grace period ends is killed.",
+                )
+            }
             _ => Verdict::new(healthy, summary, advice(stage, position.is_failing)),
         })
     }

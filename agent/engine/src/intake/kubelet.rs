@@ -64,11 +64,11 @@ impl Intake<'_> {
                 self.touch(PLEG);
             }
             KubeletEvent::CallFailed { method, began, target, error } => {
-                if let Some(target) = target.as_ref().filter(|_| at - *began < self.world.stale_after / 4) {
-                    self.refused(*method, target, error.as_ref(), at);
+                if let Some(target) = target {
+                    self.refused(*method, target, error.as_ref(), *began, at);
                 }
                 self.world.relists.call_failed(*method);
-                self.world.calls.failed(*method, *began, at, self.world.stale_after);
+                self.world.calls.failed(*method, target.as_ref(), *began, at, self.world.stale_after);
                 self.touch_calls();
             }
             KubeletEvent::Raised(event) => self.raised(event, at),

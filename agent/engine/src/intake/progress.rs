@@ -58,22 +58,34 @@ impl Intake<'_> {
         self.touch(Subject::Pod(event.pod.clone()));
     }
 
-    /// A call that failed promptly. One that was given up on is a stuck call.
-    pub(super) fn refused(&mut self, method: Method, target: &Target, error: Option<&String>, at: Instant) {
-        let subject = Subject::Call((method, Some(target.clone())));
+    /// A call that failed promptly, or as its grace period ended. One that was given up on is a stuck call.
+    pub(super) fn refused(
+        &mut self,
+        method: Method,
+        target: &Target,
+        error: Option<&String>,
+        began: Instant,
+        at: Instant,
+    ) {
+        let key = (method, Some(target.clone()));
+        let grace = self.world.calls.0.get(&key).and_then(|attempts| attempts.grace).unwrap_or_default();
+        if at - began >= grace + self.world.stale_after / 4 {
+            return;
+        }
+        let subject = Subject::Call(key);
         let Some(uid) = self.world.pod_of(&subject).filter(|_| Stage::of_call(method).is_some()) else { return };
         if let (Method::StartContainer, Target::Container(id)) = (method, target) {
             self.world.containers.entry(*id).and_modify(|failed| failed.start_failure = Some((at, error.cloned())));
         }
         let Some(pod) = self.pod(&uid) else { return };
-        let began = pod.read_at.unwrap_or(at);
+        let sync_began = pod.read_at.unwrap_or(at);
         let error = error.cloned();
         pod.progress.refusals = Some(match pod.progress.refusals.take() {
             Some(run) if run.method == method => {
                 Refusals { count: run.count.saturating_add(1), last: at, error, ..run }
             }
             // What fails first in a sync is the cause: a sandbox cannot be stopped before its containers.
-            Some(run) if run.last >= began => run,
+            Some(run) if run.last >= sync_began => run,
             _ => Refusals { method, error, count: 1, first: at, last: at },
         });
         self.touch_pod(&uid);
@@ -110,8 +122,11 @@ impl Intake<'_> {
             alarm.set(until);
             now < until
         };
-        // A kubelet that is away has not had its next try.
-        progress.refusals.take_if(|run| kubelet_is_up && !lasts(run.last.max(attached) + Refusals::BROKEN_AFTER));
+        // A kubelet that is away has not had its next try, and a stop's next try can take all of its grace period.
+        let is_trying = |run: &Refusals| pod.syncing && run.method == Method::StopContainer;
+        progress
+            .refusals
+            .take_if(|run| kubelet_is_up && !is_trying(run) && !lasts(run.last.max(attached) + Refusals::BROKEN_AFTER));
         progress.overwrites.take_if(|run| !lasts(run.last + Overwrites::broken_after(world.stale_after)));
 
         let position = world.position(uid, &world.pods[uid]);

@@ -107,6 +107,9 @@ pub struct Inspection {
     /// The pod's own cgroup, below the node's root, if a pod was inspected and has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_cgroup: Option<String>,
+    /// The processes of an inspected pod that hold the output of an exec open.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exec_holders: Vec<Process>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

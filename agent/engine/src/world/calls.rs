@@ -74,8 +74,19 @@ impl Calls {
         }
     }
 
-    pub fn failed(&mut self, method: Method, began: Instant, at: Instant, stale_after: Duration) {
-        let is_it = |(key, attempts): &(&CallKey, &mut Attempts)| key.0 == method && attempts.current == Some(began);
+    /// The calls that a late agent finds all have the same beginning, so only their targets tell them apart.
+    pub fn failed(
+        &mut self,
+        method: Method,
+        target: Option<&Target>,
+        began: Instant,
+        at: Instant,
+        stale_after: Duration,
+    ) {
+        let is_other = |key: &CallKey| key.1.as_ref().zip(target).is_some_and(|(its, failed)| its != failed);
+        let is_it = |(key, attempts): &(&CallKey, &mut Attempts)| {
+            key.0 == method && attempts.current == Some(began) && !is_other(key)
+        };
         if let Some((_, attempts)) = self.0.iter_mut().find(is_it) {
             attempts.fail(at, stale_after);
             attempts.failed_attempt = Some(began);

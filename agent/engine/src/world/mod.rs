@@ -12,6 +12,7 @@ pub mod pleg;
 pub mod pod;
 pub mod progress;
 pub mod relists;
+mod reported_stage;
 pub mod stacks;
 pub mod stage;
 mod stops;

@@ -13,6 +13,10 @@ const WORKER_LOOP: &str = "(*podWorkers).podWorkerLoop";
 const SYNC_LOOP: &str = "(*Kubelet).syncLoopIteration";
 const RUNTIME_CLIENT: &str = "(*runtimeServiceClient).";
 
+/// Functions that only pass a call on, and are left out of the evidence.
+const WRAPPERS: [&str; 5] =
+    ["grpc", "instrumentedRuntimeService", "remoteRuntimeService", ".gowrap", ".UpdatePod.func"];
+
 /// The first of these that a worker or one of its children is in gives the stage, and what it waits for.
 const STAGES: &[(&str, Stage, &str)] = &[
     (".executePreStopHook", Stage::PreStop, "its preStop hook"),
@@ -121,8 +125,9 @@ impl Stack {
 
     /// One line for the goroutine, and one for each child.
     pub(crate) fn evidence(&self) -> Vec<String> {
+        let is_wrapper = |frame: &str| WRAPPERS.iter().any(|part| frame.contains(part));
         let line = |frames: &Vec<String>| {
-            let shown = frames.iter().filter(|frame| !frame.starts_with("runtime.") && !frame.contains("grpc"));
+            let shown = frames.iter().filter(|frame| !frame.starts_with("runtime.") && !is_wrapper(frame));
             shown.map(|frame| short(frame)).collect::<Vec<_>>().join(" < ")
         };
         std::iter::once(&self.frames).chain(&self.children).map(line).collect()

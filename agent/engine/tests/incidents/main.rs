@@ -17,6 +17,7 @@ mod properties;
 mod relists;
 mod silence;
 mod snapshots;
+mod stages;
 mod stale;
 mod statuses;
 mod suspension;

@@ -2,6 +2,7 @@
 //!
 //! Only `/proc` and the cgroup files are read, with bounds. No workload's arguments are kept, and no mount is touched.
 
+mod execs;
 mod limits;
 mod mounts;
 mod parts;
@@ -58,7 +59,11 @@ impl Tracker {
         let subject = Subject { scope, containers, shims, members, kubelet };
 
         let node_mounts = MountTable::of_node(&self.procfs, kubelet);
-        let (threads, dead) = threads::read(&self.procfs, &processes.parts(&subject));
+        let parts = processes.parts(&subject);
+        let (threads, dead) = threads::read(&self.procfs, &parts);
+        // A container whose init is not known would pass for an exec.
+        let has_inits = subject.containers.iter().all(|each| each.init.is_some() || each.live_cgroup().is_none());
+        let seeks_execs = has_inits && matches!(scope, Scope::Pod(_));
         let mut mounts: Vec<_> = dead.iter().map(|mount| node_mounts.name_dead(mount, pod.as_ref())).collect();
         if let Scope::Pod(pod) = scope {
             mounts.extend(node_mounts.foreign_in(pod));
@@ -69,6 +74,7 @@ impl Tracker {
             mounts,
             limits_hit: cgroups.iter().flat_map(|(id, path)| limits::hit(&self.cgroups, *id, path)).collect(),
             pod_cgroup,
+            exec_holders: if seeks_execs { execs::holders(&self.procfs, &parts) } else { Vec::new() },
         })
     }
 

@@ -1,0 +1,65 @@
+//! `pod_stuck`, and what `explain` says a pod waits for.
+
+use plegwatch_engine::*;
+
+use crate::{assert_says, node::Node};
+
+/// containerd sends SIGTERM on the first try alone. Each later one waits out the grace period, and sends SIGKILL.
+fn refuse_stop(node: &mut Node, id: ContainerId, after_seconds: u64) {
+    let (method, began, target) = (Method::StopContainer, node.now, Some(Target::Container(id)));
+    node.read_cache(id, began);
+    node.work_in(id, "~/kuberuntime.(*kubeGenericRuntimeManager).killContainersWithSyncResult");
+    node.begin_call(method, target.clone(), 120);
+    node.wait(after_seconds);
+    node.kubelet(KubeletEvent::CallFailed { method, began, target, error: Some("runc is broken".into()) });
+    node.finish_call(method);
+    node.end_sync(id);
+    node.wait(12);
+}
+
+#[test]
+fn stops_that_fail_as_their_grace_period_ends_are_counted() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    node.patch(web, |pod| pod.terminating = true);
+    refuse_stop(&mut node, web, 0);
+    refuse_stop(&mut node, web, 120);
+    node.expect_quiet();
+    refuse_stop(&mut node, web, 120);
+    assert_says(&node.expect_only(Kind::PodStuck).summary, "StopContainer, which has failed 3 times: runc is broken");
+
+    node.read_cache(web, node.now);
+    node.begin_call(Method::StopContainer, Some(Target::Container(web)), 120);
+    node.wait(100);
+    node.expect_only(Kind::PodStuck);
+}
+
+#[test]
+fn the_advised_command_quotes_a_path_that_the_workload_chose() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    let path = "/data/$(id) it's".to_owned();
+    node.inspection.mounts.push(Mount { path, filesystem: "tmpfs".into(), trouble: MountTrouble::Foreign });
+    node.patch(web, |pod| pod.terminating = true);
+    node.exit(web, 0);
+    node.spread(web);
+    node.read_cache(web, node.now);
+    node.work_in(web, "~/volumemanager.(*volumeManager).WaitForUnmount");
+    node.wait(90);
+    assert_says(&node.expect_only(Kind::PodStuck).next_step, r"`umount '/data/$(id) it'\''s'`");
+}
+
+#[test]
+fn a_late_agent_tells_a_failed_stop_from_one_that_hangs() {
+    let mut node = Node::new();
+    let (hung, refused) = (node.run("hung"), node.run("refused"));
+    for id in [hung, refused] {
+        node.begin_call(Method::StopContainer, Some(Target::Container(id)), 0);
+    }
+    node.restart_agent();
+    let (method, began) = (Method::StopContainer, node.now);
+    node.wait(2);
+    node.kubelet(KubeletEvent::CallFailed { method, began, target: Some(Target::Container(refused)), error: None });
+    node.wait(70);
+    assert_eq!(node.expect_only(Kind::RuntimeCallStuck).pod.as_deref(), Some("hung"));
+}
