@@ -16,6 +16,7 @@ mod pod_resources;
 mod released;
 mod shipped;
 mod silence;
+mod stages;
 mod stale_api;
 mod stale_runtime;
 mod status_regression;

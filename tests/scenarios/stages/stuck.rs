@@ -1,0 +1,112 @@
+//! Pods that are stuck, with nothing in their status to say how to free them.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt as _;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use serde_json::json;
+use testbed::{Agent, Component, Finding, MAIN, Node, Pod};
+
+use super::{expect_finding, run_advised};
+
+const WRAPPER: &str = r#"#!/bin/sh
+case " $* " in
+*" kill "*) for word; do [ -e "FOLDER/spare-$word" ] && echo "kill is out of order" >&2 && exit 1; done ;;
+esac
+exec RUNC "$@"
+"#;
+
+/// It passes until the marker is there, and leaves a child behind once.
+const PROBE: &str = "rm /dev/shm/misbehave || exit 0; sleep 300 & exit 1";
+
+pub fn install_runc_that_can_refuse_to_kill(node: &Node) -> Result<()> {
+    let [wrapper, configuration] = ["oci-wrapper", "containerd.toml"].map(|name| node.folder().join(name));
+    let settings = fs::read_to_string(&configuration)?;
+    let runc = settings.split("BinaryName = \"").nth(1).and_then(|rest| rest.split('"').next()).context("no runc")?;
+    fs::write(&wrapper, WRAPPER.replace("FOLDER", &node.folder().to_string_lossy()).replace("RUNC", runc))?;
+    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755))?;
+    fs::write(configuration, settings.replace(runc, &wrapper.to_string_lossy()))?;
+    node.restart(Component::Containerd)
+}
+
+pub fn provoke(node: &Node) -> Result<()> {
+    let probe = json!({ "exec": { "command": ["sh", "-c", PROBE] }, "timeoutSeconds": 2, "periodSeconds": 2 });
+    let hook = json!({ "postStart": { "exec": { "command": ["sleep", "300"] } } });
+    node.apply(&Pod::new("hooked").once().merge_container(MAIN, json!({ "lifecycle": hook })))?;
+    node.run_pods(&[
+        // Longer than a prompt refusal takes: only the first try sends SIGTERM, and the others wait and send SIGKILL.
+        Pod::new("unkillable").merge(json!({ "spec": { "terminationGracePeriodSeconds": 4 } })),
+        Pod::new("probed").merge_container(MAIN, json!({ "readinessProbe": probe })),
+        Pod::new("mounted")
+            .merge(json!({ "spec": { "volumes": [{ "name": "data", "emptyDir": {} }] } }))
+            .merge_container(MAIN, json!({ "volumeMounts": [{ "name": "data", "mountPath": "/data" }] })),
+    ])?;
+
+    fs::write(refusal_to_kill(node)?, "")?;
+    node.delete("unkillable")?;
+
+    let inner = inner_mount(node)?;
+    node.run(&["mkdir", &inner])?;
+    node.run(&["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", &inner])?;
+    node.delete("mounted")?;
+
+    node.wait_for_container("probed", MAIN, "to be ready", |status| status["ready"] == true)?;
+    let marker = format!("/proc/{}/root/dev/shm/misbehave", node.container_pid("probed", MAIN)?.0);
+    node.run(&["touch", &marker]).map(drop)
+}
+
+pub struct Found {
+    hook: Finding,
+    mount: Finding,
+    probe: Finding,
+}
+
+pub fn expect_findings(node: &Node, agent: &Agent) -> Result<Found> {
+    let expect = |pod, cause, stage, phrases: &[&str]| {
+        let finding = expect_finding(agent, pod, ["pod_stuck", cause, stage], phrases)?;
+        finding.assert_on_pod(node, pod).map(|()| finding)
+    };
+    let found = Found {
+        hook: expect("hooked", "post_start_hook", "post_start", &["for over", "its postStart hook", "sleep (pid "])?,
+        mount: expect("mounted", "foreign_mount", "unmount", &["tmpfs", &inner_mount(node)?])?,
+        probe: expect("probed", "exec_overdue", "running", &["past its own timeout", "sleep (pid "])?,
+    };
+    for finding in [&found.hook, &found.probe] {
+        assert_eq!(finding.summary.matches("(pid ").count(), 1, "the pod's own processes are named: {finding:#?}");
+    }
+    found.probe.assert_evidence(json!({ "call": "ExecSync", "timeout_seconds": 2 }))?;
+    Ok(found)
+}
+
+pub fn follow_the_advice(node: &Node, found: &Found) -> Result<()> {
+    run_advised(node, &found.mount, "umount")?;
+    run_advised(node, &found.probe, "kill")?;
+    run_advised(node, &found.hook, "kill")
+}
+
+pub fn expect_refused_stops(node: &Node, agent: &Agent) -> Result<()> {
+    let phrases = ["StopContainer, which has failed", "kill is out of order", "Its process is still running"];
+    let stop = expect_finding(agent, "unkillable", ["pod_stuck", "call_refused", "stop"], &phrases)?;
+    assert!(stop.evidence["failures"].as_u64() >= Some(3), "{stop:#?}");
+    stop.assert_on_pod(node, "unkillable")
+}
+
+pub fn mend_runc(node: &Node) -> Result<()> {
+    Ok(fs::remove_file(refusal_to_kill(node)?)?)
+}
+
+pub fn expect_recovery(node: &Node) -> Result<()> {
+    node.wait_for_container("hooked", MAIN, "to end", |status| status["state"]["terminated"].is_object())?;
+    assert_eq!(node.container_status("probed", MAIN)?["restartCount"], 0);
+    node.wait_until_gone("unkillable")?;
+    node.wait_until_gone("mounted")
+}
+
+fn refusal_to_kill(node: &Node) -> Result<PathBuf> {
+    Ok(node.folder().join(format!("spare-{}", node.container_id("unkillable", MAIN)?)))
+}
+
+fn inner_mount(node: &Node) -> Result<String> {
+    Ok(format!("/var/lib/kubelet/pods/{}/volumes/kubernetes.io~empty-dir/data/it's mine", node.pod_uid("mounted")?))
+}
