@@ -116,7 +116,7 @@ impl World {
             return why(Reason::ShimDied, shim.to_string());
         }
         // A shared PID namespace dies with the sandbox, whose init is then the sender.
-        let with_sandbox = self.sandbox_end(container).is_some_and(|end| end.max(at) - end.min(at) < TOGETHER);
+        let with_sandbox = is_fatal(SIGKILL) && sender.is_some_and(|sender| self.is_sandbox_init(container, sender));
         match container.stopping.as_ref().filter(|_| !(is_a_stranger && is_fatal(SIGKILL))) {
             Some((asked, message)) => {
                 let told = message.as_deref().and_then(in_words).or_else(|| self.why_stopped(container, pod, *asked));
@@ -127,15 +127,14 @@ impl World {
                     ..told.unwrap_or_else(|| why(Reason::Unknown, "the kubelet stopped it, and did not say why"))
                 }
             }
-            None if is_fatal(SIGKILL)
-                && with_sandbox
-                && sender.is_some_and(|sender| self.is_sandbox_init(container, sender)) =>
-            {
-                why(
-                    Reason::SandboxDied,
-                    format!("it shared the PID namespace of its sandbox, which {}", self.sandbox_fate(container)),
-                )
+            // The sandbox's own exit comes last, once the shim has reaped the others.
+            None if with_sandbox && self.sandbox_end(container).is_none() => {
+                why(Reason::Unknown, "it shared the PID namespace of its sandbox, which has yet to finish exiting")
             }
+            None if with_sandbox => why(
+                Reason::SandboxDied,
+                format!("it shared the PID namespace of its sandbox, which {}", self.sandbox_fate(container)),
+            ),
             _ if is_a_stranger => Why { reason: Reason::Killed, ..Why::default() },
             _ if sender.is_some() => {
                 self.why_stopped(container, pod, at).unwrap_or_else(|| self.unexplained_stop(container))

@@ -80,3 +80,16 @@ fn a_request_for_a_thread_dump_is_no_kill() {
     node.die(web, ExitStatus::Code(1), Some(sent(3, "jstack")));
     expect_end(&mut node, "failed");
 }
+
+#[test]
+fn a_sandbox_that_is_slow_to_exit_is_not_taken_for_a_stranger() {
+    let mut node = Node::new();
+    let sandbox = node.create_pod("web");
+    let web = node.start(sandbox, "app");
+    node.spread(web);
+    let pause = Process { pid: Some(node.container(sandbox).pid), name: "pause".into() };
+    node.die(web, KILLED, Some(SignalSent { signal: 9, sender: Some(pause) }));
+    node.wait(3);
+    node.die(sandbox, KILLED, Some(sent(9, "bash")));
+    assert_says(&expect_end(&mut node, "sandbox_died").description, "which was killed by SIGKILL from bash");
+}
