@@ -4,6 +4,7 @@
 
 mod ends;
 mod setup;
+mod stages;
 mod steps;
 mod table;
 

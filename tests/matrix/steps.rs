@@ -16,6 +16,7 @@ pub fn run(setup: &Setup) -> Result<BTreeSet<String>> {
     agent.wait_for_all_detectors()?;
     assert_versions(setup, &agent)?;
 
+    crate::stages::check(&node, &agent)?;
     faults::unit_mismatch(&node, "victim")?;
     node.run_pod(&Pod::new("debugged"))?;
     faults::status_resync_loop(&node, "debugged")?;
