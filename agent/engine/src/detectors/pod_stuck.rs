@@ -71,7 +71,9 @@ fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
             (Trouble::Exec(attempts), attempts.first + attempts.grace.unwrap_or_default(), Vec::new())
         }
         _ if worker_is_stuck(world, uid, pod) => {
-            (Trouble::Worker, progress.stage_since, vec![Query::Stack(Goroutine::Worker(uid.clone()))])
+            // The stage may be older than the sync that its worker is in.
+            let since = progress.stage_since.max(pod.read_at.unwrap_or_default());
+            (Trouble::Worker, since, vec![Query::Stack(Goroutine::Worker(uid.clone()))])
         }
         // A new kubelet takes a while to get as far as the old one did.
         _ if progress.stage == Stage::Unknown || (pod.syncing && !progress.stage.is_rest()) => return Status::Unknown,

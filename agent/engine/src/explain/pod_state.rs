@@ -79,14 +79,14 @@ impl Engine {
         // A helper that is merely at work is no obstacle yet.
         let seen = self.fresh_inspection(uid, now).filter(|_| age > Duration::from_secs(3));
         Some(match (seen.and_then(|seen| Obstacle::in_stage(seen, stage)), self.node_wide_root()) {
-            (Some(obstacle), _) if !position.is_failing && stage != Stage::PostStart && stage != Stage::PreStop => {
-                Verdict::new(healthy, format!("{summary}: {}", obstacle.what), obstacle.next_step)
-            }
             (_, Some(root)) if !position.is_failing => Verdict::new(
                 Some(false),
                 format!("{summary}, and its node has a fault: {}", root.summary),
                 &root.next_step,
             ),
+            (Some(obstacle), _) if !position.is_failing && stage != Stage::PostStart && stage != Stage::PreStop => {
+                Verdict::new(healthy, format!("{summary}: {}", obstacle.what), obstacle.next_step)
+            }
             _ if matches!(stage, Stage::PreStop | Stage::Stop)
                 && !position.is_failing
                 && world.grace_ends(uid, pod) > Some(now) =>

@@ -55,6 +55,8 @@ impl Stage {
     }
 }
 
+const ROUTINE_SYNC: Duration = Duration::from_secs(2);
+
 pub struct Position {
     pub stage: Stage,
     /// Where the witness tells. Otherwise it counts from when it was first seen there.
@@ -85,6 +87,12 @@ impl World {
         let by_stack = || {
             let (stage, what) = self.worker_stack(uid)?.stage();
             let told = told();
+            // Each routine sync passes through several stages, and a user's look can catch it in any.
+            let read = pod.progress.worker.stack.as_ref().map(|(asked, _)| *asked);
+            let is_in_passing = read.zip(pod.read_at).is_some_and(|(read, began)| read - began < ROUTINE_SYNC);
+            if is_in_passing && (told.stage.is_rest() || told.is_failing) {
+                return None;
+            }
             // The kubelet's own words for the same stage say more, and any stage says more than none.
             let is_better = told.stage == stage || (stage == Stage::Unknown && told.is_failing);
             let position = if is_better { told } else { Position::waiting(stage, what) };

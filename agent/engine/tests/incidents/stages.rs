@@ -2,7 +2,10 @@
 
 use plegwatch_engine::*;
 
-use crate::{assert_says, node::Node};
+use crate::{
+    assert_says,
+    node::{Node, pod_name},
+};
 
 /// containerd sends SIGTERM on the first try alone. Each later one waits out the grace period, and sends SIGKILL.
 fn refuse_stop(node: &mut Node, id: ContainerId, after_seconds: u64) {
@@ -62,4 +65,25 @@ fn a_late_agent_tells_a_failed_stop_from_one_that_hangs() {
     node.kubelet(KubeletEvent::CallFailed { method, began, target: Some(Target::Container(refused)), error: None });
     node.wait(70);
     assert_eq!(node.expect_only(Kind::RuntimeCallStuck).pod.as_deref(), Some("hung"));
+}
+
+#[test]
+fn a_routine_sync_that_a_look_catches_is_no_stage_and_no_finding() {
+    let mut node = Node::new();
+    let (running, waiting) = (node.run("running"), node.create_pod("waiting"));
+    let secret = Some(("CreateContainerConfigError".to_owned(), Some("secret not found".to_owned())));
+    let container = ContainerProgress { name: "app".into(), waiting: secret, ..ContainerProgress::default() };
+    node.patch(waiting, |pod| pod.details.as_mut().unwrap().containers.push(container));
+    node.wait(300);
+    for (name, id, stage) in [("running", running, PodStage::Running), ("waiting", waiting, PodStage::Create)] {
+        node.read_cache(id, node.now);
+        node.work_in(id, "~/kuberuntime.(*kubeGenericRuntimeManager).startContainer");
+        let of = Goroutine::Worker(node.uid(id));
+        node.kubelet(KubeletEvent::Stack { asked: node.now, stack: node.stacks.get(&of).cloned(), of });
+        node.wait(1);
+        let given = node.engine.explain_pod(&pod_name(name), node.now).unwrap().stage;
+        assert!(given.name == stage && given.age_seconds > 299.0, "{given:?}");
+        node.expect_quiet();
+        node.end_sync(id);
+    }
 }
