@@ -82,7 +82,9 @@ impl Page {
         self.put(Style::Faint, label);
         let mut line = String::new();
         for word in text.split(' ') {
-            if !line.is_empty() && indent + line.chars().count() + word.chars().count() > WIDTH {
+            // A command stays on one line, so that it can be pasted.
+            let is_in_command = line.matches('`').count() % 2 == 1;
+            if !line.is_empty() && !is_in_command && indent + line.chars().count() + word.chars().count() > WIDTH {
                 self.put(style, line.trim_end()).end_line().put(Style::Plain, " ".repeat(indent));
                 line.clear();
             }
@@ -130,6 +132,14 @@ mod tests {
         let mut page = Page::new(true);
         page.put(Style::Good, "a\x1b[2J\n\u{9b}\u{202e}é");
         assert_eq!(page.text, "\x1b[32ma\\u001b[2J\\u000a\\u009b\\u202eé\x1b[0m");
+    }
+
+    #[test]
+    fn a_command_is_not_wrapped() {
+        let (words, command) = ("word ".repeat(WIDTH / 5 - 2), format!("`umount {}`", "/long".repeat(30)));
+        let mut page = Page::new(false);
+        page.paragraph("", Style::Plain, &format!("{words}{command} frees it"));
+        assert_eq!(page.text, format!("{words}{command}\nfrees it\n"));
     }
 
     #[test]
