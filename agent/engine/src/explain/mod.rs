@@ -66,7 +66,7 @@ impl Engine {
         Some(PodExplanation {
             namespace: name.namespace.clone(),
             pod: name.name.clone(),
-            stage: self.stage_view(current, now),
+            stage: self.stage_view(current, &deaths, now),
             verdict: self.verdict(Scope::Pod(current), &findings, &containers, now),
             containers: containers.iter().map(|container| container_view(world, container, now)).collect(),
             deaths,

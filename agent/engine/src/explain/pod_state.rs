@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{StageView, Verdict, seconds};
+use super::{DeathView, StageView, Verdict, seconds};
 use crate::{
     Engine,
     names::{Layer, PodUid},
@@ -37,9 +37,10 @@ fn advice(stage: Stage, is_failing: bool) -> &'static str {
 }
 
 impl Engine {
-    pub(super) fn stage_view(&self, pod: Option<(&PodUid, &Pod)>, now: Instant) -> StageView {
+    pub(super) fn stage_view(&self, pod: Option<(&PodUid, &Pod)>, deaths: &[DeathView], now: Instant) -> StageView {
         let Some((uid, pod)) = pod else {
-            return StageView { name: Stage::Ended, age_seconds: 0.0, waiting_for: None, stack: Vec::new() };
+            let age_seconds = deaths.last().map_or(0.0, |last| last.age_seconds);
+            return StageView { name: Stage::Ended, age_seconds, waiting_for: None, stack: Vec::new() };
         };
         let position = self.world.position(uid, pod);
         let since = if position.stage == pod.progress.stage { Some(pod.progress.stage_since) } else { position.since };
