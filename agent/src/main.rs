@@ -1,5 +1,6 @@
 //! plegwatch finds the containers that Kubernetes is wrong about, and the layer that went wrong first.
 
+mod apiserver;
 mod bpf;
 mod cli;
 mod clock;

@@ -1,13 +1,12 @@
 //! The three requests that the agent makes of the API server. All of them read pods.
 
-use std::{env, fmt, time::Duration};
+use std::{fmt, time::Duration};
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use futures_util::Stream;
 use kube::{
-    Client, Config,
+    Client,
     api::{GetParams, ListParams, VersionMatch, WatchParams},
-    config::{KubeConfigOptions, Kubeconfig},
     core::{Request, WatchEvent},
 };
 use plegwatch_engine::{PodName, PodUid};
@@ -15,12 +14,11 @@ use serde::{Deserialize, de::DeserializeOwned};
 use tokio::time::timeout;
 
 use super::pod::{Pod, PodList};
-use crate::{cli::NodeOptions, sources::host::Host};
-
-/// For when [`Api::connect`] gives `None`.
-pub fn why_off(options: &NodeOptions) -> &'static str {
-    if options.no_api { "--no-api is set" } else { "this is not a pod, and no --kubeconfig was given" }
-}
+use crate::{
+    apiserver::{ApiServer, status_code},
+    cli::NodeOptions,
+    sources::host::Host,
+};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 
@@ -39,34 +37,12 @@ impl fmt::Display for Api {
 impl Api {
     /// `None` if the API is not to be watched.
     pub async fn connect(options: &NodeOptions, host: &Host) -> Result<Option<Self>> {
-        let mut config = match &options.kubeconfig {
-            _ if options.no_api => return Ok(None),
-            Some(path) => {
-                // A parser's error would quote the file, and so its token.
-                let file = Kubeconfig::read_from(path).map_err(|error| match error {
-                    kube::config::KubeconfigError::ReadConfig(cause, _) => anyhow!(cause),
-                    _ => anyhow!("it is not a valid kubeconfig"),
-                });
-                let load =
-                    async { anyhow::Ok(Config::from_custom_kubeconfig(file?, &KubeConfigOptions::default()).await?) };
-                load.await.with_context(|| format!("cannot use --kubeconfig {}", path.display()))?
-            }
-            None if env::var_os("KUBERNETES_SERVICE_HOST").is_none() => return Ok(None),
-            None => Config::incluster()
-                .context("cannot use the pod's service account: mount its token, or pass --no-api")?,
-        };
-        config.default_retry = false;
-        if config.accept_invalid_certs {
-            // Or the client insists on the system's roots, which the image lacks, and then does not use them.
-            config.root_cert.get_or_insert_default();
-        }
-
+        let Some(ApiServer { client, url: server }) = ApiServer::connect(options).await? else { return Ok(None) };
         let node = options.node_name.clone().unwrap_or_else(|| host.node_name(None));
         // An empty one would select the pods that are on no node.
         ensure!(!node.trim().is_empty(), "--node-name is empty: give it this node's name in the API, or leave it out");
         ensure!(is_name(&node), "no node can be called {node:?}: give --node-name this node's name in the API");
-        let server = config.cluster_url.to_string();
-        Ok(Some(Self { client: Client::try_from(config).context("cannot use the API credentials")?, server, node }))
+        Ok(Some(Self { client, server, node }))
     }
 
     pub async fn list(&self, not_older_than: &str) -> Result<PodList> {
@@ -134,11 +110,4 @@ impl Api {
 fn is_name(text: &str) -> bool {
     let is_plain = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
     text.as_bytes().first().is_some_and(is_plain) && text.bytes().all(|byte| is_plain(&byte) || b"-.".contains(&byte))
-}
-
-pub fn status_code(error: &anyhow::Error) -> Option<u16> {
-    match error.downcast_ref()? {
-        kube::Error::Api(status) => Some(status.code),
-        _ => None,
-    }
 }

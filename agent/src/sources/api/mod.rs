@@ -20,17 +20,12 @@ use tokio::{
 };
 
 pub use self::rest::rest;
-use self::{
-    client::{Api, why_off},
-    name::Verdict,
-    pod::Pod,
-    stream::ANY_VERSION,
-};
+use self::{client::Api, name::Verdict, pod::Pod, stream::ANY_VERSION};
 use super::{
     feed::{Asked, Feed},
     host::Host,
 };
-use crate::cli::NodeOptions;
+use crate::{apiserver::why_off, cli::NodeOptions};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const SLOWEST_RETRY: Duration = Duration::from_secs(30);

@@ -8,8 +8,8 @@ use kube::core::WatchEvent;
 use plegwatch_engine::{ApiEvent, Event};
 use tokio::time;
 
-use super::{Api, client, pod, rest};
-use crate::sources::feed::Feed;
+use super::{Api, pod, rest};
+use crate::{apiserver::status_code, sources::feed::Feed};
 
 /// Keeps a watch that ends at once from being opened in a tight loop.
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
@@ -32,7 +32,7 @@ pub async fn follow(feed: &Feed, api: &Api, version: &mut String) -> Result<()> 
 async fn list(feed: &Feed, api: &Api, version: &mut String) -> Result<()> {
     let listing = api.list(version).await.inspect_err(|error| {
         // A cluster that was restored from a backup never reaches that version again.
-        if client::status_code(error) == Some(504) {
+        if status_code(error) == Some(504) {
             ANY_VERSION.clone_into(version);
         }
     })?;
