@@ -1,0 +1,91 @@
+//! What is wrong with a pod or a node. The engine's `explain` module says what each field means.
+
+use serde::{Deserialize, Serialize};
+
+use super::{findings::Finding, history::Death, status::Node};
+use crate::extensible;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Explanation {
+    Pod(PodExplanation),
+    Node(NodeExplanation),
+}
+
+impl Explanation {
+    pub fn verdict(&self) -> &Verdict {
+        match self {
+            Self::Pod(pod) => &pod.verdict,
+            Self::Node(node) => &node.verdict,
+        }
+    }
+}
+
+extensible! {
+    pub struct Verdict {
+        pub healthy: Option<bool>,
+        pub summary: String,
+        pub next_step: Option<String>,
+    }
+
+    pub struct PodExplanation {
+        pub namespace: String,
+        pub pod: String,
+        pub stage: Stage,
+        pub containers: Vec<Container>,
+        pub deaths: Vec<Death>,
+        pub calls: Vec<Call>,
+        pub notes: Vec<String>,
+        pub verdict: Verdict,
+        pub findings: Vec<Finding>,
+    }
+
+    pub struct Stage {
+        pub name: String,
+        pub age_seconds: f64,
+        pub waiting_for: Option<String>,
+        pub stack: Vec<String>,
+    }
+
+    pub struct Container {
+        pub container: String,
+        pub container_id: String,
+        pub pod_uid: String,
+        pub layers: Vec<LayerState>,
+        pub unjudged: Option<String>,
+    }
+
+    pub struct LayerState {
+        pub layer: String,
+        pub state: Option<String>,
+        pub age_seconds: Option<f64>,
+        pub behind_seconds: Option<f64>,
+    }
+
+    pub struct Call {
+        pub call: String,
+        pub about: Option<String>,
+        pub age_seconds: f64,
+    }
+
+    pub struct NodeExplanation {
+        pub node: Node,
+        pub pleg_mode: Option<String>,
+        pub pleg_fell_back: bool,
+        pub relist_age_seconds: f64,
+        pub running_containers: usize,
+        pub unjudged_containers: usize,
+        pub layers: Vec<LayerBacklog>,
+        pub calls: Vec<Call>,
+        pub blind: Vec<String>,
+        pub verdict: Verdict,
+        pub findings: Vec<Finding>,
+    }
+
+    pub struct LayerBacklog {
+        pub layer: String,
+        pub watched: bool,
+        pub containers_behind: usize,
+        pub oldest_pending_seconds: f64,
+    }
+}

@@ -1,0 +1,56 @@
+//! What has happened.
+
+use serde::{Deserialize, Serialize};
+
+use super::{findings::Finding, status::Node};
+use crate::{extensible, request::PodName};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Exit {
+    pub namespace: Option<String>,
+    pub pod: Option<String>,
+    pub pod_uid: String,
+    #[serde(flatten)]
+    pub death: Death,
+}
+
+extensible! {
+    pub struct Death {
+        pub container: String,
+        pub container_id: String,
+        pub at: String,
+        pub age_seconds: f64,
+        pub cause: String,
+        pub reason: String,
+        pub grace_ran_out: bool,
+        pub exit_code: i32,
+        pub description: String,
+    }
+
+    pub struct Timeline {
+        pub node: Node,
+        /// `None` for the node's own.
+        pub pod: Option<PodName>,
+        pub until: String,
+        pub findings: Vec<Finding>,
+        pub steps: Vec<Step>,
+    }
+
+    pub struct Step {
+        pub time: String,
+        pub monotonic_ns: u64,
+        pub layer: String,
+        pub namespace: Option<String>,
+        pub pod: Option<String>,
+        /// Empty in the node's timeline, for a step that is no pod's.
+        pub pod_uid: String,
+        pub container: Option<String>,
+        pub container_id: Option<String>,
+        pub event: String,
+        pub trouble: bool,
+        pub routine: bool,
+        pub transition: Option<String>,
+        pub after_kernel_seconds: Option<f64>,
+        pub after_previous_layer_seconds: Option<f64>,
+    }
+}

@@ -1,0 +1,134 @@
+//! What an agent can be asked, and the path that asks it.
+
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use crate::reply::{Code, Refusal};
+
+const ROOT: &str = "/api/v1/";
+
+/// The most that Kubernetes allows a name.
+const MAX_VALUE_BYTES: usize = 253;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct PodName {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for PodName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// Each names the type of its answer. Without a `pod`, it is about the node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    /// [`crate::Status`]
+    Status,
+    /// [`crate::Findings`]. `all` adds the latest closed ones.
+    Findings { all: bool },
+    /// A list of [`crate::Match`]: the pods, present or past, that [`crate::fit`].
+    Pods { namespace: Option<String>, like: String },
+    /// [`crate::Explanation`]
+    Explain { pod: Option<PodName> },
+    /// A list of [`crate::Exit`], the oldest first. A `pod` overrides the `namespace`.
+    Exits { namespace: Option<String>, pod: Option<PodName>, since: Option<Duration> },
+    /// [`crate::Timeline`]
+    Timeline { pod: Option<PodName>, since: Option<Duration> },
+    /// See [`crate::Download`].
+    Bundle { pod: Option<PodName>, since: Option<Duration> },
+}
+
+impl Request {
+    /// How long the agent may take, to the last byte.
+    pub fn deadline(&self) -> Duration {
+        Duration::from_secs(if self.reads_history() { 120 } else { 10 })
+    }
+
+    pub fn reads_history(&self) -> bool {
+        matches!(self, Self::Timeline { .. } | Self::Bundle { .. })
+    }
+
+    pub fn path(&self) -> String {
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        let (name, namespace, pod, since) = match self {
+            Self::Status => ("status", None, None, None),
+            Self::Findings { all } => {
+                query.extend_pairs(all.then_some(("all", "true")));
+                ("findings", None, None, None)
+            }
+            Self::Pods { namespace, like } => {
+                query.append_pair("like", like);
+                ("pods", namespace.as_ref(), None, None)
+            }
+            Self::Explain { pod } => ("explain", None, pod.as_ref(), None),
+            Self::Exits { namespace, pod, since } => ("exits", namespace.as_ref(), pod.as_ref(), *since),
+            Self::Timeline { pod, since } => ("timeline", None, pod.as_ref(), *since),
+            Self::Bundle { pod, since } => ("bundle", None, pod.as_ref(), *since),
+        };
+        query.extend_pairs(pod.map(|pod| &pod.namespace).or(namespace).map(|namespace| ("namespace", namespace)));
+        query.extend_pairs(pod.map(|pod| ("pod", &pod.name)));
+        query.extend_pairs(since.map(|since| ("since_seconds", since.as_secs_f64().to_string())));
+        let query = query.finish();
+        format!("{ROOT}{name}{}{query}", if query.is_empty() { "" } else { "?" })
+    }
+
+    pub fn from_path(path: &str) -> Result<Self, Refusal> {
+        let (route, query) = path.split_once('?').unwrap_or((path, ""));
+        let query = Parameters(form_urlencoded::parse(query.as_bytes()).into_owned().collect());
+        Ok(match route.strip_prefix(ROOT).unwrap_or_default() {
+            "status" => Self::Status,
+            "findings" => Self::Findings { all: query.parsed("all", "true or false")?.unwrap_or(false) },
+            "pods" => Self::Pods { namespace: query.text("namespace")?, like: query.required("like")? },
+            "explain" => Self::Explain { pod: query.pod()? },
+            "exits" => {
+                let pod = query.pod()?;
+                let namespace = query.text("namespace")?.filter(|_| pod.is_none());
+                Self::Exits { namespace, pod, since: query.since()? }
+            }
+            "timeline" => Self::Timeline { pod: query.pod()?, since: query.since()? },
+            "bundle" => Self::Bundle { pod: query.pod()?, since: query.since()? },
+            _ => {
+                let version = env!("CARGO_PKG_VERSION");
+                let message = format!("the agent, plegwatch {version}, does not know {route:.80}: upgrade it");
+                return Err(Refusal::new(Code::UnknownRequest, message));
+            }
+        })
+    }
+}
+
+struct Parameters(BTreeMap<String, String>);
+
+impl Parameters {
+    fn text(&self, name: &str) -> Result<Option<String>, Refusal> {
+        match self.0.get(name).filter(|value| !value.is_empty()) {
+            Some(value) if value.len() > MAX_VALUE_BYTES => Err(must_be(name, "no longer than a name can be")),
+            value => Ok(value.cloned()),
+        }
+    }
+
+    fn required(&self, name: &str) -> Result<String, Refusal> {
+        self.text(name)?.ok_or_else(|| must_be(name, "given"))
+    }
+
+    fn parsed<T: std::str::FromStr>(&self, name: &str, form: &str) -> Result<Option<T>, Refusal> {
+        self.text(name)?.map(|text| text.parse().map_err(|_| must_be(name, form))).transpose()
+    }
+
+    fn pod(&self) -> Result<Option<PodName>, Refusal> {
+        self.text("pod")?.map(|name| Ok(PodName { namespace: self.required("namespace")?, name })).transpose()
+    }
+
+    fn since(&self) -> Result<Option<Duration>, Refusal> {
+        let (name, form) = ("since_seconds", "a number, and not negative");
+        let span = |seconds| Duration::try_from_secs_f64(seconds).map_err(|_| must_be(name, form));
+        self.parsed(name, form)?.map(span).transpose()
+    }
+}
+
+fn must_be(name: &str, form: &str) -> Refusal {
+    Refusal::new(Code::BadRequest, format!("the parameter `{name}` must be {form}"))
+}
