@@ -1,8 +1,9 @@
-//! A real single-node cluster, confined to namespaces and cgroups of its own, and the agent that watches it.
+//! Real Kubernetes nodes, each confined to namespaces and cgroups of its own, and the agent that watches them.
 //!
 //! A scenario starts a [`Node`] and an [`Agent`], runs a [`Pod`], does something to it, and waits for a [`Finding`].
 
 mod agent;
+mod alertmanager;
 pub mod churn;
 pub mod cni;
 pub mod cri;
@@ -10,6 +11,7 @@ mod enclosure;
 pub mod faults;
 pub mod folders;
 mod json;
+mod laptop;
 mod metrics;
 mod node;
 mod pod;
@@ -22,7 +24,9 @@ pub mod vm;
 pub mod wait;
 
 pub use agent::{Agent, AgentBuilder, Finding, LAYERS};
+pub use alertmanager::{Alert, Alertmanager};
 pub use enclosure::Response;
+pub use laptop::{Laptop, USERS};
 pub use metrics::{Labels, Metrics, Sample};
 pub use node::{ClockReading, Component, IMAGE, NODE_NAME, Node, NodeBuilder, NodePid, Phase, Pleg, WorkloadTimes};
 pub use pod::{MAIN, Pod, RestartPolicy};

@@ -81,6 +81,10 @@ impl Pod {
             .merge(json!({ "spec": { "terminationGracePeriodSeconds": grace.as_secs() } }))
     }
 
+    pub(crate) fn on_node(self, node: &str) -> Self {
+        self.merge(json!({ "spec": { "nodeName": node } }))
+    }
+
     /// A hook holds the sync that starts [`MAIN`] for a second longer.
     pub(crate) fn pausing_after_start(self) -> Self {
         self.merge_container(MAIN, json!({ "lifecycle": { "postStart": { "exec": { "command": ["sleep", "1"] } } } }))

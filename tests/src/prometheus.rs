@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{NODE_NAME, Node, Process, folders, programs};
+use crate::{NODE_NAME, Node, Process, alertmanager, folders, programs};
 
 const PORT: u16 = 9090;
 const CREDENTIALS: &str = "/run/secrets/kubernetes.io/serviceaccount";
@@ -36,6 +36,7 @@ impl<'node> Prometheus<'node> {
         let kubelet = json!({ "targets": ["127.0.0.1:10255"], "labels": { "node": NODE_NAME } });
         let configuration = json!({
             "global": { "scrape_interval": interval, "evaluation_interval": interval },
+            "alerting": { "alertmanagers": [{ "static_configs": [{ "targets": [format!("127.0.0.1:{}", alertmanager::PORT)] }] }] },
             "rule_files": [folders::checkout().join("dashboards/rules.yaml")],
             "scrape_config_files": [folders::checkout().join("deploy/prometheus/scrape.yaml")],
             "scrape_configs": [{ "job_name": "kubelet", "static_configs": [kubelet] }],

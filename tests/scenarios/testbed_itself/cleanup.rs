@@ -19,25 +19,32 @@ enum End {
     Panic,
 }
 
+#[derive(Clone, Copy)]
+enum Size {
+    OneNode = 1,
+    TwoNodes = 2,
+}
+
 #[test]
 fn after_kill_9() -> Result<()> {
-    nothing_is_left("after_kill_9", End::By(Signal::KILL))
+    nothing_is_left("after_kill_9", End::By(Signal::KILL), Size::TwoNodes)
 }
 
 #[test]
 fn after_ctrl_c() -> Result<()> {
-    nothing_is_left("after_ctrl_c", End::By(Signal::INT))
+    nothing_is_left("after_ctrl_c", End::By(Signal::INT), Size::OneNode)
 }
 
 #[test]
 fn after_a_panic() -> Result<()> {
-    nothing_is_left("after_a_panic", End::Panic)
+    nothing_is_left("after_a_panic", End::Panic, Size::OneNode)
 }
 
-fn nothing_is_left(test: &str, end: End) -> Result<()> {
+fn nothing_is_left(test: &str, end: End, size: Size) -> Result<()> {
     if env::var_os(IS_VICTIM).is_some() {
-        return play_the_victim();
+        return play_the_victim(size);
     }
+    let routes = host_routes()?;
     let mut victim = Command::new("env")
         // A shell's background jobs inherit an ignored SIGINT.
         .arg("--default-signal=INT")
@@ -49,10 +56,14 @@ fn nothing_is_left(test: &str, end: End) -> Result<()> {
         .stdout(Stdio::piped())
         .spawn()?;
     let mut lines = BufReader::new(victim.stdout.take().context("no output")?).lines().map_while(Result::ok);
-    let announced = lines.find_map(|line| Some(line.split_once(ANNOUNCEMENT)?.1.to_owned()));
-    let folder = PathBuf::from(announced.context("the victim started no node")?);
-    let name = folder.file_name().context("no name")?.to_string_lossy();
-    ensure!(folder.exists() && !cgroups(&name)?.is_empty() && processes(&name)?.len() > 5, "the node is not visible");
+    let announced = lines.by_ref().filter_map(|line| Some(PathBuf::from(line.split_once(ANNOUNCEMENT)?.1)));
+    let folders: Vec<_> = announced.take(size as usize).collect();
+    ensure!(folders.len() == size as usize, "the victim started only {folders:?}");
+    for folder in &folders {
+        let name = name(folder)?;
+        ensure!(folder.exists() && !cgroups(name)?.is_empty() && processes(name)?.len() > 5, "{name} is not visible");
+    }
+    assert_eq!(host_routes()?, routes);
 
     match end {
         End::By(signal) => kill_process_group(Pid::from_child(&victim), signal)?,
@@ -60,28 +71,46 @@ fn nothing_is_left(test: &str, end: End) -> Result<()> {
     }
     let status = wait::until("the victim to end", || victim.try_wait()?.context("still running"))?;
     ensure!(!status.success());
+    folders.iter().try_for_each(|folder| wait_until_removed(folder))
+}
 
+fn wait_until_removed(folder: &Path) -> Result<()> {
+    let name = name(folder)?;
     wait::until("every trace of the node to go", || {
-        let left = [processes(&name)?, cgroups(&name)?].concat();
+        let left = [processes(name)?, cgroups(name)?].concat();
         ensure!(left.is_empty() && !folder.exists(), "{left:?} and perhaps {}", folder.display());
         Ok(())
     })?;
-    ensure!(!fs::read_to_string("/proc/self/mountinfo")?.contains(&*name), "a mount leaked to the host");
+    ensure!(!fs::read_to_string("/proc/self/mountinfo")?.contains(name), "a mount leaked to the host");
     Ok(())
 }
 
 /// A node at its hardest to remove: a paused container, and a stopped shim and kubelet.
-fn play_the_victim() -> Result<()> {
-    let node = Node::builder("1.34.3").start()?;
+fn play_the_victim(size: Size) -> Result<()> {
+    let mut nodes = vec![Node::builder("1.34.3").start()?];
+    if let Size::TwoNodes = size {
+        nodes.push(Node::builder("1.34.3").join(&nodes[0], "worker")?);
+    }
+    let node = nodes.last().context("no node")?;
     node.run_pod(&Pod::new("paused"))?;
     node.run(&["ctr", "--namespace=k8s.io", "tasks", "pause", &node.container_id("paused", MAIN)?])?;
     node.signal_shim("paused", MAIN, Signal::STOP)?;
     node.process(Component::Kubelet)?.signal(Signal::STOP)?;
-    node.keep_quiet();
-    println!("{ANNOUNCEMENT}{}", node.folder().display());
+    for node in &nodes {
+        node.keep_quiet();
+        println!("{ANNOUNCEMENT}{}", node.folder().display());
+    }
     std::io::stdin().read_line(&mut String::new())?;
     // Unwinds as a panic does, with no message to alarm a reader.
     std::panic::resume_unwind(Box::new(()))
+}
+
+fn name(folder: &Path) -> Result<&str> {
+    folder.file_name().and_then(|name| name.to_str()).context("the node's folder has no name")
+}
+
+fn host_routes() -> Result<String> {
+    Ok(fs::read_to_string("/proc/self/net/route")?)
 }
 
 /// Those in the node's cgroups, and the keeper, which has the node's name in its arguments.

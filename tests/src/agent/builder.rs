@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::Agent;
-use crate::{NODE_NAME, Node, folders};
+use crate::{Node, folders};
 
 /// Unless told otherwise: access to the API, `--stale-after 10s`, and the default port and socket.
 #[must_use]
@@ -40,7 +40,7 @@ impl Agent {
             stale_after: Duration::from_secs(10),
             has_api: true,
             kubeconfig: node.enclosure.kubeconfig(),
-            node_name: NODE_NAME.to_owned(),
+            node_name: node.name().to_owned(),
         }
     }
 

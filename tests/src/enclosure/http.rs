@@ -2,12 +2,9 @@
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
-use std::os::fd::AsFd;
-use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+use anyhow::{Context, Result, ensure};
 
 use super::Enclosure;
 
@@ -51,14 +48,8 @@ impl Enclosure {
         exchange().with_context(|| format!("{target} on port {port}"))
     }
 
-    /// A socket stays in the namespace where it was made, so only a throwaway thread has to enter.
     pub fn connect(&self, port: u16) -> Result<TcpStream> {
-        let network = self.namespace("net")?;
-        let connect = move || {
-            move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))?;
-            TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), TIMEOUT)
-        };
-        Ok(thread::spawn(connect).join().map_err(|_| anyhow!("the connecting thread panicked"))??)
+        self.make_socket(|| TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), TIMEOUT))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod http;
 mod logs;
+mod network;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -17,6 +18,7 @@ use anyhow::{Context, Result, bail};
 
 pub use self::http::Response;
 pub(crate) use self::logs::Logs;
+pub(crate) use self::network::CONTROL_PLANE_IP;
 use crate::process::{Job, Output, Process};
 use crate::{folders, wait};
 
@@ -27,6 +29,8 @@ pub(crate) struct Enclosure {
     pub folder: PathBuf,
     pub logs: Logs,
     search_path: OsString,
+    /// How many others are plugged into this one.
+    cables: AtomicU32,
 }
 
 impl Enclosure {
@@ -54,7 +58,8 @@ impl Enclosure {
             let status = keeper.wait()?;
             bail!("cannot confine a node (the keeper ended with {status}): {report}");
         };
-        let enclosure = Self { keeper, init_pid, logs: Logs::new(&folder, label), folder, search_path };
+        let logs = Logs::new(&folder, label);
+        let enclosure = Self { keeper, init_pid, logs, folder, search_path, cables: AtomicU32::new(0) };
         enclosure.logs.create()?;
         Ok(enclosure)
     }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Node;
+use super::cluster::Role;
 use crate::json::merge;
 use crate::programs::{Containerd, OciRuntime};
 
@@ -110,6 +111,6 @@ impl NodeBuilder {
 
     /// Returns once the node is Ready.
     pub fn start(self) -> Result<Node> {
-        Node::boot(self)
+        Node::boot(self, Role::control_plane())
     }
 }

@@ -6,8 +6,8 @@ use std::sync::{Arc, MutexGuard, PoisonError};
 use anyhow::{Context, Result, ensure};
 use rustix::process::Signal;
 
-use super::config::{KUBELET_READ_ONLY_PORT, NODE_IP, PLAIN_API_PORT};
-use super::{NODE_NAME, Node, Running};
+use super::config::{KUBELET_READ_ONLY_PORT, PLAIN_API_PORT};
+use super::{Node, Running};
 use crate::{Process, probes, programs};
 
 const ETCD_PORT: u16 = 2379;
@@ -95,6 +95,7 @@ impl Node {
     /// Relative paths are in the node's folder.
     fn command_line(&self, component: Component) -> Vec<String> {
         let words = |line: &str| line.split_whitespace().map(str::to_owned).collect::<Vec<_>>();
+        let address = self.address;
         let etcd = format!("http://127.0.0.1:{ETCD_PORT}");
         let controller = "--kubeconfig=kubeconfig --leader-elect=false --secure-port=0";
         match component {
@@ -106,7 +107,7 @@ impl Node {
                 let mut line = words(&format!(
                     "kube-apiserver --etcd-servers={etcd} --cert-dir=certs --secure-port=443 \
                      --token-auth-file=tokens.csv --authorization-mode=RBAC --allow-privileged \
-                     --advertise-address={NODE_IP} --endpoint-reconciler-type=none \
+                     --advertise-address={address} --endpoint-reconciler-type=none \
                      --service-account-key-file=service-account.key --service-account-issuer=testbed \
                      --service-account-signing-key-file=service-account.key --service-cluster-ip-range=10.96.0.0/24 \
                      --kubelet-preferred-address-types=InternalIP --enable-priority-and-fairness=false"
@@ -130,7 +131,7 @@ impl Node {
                     format!("--config={}", self.folder().join("kubelet.yaml").display()),
                     format!("--kubeconfig={}", self.enclosure.kubeconfig().display()),
                 ];
-                let flags = words(&format!("--container-runtime-endpoint=unix://{socket} --node-ip={NODE_IP} -v=2"));
+                let flags = words(&format!("--container-runtime-endpoint=unix://{socket} --node-ip={address} -v=2"));
                 [paths, flags, self.spec.kubelet_flags.clone()].concat()
             }
         }
@@ -161,7 +162,7 @@ impl Node {
     }
 
     fn check_ready(&self) -> Result<()> {
-        let node = self.api(&format!("/api/v1/nodes/{NODE_NAME}"))?;
+        let node = self.api(&format!("/api/v1/nodes/{}", self.name()))?;
         let mut conditions = node["status"]["conditions"].as_array().into_iter().flatten();
         let ready = conditions.find(|condition| condition["type"] == "Ready").context("no Ready condition")?;
         ensure!(ready["status"] == "True", "the node is not Ready: {}", ready["message"]);

@@ -1,18 +1,16 @@
 //! The configuration files of a node's programs, all in the node's folder.
 
 use std::fs;
+use std::net::Ipv4Addr;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Component, IMAGE, Node, Pleg};
+use crate::enclosure::CONTROL_PLANE_IP;
 use crate::json::merge;
-use crate::programs;
+use crate::{USERS, programs};
 
-/// Each node has a network namespace to itself, so all use the same addresses and ports.
-pub const NODE_IP: &str = "10.89.0.1";
-/// The API server listens on its own service address, so in-cluster clients need no kube-proxy.
-pub const API_SERVICE_IP: &str = "10.96.0.1";
 pub const PLAIN_API_PORT: u16 = 8001;
 pub const KUBELET_READ_ONLY_PORT: u16 = 10255;
 pub const CONTAINERD_SOCKET: &str = "/run/containerd/containerd.sock";
@@ -30,10 +28,16 @@ impl Node {
             "plugins": [{ "type": "ptp", "ipam": { "type": "host-local", "subnet": "10.88.0.0/16" } }],
         });
         fs::write(folder.join("cni/10-testbed.conflist"), network.to_string())?;
-        fs::write(folder.join("tokens.csv"), format!("{ADMIN_TOKEN},admin,1,\"system:masters\"\n"))?;
-        fs::write(self.enclosure.kubeconfig(), kubeconfig().to_string())?;
+        let server = if self.runs_control_plane() { Ipv4Addr::LOCALHOST } else { CONTROL_PLANE_IP };
+        let cluster = json!({ "server": format!("https://{server}:443"), "insecure-skip-tls-verify": true });
+        fs::write(self.enclosure.kubeconfig(), kubeconfig("admin", ADMIN_TOKEN, &cluster))?;
         fs::write(folder.join("containerd.toml"), self.containerd_configuration()?)?;
-        self.write_kubelet_configuration()?;
+        self.write_kubelet_configuration()
+    }
+
+    pub(super) fn write_credentials(&self) -> Result<()> {
+        let users = USERS.map(|user| format!("{user},{user},{user}\n")).concat();
+        fs::write(self.folder().join("tokens.csv"), format!("{ADMIN_TOKEN},admin,1,\"system:masters\"\n{users}"))?;
         self.run(&["openssl", "ecparam", "-name", "prime256v1", "-genkey", "-noout", "-out", "service-account.key"])?;
         Ok(())
     }
@@ -98,13 +102,14 @@ impl Node {
     }
 }
 
-fn kubeconfig() -> Value {
+pub(crate) fn kubeconfig(user: &str, token: &str, cluster: &Value) -> String {
     json!({
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": "testbed",
-        "users": [{ "name": "admin", "user": { "token": ADMIN_TOKEN } }],
-        "clusters": [{ "name": "testbed", "cluster": { "server": "https://127.0.0.1:443", "insecure-skip-tls-verify": true } }],
-        "contexts": [{ "name": "testbed", "context": { "cluster": "testbed", "user": "admin" } }],
+        "users": [{ "name": user, "user": { "token": token } }],
+        "clusters": [{ "name": "testbed", "cluster": cluster }],
+        "contexts": [{ "name": "testbed", "context": { "cluster": "testbed", "user": user } }],
     })
+    .to_string()
 }

@@ -1,6 +1,7 @@
-//! A real single-node cluster: etcd, API server, kubelet, containerd and runc or crun.
+//! A real node: a kubelet, containerd and runc or crun, with an etcd and an API server of its own unless it joins another.
 
 mod builder;
+mod cluster;
 mod components;
 mod config;
 mod containers;
@@ -9,7 +10,7 @@ mod pods;
 mod runtime;
 
 use std::collections::BTreeMap;
-use std::net::TcpStream;
+use std::net::{Ipv4Addr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -17,10 +18,10 @@ use anyhow::Result;
 use serde_json::Value;
 
 pub use self::builder::{NodeBuilder, Pleg};
+use self::cluster::Role;
 pub use self::components::Component;
-use self::config::{
-    API_SERVICE_IP, CONTAINERD_SOCKET, CRI_PROXY_SOCKET, KUBELET_READ_ONLY_PORT, NODE_IP, PLAIN_API_PORT,
-};
+pub(crate) use self::config::kubeconfig;
+use self::config::{CONTAINERD_SOCKET, CRI_PROXY_SOCKET, KUBELET_READ_ONLY_PORT};
 pub use self::containers::{ClockReading, NodePid, WorkloadTimes};
 pub use self::image::IMAGE;
 pub use self::pods::Phase;
@@ -33,6 +34,8 @@ pub const NODE_NAME: &str = "testbed";
 /// Everything of it is removed once it and its agents are dropped, or the test's process dies.
 pub struct Node {
     spec: NodeBuilder,
+    role: Role,
+    address: Ipv4Addr,
     running: Mutex<Running>,
     cri_proxy: Option<CriProxy>,
     pub(crate) enclosure: Arc<Enclosure>,
@@ -45,7 +48,7 @@ struct Running {
 }
 
 impl Node {
-    fn boot(spec: NodeBuilder) -> Result<Self> {
+    fn boot(spec: NodeBuilder, role: Role) -> Result<Self> {
         preflight::check()?;
         let controllers = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
         let control_plane = if spec.has_controllers { &controllers[..] } else { &controllers[..1] };
@@ -64,27 +67,26 @@ impl Node {
             CriProxy::start(&socket, containerd, enclosure.logs.append_to("cri-proxy")?)
         };
         let cri_proxy = spec.has_cri_proxy.then(start_proxy).transpose()?;
-        let node = Self { spec, running: Mutex::new(running), cri_proxy, enclosure };
-        node.set_up_network()?;
+        let address = role.set_up_network(&enclosure)?;
+        let node = Self { spec, role, address, running: Mutex::new(running), cri_proxy, enclosure };
         node.write_configuration()?;
         node.start_components()?;
         Ok(node)
     }
 
-    fn set_up_network(&self) -> Result<()> {
-        self.run(&["hostname", NODE_NAME])?;
-        let commands = format!("link set lo up\naddr add {NODE_IP}/32 dev lo\naddr add {API_SERVICE_IP}/32 dev lo\n");
-        self.enclosure.output(&["ip", "-batch", "-"], &commands)?.success().map(drop)
-    }
-
     fn start_components(&self) -> Result<()> {
         // The API server is the slowest, so the runtime's set-up runs in its shadow.
-        self.start(Component::Etcd)?;
-        self.launch(Component::ApiServer)?;
-        self.start(Component::PlainApi)?;
+        if self.runs_control_plane() {
+            self.write_credentials()?;
+            self.start(Component::Etcd)?;
+            self.launch(Component::ApiServer)?;
+            self.start(Component::PlainApi)?;
+        }
         self.start(Component::Containerd)?;
         self.import_image(&image::build(&self.folder().join("image"), &programs::busybox()?)?)?;
-        self.wait_until_serving(Component::ApiServer, 0)?;
+        if self.runs_control_plane() {
+            self.wait_until_serving(Component::ApiServer, 0)?;
+        }
         if self.spec.has_controllers {
             self.start(Component::Scheduler)?;
             self.start(Component::ControllerManager)?;
@@ -116,6 +118,10 @@ impl Node {
         self.run(&[&["kubectl"], arguments].concat())
     }
 
+    pub(crate) fn kubectl_folder(&self) -> Result<PathBuf> {
+        programs::kubernetes(&self.spec.kubernetes).folder_of("kubectl", &[])
+    }
+
     /// Loads an OCI or Docker archive into containerd.
     pub fn import_image(&self, archive: &Path) -> Result<()> {
         self.run(&["ctr", "--namespace=k8s.io", "images", "import", &archive.to_string_lossy()]).map(drop)
@@ -127,7 +133,7 @@ impl Node {
     }
 
     fn api_text(&self, path: &str) -> Result<String> {
-        self.get(PLAIN_API_PORT, path)?.success()
+        self.api_request(&format!("GET {path}"), &[], "")?.success()
     }
 
     pub fn kubelet_metrics(&self) -> Result<Metrics> {

@@ -7,8 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::config::PLAIN_API_PORT;
-use super::{IMAGE, NODE_NAME, Node};
+use super::{IMAGE, Node};
 use crate::{MAIN, Pleg, Pod, Signal, wait};
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
@@ -25,8 +24,9 @@ impl Node {
     /// Creates it, and does not wait.
     pub fn apply(&self, pod: &Pod) -> Result<()> {
         let pod = if self.races_started_events() { &pod.clone().pausing_after_start() } else { pod };
+        let pod = if self.runs_control_plane() { pod } else { &pod.clone().on_node(self.name()) };
         let (target, body) = (format!("POST {PODS}"), pod.manifest().to_string());
-        let response = self.enclosure.request(PLAIN_API_PORT, &target, &["Content-Type: application/json"], &body)?;
+        let response = self.api_request(&target, &["Content-Type: application/json"], &body)?;
         response.success().map(drop).with_context(|| format!("cannot create pod {}", pod.name()))
     }
 
@@ -58,7 +58,7 @@ impl Node {
         let draft = self.folder().join(format!("{}.draft", pod.name()));
         fs::write(&draft, pod.manifest().to_string())?;
         fs::rename(draft, self.static_pod_file(pod))?;
-        Ok(format!("{}-{NODE_NAME}", pod.name()))
+        Ok(format!("{}-{}", pod.name(), self.name()))
     }
 
     pub fn remove_static_pod(&self, pod: &Pod) -> Result<()> {
@@ -71,7 +71,7 @@ impl Node {
 
     /// Begins a graceful deletion, and does not wait.
     pub fn delete(&self, pod: &str) -> Result<()> {
-        self.enclosure.request(PLAIN_API_PORT, &format!("DELETE {PODS}/{pod}"), &[], "")?.success().map(drop)
+        self.api_request(&format!("DELETE {PODS}/{pod}"), &[], "")?.success().map(drop)
     }
 
     /// Takes it out of the API at once, whatever still runs.
@@ -92,7 +92,7 @@ impl Node {
     fn patch(&self, path: &str, patch: &Value) -> Result<()> {
         let (target, body) = (format!("PATCH {PODS}/{path}"), patch.to_string());
         let headers = ["Content-Type: application/merge-patch+json"];
-        self.enclosure.request(PLAIN_API_PORT, &target, &headers, &body)?.success().map(drop)
+        self.api_request(&target, &headers, &body)?.success().map(drop)
     }
 
     /// Runs a pod, kills its process, and waits until the API says so: one start and one exit for every layer.
@@ -143,7 +143,7 @@ impl Node {
 
     pub fn wait_until_gone(&self, name: &str) -> Result<()> {
         wait::until(&format!("pod {name} to be gone"), || {
-            let response = self.get(PLAIN_API_PORT, &format!("{PODS}/{name}"))?;
+            let response = self.api_request(&format!("GET {PODS}/{name}"), &[], "")?;
             ensure!(response.status == 404, "{}", serde_json::from_str::<Value>(&response.success()?)?["status"]);
             Ok(())
         })

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-pub use self::operations::{helm, prometheus};
+pub use self::operations::{alertmanager, helm, prometheus};
 use crate::folders;
 
 /// Where a program may lie within its bundle.

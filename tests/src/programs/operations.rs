@@ -15,3 +15,7 @@ pub fn helm() -> Result<PathBuf> {
 pub fn prometheus() -> Bundle {
     Bundle::debian("prometheus-3", "forky", &["prometheus", "promtool"])
 }
+
+pub fn alertmanager() -> Result<PathBuf> {
+    Bundle::debian("alertmanager", "trixie", &["prometheus-alertmanager"]).program("prometheus-alertmanager")
+}

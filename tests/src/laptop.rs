@@ -1,0 +1,40 @@
+//! A user's own machine: kubectl, the plugin, a kubeconfig, and a route to the control plane alone.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use crate::enclosure::{CONTROL_PLANE_IP, Enclosure};
+use crate::{Node, Output, Process, folders};
+
+/// People whom the API server knows, and who have no right until a test grants one. A name is also its user's token.
+pub const USERS: [&str; 2] = ["sre", "visitor"];
+
+pub struct Laptop {
+    enclosure: Enclosure,
+}
+
+impl Laptop {
+    /// `user` is one of [`USERS`].
+    pub fn of(user: &str, control_plane: &Node) -> Result<Self> {
+        let plugin = folders::profile().join("kubectl-plegwatch");
+        ensure!(plugin.is_file(), "there is no plugin at {}: run `cargo build --workspace`", plugin.display());
+        let enclosure = Enclosure::create(user, &[control_plane.kubectl_folder()?, folders::profile()])?;
+        enclosure.plug_into(&control_plane.enclosure)?;
+        let authority = control_plane.folder().join("certs/apiserver.crt");
+        let cluster = json!({ "server": format!("https://{CONTROL_PLANE_IP}"), "certificate-authority": authority });
+        fs::write(enclosure.kubeconfig(), crate::node::kubeconfig(user, user, &cluster))?;
+        Ok(Self { enclosure })
+    }
+
+    /// A line as it is typed or pasted into a shell.
+    pub fn shell(&self, line: &str) -> Result<Output> {
+        self.enclosure.output(&["sh", "-c", line], "")
+    }
+
+    /// [`Self::shell`], for a command that may never end. Its output goes to the log called `name`.
+    pub fn spawn(&self, name: &str, line: &str) -> Result<Process> {
+        self.enclosure.spawn(name, &["sh", "-c", &format!("exec {line}")], &[])
+    }
+}
