@@ -13,6 +13,19 @@ metadata:
     app.kubernetes.io/name: plegwatch
     app.kubernetes.io/version: 0.1.0
 ---
+# Source: plegwatch/templates/reader.yaml
+# It has no rights. A token of this account shows an agent that Kubernetes let its bearer read.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: plegwatch-reader
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: plegwatch
+    app.kubernetes.io/name: plegwatch
+    app.kubernetes.io/version: 0.1.0
+automountServiceAccountToken: false
+---
 # Source: plegwatch/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -26,6 +39,37 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]
+  # To check a reader's token.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+---
+# Source: plegwatch/templates/reader.yaml
+# For `kubectl plegwatch` to find a workload's pods, their nodes and the agents there. Bound to nobody.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: plegwatch-reader
+  labels:
+    app.kubernetes.io/instance: plegwatch
+    app.kubernetes.io/name: plegwatch
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [nodes, events]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [replicationcontrollers, services]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get]
 ---
 # Source: plegwatch/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -44,6 +88,26 @@ subjects:
   - kind: ServiceAccount
     name: plegwatch
     namespace: "kube-system"
+---
+# Source: plegwatch/templates/reader.yaml
+# For it to ask them. Bound to nobody.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: plegwatch-reader
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: plegwatch
+    app.kubernetes.io/name: plegwatch
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups: [""]
+    resources: [pods/proxy]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: ["plegwatch-reader"]
+    verbs: [create]
 ---
 # Source: plegwatch/templates/daemonset.yaml
 apiVersion: apps/v1
@@ -72,6 +136,8 @@ spec:
         app.kubernetes.io/instance: plegwatch
         app.kubernetes.io/name: plegwatch
         app.kubernetes.io/version: 0.1.0
+      annotations:
+        plegwatch.io/reader: plegwatch-reader
     spec:
       serviceAccountName: plegwatch
       hostPID: true
@@ -79,14 +145,29 @@ spec:
       hostNetwork: true
       dnsPolicy: Default
       enableServiceLinks: false
-      # It has only its socket to remove. The kernel detaches the probes, however it ends.
+      # It has little to save and to remove. The kernel detaches the probes, however it ends.
       terminationGracePeriodSeconds: 10
-      affinity: {}
       nodeSelector:
         kubernetes.io/os: linux
       priorityClassName: system-node-critical
       tolerations:
       - operator: Exists
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: eks.amazonaws.com/compute-type
+                operator: NotIn
+                values:
+                - fargate
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
+      volumes:
+        - name: state
+          hostPath: {path: "/var/lib/plegwatch", type: DirectoryOrCreate}
       containers:
         - name: plegwatch
           image: "localhost/plegwatch:0.1.0"
@@ -110,10 +191,18 @@ spec:
               value: text
             - name: PLEGWATCH_LOG_LEVEL
               value: info
+            - name: PLEGWATCH_READER
+              value: "kube-system/plegwatch-reader"
+            - name: PLEGWATCH_STATE_DIR
+              value: /var/lib/plegwatch
+            - name: PLEGWATCH_STATE_MIB
+              value: "64"
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/plegwatch}
           ports:
             - name: metrics
               containerPort: 9877
-          # Neither probe looks at the sources. Liveness is patient, since a restart loses the evidence.
+          # Neither probe looks at the sources. Liveness is patient, since a restart cures no node.
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 10

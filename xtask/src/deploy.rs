@@ -1,5 +1,6 @@
 //! The generated files of deploy/: what the chart takes from the code, and the plain manifest that Helm renders.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -18,6 +19,9 @@ pub fn chart() -> Result<Vec<File>> {
          version: {version}\nappVersion: \"{version}\"\n"
     );
     let mut files = vec![("Chart.yaml".to_owned(), metadata)];
+    // Templates cannot read values.yaml, and `helm upgrade --reuse-values` does not apply it.
+    let values = fs::read_to_string(folders::workspace().join(CHART).join("values.yaml"))?;
+    files.push(("files/defaults.yaml".to_owned(), format!("# Copied by `cargo xtask generate`.\n{values}")));
     let shipped = plegwatch_dashboards::files().into_iter().filter(|(name, _)| !name.contains(".test."));
     files.extend(shipped.map(|(name, text)| (format!("files/{name}"), text)));
     Ok(files.into_iter().map(|(name, text)| (Path::new(CHART).join(name), text)).collect())
@@ -27,6 +31,8 @@ pub fn manifest() -> Result<Vec<File>> {
     let repository = image::REPOSITORY;
     let mut helm = Command::new(testbed::programs::helm()?);
     helm.args(["template", "plegwatch", CHART, "--namespace=kube-system"]).current_dir(folders::workspace());
+    // No one version of its API serves every cluster.
+    helm.arg("--set=flowSchema.enabled=false");
     let rendered = command::output(helm.arg(format!("--set=image.repository={repository}")))?;
     let text = format!(
         "# Written by `cargo xtask generate` from {CHART}.\n\

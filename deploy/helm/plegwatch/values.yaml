@@ -20,6 +20,20 @@ logLevel: info
 # Each flag of `plegwatch run` has a PLEGWATCH_* variable.
 extraEnv: []
 
+# Lets `kubectl plegwatch` ask the agents through the API server. The reader's roles are bound to nobody.
+reader:
+  enabled: true
+
+# Puts findings, and ends whose true reason Kubernetes does not show, on pods and nodes as Events.
+events:
+  enabled: false
+
+# Keeps findings, exits and history on each node, across restarts. An uninstall leaves the folder.
+state:
+  enabled: true
+  hostPath: /var/lib/plegwatch
+  sizeMiB: 64
+
 # With false, the agent gets only `capabilities`, under the runtime's default seccomp profile.
 privileged: true
 capabilities:
@@ -41,16 +55,29 @@ tolerations:
   - operator: Exists
 nodeSelector:
   kubernetes.io/os: linux
+# Whatever this says, the agents keep off Fargate and virtual nodes.
 affinity: {}
 podLabels: {}
 podAnnotations: {}
 maxUnavailable: 10%
+
+# In kube-system, the agents' requests would otherwise share the scheduler's priority level in the API server.
+flowSchema:
+  enabled: true
+  priorityLevel: workload-low
+# GKE admits node-critical pods outside kube-system only with this quota.
+resourceQuota:
+  enabled: false
+# Lets the agents use OpenShift's `privileged` security context constraint.
+openShift:
+  enabled: false
 
 # The next two need the Prometheus Operator. kube-prometheus-stack selects them by `labels: {release: ITS_NAME}`.
 podMonitor:
   enabled: false
   labels: {}
   interval: 30s
+  metricRelabelings: []
 prometheusRule:
   enabled: false
   labels: {}

@@ -56,7 +56,8 @@ impl<'node> Release<'node> {
             Ok(list.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect())
         };
         let granted = &rights("plegwatch")? - &rights("nobody")?;
-        ensure!(granted.iter().eq(["pods [] [] [get list watch]"]), "the agent may do {granted:?}");
+        let expected = ["pods [] [] [get list watch]", "tokenreviews.authentication.k8s.io [] [] [create]"];
+        ensure!(granted.iter().eq(expected), "the agent may do {granted:?}");
         Ok(())
     }
 

@@ -19,3 +19,42 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- required $missing .Values.image.repository -}}
 {{- with .Values.image.digest }}@{{ . }}{{ else }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ end -}}
 {{- end }}
+
+{{- /*
+Takes the root context and the name of a section of the values, and gives that section with its defaults.
+`helm upgrade --reuse-values` does not read this chart's values.yaml, so a section that is newer than 0.1.0 may be missing.
+*/}}
+{{- define "plegwatch.section" -}}
+{{- $section := get ((first .).Files.Get "files/defaults.yaml" | fromYaml) (last .) -}}
+{{- range $key, $value := get (first .).Values (last .) | default dict -}}
+{{- $_ := set $section $key $value -}}
+{{- end -}}
+{{- toYaml $section -}}
+{{- end }}
+
+{{- /* The name of the reader's account and roles. Empty where reading is off. */}}
+{{- define "plegwatch.reader" -}}
+{{- if (include "plegwatch.section" (list . "reader") | fromYaml).enabled }}{{ include "plegwatch.name" . }}-reader{{ end -}}
+{{- end }}
+
+{{- /*
+The user's affinity, less the nodes that run no DaemonSet: a pod would stay Pending there, and block each rollout.
+A node has to match only one of the terms, so each of them excludes those.
+*/}}
+{{- define "plegwatch.affinity" -}}
+{{- $realNodes := list
+  (dict "key" "eks.amazonaws.com/compute-type" "operator" "NotIn" "values" (list "fargate"))
+  (dict "key" "type" "operator" "NotIn" "values" (list "virtual-kubelet")) -}}
+{{- $affinity := deepCopy (.Values.affinity | default dict) -}}
+{{- $ofNodes := $affinity.nodeAffinity | default dict -}}
+{{- $terms := ($ofNodes.requiredDuringSchedulingIgnoredDuringExecution).nodeSelectorTerms -}}
+{{- range $terms -}}
+{{- /* An empty term matches no node, and has to stay so. */ -}}
+{{- if or .matchExpressions .matchFields -}}
+{{- $_ := set . "matchExpressions" (concat (.matchExpressions | default list) $realNodes) -}}
+{{- end -}}
+{{- end -}}
+{{- $terms = $terms | default (list (dict "matchExpressions" $realNodes)) -}}
+{{- $_ := set $ofNodes "requiredDuringSchedulingIgnoredDuringExecution" (dict "nodeSelectorTerms" $terms) -}}
+{{- set $affinity "nodeAffinity" $ofNodes | toYaml -}}
+{{- end }}

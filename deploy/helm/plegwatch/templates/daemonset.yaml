@@ -4,6 +4,11 @@
 {{- if not (or .Values.privileged $hasAppArmorField) }}
 {{- $_ := set $annotations "container.apparmor.security.beta.kubernetes.io/plegwatch" "unconfined" }}
 {{- end }}
+{{- $reader := include "plegwatch.reader" . }}
+{{- with $reader }}
+{{- $_ := set $annotations "plegwatch.io/reader" . }}
+{{- end }}
+{{- $state := include "plegwatch.section" (list . "state") | fromYaml }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -32,10 +37,16 @@ spec:
       hostNetwork: true
       dnsPolicy: Default
       enableServiceLinks: false
-      # It has only its socket to remove. The kernel detaches the probes, however it ends.
+      # It has little to save and to remove. The kernel detaches the probes, however it ends.
       terminationGracePeriodSeconds: 10
-      {{- with pick .Values "priorityClassName" "tolerations" "nodeSelector" "affinity" }}
+      {{- with pick .Values "priorityClassName" "tolerations" "nodeSelector" }}
       {{- toYaml . | nindent 6 }}
+      {{- end }}
+      affinity: {{- include "plegwatch.affinity" . | nindent 8 }}
+      {{- if $state.enabled }}
+      volumes:
+        - name: state
+          hostPath: {path: {{ quote $state.hostPath }}, type: DirectoryOrCreate}
       {{- end }}
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets:
@@ -66,15 +77,33 @@ spec:
               value: {{ .Values.logFormat }}
             - name: PLEGWATCH_LOG_LEVEL
               value: {{ .Values.logLevel }}
+            {{- with $reader }}
+            - name: PLEGWATCH_READER
+              value: "{{ $.Release.Namespace }}/{{ . }}"
+            {{- end }}
+            {{- if (.Values.events).enabled }}
+            - name: PLEGWATCH_EVENTS
+              value: "true"
+            {{- end }}
+            {{- if $state.enabled }}
+            - name: PLEGWATCH_STATE_DIR
+              value: /var/lib/plegwatch
+            - name: PLEGWATCH_STATE_MIB
+              value: {{ int $state.sizeMiB | quote }}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+          {{- if $state.enabled }}
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/plegwatch}
+          {{- end }}
           ports:
             - name: metrics
               containerPort: {{ .Values.port }}
           {{- $host := .Values.listenAddress }}
           {{- $host = ternary "" $host (has $host (list "0.0.0.0" "::")) }}
-          # Neither probe looks at the sources. Liveness is patient, since a restart loses the evidence.
+          # Neither probe looks at the sources. Liveness is patient, since a restart cures no node.
           readinessProbe:
             httpGet: {path: /readyz, port: metrics{{ with $host }}, host: {{ quote . }}{{ end }}}
             periodSeconds: 10

@@ -17,4 +17,7 @@ spec:
         - {action: replace, targetLabel: node, sourceLabels: [__meta_kubernetes_pod_node_name]}
         # In the agent's metrics these name the affected pod, never the agent's own.
         - {action: labeldrop, regex: namespace|pod|container}
+      {{- with .Values.podMonitor.metricRelabelings }}
+      metricRelabelings: {{- toYaml . | nindent 8 }}
+      {{- end }}
 {{- end }}

@@ -1,0 +1,93 @@
+# Copied by `cargo xtask generate`.
+image:
+  # Required. No image is published: build one with `cargo xtask image`, and push or load it.
+  repository: ""
+  # Empty for the chart's appVersion.
+  tag: ""
+  # Such as sha256:…. It takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+# A port of the node itself, since the agent uses the host's network.
+port: 9877
+# Empty for the node's own address. 0.0.0.0 or :: opens the port on every interface, public ones too.
+listenAddress: ""
+staleAfter: 60s
+criEvents: false
+logFormat: text
+logLevel: info
+# Each flag of `plegwatch run` has a PLEGWATCH_* variable.
+extraEnv: []
+
+# Lets `kubectl plegwatch` ask the agents through the API server. The reader's roles are bound to nobody.
+reader:
+  enabled: true
+
+# Puts findings, and ends whose true reason Kubernetes does not show, on pods and nodes as Events.
+events:
+  enabled: false
+
+# Keeps findings, exits and history on each node, across restarts. An uninstall leaves the folder.
+state:
+  enabled: true
+  hostPath: /var/lib/plegwatch
+  sizeMiB: 64
+
+# With false, the agent gets only `capabilities`, under the runtime's default seccomp profile.
+privileged: true
+capabilities:
+  # Loads the kernel programs and attaches uprobes.
+  - SYS_ADMIN
+  # Opens /proc/PID/exe and /proc/PID/root of the kubelet and of PID 1.
+  - SYS_PTRACE
+
+resources:
+  requests:
+    cpu: 5m
+    memory: 32Mi
+  # No CPU limit: a throttled agent loses events just when the node is busiest.
+  limits:
+    memory: 128Mi
+
+priorityClassName: system-node-critical
+tolerations:
+  - operator: Exists
+nodeSelector:
+  kubernetes.io/os: linux
+# Whatever this says, the agents keep off Fargate and virtual nodes.
+affinity: {}
+podLabels: {}
+podAnnotations: {}
+maxUnavailable: 10%
+
+# In kube-system, the agents' requests would otherwise share the scheduler's priority level in the API server.
+flowSchema:
+  enabled: true
+  priorityLevel: workload-low
+# GKE admits node-critical pods outside kube-system only with this quota.
+resourceQuota:
+  enabled: false
+# Lets the agents use OpenShift's `privileged` security context constraint.
+openShift:
+  enabled: false
+
+# The next two need the Prometheus Operator. kube-prometheus-stack selects them by `labels: {release: ITS_NAME}`.
+podMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+  metricRelabelings: []
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for each dashboard, for Grafana's sidecar.
+dashboards:
+  enabled: false
+  # Empty for the release's.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
