@@ -13,7 +13,6 @@ mod run;
 mod serve;
 mod sources;
 mod state;
-mod terminal;
 mod worker;
 
 use std::{
@@ -22,6 +21,7 @@ use std::{
 };
 
 use clap::{CommandFactory as _, Parser as _};
+use plegwatch_answers::terminal;
 
 use crate::cli::{Cli, Command};
 

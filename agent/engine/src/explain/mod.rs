@@ -3,13 +3,14 @@
 mod exits;
 mod notes;
 mod pod_state;
+mod pods;
 mod verdict;
 mod views;
 
 use std::time::Duration;
 
 use self::verdict::Scope;
-pub use self::views::*;
+pub use self::{pods::KnownPod, views::*};
 pub use crate::world::exits::{EXITS_KEPT, EXITS_KEPT_OF_ONE_CONTAINER};
 use crate::{
     Engine,

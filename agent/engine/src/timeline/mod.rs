@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::{
     Engine,
+    explain::KnownPod,
     finding::Finding,
     names::{ContainerId, Layer, PodName, PodUid, Source, Transition},
     observation::State,
@@ -97,11 +98,46 @@ impl Timelines {
         self.names.values().collect()
     }
 
+    pub fn known_pods(&self) -> Vec<KnownPod> {
+        let known = |(uid, name): (&PodUid, &PodName)| {
+            let pod = KnownPod {
+                name: name.clone(),
+                uid: uid.clone(),
+                containers: Vec::new(),
+                present: false,
+                last_seen: None,
+            };
+            (uid.clone(), pod)
+        };
+        let mut pods: BTreeMap<_, _> = self.names.iter().map(known).collect();
+        for (id, known) in &self.containers {
+            pods.entry(known.pod.clone()).and_modify(|pod| pod.containers.push(*id));
+        }
+        pods.into_values().collect()
+    }
+
+    pub fn name_of(&self, uid: &PodUid) -> Option<&PodName> {
+        self.names.get(uid)
+    }
+
+    /// Every pod's steps, and the daemons', which have an empty `pod_uid`.
+    pub fn of_node(&self) -> Vec<Step> {
+        let daemons = self.daemons.iter().map(|(at, time, layer, event)| {
+            Step::new(time.clone(), &Note { at: *at, layer: *layer, pod: &PodUid::default(), id: None }, event.clone())
+        });
+        self.in_order(self.steps.iter().cloned().chain(daemons).collect())
+    }
+
     /// Covers every pod that has had the name.
     pub fn of(&self, name: &PodName) -> Vec<Step> {
         let mut steps: Vec<_> =
             self.steps.iter().filter(|step| self.names.get(&step.pod_uid) == Some(name)).cloned().collect();
         steps.extend(self.daemon_steps(name, &steps));
+        self.in_order(steps)
+    }
+
+    /// Also names the containers, and works out each hop's delay.
+    fn in_order(&self, mut steps: Vec<Step>) -> Vec<Step> {
         steps.sort_by_key(|step| step.monotonic_ns);
         let learned: BTreeMap<_, _> = steps
             .iter()

@@ -5,9 +5,10 @@ use std::{
     env,
     fmt::{Display, Write as _},
     io::{self, IsTerminal as _, Write as _},
+    time::Duration,
 };
 
-use anyhow::Result;
+use plegwatch_engine::Span;
 use serde::Serialize;
 
 const WIDTH: usize = 110;
@@ -24,6 +25,10 @@ pub fn plain(text: &str) -> Cow<'_, str> {
         _ = if unsafe_char(c) { write!(escaped, "\\u{:04x}", u32::from(c)) } else { escaped.write_char(c) };
     }
     escaped.into()
+}
+
+pub fn span(seconds: f64) -> String {
+    Span(Duration::try_from_secs_f64(seconds).unwrap_or_default()).to_string()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -110,12 +115,16 @@ impl Page {
         self
     }
 
-    pub fn print(&self) -> Result<()> {
-        Ok(io::stdout().write_all(self.text.as_bytes())?)
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn print(&self) -> io::Result<()> {
+        io::stdout().write_all(self.text.as_bytes())
     }
 }
 
-pub fn print_json(value: &impl Serialize) -> Result<()> {
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     let mut page = Page::new(false);
     for line in serde_json::to_string_pretty(value)?.lines() {
         page.put(Style::Plain, line).end_line();

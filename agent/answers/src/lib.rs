@@ -1,0 +1,16 @@
+//! Makes answers from an engine or a recording, and writes them for people. `plegwatch` and `kubectl-plegwatch` share
+//! it, so nothing here may need Linux.
+//!
+//! What writes an answer takes the wire's types, since the agent that gave it may be of a later release.
+
+pub mod arguments;
+pub mod bundle;
+pub mod exits;
+pub mod explain;
+pub mod findings;
+pub mod make;
+pub mod reach;
+pub mod replay;
+mod swimlanes;
+pub mod terminal;
+pub mod timeline;

@@ -1,0 +1,44 @@
+//! The pods that can be asked about.
+
+use crate::{
+    Engine,
+    names::{ContainerId, PodName, PodUid},
+};
+
+/// All that a pod can be called. One pod may come several times, each with a part of its containers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KnownPod {
+    pub name: PodName,
+    pub uid: PodUid,
+    pub containers: Vec<ContainerId>,
+    /// It has not been deleted, as far as can be seen.
+    pub present: bool,
+    /// RFC 3339, for one that is not present.
+    pub last_seen: Option<String>,
+}
+
+impl Engine {
+    pub fn known_pods(&self) -> Vec<KnownPod> {
+        let world = &self.world;
+        let tracked = world.pods.iter().filter_map(|(uid, pod)| {
+            let present = pod.api.is_some() || world.containers_of(uid).any(|container| container.life.is_running());
+            Some(KnownPod {
+                name: pod.name.clone()?,
+                uid: uid.clone(),
+                containers: world.containers_of(uid).map(|container| container.id).collect(),
+                present,
+                last_seen: (!present).then(|| world.date(pod.touched)),
+            })
+        });
+        let ended = world.exits.0.iter().filter_map(|exit| {
+            Some(KnownPod {
+                name: exit.pod.clone()?,
+                uid: exit.pod_uid.clone(),
+                containers: vec![exit.id],
+                present: false,
+                last_seen: Some(world.date(exit.at)),
+            })
+        });
+        tracked.chain(ended).collect()
+    }
+}
