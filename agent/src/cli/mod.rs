@@ -76,7 +76,14 @@ pub struct RunOptions {
     /// error, warn, info, or debug to log every observation
     #[arg(long, env = "PLEGWATCH_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     pub log_level: tracing::Level,
-    /// Write every observation to FILE, for `replay`. The one before is kept as FILE.1
+    /// Keep findings, exits and history in DIR, across restarts and reboots
+    #[arg(long, env = "PLEGWATCH_STATE_DIR", value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
+    /// The most that is kept there
+    #[arg(long, env = "PLEGWATCH_STATE_MIB", value_name = "MIB", default_value_t = 64)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=4096))]
+    pub state_mib: u16,
+    /// Append every observation to FILE, for `replay`. When it is full, it becomes FILE.1
     #[arg(long, env = "PLEGWATCH_RECORD", value_name = "FILE")]
     pub record: Option<PathBuf>,
     /// The most that FILE and FILE.1 take together
