@@ -18,21 +18,22 @@ pub(crate) struct GoRelease(pub(crate) u32);
 impl GoRelease {
     const OLDEST: Self = Self(20);
     /// The runtime's structs change without a change to the table's magic number, so later ones cannot be guessed at.
-    const NEWEST: Self = Self(26);
+    const NEWEST: Self = Self(27);
 
     /// Takes `go1.22.9`, `go1.26rc1`, `go1.21.3 X:boringcrypto` and `devel go1.24-abcdef`.
-    fn supported(version: String) -> Result<Self, Error> {
+    fn supported(version: &str) -> Result<Self, Error> {
         let minor = version.split_once("go1.").and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next());
         match minor.and_then(|digits| digits.parse().ok()).map(Self) {
             None => Err(Error::Malformed { what: "its Go version is unreadable" }),
-            Some(release) if release < Self::OLDEST => Err(Error::GoTooOld { version }),
-            Some(release) if release > Self::NEWEST => Err(Error::GoTooNew { version }),
+            Some(release) if release < Self::OLDEST => Err(Error::GoTooOld { version: version.to_owned() }),
+            Some(release) if release > Self::NEWEST => Err(Error::GoTooNew { version: version.to_owned() }),
             Some(release) => Ok(release),
         }
     }
 }
 
 pub(crate) struct BuildInfo {
+    pub(crate) version: String,
     pub(crate) release: GoRelease,
     settings: Slice,
 }
@@ -53,11 +54,11 @@ impl BuildInfo {
         }
         let mut at = header.plus(HEADER_BYTES);
         let version_bytes = u64::from(image.varint(&mut at)?);
-        let version = image.bytes(at, version_bytes.min(MAX_VERSION_BYTES))?;
-        let release = GoRelease::supported(version.escape_ascii().to_string())?;
+        let version = image.bytes(at, version_bytes.min(MAX_VERSION_BYTES))?.escape_ascii().to_string();
+        let release = GoRelease::supported(&version)?;
         at = at.plus(version_bytes);
         let len = image.varint(&mut at)?.into();
-        Ok(Self { release, settings: Slice { start: at, len } })
+        Ok(Self { version, release, settings: Slice { start: at, len } })
     }
 
     pub(crate) fn setting(&self, image: &mut Image, key: &str) -> Result<Option<String>, Error> {

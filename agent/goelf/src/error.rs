@@ -16,9 +16,9 @@ pub enum Error {
     UnsupportedCpu { machine: u16 },
     #[error("not a Go program: it has no Go build information")]
     NotGo,
-    #[error("built with {version}, whose table format is too old: Go 1.20 to 1.26 are understood")]
+    #[error("built with {version}, whose table format is too old: Go 1.20 to 1.27 are understood")]
     GoTooOld { version: String },
-    #[error("built with {version}, whose table format is too new: Go 1.20 to 1.26 are understood")]
+    #[error("built with {version}, which is newer than this program knows (Go 1.20 to 1.27): upgrade plegwatch")]
     GoTooNew { version: String },
     #[error("the file is damaged or was not linked as Go usually is: {what}")]
     Malformed { what: &'static str },

@@ -38,7 +38,7 @@ use image::Image;
 use module::Module;
 use types::TypeIndex;
 
-/// An executable built by Go 1.20 to 1.26 for amd64 or arm64.
+/// An executable built by Go 1.20 to 1.27 for amd64 or arm64.
 pub struct GoBinary {
     image: Image,
     build_info: BuildInfo,
@@ -59,6 +59,11 @@ impl GoBinary {
 
     pub fn arch(&self) -> Arch {
         self.image.elf.arch
+    }
+
+    /// As the toolchain names itself, such as `go1.27.3`.
+    pub fn go_version(&self) -> &str {
+        &self.build_info.version
     }
 
     /// The ELF entry point. A process's `AT_ENTRY` minus this is its load bias.

@@ -20,11 +20,18 @@ mod word {
     pub const DATA: u64 = 26;
     pub const BSS: u64 = 28;
     pub const TYPES: u64 = 37;
-    pub const READ_ONLY: u64 = 39;
-    pub const FUNCTION_DATA: u64 = 40;
-    /// Go 1.26 puts `epclntab` before this.
-    pub const TEXT_SECTIONS: u64 = 41;
+    /// From Go 1.27.
+    pub const TYPE_LINKS_BYTES: u64 = 38;
     pub const COUNT: u64 = 48;
+
+    /// `rodata`, which `gofunc` follows, and `textsectmap`.
+    pub fn moving(release: super::GoRelease) -> (u64, u64) {
+        match release.0 {
+            ..=25 => (39, 41),
+            26 => (39, 42),
+            27.. => (42, 45),
+        }
+    }
 }
 
 /// Fields of `runtime.pcHeader`, in bytes.
@@ -55,7 +62,14 @@ pub(crate) struct Module {
     /// The read-only data up to the functions' own, which the linker puts after the string constants.
     pub(crate) read_only: Range<Address>,
     pub(crate) types: Address,
-    pub(crate) type_links: Slice,
+    pub(crate) type_links: TypeLinks,
+}
+
+/// Where the descriptors of the unnamed types are.
+pub(crate) enum TypeLinks {
+    Table(Slice),
+    /// From Go 1.27: `moduleTypelinks` in <https://github.com/golang/go/blob/go1.27.3/src/runtime/type.go>
+    EndToEnd(Range<Address>),
 }
 
 impl Module {
@@ -70,11 +84,17 @@ impl Module {
 
     fn parse(image: &mut Image, start: Address, release: GoRelease) -> Result<Self, Error> {
         let field = |word| start.element(word, 8);
-        let text_sections = word::TEXT_SECTIONS + u64::from(release >= GoRelease(26));
+        let (read_only, text_sections) = word::moving(release);
         // With several, a function's address is no longer the text start plus its offset.
         if image.u64(field(text_sections + 1))? != 1 {
             return Err(Error::Malformed { what: "its Go code is not in exactly one section" });
         }
+        let types = image.pointer(field(word::TYPES))?;
+        let type_links = if release >= GoRelease(27) {
+            TypeLinks::EndToEnd(types.plus(8)..types.plus(image.u64(field(word::TYPE_LINKS_BYTES))?))
+        } else {
+            TypeLinks::Table(image.slice(field(text_sections + 3), TYPE_LINK_BYTES)?)
+        };
         let module = Self {
             text: image.pointer(field(word::TEXT))?,
             function_index: image.slice(field(word::FUNCTION_INDEX), FUNCTION_INDEX_ENTRY_BYTES)?,
@@ -83,9 +103,9 @@ impl Module {
             pc_tables: image.pointer(field(word::PC_TABLES))?,
             data: image.pointer(field(word::DATA))?..image.pointer(field(word::DATA + 1))?,
             bss: image.pointer(field(word::BSS))?..image.pointer(field(word::BSS + 1))?,
-            read_only: image.pointer(field(word::READ_ONLY))?..image.pointer(field(word::FUNCTION_DATA))?,
-            types: image.pointer(field(word::TYPES))?,
-            type_links: image.slice(field(text_sections + 3), TYPE_LINK_BYTES)?,
+            read_only: image.pointer(field(read_only))?..image.pointer(field(read_only + 1))?,
+            types,
+            type_links,
         };
 
         let table = image.pointer(field(word::HEADER))?;

@@ -2,6 +2,7 @@
 
 mod descriptor;
 mod index;
+mod links;
 
 pub(crate) use index::TypeIndex;
 

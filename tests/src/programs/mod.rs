@@ -136,6 +136,17 @@ pub fn cni_plugins() -> Result<PathBuf> {
     Bundle::debian("cni", "bookworm", &["containernetworking-plugins"]).folder_of("ptp", &["host-local", "loopback"])
 }
 
+/// The folder of `go` and `gofmt` of a release such as `1.24`. conda-forge ends at 1.26.
+pub fn go(release: &str) -> Result<PathBuf> {
+    let name = format!("go-{release}");
+    if release < "1.27" {
+        return Bundle::conda(&name, &[&format!("go-nocgo={release}")]).folder_of("go", &["gofmt"]);
+    }
+    let packages = [&format!("golang-{release}-go")[..], &format!("golang-{release}-src")];
+    let root = Bundle::debian(&name, "forky", &packages).folder()?.join("usr/lib").join(name);
+    Ok(find(&root, "go")?.with_file_name(""))
+}
+
 /// A static busybox.
 pub fn busybox() -> Result<PathBuf> {
     Bundle::debian("busybox", "bookworm", &["busybox-static"]).program("busybox")

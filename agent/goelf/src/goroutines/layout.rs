@@ -18,6 +18,9 @@ mod status {
     pub const WAITING: u64 = 4;
     pub const DEAD: u64 = 6;
     pub const PREEMPTED: u64 = 9;
+    /// From Go 1.26: one that waits for what can never come, and one that is kept for calls from C.
+    pub const LEAKED: u64 = 10;
+    pub const DEAD_EXTRA: u64 = 11;
     /// Leaves out the flag that the garbage collector sets while it scans, and the next field.
     pub const MASK: u64 = 0xfff;
 }
@@ -122,12 +125,15 @@ impl Descriptor {
     }
 
     pub(super) fn has_ended(&self) -> bool {
-        self.status == status::DEAD
+        matches!(self.status, status::DEAD | status::DEAD_EXTRA)
     }
 
     /// How much of its stack is in use. `None` while it runs or its stack is being moved: the saved registers are old.
     pub(super) fn parked_stack_bytes(&self) -> Option<usize> {
-        let is_parked = matches!(self.status, status::RUNNABLE | status::SYSCALL | status::WAITING | status::PREEMPTED);
+        let is_parked = matches!(
+            self.status,
+            status::RUNNABLE | status::SYSCALL | status::WAITING | status::PREEMPTED | status::LEAKED
+        );
         let used = (is_parked && self.stack.contains(&self.stack_pointer)).then(|| self.stack.end - self.stack_pointer);
         usize::try_from(used?).ok().filter(|used| *used <= MAX_STACK_BYTES)
     }

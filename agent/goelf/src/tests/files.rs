@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::FileExt;
 
-use super::program::{Program, SLOT, TEXT, open};
+use super::program::{MODULE, Program, SLOT, TEXT, open};
 use crate::{Arch, Error, GoBinary};
 
 #[test]
@@ -26,8 +26,19 @@ fn unknown_go_releases_are_refused() {
         program.open()
     };
     assert!(matches!(built_with("go1.19.13"), Err(Error::GoTooOld { version }) if version == "go1.19.13"));
-    assert!(matches!(built_with("go1.27rc1"), Err(Error::GoTooNew { version }) if version == "go1.27rc1"));
+    assert!(matches!(built_with("go1.28rc1"), Err(Error::GoTooNew { version }) if version == "go1.28rc1"));
     assert!(matches!(built_with("gccgo"), Err(Error::Malformed { .. })));
+}
+
+#[test]
+fn type_descriptors_that_do_not_end_where_the_file_says_are_refused() {
+    let mut program = Program::new(Arch::Amd64);
+    program.go_version = "go1.27.3";
+    let mut bytes = program.bytes();
+    assert!(open(&bytes).unwrap().struct_layout("b/pod", "Status").is_ok());
+    let length = bytes[usize::try_from(MODULE + 8 * 38).unwrap()..].first_chunk_mut().unwrap();
+    *length = (u64::from_le_bytes(*length) - 8).to_le_bytes();
+    assert!(matches!(open(&bytes).unwrap().struct_layout("b/pod", "Status"), Err(Error::Malformed { .. })));
 }
 
 #[test]
@@ -52,9 +63,9 @@ fn a_wrong_text_start_is_refused_even_where_it_frames_an_identical_function() {
 
 #[test]
 fn no_damaged_word_causes_a_panic_or_a_hang() {
-    for (arch, relocated) in [(Arch::Amd64, false), (Arch::Arm64, true)] {
+    for (arch, relocated, go_version) in [(Arch::Amd64, false, "go1.27.3"), (Arch::Arm64, true, "go1.22.9")] {
         let mut program = Program::new(arch).with_checked("main.f");
-        program.relocated = relocated;
+        (program.relocated, program.go_version) = (relocated, go_version);
         let (bytes, file) = (program.bytes(), tempfile::tempfile().unwrap());
         let mut refused = 0;
         for at in (0..bytes.len() as u64).step_by(4) {

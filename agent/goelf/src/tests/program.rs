@@ -14,6 +14,7 @@ pub const MORESTACK: u64 = TEXT;
 pub const SUBJECT: u64 = TEXT + 2 * SLOT;
 pub const CONSTANTS: u64 = 0x400;
 const VARIABLES: u64 = 0x1000;
+pub const MODULE: u64 = VARIABLES + 0x100;
 const FILE_BYTES: u64 = 0x1300;
 
 pub struct Program {
@@ -60,17 +61,25 @@ impl Program {
 
     pub fn bytes(&self) -> Vec<u8> {
         let bytes = vec![0; FILE_BYTES.try_into().unwrap()];
-        let mut file = Writer { bytes, next: CONSTANTS, relocations: self.relocated.then(Vec::new) };
+        let mut file = Writer { bytes, next: CONSTANTS, types: 0, relocations: self.relocated.then(Vec::new) };
         file.append(b"running");
-        let module = VARIABLES + 0x100;
+        let module = MODULE;
         self.function_table(&mut file, module);
-        let is_go_1_26 = self.go_version.starts_with("go1.26");
-        let text_sections = module + 8 * (41 + u64::from(is_go_1_26));
-        file.words(text_sections, &[0, 1, 1]);
-        file.pointer(module + 8 * 37, CONSTANTS);
-        file.pointer(module + 8 * 39, CONSTANTS);
-        let links = types(&mut file);
-        file.slice(text_sections + 24, links, 4);
+        let (read_only, text_sections) = match self.go_version {
+            version if version >= "go1.27" => (42, 45),
+            version if version >= "go1.26" => (39, 42),
+            _ => (39, 41),
+        };
+        file.words(module + 8 * text_sections, &[0, 1, 1]);
+        file.pointer(module + 8 * read_only, CONSTANTS);
+        let base = file.next;
+        let (links, end) = types(&mut file, base);
+        file.pointer(module + 8 * 37, base);
+        if self.go_version >= "go1.27" {
+            file.words(module + 8 * 38, &[end - base]);
+        } else {
+            file.slice(module + 8 * (text_sections + 3), links, 4);
+        }
 
         let settings = b"build\t-ldflags=\"-X \\\"main.version=v1.2.3\\\"\"\n";
         let version = self.go_version.as_bytes();
@@ -111,7 +120,7 @@ impl Program {
 
         let magic = 0x0800_0000_ffff_fff1 | u64::from(machine_word) << 48;
         file.words(table, &[magic, count, 0, 0, names_at - table, 0, 0, depths_at - table, index_at - table]);
-        if !self.go_version.starts_with("go1.26") {
+        if self.go_version < "go1.26" {
             file.pointer(table + 24, self.claimed_text);
         }
         file.pointer(module, table);
@@ -148,35 +157,40 @@ impl Program {
     }
 }
 
-/// Declares `Status` in two packages named `pod`, one of them vendored, and the interface `Cache`.
-fn types(file: &mut Writer) -> u64 {
-    let string = file.descriptor("*string", 24, 16);
-    let mut links = Vec::new();
-    for (path, text_offset) in [("x/vendor/a/pod", 8), ("b/pod", 16)] {
-        let (status, pointer) = file.declare(path, "*pod.Status", 25, text_offset + 16);
+/// Declares `Status` in two packages named `pod`, one of them vendored, and the interface `Cache`. Returns the table of
+/// the unnamed types, and the end of their descriptors, which lie end to end after the first word.
+fn types(file: &mut Writer, base: u64) -> (u64, u64) {
+    file.types = base;
+    file.append(&[0; 8]);
+    let links = [56, 56, 56, 56 + 3 * 8].map(|len| file.append(&vec![0; len]));
+    let ([pointers @ .., signature], end) = (links, file.next);
+    let string = file.append(&[0; 48]);
+    file.descriptor(string, "*string", 24, 16);
+    for (pointer, path, text_offset) in [(pointers[0], "x/vendor/a/pod", 8), (pointers[1], "b/pod", 16)] {
+        let status = file.declare(pointer, path, "*pod.Status", 25, text_offset + 16);
         let (name, field) = (file.name("Reason"), file.append(&[0; 24]));
         file.pointer(field, name);
         file.pointer(field + 8, string);
         file.words(field + 16, &[text_offset]);
         file.slice(status + 56, field, 1);
-        links.push(pointer);
     }
-    let signature = file.descriptor("*func", 19, 8);
+    file.descriptor(signature, "*func", 19, 8);
     file.put(signature + 48, &[1, 0, 2, 0x80]);
-    for (at, member) in (signature + 56..).step_by(8).zip([string, links[0], string]) {
+    for (at, member) in (signature + 56..).step_by(8).zip([string, pointers[0], string]) {
         file.pointer(at, member);
     }
-    let (cache, pointer) = file.declare("b/pod", "*pod.Cache", 20, 16);
+    let cache = file.declare(pointers[2], "b/pod", "*pod.Cache", 20, 16);
     let name = file.name("Get");
-    let method = file.append(&halves(&[name - CONSTANTS, signature - CONSTANTS]));
+    let method = file.append(&halves(&[name - base, signature - base]));
     file.slice(cache + 56, method, 1);
-    links.extend([pointer, signature]);
-    file.append(&halves(&links.iter().map(|link| link - CONSTANTS).collect::<Vec<_>>()))
+    (file.append(&halves(&links.map(|link| link - base))), end)
 }
 
 struct Writer {
     bytes: Vec<u8>,
     next: u64,
+    /// What references to names and types count from.
+    types: u64,
     relocations: Option<Vec<[u64; 3]>>,
 }
 
@@ -213,22 +227,22 @@ impl Writer {
     }
 
     /// A type whose name is that of its pointer, less the star.
-    fn descriptor(&mut self, pointer_name: &str, kind: u8, size: u64) -> u64 {
-        let (name, at) = (self.name(pointer_name), self.append(&[0; 88]));
-        self.words(at, &[size, 0, 0, 0, 0, name - CONSTANTS]);
+    fn descriptor(&mut self, at: u64, pointer_name: &str, kind: u8, size: u64) {
+        let name = self.name(pointer_name);
+        self.words(at, &[size, 0, 0, 0, 0, name - self.types]);
         self.put(at + 20, &[2, 8, 8, kind]);
-        at
     }
 
-    /// A type in a package, and the pointer to it.
-    fn declare(&mut self, path: &str, pointer_name: &str, kind: u8, size: u64) -> (u64, u64) {
-        let (declared, pointer) = (self.descriptor(pointer_name, kind, size), self.descriptor(pointer_name, 22, 8));
-        let path = self.name(path);
+    /// A type in a package, with the pointer to it at `pointer`.
+    fn declare(&mut self, pointer: u64, path: &str, pointer_name: &str, kind: u8, size: u64) -> u64 {
+        let (declared, path) = (self.append(&[0; 88]), self.name(path));
+        self.descriptor(declared, pointer_name, kind, size);
+        self.descriptor(pointer, pointer_name, 22, 8);
         self.put(declared + 20, &[7]);
-        self.words(declared + 80, &[path - CONSTANTS]);
+        self.words(declared + 80, &[path - self.types]);
         self.put(pointer + 20, &[0]);
         self.pointer(pointer + 48, declared);
-        (declared, pointer)
+        declared
     }
 }
 

@@ -5,7 +5,7 @@ use crate::{Address, Arch, Error, Field, FunctionTable as _, GoBinary, Location,
 
 /// Each way in which the tables may be laid out.
 fn binaries() -> impl Iterator<Item = GoBinary> {
-    [("go1.20", false), ("go1.25.5 X:boringcrypto", true), ("go1.26rc1", false), ("go1.26.3", true)].into_iter().map(
+    [("go1.20", false), ("go1.25.5 X:boringcrypto", true), ("go1.26rc1", false), ("go1.27.3", true)].into_iter().map(
         |(go_version, relocated)| {
             let mut program = Program::new(Arch::Amd64).with_checked("x/vendor/a/pod.F");
             (program.go_version, program.relocated) = (go_version, relocated);

@@ -26,6 +26,7 @@ const KIND_MASK: u8 = 0x1f;
 const UNCOMMON_BYTES: u64 = 16;
 const FIELD_BYTES: u64 = 24;
 const METHOD_BYTES: u64 = 8;
+const CONCRETE_METHOD_BYTES: u64 = 16;
 const VARIADIC: u16 = 1 << 15;
 /// What the names of one answer may take in all, so that a damaged count or length cannot exhaust memory.
 const NAME_BUDGET_BYTES: u64 = 1 << 20;
@@ -52,6 +53,44 @@ impl<'a> Descriptors<'a> {
 
     pub(super) fn is(&mut self, descriptor: Address, kind: Kind) -> Result<bool, Error> {
         Ok(self.image.u8(descriptor.plus(offset::KIND))? & KIND_MASK == kind as u8)
+    }
+
+    /// With all that follows it, as of Go 1.27: `DescriptorSize` in
+    /// <https://github.com/golang/go/blob/go1.27.3/src/internal/abi/type.go>
+    pub(super) fn bytes(&mut self, descriptor: Address) -> Result<u64, Error> {
+        const ARRAY: u8 = 17;
+        const CHANNEL: u8 = 18;
+        const FUNCTION: u8 = Kind::Function as u8;
+        const INTERFACE: u8 = Kind::Interface as u8;
+        const MAP: u8 = 21;
+        const POINTER: u8 = Kind::Pointer as u8;
+        const SLICE: u8 = 23;
+        const STRUCT: u8 = Kind::Struct as u8;
+        const LAST: u8 = 26;
+        let member_count = descriptor.plus(offset::MEMBERS + 8);
+        let (fixed, members) = match self.image.u8(descriptor.plus(offset::KIND))? {
+            ARRAY => (72, 0),
+            CHANNEL => (64, 0),
+            FUNCTION => (offset::FUNCTION_END, 8 * self.signature_counts(descriptor)?.iter().sum::<u64>()),
+            INTERFACE => (offset::PACKAGE_PATH, METHOD_BYTES * u64::from(self.image.u32(member_count)?)),
+            MAP => (136, 0),
+            POINTER | SLICE => (56, 0),
+            STRUCT => (offset::PACKAGE_PATH, FIELD_BYTES * u64::from(self.image.u32(member_count)?)),
+            1..=LAST => (48, 0),
+            _ => return Err(Error::Malformed { what: "a type is of no known kind" }),
+        };
+        if !self.has_flag(descriptor, FLAG_UNCOMMON)? {
+            return Ok(fixed + members);
+        }
+        let methods = u64::from(self.image.u16(descriptor.plus(fixed + 4))?);
+        Ok(fixed + UNCOMMON_BYTES + members + methods * CONCRETE_METHOD_BYTES)
+    }
+
+    /// Of the parameters and the results.
+    fn signature_counts(&mut self, function: Address) -> Result<[u64; 2], Error> {
+        let parameters = self.image.u16(function.plus(offset::FUNCTION_PARAMETER_COUNT))?;
+        let results = self.image.u16(function.plus(offset::FUNCTION_RESULT_COUNT))? & !VARIADIC;
+        Ok([parameters.into(), results.into()])
     }
 
     pub(super) fn pointer_element(&mut self, pointer: Address) -> Result<Address, Error> {
@@ -107,8 +146,7 @@ impl<'a> Descriptors<'a> {
         if !self.is(signature, Kind::Function)? {
             return Err(Error::Malformed { what: "a method's type is not a function" });
         }
-        let parameter_count = self.image.u16(signature.plus(offset::FUNCTION_PARAMETER_COUNT))?.into();
-        let result_count = (self.image.u16(signature.plus(offset::FUNCTION_RESULT_COUNT))? & !VARIADIC).into();
+        let [parameter_count, result_count] = self.signature_counts(signature)?;
         let uncommon_bytes = if self.has_flag(signature, FLAG_UNCOMMON)? { UNCOMMON_BYTES } else { 0 };
         let parameters = signature.plus(offset::FUNCTION_END + uncommon_bytes);
         Ok(Method {

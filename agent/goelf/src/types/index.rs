@@ -3,13 +3,10 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::descriptor::{Descriptors, Kind};
-use super::{Method, StructLayout};
+use super::{Method, StructLayout, links};
 use crate::image::Image;
-use crate::module::{Module, TYPE_LINK_BYTES};
+use crate::module::Module;
 use crate::{Address, Error, without_vendor_prefix};
-
-/// Bounds the index's memory. A kubelet has 30,000.
-const MAX_TYPE_LINKS: u64 = 250_000;
 
 pub(crate) struct TypeIndex {
     base: Address,
@@ -25,23 +22,15 @@ struct Declared {
 
 impl TypeIndex {
     pub(crate) fn build(image: &mut Image, module: &Module) -> Result<Self, Error> {
-        let (base, links) = (module.types, module.type_links);
-        if links.len > MAX_TYPE_LINKS {
-            return Err(Error::Malformed { what: "it has implausibly many types" });
-        }
-        // Both sorts turn scattered reads into one sweep of the file.
+        let base = module.types;
         let mut descriptors = Descriptors::new(image, base);
-        let mut linked = (0..links.len)
-            .map(|index| descriptors.reference(links.start.element(index, TYPE_LINK_BYTES)))
-            .collect::<Result<Vec<_>, _>>()?;
-        linked.sort_unstable();
-        linked.dedup();
         let mut names = Vec::new();
-        for descriptor in linked {
+        for descriptor in links::read(&mut descriptors, &module.type_links)? {
             if descriptors.is(descriptor, Kind::Pointer)? {
                 names.push((descriptors.name_address(descriptor)?, descriptor));
             }
         }
+        // Sorted, the names are read in one sweep of the file.
         names.sort_unstable();
         let pointers = names
             .into_iter()

@@ -1,10 +1,10 @@
-//! conda-forge's Go toolchains, run on the specimen.
+//! Go toolchains, run on the specimen.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use goelf::Arch;
-use testbed::programs::Bundle;
+use testbed::programs;
 
 pub const STAMPED_VERSION: &str = "v1.2.3-stamped";
 /// The last release that ships `objdump` and `nm` compiled. Later ones spend a minute building them.
@@ -23,11 +23,12 @@ pub enum Linker {
     External,
 }
 
-pub struct Go(Bundle);
+/// The folder of its programs.
+pub struct Go(PathBuf);
 
 impl Go {
     pub fn fetch(release: &str) -> Self {
-        let go = Self(Bundle::conda(&format!("go-{release}"), &[&format!("go-nocgo={release}")]));
+        let go = Self(programs::go(release).unwrap());
         let version = run(go.command("go").arg("version"));
         assert!(version.contains(&format!(" go{release}.")), "{version}");
         go
@@ -58,7 +59,7 @@ impl Go {
     }
 
     fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(self.0.program(program).unwrap());
+        let mut command = Command::new(self.0.join(program));
         command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/toolchains/specimen"));
         command.env_clear().envs([("PATH", "/usr/bin:/bin"), ("GOTOOLCHAIN", "local"), ("GOPROXY", "off")]);
         command.env("HOME", testbed::folders::cache().join("go"));

@@ -3,14 +3,16 @@
 
 mod disassembly;
 mod go;
+mod stacks;
 
 use std::fs::{self, File};
 use std::path::Path;
 
-use goelf::{Arch, GoBinary};
+use goelf::{Arch, GoBinary, GoroutineLayout};
 
 use crate::go::{Build, Go, Linker, STAMPED_VERSION};
 
+const HOST: Arch = if cfg!(target_arch = "aarch64") { Arch::Arm64 } else { Arch::Amd64 };
 const SET: &str = "main.(*cache).Set";
 /// The specimen's own, and some of the runtime's for code that nobody wrote to be easy.
 const FUNCTIONS: [&str; 9] = [
@@ -38,6 +40,7 @@ releases! {
     go_1_24 = "1.24",
     go_1_25 = "1.25",
     go_1_26 = "1.26",
+    go_1_27 = "1.27",
 }
 
 fn check_release(release: &str) {
@@ -55,6 +58,12 @@ fn check_release(release: &str) {
                 check_probe_sites(&mut binary, &stripped, &twin);
                 check_types(&mut binary);
                 assert!(binary.linker_strings().unwrap().iter().any(|string| string == STAMPED_VERSION));
+                assert_eq!(binary.find_constants(&["a-pod-uid"]).unwrap().len(), 1);
+                assert!(binary.go_version().starts_with(&format!("go{release}.")));
+                GoroutineLayout::of(&mut binary).unwrap();
+                if arch == HOST {
+                    stacks::check(&stripped);
+                }
             }
         }
     }

@@ -1,8 +1,11 @@
-// A program with each shape of function and type that the reader meets in a kubelet. It is built and never run.
-// It imports nothing that has code, so that each build compiles only the runtime.
+// A program with each shape of function and type that the reader meets in a kubelet. Run, it waits for its input
+// to end. It imports next to nothing, so that each build compiles little more than the runtime.
 package main
 
-import "unsafe"
+import (
+	"syscall"
+	"unsafe"
+)
 
 type Time struct {
 	wall uint64
@@ -111,9 +114,39 @@ func hugeFrame(n uint64) uint64 {
 	return words[leaf(n)%10000]
 }
 
+type manager struct{ updates chan int }
+
+// Like the status manager's, its loop is known by the name that the compiler gives it.
+//
+//go:noinline
+func (m *manager) Start() {
+	go func() {
+		for range m.updates {
+		}
+	}()
+}
+
+//go:noinline
+func worker(uid string, updates chan int) {
+	go hook(updates)
+	for range updates {
+		println(uid)
+	}
+}
+
+//go:noinline
+func hook(done chan int) {
+	<-done
+}
+
 func main() {
+	never := make(chan int)
+	(&manager{never}).Start()
+	go worker("a-pod-uid", never)
+
 	var store Cache = &cache{entries: map[string]*Status{}}
 	kept = append(kept, &store, &Status{})
 	n := uint64(len(kept))
 	println((*kept[0].(*Cache)).Set(version, kept[1].(*Status), nil, Time{}), jumpTable(n), largeFrame(n), hugeFrame(n))
+	syscall.Read(0, make([]byte, 1))
 }
