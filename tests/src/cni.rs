@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::{Component, Node, programs};
+use crate::{Node, programs};
 
 /// `command` is always `ADD` or `DEL`.
 pub struct FaultyPlugin {
@@ -15,7 +15,7 @@ pub struct FaultyPlugin {
 }
 
 impl FaultyPlugin {
-    /// Restarts containerd. The plugin keeps its name, `ptp`.
+    /// Restarts the runtime. The plugin keeps its name, `ptp`.
     pub fn install(node: &Node) -> Result<Self> {
         let (real, folder) = (programs::cni_plugins()?, node.folder().join("faulty-plugins"));
         fs::create_dir(&folder)?;
@@ -29,9 +29,7 @@ impl FaultyPlugin {
         );
         fs::write(folder.join("ptp"), script)?;
         fs::set_permissions(folder.join("ptp"), fs::Permissions::from_mode(0o755))?;
-        let configuration = node.folder().join("containerd.toml");
-        fs::write(&configuration, fs::read_to_string(&configuration)?.replace(&real, &own))?;
-        node.restart(Component::Containerd)?;
+        node.reconfigure_runtime(&real, &own)?;
         Ok(Self { folder })
     }
 

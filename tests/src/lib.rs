@@ -31,6 +31,6 @@ pub use metrics::{Labels, Metrics, Sample};
 pub use node::{ClockReading, Component, IMAGE, NODE_NAME, Node, NodeBuilder, NodePid, Phase, Pleg, WorkloadTimes};
 pub use pod::{MAIN, Pod, RestartPolicy};
 pub use process::{Output, Process};
-pub use programs::{Containerd, OciRuntime};
+pub use programs::{Containerd, OciRuntime, Supplied};
 pub use prometheus::{Prometheus, Series};
 pub use rustix::process::Signal;

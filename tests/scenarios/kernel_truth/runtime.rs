@@ -1,11 +1,10 @@
 //! An OCI runtime that misbehaves on request, and a handler that is named like a sandboxing one.
 
 use std::fs::{self, File};
-use std::os::unix::fs::PermissionsExt as _;
 
 use anyhow::{Context as _, Result};
 use serde_json::json;
-use testbed::{Component, MAIN, Node, Pod};
+use testbed::{MAIN, Node, Pod};
 
 /// A stand-in: it is plain runc, under the name of a runtime that stops a running container's process on purpose.
 pub const SANDBOXING_HANDLER: &str = "zeropod";
@@ -25,16 +24,12 @@ exec RUNC "$@"
 "#;
 
 pub fn install(node: &Node) -> Result<()> {
-    let [wrapper, configuration] = ["oci-wrapper", "containerd.toml"].map(|name| node.folder().join(name));
-    let settings = fs::read_to_string(&configuration)?;
-    let runc = settings.split("BinaryName = \"").nth(1).and_then(|rest| rest.split('"').next()).context("no runc")?;
-    fs::write(&wrapper, WRAPPER.replace("FOLDER", &node.folder().to_string_lossy()).replace("RUNC", runc))?;
-    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755))?;
+    let settings = fs::read_to_string(node.runtime_configuration())?;
     // The file ends in the OCI runtime's table.
     let table = &settings[settings.rfind("\n[").context("no table")?..];
     let handler = table.replace("runtimes.runc", &format!("runtimes.{SANDBOXING_HANDLER}"));
-    fs::write(configuration, settings.replace(runc, &wrapper.to_string_lossy()) + &handler)?;
-    node.restart(Component::Containerd)?;
+    fs::write(node.runtime_configuration(), format!("{settings}{handler}"))?;
+    node.wrap_oci_runtime(WRAPPER)?;
 
     let class = json!({
         "apiVersion": "node.k8s.io/v1",

@@ -1,12 +1,11 @@
 //! Pods that are stuck, with nothing in their status to say how to free them.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt as _;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use serde_json::json;
-use testbed::{Agent, Component, Finding, MAIN, Node, Pod};
+use testbed::{Agent, Finding, MAIN, Node, Pod};
 
 use super::{expect_finding, run_advised};
 
@@ -21,13 +20,7 @@ exec RUNC "$@"
 const PROBE: &str = "rm /dev/shm/misbehave || exit 0; sleep 300 & exit 1";
 
 pub fn install_runc_that_can_refuse_to_kill(node: &Node) -> Result<()> {
-    let [wrapper, configuration] = ["oci-wrapper", "containerd.toml"].map(|name| node.folder().join(name));
-    let settings = fs::read_to_string(&configuration)?;
-    let runc = settings.split("BinaryName = \"").nth(1).and_then(|rest| rest.split('"').next()).context("no runc")?;
-    fs::write(&wrapper, WRAPPER.replace("FOLDER", &node.folder().to_string_lossy()).replace("RUNC", runc))?;
-    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755))?;
-    fs::write(configuration, settings.replace(runc, &wrapper.to_string_lossy()))?;
-    node.restart(Component::Containerd)
+    node.wrap_oci_runtime(WRAPPER)
 }
 
 pub fn provoke(node: &Node) -> Result<()> {

@@ -102,7 +102,8 @@ fn a_start_in_a_hook_and_a_stop_of_a_frozen_container_are_named_but_a_slow_stop_
 
     let on = |pod: &'static str| agent.wait_for_finding_where(pod, move |finding| finding.pod.as_deref() == Some(pod));
     let start = on("hooked")?;
-    start.assert_evidence(json!({ "call": "StartContainer" }))?;
+    // containerd calls the OCI runtime only once it is told to start.
+    start.assert_evidence(json!({ "call": if node.is_crio() { "CreateContainer" } else { "StartContainer" } }))?;
     assert_eq!(start.container.as_deref(), Some(MAIN));
     assert!(start.summary.contains("the OCI hook flock (pid "), "{start:#?}");
     assert_eq!(start.caused_by, None);
@@ -159,17 +160,9 @@ fn a_pull_may_take_any_time_but_a_call_keeps_its_age_across_retries_and_failing_
 
 /// Every container's start then waits for as long as the test holds the returned file's lock.
 fn add_hook_that_waits_for_a_lock(node: &Node) -> Result<File> {
-    let [gate, specification, configuration] =
-        ["gate", "base-spec.json", "containerd.toml"].map(|name| node.folder().join(name));
-    let mut base: Value = serde_json::from_str(&node.run(&["ctr", "oci", "spec"])?)?;
-    base["process"]["rlimits"].take();
-    base["hooks"] =
-        json!({ "createRuntime": [{ "path": "/usr/bin/flock", "args": ["flock", "--shared", gate, "/bin/true"] }] });
-    fs::write(&specification, base.to_string())?;
-    // The file ends in the OCI runtime's table.
-    let settings = fs::read_to_string(&configuration)?;
-    fs::write(configuration, format!("{settings}  base_runtime_spec = {specification:?}\n"))?;
-    node.restart(Component::Containerd)?;
+    let gate = node.folder().join("gate");
+    let hook = json!({ "path": "/usr/bin/flock", "args": ["flock", "--shared", gate, "/bin/true"] });
+    node.add_oci_hook(&hook)?;
     Ok(File::create(gate)?)
 }
 

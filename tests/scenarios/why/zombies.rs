@@ -17,8 +17,13 @@ fn a_zombie_that_keeps_init_from_ending_is_traced_to_its_parent() -> Result<()> 
     node.run_pods(&[threaded, Pod::new("deleted"), Pod::new("probed").once()])?;
     agent.expect_lag_samples(LAYERS, "start", 3)?;
     let intruders = [leave_a_child_in(&node, "killed")?, leave_a_child_in(&node, "deleted")?];
-    let id = node.container_id("probed", MAIN)?;
-    node.run(&["ctr", "--namespace=k8s.io", "task", "exec", "--detach", "--exec-id=probe", &id, "sleep", "9999"])?;
+    // An exec is a child of containerd's shim. Under CRI-O it has a conmon of its own, which goes on reaping.
+    let mut recheck = "the process is dead";
+    if !node.is_crio() {
+        let id = node.container_id("probed", MAIN)?;
+        node.run(&["ctr", "--namespace=k8s.io", "task", "exec", "--detach", "--exec-id=probe", &id, "sleep", "9999"])?;
+        recheck = "the process has not finished exiting";
+    }
 
     node.signal_container("killed", MAIN, Signal::KILL)?;
     node.delete("deleted")?;
@@ -35,8 +40,9 @@ fn a_zombie_that_keeps_init_from_ending_is_traced_to_its_parent() -> Result<()> 
 
     let stale = agent.wait_for_finding("stale_runtime")?;
     stale.assert_on_container(&node, "probed", MAIN)?;
-    stale.assert_evidence(json!({ "kernel_recheck": "the process has not finished exiting" }))?;
-    assert!(stale.summary.ends_with(&format!("its shim containerd-shim (pid {}) is stopped", shim.0)), "{stale:#?}");
+    stale.assert_evidence(json!({ "kernel_recheck": recheck }))?;
+    let cause = format!("its shim {} (pid {}) is stopped", node.shim_name(), shim.0);
+    assert!(stale.summary.ends_with(&cause), "{stale:#?}");
 
     // The runtime is right that this one has not ended, so it is explained and nobody is accused.
     agent.outlast_stale_after()?;

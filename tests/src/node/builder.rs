@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::Node;
 use super::cluster::Role;
 use crate::json::merge;
-use crate::programs::{Containerd, OciRuntime};
+use crate::programs::{Containerd, OciRuntime, Supplied};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pleg {
@@ -14,13 +14,14 @@ pub enum Pleg {
     Evented,
 }
 
-/// Unless told otherwise: the Generic PLEG, containerd 2 and runc.
+/// Unless told otherwise: the Generic PLEG, containerd 2 and runc. A supplied CRI-O takes containerd's place.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct NodeBuilder {
     pub(super) kubernetes: String,
     pub(super) pleg: Pleg,
     pub(super) containerd: Containerd,
+    pub(super) is_crio: bool,
     pub(super) oci_runtime: OciRuntime,
     pub(super) kubelet_config: Value,
     pub(super) kubelet_flags: Vec<String>,
@@ -37,6 +38,7 @@ impl Node {
             kubernetes: kubernetes.to_owned(),
             pleg: Pleg::Generic,
             containerd: Containerd::V2,
+            is_crio: Supplied::Crio.is_given(),
             oci_runtime: OciRuntime::Runc,
             kubelet_config: json!({}),
             kubelet_flags: Vec::new(),
@@ -53,8 +55,14 @@ impl NodeBuilder {
         Self { pleg, ..self }
     }
 
+    /// Even where a CRI-O is supplied.
     pub fn containerd(self, containerd: Containerd) -> Self {
-        Self { containerd, ..self }
+        Self { containerd, is_crio: false, ..self }
+    }
+
+    /// The node does not start unless one is supplied.
+    pub fn crio(self) -> Self {
+        Self { is_crio: true, ..self }
     }
 
     pub fn oci_runtime(self, oci_runtime: OciRuntime) -> Self {

@@ -20,6 +20,7 @@ pub enum Component {
     PlainApi,
     ControllerManager,
     Scheduler,
+    /// Or CRI-O, on a node that has it.
     Containerd,
     Kubelet,
 }
@@ -82,10 +83,7 @@ impl Node {
         ensure!(!is_running, "{component:?} is running already");
         let mut variables = Vec::new();
         if component == Component::Containerd {
-            // crun needs a library that few hosts have, so it is unpacked beside it.
-            let libraries = format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH);
-            let libraries = self.spec.oci_runtime.bundle().folder()?.join(libraries);
-            variables.push(("LD_LIBRARY_PATH".to_owned(), libraries.display().to_string()));
+            variables.push(("LD_LIBRARY_PATH".to_owned(), self.spec.oci_runtime.bundle().library_path()?));
         }
         let process = self.enclosure.spawn(&component.log_name(), &self.command_line(component), &variables)?;
         self.running().processes.insert(component, Arc::new(process));
@@ -123,6 +121,7 @@ impl Node {
                  --service-account-private-key-file=service-account.key --flex-volume-plugin-dir=volume-plugins"
             )),
             Component::Scheduler => words(&format!("kube-scheduler {controller}")),
+            Component::Containerd if self.is_crio() => words(super::crio::COMMAND),
             Component::Containerd => words("containerd --config=containerd.toml"),
             Component::Kubelet => {
                 let socket = self.cri_socket();
@@ -152,6 +151,7 @@ impl Node {
             }
             Component::ControllerManager => self.api("/api/v1/namespaces/default/serviceaccounts/default").map(drop),
             Component::Scheduler => has_logged("Starting Kubernetes Scheduler"),
+            Component::Containerd if self.is_crio() => self.ping_runtime(),
             Component::Containerd => has_logged("containerd successfully booted"),
             Component::Kubelet => {
                 self.enclosure.get(KUBELET_READ_ONLY_PORT, "/healthz")?.success()?;

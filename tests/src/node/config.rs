@@ -31,7 +31,11 @@ impl Node {
         let server = if self.runs_control_plane() { Ipv4Addr::LOCALHOST } else { CONTROL_PLANE_IP };
         let cluster = json!({ "server": format!("https://{server}:443"), "insecure-skip-tls-verify": true });
         fs::write(self.enclosure.kubeconfig(), kubeconfig("admin", ADMIN_TOKEN, &cluster))?;
-        fs::write(folder.join("containerd.toml"), self.containerd_configuration()?)?;
+        if self.is_crio() {
+            self.configure_crio()?;
+        } else {
+            fs::write(self.runtime_configuration(), self.containerd_configuration()?)?;
+        }
         self.write_kubelet_configuration()
     }
 

@@ -66,10 +66,11 @@ impl Node {
     }
 
     pub fn container_pid(&self, pod: &str, container: &str) -> Result<NodePid> {
-        Ok(NodePid(self.task_file(&self.container_id(pod, container)?, "init.pid")?.trim().parse()?))
+        let name = if self.is_crio() { "pidfile" } else { "init.pid" };
+        Ok(NodePid(self.task_file(&self.container_id(pod, container)?, name)?.trim().parse()?))
     }
 
-    /// The one shim that serves all the containers of this container's pod.
+    /// Its conmon, or the one shim that serves all the containers of its pod.
     pub fn shim_pid(&self, pod: &str, container: &str) -> Result<NodePid> {
         Ok(NodePid(self.process_status(self.container_pid(pod, container)?, "PPid")?.parse()?))
     }
@@ -112,7 +113,7 @@ impl Node {
 
     /// From the disk, since a frozen shim answers no question.
     pub(super) fn task_file(&self, container_id: &str, name: &str) -> Result<String> {
-        let file = format!("/run/containerd/io.containerd.runtime.v2.task/k8s.io/{container_id}/{name}");
+        let file = format!("{}/{name}", self.bundle(container_id));
         fs::read_to_string(self.host_path(&file)).with_context(|| format!("container {container_id} is not running"))
     }
 

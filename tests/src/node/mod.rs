@@ -5,9 +5,11 @@ mod cluster;
 mod components;
 mod config;
 mod containers;
+mod crio;
 mod image;
 mod pods;
 mod runtime;
+mod supplied;
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, TcpStream};
@@ -21,7 +23,7 @@ pub use self::builder::{NodeBuilder, Pleg};
 use self::cluster::Role;
 pub use self::components::Component;
 pub(crate) use self::config::kubeconfig;
-use self::config::{CONTAINERD_SOCKET, CRI_PROXY_SOCKET, KUBELET_READ_ONLY_PORT};
+use self::config::{CRI_PROXY_SOCKET, KUBELET_READ_ONLY_PORT};
 pub use self::containers::{ClockReading, NodePid, WorkloadTimes};
 pub use self::image::IMAGE;
 pub use self::pods::Phase;
@@ -63,12 +65,13 @@ impl Node {
         let label = format!("{}-{:?}-{:?}", spec.kubernetes, spec.pleg, spec.containerd);
         let enclosure = Arc::new(Enclosure::create(&label, &program_folders)?);
         let start_proxy = || {
-            let (socket, containerd) = (enclosure.host_path(CRI_PROXY_SOCKET), enclosure.host_path(CONTAINERD_SOCKET));
-            CriProxy::start(&socket, containerd, enclosure.logs.append_to("cri-proxy")?)
+            let (socket, runtime) = (enclosure.host_path(CRI_PROXY_SOCKET), enclosure.host_path(spec.runtime_socket()));
+            CriProxy::start(&socket, runtime, enclosure.logs.append_to("cri-proxy")?)
         };
         let cri_proxy = spec.has_cri_proxy.then(start_proxy).transpose()?;
         let address = role.set_up_network(&enclosure)?;
-        let node = Self { spec, role, address, running: Mutex::new(running), cri_proxy, enclosure };
+        let mut node = Self { spec, role, address, running: Mutex::new(running), cri_proxy, enclosure };
+        node.take_supplied_kubelet()?;
         node.write_configuration()?;
         node.start_components()?;
         Ok(node)
@@ -122,8 +125,11 @@ impl Node {
         programs::kubernetes(&self.spec.kubernetes).folder_of("kubectl", &[])
     }
 
-    /// Loads an OCI or Docker archive into containerd.
+    /// Loads an OCI or Docker archive into the runtime.
     pub fn import_image(&self, archive: &Path) -> Result<()> {
+        if self.is_crio() {
+            return self.import_into_crio(archive);
+        }
         self.run(&["ctr", "--namespace=k8s.io", "images", "import", &archive.to_string_lossy()]).map(drop)
     }
 

@@ -7,6 +7,7 @@ mod cache;
 mod conda;
 mod debian;
 mod operations;
+mod supplied;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 pub use self::operations::{alertmanager, helm, prometheus};
+pub use self::supplied::Supplied;
 use crate::folders;
 
 /// Where a program may lie within its bundle.
@@ -29,7 +31,7 @@ pub enum Containerd {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OciRuntime {
     Runc,
-    /// Debian 12's crun, which works with containerd 1.6 and not with 2.
+    /// Debian 12's crun, which works with containerd 1.6 and CRI-O, and not with containerd 2.
     Crun,
 }
 
@@ -75,6 +77,12 @@ impl Bundle {
 
     pub fn program(&self, name: &str) -> Result<PathBuf> {
         find(&self.folder()?, name)
+    }
+
+    /// For `LD_LIBRARY_PATH`. Libraries that few hosts have are unpacked beside the programs that need them.
+    pub(crate) fn library_path(&self) -> Result<String> {
+        let (folder, triple) = (self.folder()?, format!("{}-linux-gnu", env::consts::ARCH));
+        Ok(format!("{0}/usr/lib/{triple}:{0}/lib/{triple}", folder.display()))
     }
 
     /// The folder that holds all of these programs.
