@@ -143,8 +143,8 @@ fn unreaped(seen: &Inspection) -> Option<Obstacle> {
 
 fn not_reaping(seen: &Inspection) -> Option<Obstacle> {
     let zombie = find(seen, |t| matches!(t.part, Part::Init | Part::Unreaped) && t.state == 'Z')?;
-    let step = "The shim is alive and not doing its job. Killing it makes the runtime clean up, and ends every container \
-                of the pod. Restarting the kubelet will not help.";
+    let step = "The shim is alive and not doing its job. Killing it makes containerd clean up, and ends every container \
+                of the pod. CRI-O must be restarted as well. Restarting the kubelet will not help.";
     Obstacle::new(NOT_REAPING, format!("{} is a zombie that its shim has not reaped", title(zombie)), step)
 }
 

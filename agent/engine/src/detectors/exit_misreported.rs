@@ -10,7 +10,7 @@ use super::*;
 use crate::{
     finding::{Cause, Severity},
     names::{Layer, Source},
-    observation::State,
+    observation::{ReportedEnd, State},
     time::Instant,
     world::{
         World,
@@ -25,8 +25,8 @@ pub const DETECTOR: Detector = Detector {
     severity: Severity::Warning,
     title: "Kubernetes misreports how a process ended",
     opens_when: "the API's exit code or reason contradicts the kernel's, or a child's OOM kill goes unreported",
-    quiet_on: "failed starts; pods that are being deleted; a failure shown as 255 `Unknown`; an OOM kill at the limit \
-               of a cgroup inside the container",
+    quiet_on: "failed starts; pods that are being deleted; a failure shown as 255 `Unknown`, or by CRI-O as 255 or \
+               -1; an OOM kill at the limit of a cgroup inside the container",
     closes: Closes::AfterNotice,
     needs: &[Need::KERNEL, Need::API],
     also_uses: &[],
@@ -44,9 +44,6 @@ const FALSE_OOM: Cause = Cause::new("no_oom_kill", "the runtime reports an OOM k
 const SURVIVAL: Duration = Duration::from_secs(5);
 
 const OOM_KILLED: &str = "OOMKilled";
-
-/// What containerd says of a container that ended while it was down.
-const LOST: (i32, &str) = (255, "Unknown");
 
 struct Discrepancy {
     cause: Cause,
@@ -95,7 +92,7 @@ fn wrong_end(world: &World, container: &Container) -> Option<Discrepancy> {
     let watched_all_its_life = created.is_some_and(|at| world.coverage.has_watched_since(Source::Kernel, at));
     let true_code = death.status.exit_code();
     // "It failed, and nobody knows how" misleads nobody about a container that did fail.
-    let admits_ignorance = (reported.exit_code, reported.reason.as_str()) == LOST && true_code != 0;
+    let admits_ignorance = is_unknown_end(world, reported) && true_code != 0;
     let (cause, next_step) = if reported.exit_code != true_code && !admits_ignorance {
         let step = "Trust the kernel's exit code: Kubernetes makes one up when it loses a container, as after an eviction \
                     or a restart of the runtime. Jobs and alerts may have acted on the wrong one.";
@@ -114,6 +111,15 @@ fn wrong_end(world: &World, container: &Container) -> Option<Discrepancy> {
     let what = format!("{death}, but Kubernetes reports exit code {} ({})", reported.exit_code, reported.reason);
     let shown = ended.max(container.api.since);
     Some(Discrepancy { cause, happened: ended, shown, due: ended + SETTLING, what, next_step })
+}
+
+/// What a runtime says of a container that ended while nothing watched it.
+fn is_unknown_end(world: &World, reported: &ReportedEnd) -> bool {
+    match (reported.exit_code, reported.reason.as_str()) {
+        (255, "Unknown") => true,
+        (255 | -1, "Error") => world.runtime.as_ref().is_some_and(|runtime| runtime.starts_with("cri-o ")),
+        _ => false,
+    }
 }
 
 fn report(world: &World, container: &Container, found: &Discrepancy) -> Report {

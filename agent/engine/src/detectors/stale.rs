@@ -61,7 +61,7 @@ pub const SHIM_DIED: Cause =
 
 /// A container whose shim has died is out of the runtime's reach.
 pub fn orphaned(world: &World, container: &Container) -> Option<Obstacle> {
-    let death = world.pods.get(&container.pod)?.progress.shim_death.as_ref()?;
+    let death = world.pods.get(&container.pod)?.progress.shim_death(container.id)?;
     container.life.created.filter(|created| created.instant() < death.at)?;
     let next_step = match container.life.pid.filter(|_| container.life.is_running()) {
         Some(pid) => format!(

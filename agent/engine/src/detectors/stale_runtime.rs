@@ -6,6 +6,7 @@ use super::{runtime_call_stuck::is_whole_runtime, stale, *};
 use crate::{
     finding::Severity,
     names::Layer,
+    observation::Part,
     obstacle::{self, Obstacle},
     output::Query,
     time::Instant,
@@ -67,9 +68,14 @@ fn report(world: &World, container: &Container, truth: Truth, since: Instant) ->
     let seen = world.inspection(Some(container.id), since);
     let mut report = stale::report(world, container, truth, Layer::Runtime, &claim);
     report.evidence["threads"] = json!(seen.map(|seen| seen.evidence()));
+    let advice = if seen.is_some_and(|seen| !seen.has(Part::Shim)) {
+        "It has no shim or conmon left: that has died, or the runtime has missed its report. Restarting the runtime \
+         makes it look for itself."
+    } else {
+        "Look at the process that should report on the container, its shim or conmon: it is probably stopped or blocked."
+    };
     report.next_step = format!(
-        "The kubelet is not at fault, and restarting it will not help. Look at the process that should report on the \
-         container, its shim or conmon: it is probably stopped or blocked. Confirm with `crictl inspect {}`.",
+        "The kubelet is not at fault, and restarting it will not help. {advice} Confirm with `crictl inspect {}`.",
         container.id.short()
     );
     report.held_up_by(stale::orphaned(world, container).or_else(|| seen.and_then(Obstacle::of)))

@@ -24,7 +24,7 @@ impl Engine {
                 .map(|root| format!("Its node has a fault, finding #{}: {}.", root.id.0, root.summary)),
         );
         let Some((uid, Pod { progress, .. })) = pod else { return notes };
-        notes.extend(progress.shim_death.iter().map(|death| format!("{} ago {death}.", Span(now - death.at))));
+        notes.extend(progress.shim_deaths.iter().map(|death| format!("{} ago {death}.", Span(now - death.at))));
         if let Some(seen) = self.fresh_inspection(uid, now).filter(|_| progress.stage == Stage::Running) {
             notes.extend(Obstacle::of(seen).map(|obstacle| format!("At this moment {}.", obstacle.what)));
             notes.extend(seen.limits_hit.iter().map(|hit| self.limit_note(hit)));

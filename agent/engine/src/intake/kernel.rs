@@ -69,9 +69,10 @@ impl Intake<'_> {
                 }
             }
             KernelEvent::ShimExited { status: ExitStatus::Code(_), last_signal: None, .. } => {}
-            KernelEvent::ShimExited { pod, shim, status, last_signal } => {
-                let death = ShimDeath { at, shim: shim.clone(), status: *status, last_signal: last_signal.clone() };
-                self.world.pods.entry(pod.clone()).and_modify(|pod| pod.progress.shim_death = Some(death));
+            KernelEvent::ShimExited { pod, container, shim, status, last_signal } => {
+                let (shim, last_signal) = (shim.clone(), last_signal.clone());
+                let death = ShimDeath { at, container: *container, shim, status: *status, last_signal };
+                self.world.pods.entry(pod.clone()).and_modify(|pod| pod.progress.shim_died(death));
                 self.touch_pod(pod);
             }
             KernelEvent::PodInspected { asked, pod, inspection } => {

@@ -38,6 +38,9 @@ pub enum KernelEvent {
     /// The process that reports on a pod's containers has ended: containerd's shim, or a conmon.
     ShimExited {
         pod: PodUid,
+        /// The one container that a conmon served.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        container: Option<ContainerId>,
         shim: Process,
         status: ExitStatus,
         last_signal: Option<SignalSent>,

@@ -173,14 +173,14 @@ record!(Progress as ProgressForm {
     refusals: Option<Refusals>,
     deleted: Option<Instant>,
     gone: Option<Instant>,
-    shim_death: Option<ShimDeath>,
+    shim_deaths: VecDeque<ShimDeath>,
     overwrites: Option<Overwrites>,
 });
 
 record!(Samples as SamplesForm { latest: Answered, stack: Option<(Instant, Stack)>, busy_since: Option<Instant>, });
 record!(Loops as LoopsForm { sync: Samples, status: Samples, last_dispatch: Instant, unseen: BTreeSet<PodUid>, unpublished: BTreeSet<ContainerId>, });
 record!(Refusals as RefusalsForm { method: Method, error: Option<String>, count: u32, first: Instant, last: Instant, });
-record!(ShimDeath as ShimDeathForm { at: Instant, shim: Process, status: ExitStatus, last_signal: Option<SignalSent>, });
+record!(ShimDeath as ShimDeathForm { at: Instant, container: Option<ContainerId>, shim: Process, status: ExitStatus, last_signal: Option<SignalSent>, });
 record!(Overwrites as OverwritesForm { manager: String, count: u32, first: Instant, last: Instant, });
 record!(Why as WhyForm { reason: Reason, detail: Option<String>, killed_after: Option<Duration>, });
 

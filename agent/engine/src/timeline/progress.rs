@@ -30,7 +30,7 @@ impl Timelines {
                 self.daemon(*source, matches!(event, Event::Down(_)), at, engine)
             }
             Event::Kernel(KernelEvent::ShimExited { pod, .. }) => {
-                let death = engine.world.pods.get(pod).and_then(|pod| pod.progress.shim_death.as_ref());
+                let death = engine.world.pods.get(pod).and_then(|pod| pod.progress.shim_deaths.back());
                 if let Some(death) = death.filter(|death| death.at == at) {
                     self.add(&note(Layer::Kernel, pod), death.to_string(), engine).trouble = true;
                 }

@@ -109,7 +109,7 @@ impl World {
         let is_a_stranger = sender.is_some_and(|sender| !is_messenger(sender));
         let began = container.life.created.map(|created| created.instant());
         if let Some(shim) =
-            pod.progress.shim_death.as_ref().filter(|shim| began < Some(shim.at) && shim.at <= at + TOGETHER)
+            pod.progress.shim_death(container.id).filter(|shim| began < Some(shim.at) && shim.at <= at + TOGETHER)
             && sent.is_some()
             && !is_a_stranger
         {

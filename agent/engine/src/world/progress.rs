@@ -4,11 +4,13 @@ use std::{collections::VecDeque, time::Duration};
 
 use super::{stacks::Samples, stage::Stage, threads::ThreadSnapshot};
 use crate::{
+    names::ContainerId,
     observation::{ExitStatus, Method, Process, RaisedEvent, SignalSent},
     time::Instant,
 };
 
 const EVENTS_KEPT: usize = 12;
+const SHIM_DEATHS_KEPT: usize = 16;
 
 #[derive(Default)]
 pub struct Progress {
@@ -26,7 +28,8 @@ pub struct Progress {
     pub deleted: Option<Instant>,
     /// Since when neither the API nor any container has been left of it.
     pub gone: Option<Instant>,
-    pub shim_death: Option<ShimDeath>,
+    /// The oldest first.
+    pub shim_deaths: VecDeque<ShimDeath>,
     pub overwrites: Option<Overwrites>,
 }
 
@@ -40,6 +43,19 @@ impl Progress {
             self.events.remove(oldest.unwrap_or(0));
         }
         self.events.push_back((at, event.clone()));
+    }
+
+    pub fn shim_died(&mut self, death: ShimDeath) {
+        self.shim_deaths.retain(|earlier| earlier.container != death.container);
+        if self.shim_deaths.len() >= SHIM_DEATHS_KEPT {
+            self.shim_deaths.pop_front();
+        }
+        self.shim_deaths.push_back(death);
+    }
+
+    /// That of the container's conmon, or of the shim that it shares with its pod.
+    pub fn shim_death(&self, id: ContainerId) -> Option<&ShimDeath> {
+        self.shim_deaths.iter().rfind(|death| death.container.is_none_or(|served| served == id))
     }
 
     pub fn last_event(&self, fits: impl Fn(&RaisedEvent) -> bool) -> Option<(Instant, &RaisedEvent)> {
@@ -72,6 +88,8 @@ impl Default for Refusals {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ShimDeath {
     pub at: Instant,
+    /// `None` for a shim that served the whole pod.
+    pub container: Option<ContainerId>,
     pub shim: Process,
     pub status: ExitStatus,
     pub last_signal: Option<SignalSent>,

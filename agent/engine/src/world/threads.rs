@@ -24,7 +24,7 @@ const BETWEEN_ATTEMPTS: Duration = Duration::from_secs(90);
 
 impl ThreadSnapshot {
     pub fn renew(&mut self, answered: Answered, inspection: &Inspection) {
-        let has_helper = |seen: &Inspection| seen.threads.iter().any(|threads| threads.part == Part::OciRuntime);
+        let has_helper = |seen: &Inspection| seen.has(Part::OciRuntime);
         let is_between = has_helper(&self.inspection) && !has_helper(inspection) && Obstacle::of(inspection).is_none();
         if !is_between || answered.at - self.read_at > BETWEEN_ATTEMPTS {
             (self.inspection, self.read_at) = (inspection.clone(), answered.at);
@@ -73,7 +73,10 @@ impl Inspection {
 
     /// Whether all that keeps init from ending is a zombie of the shim's, as an exec leaves when the shim is stopped.
     pub(crate) fn shim_holds_init(&self) -> bool {
-        let has = |part| self.threads.iter().any(|threads| threads.part == part);
-        has(Part::Unreaped) && !has(Part::Reaper)
+        self.has(Part::Unreaped) && !self.has(Part::Reaper)
+    }
+
+    pub(crate) fn has(&self, part: Part) -> bool {
+        self.threads.iter().any(|threads| threads.part == part)
     }
 }

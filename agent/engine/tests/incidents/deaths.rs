@@ -82,6 +82,44 @@ fn an_exit_code_that_the_runtime_lost_matters_only_if_the_container_succeeded() 
 }
 
 #[test]
+fn crios_unknown_exit_codes_are_excused_on_crio_alone() {
+    let lost = |runtime: &str, true_code, shown| {
+        let mut node = Node::new();
+        node.emit(Event::Runtime(RuntimeEvent::Identified(runtime.into())));
+        let web = node.run("web");
+        node.exit(web, true_code);
+        report_end(&mut node, web, shown, "Error");
+        node
+    };
+    for shown in [255, -1] {
+        lost("cri-o 1.36.3", 1, shown).expect_quiet();
+        lost("cri-o 1.36.3", 0, shown).expect_only(Kind::ExitMisreported);
+        lost("containerd 2.1.9", 1, shown).expect_only(Kind::ExitMisreported);
+    }
+}
+
+#[test]
+fn a_dead_conmon_explains_only_its_own_container_and_a_dead_shim_all_of_the_pods() {
+    for (name, is_shared) in [("conmon", false), ("containerd-shim", true)] {
+        let mut node = Node::new();
+        let web = node.run("web");
+        let sibling = node.start(web, "sibling");
+        node.spread(sibling);
+        let (pod, shim) = (node.uid(web), Process { pid: Some(Pid(7)), name: name.into() });
+        let container = (!is_shared).then_some(web);
+        node.kernel(KernelEvent::ShimExited { pod, container, shim, status: KILLED, last_signal: None });
+        node.exit(web, 1);
+        node.exit(sibling, 1);
+        node.wait(120);
+        let blames_it = |id| {
+            let found = node.open_findings().into_iter().find(|found| found.container_id == Some(id));
+            found.unwrap().summary.contains(&format!("its shim {name} (pid 7) was killed"))
+        };
+        assert_eq!([web, sibling].map(blames_it), [true, is_shared]);
+    }
+}
+
+#[test]
 fn a_childs_oom_kill_in_a_pod_that_stays_running_is_reported() {
     let mut node = Node::new();
     let web = node.run("web");

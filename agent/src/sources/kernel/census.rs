@@ -113,7 +113,7 @@ impl Tracker {
             events.extend(was_mistaken.then(|| KernelEvent::Started { id: *id, pod: pod.clone(), pid: stat.pid }));
         }
         if let Some(parent) = self.procfs.stat(stat.parent)?.filter(|parent| process_names::is_shim(&parent.name)) {
-            self.table.lock().add_shim(parent.id(), pod.clone());
+            self.table.lock().add_shim(parent.id(), *id, pod.clone());
             self.follow_shim(parent.id())?;
         }
         Ok(if self.follow_init(*id, stat.id())? { Presence::Alive(stat.pid) } else { Presence::Dead })

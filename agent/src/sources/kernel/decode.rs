@@ -6,7 +6,7 @@ use plegwatch_records::kernel::{self as record, CgroupCreated, CgroupRemoved, Ex
 use super::{
     Tracker, cgroup_path,
     cgroups::{Cgroup, CgroupId},
-    memory_limit,
+    memory_limit, process_names,
 };
 use crate::sources::{
     frame::Frame,
@@ -52,7 +52,7 @@ impl Tracker {
         (container.init, container.has_exited) = (Some(init), false);
         let (id, pod) = (container.id, container.pod.clone());
         if let Some(shim) = process_id(record.shim) {
-            table.add_shim(shim, pod.clone());
+            table.add_shim(shim, id, pod.clone());
         }
         Some(KernelEvent::Started { id, pod, pid: init.pid })
     }
@@ -68,7 +68,8 @@ impl Tracker {
         let known = table.shims.get_mut(&ended)?;
         known.has_exited = true;
         let shim = process(record.process.pid, &record.name);
-        Some(KernelEvent::ShimExited { pod: known.pod.clone(), shim, status, last_signal })
+        let container = process_names::is_shim_of_one_container(&shim.name).then_some(known.container);
+        Some(KernelEvent::ShimExited { pod: known.pod.clone(), container, shim, status, last_signal })
     }
 
     fn oom_killed(&self, record: &OomKill) -> Option<KernelEvent> {

@@ -35,7 +35,7 @@ impl Tracker {
         let pod =
             if known.is_some() { known } else { store.pod_of(&self.procfs, id, self.cgroup_root().as_deref())? };
         let Some(pod) = pod else { return Ok(()) };
-        self.table.lock().add_shim(shim.id(), pod);
+        self.table.lock().add_shim(shim.id(), id, pod);
         self.follow_shim(shim.id())
     }
 

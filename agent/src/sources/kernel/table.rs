@@ -28,6 +28,8 @@ pub struct Container {
 
 pub struct Shim {
     pub pod: PodUid,
+    /// The one that it was found by. A conmon has no other.
+    pub container: ContainerId,
     pub has_exited: bool,
     sweeps_since_end: u32,
 }
@@ -66,9 +68,9 @@ impl Table {
         Some(container)
     }
 
-    pub fn add_shim(&mut self, shim: ProcessId, pod: PodUid) {
+    pub fn add_shim(&mut self, shim: ProcessId, container: ContainerId, pod: PodUid) {
         if self.shims.len() < MAX_ENTRIES {
-            self.shims.entry(shim).or_insert(Shim { pod, has_exited: false, sweeps_since_end: 0 });
+            self.shims.entry(shim).or_insert(Shim { pod, container, has_exited: false, sweeps_since_end: 0 });
         }
     }
 

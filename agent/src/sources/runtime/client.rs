@@ -92,22 +92,29 @@ impl Runtime {
         Ok(self.client.clone().get_container_events(request(cri::EventsRequest {}, lease)).await?.into_inner())
     }
 
-    /// Runtimes log an error for each status call that misses, so an ID of unknown kind is looked for in a listing first.
+    /// An ID of unknown kind is looked for by the calls whose misses this runtime does not log.
     async fn look_up(&self, question: &Question) -> Result<Option<RuntimeAnswer>, Failure> {
         let mut client = self.client.clone();
         let id = question.id.to_string();
+        let status = || request(cri::StatusRequest { id: id.clone() }, DEADLINE);
         let listing =
             || request(cri::ListRequest { filter: Some(cri::Filter { id: id.clone(), state: None }) }, DEADLINE);
         let has_sandbox = |listed: cri::SandboxList| listed.items.iter().any(|item| item.id == id);
         let has_container = |listed: cri::ContainerList| listed.items.iter().any(|item| item.id == id);
-        let status = request(cri::StatusRequest { id: id.clone() }, DEADLINE);
-        if question.may_be_sandbox && has_sandbox(reply(client.list_pod_sandbox(listing())).await?) {
-            Ok(sandbox(reply(client.pod_sandbox_status(status)).await?))
-        } else if !question.may_be_sandbox || has_container(reply(client.list_containers(listing())).await?) {
-            Ok(reply(client.container_status(status)).await?.status.and_then(|status| container(question, &status)))
-        } else {
-            Ok(Some(RuntimeAnswer::NotFound))
+        if question.may_be_sandbox {
+            // CRI-O warns of a filter that misses. containerd logs an error for a status call that does.
+            if self.name == "cri-o" {
+                match reply(client.pod_sandbox_status(status())).await {
+                    Err(Failure::Refused(refusal)) if refusal.code() == Code::NotFound => {}
+                    answer => return answer.map(sandbox),
+                }
+            } else if has_sandbox(reply(client.list_pod_sandbox(listing())).await?) {
+                return reply(client.pod_sandbox_status(status())).await.map(sandbox);
+            } else if !has_container(reply(client.list_containers(listing())).await?) {
+                return Ok(Some(RuntimeAnswer::NotFound));
+            }
         }
+        Ok(reply(client.container_status(status())).await?.status.and_then(|status| container(question, &status)))
     }
 }
 
