@@ -17,6 +17,7 @@ mod kinds;
 mod picture;
 mod rules;
 mod soak;
+mod supplied;
 mod test;
 mod vm;
 

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{apt, command, ebpf, folders, generate, grafana, image, rules, vm};
+use crate::{apt, command, ebpf, folders, generate, grafana, image, rules, supplied, vm};
 
 /// Each scenario runs a whole node, and spends most of its time waiting for it.
 const PARALLEL_SCENARIOS: &str = "3";
@@ -19,6 +19,10 @@ pub struct Options {
     /// Run nothing but the test under other kernels, in QEMU. A filter then picks machines, such as `5.10` or `systemd`
     #[arg(long, conflicts_with = "full")]
     vm: bool,
+    /// Run nothing but scenarios on the binaries in PLEGWATCH_TEST_CRIO and PLEGWATCH_TEST_KUBELET. A filter then picks
+    /// passes, such as `crun` or `containerd`
+    #[arg(long, conflicts_with_all = ["full", "vm"])]
+    supplied: bool,
     /// Run only the scenarios whose names contain this, and no other check
     filter: Option<String>,
 }
@@ -27,6 +31,11 @@ pub fn run(options: &Options) -> Result<()> {
     if options.vm {
         return run_machines(options.filter.as_deref());
     }
+    if options.supplied {
+        return supplied::run(options.filter.as_deref(), || {
+            step("preflight", testbed::preflight::check).and_then(|()| build())
+        });
+    }
     let started = Instant::now();
     step("preflight", testbed::preflight::check)?;
     if options.filter.is_none() {
@@ -34,8 +43,7 @@ pub fn run(options: &Options) -> Result<()> {
         step("unit tests", || command::run(&mut workspace("test")))?;
         step("the page in Chromium", check_page)?;
     }
-    // With the test targets, the agent is linked against the dependencies that the tests use.
-    step("build", || command::run(workspace("build").arg("--all-targets")))?;
+    build()?;
     step("image", image::for_scenarios)?;
 
     let suites: &[&str] = if options.full { &["scenarios", "matrix", "harm"] } else { &["scenarios"] };
@@ -50,6 +58,11 @@ pub fn run(options: &Options) -> Result<()> {
     }
     eprintln!("all passed in {:.1} s", started.elapsed().as_secs_f64());
     Ok(())
+}
+
+/// With the test targets, the agent is linked against the dependencies that the tests use.
+fn build() -> Result<()> {
+    step("build", || command::run(workspace("build").arg("--all-targets")))
 }
 
 fn check_page() -> Result<()> {
@@ -112,7 +125,7 @@ fn require_match(suites: &[&str], filter: &str) -> Result<()> {
     Ok(())
 }
 
-fn step<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn step<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     eprintln!("==> {name}");
     let started = Instant::now();
     let outcome = work();
@@ -121,7 +134,7 @@ fn step<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     outcome.context(name.to_owned())
 }
 
-fn suite_command(suite: &str) -> Command {
+pub fn suite_command(suite: &str) -> Command {
     let mut cargo = workspace("test");
     cargo.args(["--test", suite, "--", "--test-threads", PARALLEL_SCENARIOS]);
     cargo

@@ -1,0 +1,4 @@
+//! Where CRI-O differs from containerd.
+
+mod conmon;
+mod log;
