@@ -54,12 +54,12 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 #[derive(Default)]
-struct Report {
-    missed: u32,
+pub struct Report {
+    pub missed: u32,
 }
 
 impl Report {
-    fn at_most(&mut self, what: &str, value: f64, limit: f64, unit: &str, detail: &str) {
+    pub fn at_most(&mut self, what: &str, value: f64, limit: f64, unit: &str, detail: &str) {
         let met = value <= limit;
         self.missed += u32::from(!met);
         println!("{:6} {what}: {value:.2} {unit} (at most {limit:.2}). {detail}", if met { "ok" } else { "MISSED" });
@@ -67,7 +67,7 @@ impl Report {
 }
 
 /// A line of `/proc/PID/status` such as `VmRSS`, in MiB.
-fn memory(pid: u32, field: &str) -> Result<f64> {
+pub fn memory(pid: u32, field: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
     let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.strip_suffix("kB"));
     Ok(line.with_context(|| format!("process {pid} has no {field}"))?.trim().parse::<f64>()? / 1024.0)
@@ -81,7 +81,7 @@ fn cpu_seconds(pid: u32) -> Result<f64> {
     Ok(ticks / rustix::param::clock_ticks_per_second() as f64)
 }
 
-fn median(values: &[f64]) -> f64 {
+pub fn median(values: &[f64]) -> f64 {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
     f64::midpoint(sorted[(sorted.len() - 1) / 2], sorted[sorted.len() / 2])

@@ -12,8 +12,8 @@ use crate::{command, folders};
 /// It names no registry that someone else could publish to.
 pub const REPOSITORY: &str = "localhost/plegwatch";
 
-/// What the tests add to the agent's dependencies. Without the same features, half of those would be compiled again.
-const FEATURES_OF_THE_TESTS: &str = "tokio/rt-multi-thread,rustix/default";
+/// What the tests and the plugin add to the agent's dependencies. Without it, half of those would be compiled again.
+const FEATURES_OF_THE_TESTS: &str = "tokio/rt-multi-thread,rustix/default,kube/proxy,kube/ws";
 
 #[derive(clap::Args)]
 pub struct Options {

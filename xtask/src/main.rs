@@ -3,6 +3,7 @@
 mod apt;
 mod bench;
 mod bench_fleet;
+mod bench_plugin;
 mod check_install;
 mod command;
 mod demo;
@@ -15,6 +16,7 @@ mod grafana;
 mod image;
 mod kinds;
 mod picture;
+mod plugin;
 mod rules;
 mod soak;
 mod supplied;
@@ -33,6 +35,8 @@ enum Task {
     Bench(bench::Options),
     /// Time each rule and fleet panel on a real Prometheus that holds a generated fleet
     BenchFleet(bench_fleet::Options),
+    /// Time `kubectl plegwatch findings -A` over stand-in agents, beside the same requests made bare
+    BenchPlugin(bench_plugin::Options),
     /// Install the last commit with `cargo install` and no other tools, and run the demo with it (needs root)
     CheckInstall,
     /// Catch three real bugs of kubelet 1.31 on a real node (needs root)
@@ -47,6 +51,8 @@ enum Task {
     Image(image::Options),
     /// Draw the dashboards from the incident of the last `cargo xtask test shipped`
     Picture,
+    /// Pack `kubectl plegwatch` for a release, with its krew manifest
+    Plugin(plugin::Options),
     /// Watch a node for an hour of churn and restarts: no finding, and flat memory (needs root)
     Soak(soak::Options),
     /// Run the linters, the unit tests and the scenarios on real nodes (needs root)
@@ -57,6 +63,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Bench(options) => bench::run(&options),
         Task::BenchFleet(options) => bench_fleet::run(&options),
+        Task::BenchPlugin(options) => bench_plugin::run(&options),
         Task::CheckInstall => check_install::run(),
         Task::Demo(options) => demo::run(&options),
         Task::Ebpf(options) => ebpf::run(&options),
@@ -64,6 +71,7 @@ fn main() -> ExitCode {
         Task::Generate(options) => generate::run(&options),
         Task::Image(options) => image::run(&options),
         Task::Picture => picture::run(),
+        Task::Plugin(options) => plugin::run(&options),
         Task::Soak(options) => soak::run(&options),
         Task::Test(options) => test::run(&options),
     };

@@ -1,0 +1,6 @@
+//! What the API server knows: nodes, agents, pods and workloads.
+
+pub mod api;
+pub mod nodes;
+pub mod pod;
+pub mod workload;

@@ -1,0 +1,140 @@
+//! The nodes, each with its agent.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context as _, Result, bail, ensure};
+
+use super::{
+    api::{Api, Listing, Row, is_name},
+    pod::Pod,
+};
+use crate::words;
+
+const AGENT_LABEL: &str = "app.kubernetes.io/name=plegwatch";
+pub const AGENT_CONTAINER: &str = "plegwatch";
+const AGENT_PORT: &str = "metrics";
+
+#[derive(Clone, Default)]
+pub struct Node {
+    pub name: String,
+    pub not_ready: bool,
+    pub agent: Option<Agent>,
+}
+
+#[derive(Clone)]
+pub struct Agent {
+    pub namespace: String,
+    pub pod: String,
+    /// `None` if its pod does not offer remote reading.
+    pub remote: Option<Remote>,
+    /// Why the API thinks that it is not running. It is asked all the same, since that can be out of date.
+    pub trouble: Option<String>,
+    /// Of two pods on a node, as during an upgrade, the lower is asked.
+    rank: (bool, bool, bool),
+}
+
+#[derive(Clone)]
+pub struct Remote {
+    pub port: u16,
+    /// The name of the reader's ServiceAccount, and of its roles.
+    pub reader: String,
+}
+
+#[derive(Clone, Copy)]
+pub enum Which<'a> {
+    /// An empty selector is every node.
+    Labelled(&'a str),
+    Named(&'a BTreeSet<String>),
+}
+
+impl Agent {
+    /// Anyone who may create a pod can copy the agent's labels and its owner. But a pod that may see the host's
+    /// processes is no tenant's: the baseline of Pod Security forbids it.
+    fn of(pod: &Pod) -> Option<Self> {
+        if !pod.spec.host_pid {
+            return None;
+        }
+        let container = pod.spec.containers.iter().find(|container| container.name == AGENT_CONTAINER)?;
+        let port = container.ports.iter().find(|port| port.name.as_deref() == Some(AGENT_PORT));
+        let reader = pod.metadata.annotations.reader.clone().filter(|reader| is_name(reader));
+        Some(Self {
+            namespace: pod.metadata.namespace.clone(),
+            pod: pod.metadata.name.clone(),
+            remote: port.zip(reader).map(|(port, reader)| Remote { port: port.container_port, reader }),
+            trouble: pod.trouble().map(str::to_owned),
+            rank: (pod.has_ended(), pod.trouble().is_some(), pod.metadata.deletion_timestamp.is_some()),
+        })
+    }
+}
+
+/// In the order of their names. A node that is named, or has an agent, counts even if its Node has been deleted.
+pub async fn find(api: &Api, agent_namespace: Option<&str>, which: Which<'_>) -> Result<Vec<Node>> {
+    let (labels, named) = match which {
+        Which::Labelled(labels) => (labels, None),
+        Which::Named(names) => ("", Some(names)),
+    };
+    let only = named.filter(|names| names.len() == 1).and_then(BTreeSet::first).filter(|name| is_name(name));
+    let (mut nodes, agents) = tokio::try_join!(list(api, labels, only), agents(api, agent_namespace, only))?;
+    ensure!(
+        !agents.is_empty() || only.is_some(),
+        "no agent, a pod with hostPID and the label {AGENT_LABEL}, was found{}: install the agent's chart, or check --context",
+        agent_namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default()
+    );
+    for (name, agent) in agents {
+        if labels.is_empty() || nodes.contains_key(&name) {
+            nodes.entry(name.clone()).or_insert(Node { name, ..Node::default() }).agent = Some(agent);
+        }
+    }
+    let Some(names) = named else { return Ok(nodes.into_values().collect()) };
+    let take = |name: &String| nodes.remove(name).unwrap_or_else(|| Node { name: name.clone(), ..Node::default() });
+    Ok(names.iter().map(take).collect())
+}
+
+/// The node of this name, or the only one whose name starts so.
+pub async fn resolve(api: &Api, like: &str) -> Result<String> {
+    let like = like.to_lowercase();
+    if is_name(&like) && !list(api, "", Some(&like)).await?.is_empty() {
+        return Ok(like);
+    }
+    let names: Vec<_> = list(api, "", None).await?.into_keys().collect();
+    match &names.iter().filter(|name| name.starts_with(&like)).collect::<Vec<_>>()[..] {
+        [] => bail!("there is no node {like}. The cluster has {}", words::some_of(&names)),
+        [only] => Ok((*only).clone()),
+        several => bail!("several nodes start with {like}: {}", words::some_of(several)),
+    }
+}
+
+async fn list(api: &Api, labels: &str, only: Option<&String>) -> Result<BTreeMap<String, Node>> {
+    let fields = &only.map(|name| format!("metadata.name={name}")).unwrap_or_default();
+    let mut nodes = BTreeMap::new();
+    let listing = Listing { resource: "nodes", labels, fields, as_table: true, ..Listing::default() };
+    let add = |row: Row| {
+        // The second column is a status such as `NotReady,SchedulingDisabled`.
+        let node = Node { name: row.cell(0).to_owned(), not_ready: !row.cell(1).starts_with("Ready"), agent: None };
+        nodes.insert(node.name.clone(), node);
+    };
+    api.list(listing, add).await.context("cannot list the nodes")?;
+    Ok(nodes)
+}
+
+async fn agents(api: &Api, namespace: Option<&str>, only: Option<&String>) -> Result<BTreeMap<String, Agent>> {
+    let fields = &only.map(|name| format!("spec.nodeName={name}")).unwrap_or_default();
+    let (mut agents, mut namespaces) = (BTreeMap::<String, Agent>::new(), BTreeSet::new());
+    let add = |pod: Pod| {
+        let Some((node, agent)) = pod.node().ok().zip(Agent::of(&pod)) else { return };
+        namespaces.insert(pod.metadata.namespace);
+        if agents.get(&node).is_none_or(|other| agent.rank < other.rank) {
+            agents.insert(node, agent);
+        }
+    };
+    let listing =
+        Listing { resource: "pods", namespace, labels: AGENT_LABEL, fields, cached: only.is_some(), as_table: false };
+    api.list(listing, add).await.context("cannot find the agents")?;
+    // Either could be an impostor, which would then answer for its node.
+    ensure!(
+        namespaces.len() <= 1,
+        "pods in several namespaces are labelled as agents: {}. Name the chart's with --agent-namespace",
+        words::some_of(&namespaces)
+    );
+    Ok(agents)
+}

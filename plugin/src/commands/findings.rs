@@ -1,0 +1,128 @@
+//! `kubectl plegwatch findings`
+
+use std::{
+    collections::BTreeSet,
+    io::{self, Write as _},
+};
+
+use anyhow::Result;
+use plegwatch_answers::{
+    findings,
+    terminal::{Page, Style, plain},
+};
+use plegwatch_wire::{Finding, Findings, Request};
+use serde::Serialize;
+use serde_json::json;
+
+use super::groups::{Groups, chain};
+use crate::{
+    cli::{Options, Subject},
+    cluster::nodes::Node,
+    gap::{Coverage, Failure, Reason},
+    outcome::Outcome,
+    selection::Selection,
+    words::count,
+};
+
+pub async fn run(options: &Options, subject: &Subject, all: bool) -> Result<Outcome> {
+    let (session, mut selection) = Selection::open(options, subject).await?;
+    selection.find_hosts(&session).await?;
+    let (mut page, mut groups, mut elsewhere) = (Page::for_stdout(), Groups::default(), 0);
+    let mut json = options.wants_json().then(JsonList::default);
+
+    let ask = async |node| Ok(session.asker.ask::<Findings>(node, &Request::Findings { all }).await?.answer);
+    let keep = |node: &Node, answer: Findings, coverage: &mut Coverage| {
+        shortfalls(&answer).for_each(|failure| coverage.add(node, failure));
+        let (selected, others) = split(answer.findings, node, &selection);
+        elsewhere += others.iter().filter(|finding| finding.open).count();
+        groups.add(node, &selected);
+        match &mut json {
+            Some(json) => selected.iter().for_each(|finding| json.push(finding)),
+            None if selection.nodes.len() == 1 => selected.iter().for_each(|it| findings::describe(&mut page, it)),
+            None => {}
+        }
+    };
+    let coverage = session.asker.survey(&selection.nodes, ask, keep).await;
+    coverage.require_access()?;
+
+    if let Some(json) = json {
+        json.finish(&json!({ "groups": groups, "open_elsewhere": elsewhere, "coverage": coverage }))?;
+    } else {
+        if selection.nodes.len() > 1 {
+            groups.show(&mut page);
+        }
+        if groups.is_empty() {
+            say_none(&mut page, all, &selection, &coverage);
+        }
+        if elsewhere > 0 {
+            let others = count(elsewhere, "other open finding");
+            page.put(Style::Warning, format!("Not shown: {others}. See `kubectl plegwatch findings -A`.")).end_line();
+        }
+        coverage.show(&mut page);
+        page.print()?;
+    }
+    Ok(if groups.has_open() { Outcome::Trouble } else { coverage.outcome().max(selection.certainty) })
+}
+
+fn say_none(page: &mut Page, all: bool, selection: &Selection, coverage: &Coverage) {
+    let what = format!("{}findings {}", if all { "" } else { "open " }, selection.phrase);
+    if coverage.is_whole() {
+        page.put(Style::Good, format!("No {what}.")).end_line();
+    } else {
+        page.put(Style::Warning, format!("Unknown: there may be {what} that no agent could report.")).end_line();
+    }
+}
+
+/// Why a node that answered may still have a fault that it does not report.
+fn shortfalls(answer: &Findings) -> impl Iterator<Item = Failure> {
+    let why = "`kubectl plegwatch status` says why";
+    let blindness = if answer.engine_stalled {
+        Some(Failure::stalled())
+    } else {
+        (!answer.blind.is_empty())
+            .then(|| Reason::Blind.because(format!("blind to {}: {why}", answer.blind.join(", "))))
+    };
+    let unjudged = || Reason::Unjudged.because(format!("some containers cannot be compared with the kernel: {why}"));
+    blindness.into_iter().chain((answer.unjudged_containers > 0).then(unjudged))
+}
+
+/// First those about a selected pod or about its whole node, and their causes. Then the rest.
+fn split(mut findings: Vec<Finding>, node: &Node, selection: &Selection) -> (Vec<Finding>, Vec<Finding>) {
+    findings.iter_mut().for_each(|finding| finding.node.clone_from(&node.name));
+    let is_selected = |finding: &&Finding| match finding.namespace.as_deref() {
+        None => selection.runs_on(node),
+        namespace => selection.includes(namespace, finding.pod.as_deref()),
+    };
+    let with_causes = findings.iter().filter(is_selected).flat_map(|finding| chain(finding, &findings));
+    let ids: BTreeSet<_> = with_causes.map(|finding| finding.id).collect();
+    findings.into_iter().partition(|finding| ids.contains(&finding.id))
+}
+
+/// Prints an object whose first member, `findings`, is written as it arrives and so takes no memory.
+#[derive(Default)]
+struct JsonList {
+    has_begun: bool,
+    error: Option<io::Error>,
+}
+
+impl JsonList {
+    const BEGINNING: &str = "{\n  \"findings\": [";
+
+    fn push(&mut self, item: &impl Serialize) {
+        let before = if std::mem::replace(&mut self.has_begun, true) { "," } else { Self::BEGINNING };
+        let line = serde_json::to_string(item).map_err(io::Error::from);
+        let written = line.and_then(|line| write!(io::stdout(), "{before}\n    {}", plain(&line)));
+        self.error = self.error.take().or(written.err());
+    }
+
+    /// `rest` is an object with the other members.
+    fn finish(self, rest: &impl Serialize) -> Result<()> {
+        self.error.map_or(Ok(()), Err)?;
+        let mut out = io::BufWriter::new(io::stdout());
+        writeln!(out, "{}],", if self.has_begun { "\n  " } else { Self::BEGINNING })?;
+        for line in serde_json::to_string_pretty(rest)?.lines().skip(1) {
+            writeln!(out, "{}", plain(line))?;
+        }
+        Ok(out.flush()?)
+    }
+}

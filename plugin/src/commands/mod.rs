@@ -1,0 +1,10 @@
+//! The commands.
+
+pub mod completion;
+pub mod exits;
+pub mod explain;
+pub mod findings;
+mod groups;
+pub mod history;
+pub mod replay;
+pub mod status;
