@@ -1,14 +1,20 @@
 //! The connection to the API server, for every part of the agent that talks to it.
 
+mod retry;
+
 use std::env;
 
 use anyhow::{Context as _, Result, anyhow};
 use hyper::header::{HeaderValue, USER_AGENT};
 use kube::{
     Client, Config,
+    client::ClientBuilder,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+    core::Status,
 };
+use tower::util::MapResultLayer;
 
+pub use self::retry::{Backoff, retry_after};
 use crate::cli::NodeOptions;
 
 const OWN_NAME: &str = concat!("plegwatch/", env!("CARGO_PKG_VERSION"));
@@ -45,7 +51,8 @@ impl ApiServer {
             config.root_cert.get_or_insert_default();
         }
         let url = config.cluster_url.to_string();
-        Ok(Some(Self { client: Client::try_from(config).context("cannot use the API credentials")?, url }))
+        let builder = ClientBuilder::try_from(config).context("cannot use the API credentials")?;
+        Ok(Some(Self { client: builder.with_layer(&MapResultLayer::new(retry::keep_retry_after)).build(), url }))
     }
 }
 
@@ -54,9 +61,20 @@ pub fn why_off(options: &NodeOptions) -> &'static str {
     if options.no_api { "--no-api is set" } else { "this is not a pod, and no --kubeconfig was given" }
 }
 
-pub fn status_code(error: &anyhow::Error) -> Option<u16> {
+/// The server's refusal, if that is what went wrong.
+pub fn status(error: &anyhow::Error) -> Option<&Status> {
     match error.downcast_ref()? {
-        kube::Error::Api(status) => Some(status.code),
+        kube::Error::Api(status) => Some(status),
         _ => None,
     }
+}
+
+pub fn status_code(error: &anyhow::Error) -> Option<u16> {
+    status(error).map(|status| status.code)
+}
+
+/// Whether an object of the API can be called this. Anything else could change a request's path or its selector.
+pub fn is_name(text: &str) -> bool {
+    let is_plain = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+    text.as_bytes().first().is_some_and(is_plain) && text.bytes().all(|byte| is_plain(&byte) || b"-.".contains(&byte))
 }

@@ -6,6 +6,7 @@ mod cli;
 mod clock;
 mod commands;
 mod control;
+mod events;
 mod evidence;
 mod logging;
 mod pace;

@@ -42,6 +42,7 @@ pub enum Stage {
     EngineTable,
     History,
     Log,
+    KubernetesEvents,
 }
 
 impl Stage {
@@ -56,6 +57,7 @@ impl Stage {
         Self::EngineTable,
         Self::History,
         Self::Log,
+        Self::KubernetesEvents,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -70,6 +72,7 @@ impl Stage {
             Self::EngineTable => "engine_table",
             Self::History => "history",
             Self::Log => "log",
+            Self::KubernetesEvents => "kubernetes_events",
         }
     }
 }

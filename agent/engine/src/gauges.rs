@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     Engine,
     detectors::Kind,
-    names::{Layer, Source},
+    names::{Layer, PodUid, Source},
     observation::{ProbeGroup, Verb},
     output::Pleg,
     time::Instant,
@@ -77,6 +77,13 @@ impl Engine {
 
     pub fn pleg_fell_back(&self) -> bool {
         self.world.pleg.fell_back()
+    }
+
+    /// Whether the API is known to have no object for the pod.
+    pub fn api_lacks(&self, uid: &PodUid) -> bool {
+        let pod = self.world.pods.get(uid);
+        let is_known = self.is_up(Source::Api) || pod.is_some_and(|pod| pod.progress.deleted.is_some());
+        is_known && pod.is_none_or(|pod| pod.api.is_none())
     }
 
     pub fn tracked_containers(&self) -> usize {

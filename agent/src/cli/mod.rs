@@ -65,6 +65,9 @@ pub struct RunOptions {
     /// Subscribe to CRI events, to check them before turning the Evented PLEG on. Refused where it could do harm
     #[arg(long, env = "PLEGWATCH_CRI_EVENTS", value_parser = BoolishValueParser::new())]
     pub cri_events: bool,
+    /// Create Kubernetes Events for findings, and for ends whose reason Kubernetes does not show
+    #[arg(long, env = "PLEGWATCH_EVENTS", value_parser = BoolishValueParser::new())]
+    pub events: bool,
     #[arg(
         long,
         env = "PLEGWATCH_LOG_FORMAT",

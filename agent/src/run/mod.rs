@@ -28,6 +28,7 @@ use self::{
 use crate::{
     bpf::Loader,
     cli::RunOptions,
+    events::Events,
     logging::Log,
     serve::Server,
     sources::{self, LiveSources},
@@ -86,11 +87,13 @@ async fn supervise(agent: Arc<Agent>, options: RunOptions, loader: Loader) -> Re
 
 /// Returns once the driver has been stopped.
 async fn watch(agent: Arc<Agent>, options: RunOptions, loader: Loader, stopped: oneshot::Receiver<()>) -> Result<()> {
-    let starter = Arc::clone(&agent);
+    let (starter, events) = (Arc::clone(&agent), options.events.then(|| options.node.clone()));
     let (sources, recorder) = spawn_blocking(move || start(&starter, &options, loader)).await??;
+    let events =
+        events.map(|node| Events::start(&agent, node)).transpose().context("cannot start the Events' thread")?;
     let (done, finished) = oneshot::channel();
     worker::spawn("driver", move || async move {
-        let mut driver = Driver::new(Arc::clone(&agent), SystemClock, sources, Outlets::new(agent, recorder));
+        let mut driver = Driver::new(Arc::clone(&agent), SystemClock, sources, Outlets::new(agent, recorder, events));
         tokio::select! {
             () = driver.run() => {}
             _ = stopped => {}

@@ -1,4 +1,4 @@
-//! Where the driver's results go: the history, the recording, the metrics and the log. None of them makes it wait.
+//! Where the driver's results go: the history, the recording, the metrics, the log and Events. None makes it wait.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use tracing::debug;
 
 use super::{driver::Sinks, recorder::Recorder, samples};
 use crate::{
+    events::Events,
     logging,
     state::{Agent, Stage},
 };
@@ -16,11 +17,12 @@ use crate::{
 pub struct Outlets {
     agent: Arc<Agent>,
     recorder: Option<Recorder>,
+    events: Option<Events>,
 }
 
 impl Outlets {
-    pub fn new(agent: Arc<Agent>, recorder: Option<Recorder>) -> Self {
-        Self { agent, recorder }
+    pub fn new(agent: Arc<Agent>, recorder: Option<Recorder>, events: Option<Events>) -> Self {
+        Self { agent, recorder, events }
     }
 
     /// Waits a moment for the recording to reach the disk.
@@ -55,11 +57,13 @@ impl Sinks for Outlets {
             self.agent.metrics.add(&FINDINGS, &[finding.kind.as_str()], 1.0);
         }
         logging::finding(change, finding);
+        self.events.iter().for_each(|events| events.finding(finding));
     }
 
     fn ended(&mut self, exit: &ExitView) {
         self.agent.metrics.add(&ENDS, &[exit.death.reason.as_str()], 1.0);
         logging::ended(exit);
+        self.events.iter().for_each(|events| events.ended(exit));
     }
 
     fn lost(&mut self, stage: Stage) {

@@ -58,8 +58,8 @@ fn values_of(metric: &Metric, label: &str) -> Result<Vec<String>> {
     fn words(all: impl IntoIterator<Item: ToString>) -> Vec<String> {
         all.into_iter().map(|each| each.to_string()).collect()
     }
-    const LOSSES: &str =
-        "kernel_ring kernel_map kernel_read kubelet_ring kubelet_map kubelet_read query_queue engine_table history log";
+    const LOSSES: &str = "kernel_ring kernel_map kernel_read kubelet_ring kubelet_map kubelet_read query_queue engine_table history log \
+         kubernetes_events";
     Ok(match label {
         "kind" => words(Kind::ALL),
         "layer" => words(Layer::BELIEVERS),

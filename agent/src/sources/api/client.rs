@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::pod::{Pod, PodList};
 use crate::{
-    apiserver::{ApiServer, status_code},
+    apiserver::{ApiServer, is_name, status_code},
     cli::NodeOptions,
     sources::host::Host,
 };
@@ -104,10 +104,4 @@ impl Api {
     fn selector(&self) -> String {
         format!("spec.nodeName={}", self.node)
     }
-}
-
-/// Whether an object of the API can be called this. Anything else could change a request's path or its selector.
-fn is_name(text: &str) -> bool {
-    let is_plain = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
-    text.as_bytes().first().is_some_and(is_plain) && text.bytes().all(|byte| is_plain(&byte) || b"-.".contains(&byte))
 }
