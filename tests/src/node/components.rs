@@ -11,6 +11,9 @@ use super::{Node, Running};
 use crate::{Process, probes, programs};
 
 const ETCD_PORT: u16 = 2379;
+/// The control plane is half of a scenario's CPU time. It is not under test, so it may trade memory for fewer
+/// collections, and keep no second thread looking for work.
+const THRIFTY_GO: [(&str, &str); 2] = [("GOGC", "300"), ("GOMAXPROCS", "1")];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Component {
@@ -26,6 +29,10 @@ pub enum Component {
 }
 
 impl Component {
+    fn is_control_plane(self) -> bool {
+        matches!(self, Self::Etcd | Self::ApiServer | Self::PlainApi | Self::ControllerManager | Self::Scheduler)
+    }
+
     pub(super) fn log_name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
@@ -82,6 +89,9 @@ impl Node {
         let is_running = self.process(component).is_ok_and(|process| process.exit_status().is_none());
         ensure!(!is_running, "{component:?} is running already");
         let mut variables = Vec::new();
+        if component.is_control_plane() {
+            variables.extend(THRIFTY_GO.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        }
         if component == Component::Containerd {
             variables.push(("LD_LIBRARY_PATH".to_owned(), self.spec.oci_runtime.bundle().library_path()?));
         }
