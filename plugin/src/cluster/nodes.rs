@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result, bail, ensure};
+use futures_util::future::try_join_all;
 
 use super::{
     api::{Api, Listing, Row, is_name},
@@ -13,6 +14,8 @@ use crate::words;
 const AGENT_LABEL: &str = "app.kubernetes.io/name=plegwatch";
 pub const AGENT_CONTAINER: &str = "plegwatch";
 const AGENT_PORT: &str = "metrics";
+/// So many are looked up one by one, which spares a large cluster the list of all its agents.
+const FEW_NODES: usize = 16;
 
 #[derive(Clone, Default)]
 pub struct Node {
@@ -69,15 +72,34 @@ impl Agent {
 
 /// In the order of their names. A node that is named, or has an agent, counts even if its Node has been deleted.
 pub async fn find(api: &Api, agent_namespace: Option<&str>, which: Which<'_>) -> Result<Vec<Node>> {
-    let (labels, named) = match which {
-        Which::Labelled(labels) => (labels, None),
-        Which::Named(names) => ("", Some(names)),
+    let names = match which {
+        Which::Labelled(labels) => {
+            return Ok(with_agents(api, agent_namespace, labels, None).await?.into_values().collect());
+        }
+        Which::Named(names) => names,
     };
-    let only = named.filter(|names| names.len() == 1).and_then(BTreeSet::first).filter(|name| is_name(name));
+    let mut nodes: BTreeMap<_, _> = if names.len() <= FEW_NODES {
+        let each =
+            names.iter().filter(|name| is_name(name)).map(|name| with_agents(api, agent_namespace, "", Some(name)));
+        try_join_all(each).await?.into_iter().flatten().collect()
+    } else {
+        with_agents(api, agent_namespace, "", None).await?
+    };
+    let take = |name: &String| nodes.remove(name).unwrap_or_else(|| Node { name: name.clone(), ..Node::default() });
+    Ok(names.iter().map(take).collect())
+}
+
+async fn with_agents(
+    api: &Api,
+    agent_namespace: Option<&str>,
+    labels: &str,
+    only: Option<&String>,
+) -> Result<BTreeMap<String, Node>> {
     let (mut nodes, agents) = tokio::try_join!(list(api, labels, only), agents(api, agent_namespace, only))?;
     ensure!(
         !agents.is_empty() || only.is_some(),
-        "no agent, a pod with hostPID and the label {AGENT_LABEL}, was found{}: install the agent's chart, or check --context",
+        "no agent was found{}, that is no pod with hostPID and the label {AGENT_LABEL}: install the agent's chart, \
+         or check --context",
         agent_namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default()
     );
     for (name, agent) in agents {
@@ -85,9 +107,7 @@ pub async fn find(api: &Api, agent_namespace: Option<&str>, which: Which<'_>) ->
             nodes.entry(name.clone()).or_insert(Node { name, ..Node::default() }).agent = Some(agent);
         }
     }
-    let Some(names) = named else { return Ok(nodes.into_values().collect()) };
-    let take = |name: &String| nodes.remove(name).unwrap_or_else(|| Node { name: name.clone(), ..Node::default() });
-    Ok(names.iter().map(take).collect())
+    Ok(nodes)
 }
 
 /// The node of this name, or the only one whose name starts so.

@@ -138,3 +138,29 @@ fn replay_needs_no_cluster() {
     assert!(fs::read_to_string(laptop.path("web.html")).unwrap().contains("default/web"));
     laptop.run("replay .kube/config").exits(1).says("cannot replay");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn only_a_terminal_gets_a_progress_bar() {
+    const BAR: &str = "Asking the agents";
+    let laptop = Laptop::of(shop::cluster());
+    laptop.run_on_a_terminal("findings -A").exits(0).says(BAR).says("0/3");
+    laptop.run_on_a_terminal("findings -A -o json > answer").exits(0).says(BAR);
+    laptop.run_on_a_terminal("findings -A -o json").exits(0).never_says(BAR);
+    laptop.run("findings -A").exits(0).never_says(BAR);
+}
+
+#[test]
+fn the_manual_names_every_command_and_flag() {
+    let (laptop, manual) = (Laptop::of(shop::cluster()), include_str!("../../../docs/kubectl.md"));
+    let offered = |typed: &str| laptop.run(&format!("complete-for-kubectl -- {typed}")).out;
+    let is_own = |word: &&str| !word.starts_with(':') && !word.ends_with("help");
+    let commands = offered("");
+    assert!(commands.contains("findings"));
+    for command in commands.lines().filter(is_own) {
+        assert!(manual.contains(&format!("| `{command} ")), "{command}");
+        for flag in offered(&format!("{command} --")).lines().filter(is_own) {
+            assert!(manual.contains(flag), "{command} {flag}");
+        }
+    }
+}

@@ -6,6 +6,8 @@ use plegwatch_standin::{Cluster, Server};
 use serde_json::Value;
 use tempfile::TempDir;
 
+const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-plegwatch");
+
 pub struct Laptop {
     pub server: Server,
     home: TempDir,
@@ -41,9 +43,22 @@ impl Laptop {
 
     /// The words are split at each space, so a last space gives an empty word.
     pub fn run_with(&self, variables: &[(&str, &str)], line: &str) -> Ran {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_kubectl-plegwatch"));
+        self.execute(Command::new(PLUGIN).args(line.split(' ')), variables)
+    }
+
+    /// Both streams come back as `out`.
+    #[cfg(target_os = "linux")]
+    pub fn run_on_a_terminal(&self, line: &str) -> Ran {
+        let line = format!("'{PLUGIN}' {line}");
+        self.execute(
+            Command::new("script").args(["--quiet", "--return", "--command", &line, "screen"]),
+            &[("TERM", "xterm")],
+        )
+    }
+
+    fn execute(&self, command: &mut Command, variables: &[(&str, &str)]) -> Ran {
         command.env_clear().env("HOME", self.home.path()).envs(variables.iter().copied());
-        let output = command.current_dir(self.home.path()).args(line.split(' ')).output().unwrap();
+        let output = command.current_dir(self.home.path()).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Ran { code: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
     }

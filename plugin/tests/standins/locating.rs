@@ -1,10 +1,11 @@
 //! Finding the node of a pod, which may be gone.
 
-use plegwatch_standin::{Reply, pod};
+use plegwatch_standin::{Call, Cluster, Reply, pod};
+use plegwatch_wire::PodExplanation;
 use serde_json::json;
 
 use crate::{
-    laptop::Laptop,
+    laptop::{Laptop, each},
     shop::{self, SICK, WELL},
 };
 
@@ -13,6 +14,23 @@ fn a_pod_that_exists_costs_one_request_to_one_agent() {
     let laptop = Laptop::of(shop::cluster());
     laptop.run(&format!("explain {WELL}")).exits(0).says("seen from north");
     assert_eq!(laptop.requests("/proxy").len(), 1);
+}
+
+#[test]
+fn the_pods_of_a_selector_are_each_asked_on_their_own_node() {
+    // The agents of a few nodes are looked up one by one, and those of many in one list.
+    for (count, lookups) in [(3, 3), (20, 1)] {
+        let nodes: Vec<_> = (0..count).map(|number| format!("n{number:02}")).collect();
+        let agent =
+            |call: &Call| call.answer(json!(PodExplanation { pod: call.node.into(), ..PodExplanation::default() }));
+        let laptop = Laptop::of(nodes.iter().fold(Cluster::new(&nodes, agent), |cluster, node| {
+            let mut pod = pod("shop", node, node);
+            pod["metadata"]["labels"] = json!({ "app": "web" });
+            cluster.with("pods", pod)
+        }));
+        assert_eq!(each(&laptop.run("explain -l app=web -o json").json()["pods"], "pod"), nodes);
+        assert_eq!(laptop.requests("/api/v1/pods?").len(), lookups);
+    }
 }
 
 #[test]
