@@ -15,6 +15,7 @@ mod run;
 mod serve;
 mod sources;
 mod state;
+mod terminal;
 mod worker;
 
 use std::{
@@ -22,20 +23,22 @@ use std::{
     process::ExitCode,
 };
 
-use clap::{CommandFactory as _, Parser as _};
-use plegwatch_answers::terminal;
-
-use crate::cli::{Cli, Command};
+use crate::{
+    cli::{Cli, Command},
+    commands::questions,
+};
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let success = |()| ExitCode::SUCCESS;
+    let outcome = match Cli::read().command {
         Command::Run(options) => run::run(*options),
-        Command::Findings(options) => commands::findings::run(&options),
-        Command::Explain(options) => commands::explain::run(&options),
-        Command::Exits(options) => commands::exits::run(&options),
-        Command::Timeline(options) => commands::timeline::run(&options),
-        Command::Bundle(options) => commands::bundle::run(&options),
-        Command::Replay(options) => commands::replay::run(&options),
+        Command::Findings(options) => questions::findings(&options).map(success),
+        Command::Explain(options) => questions::explain(&options).map(success),
+        Command::Exits(options) => questions::exits(&options).map(success),
+        Command::Timeline(options) => questions::timeline(&options).map(success),
+        Command::Bundle(options) => questions::bundle(&options).map(success),
+        Command::Ask(options) => questions::ask(&options).map(success),
+        Command::Replay(options) => commands::replay::run(&options).map(success),
         Command::Doctor(options) => commands::doctor::run(&options),
         Command::Completions { shell } => completions(shell),
     };
@@ -55,7 +58,7 @@ fn main() -> ExitCode {
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
     // Into memory first, because the generator panics on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "plegwatch", &mut script);
+    clap_complete::generate(shell, &mut Cli::definition(), "plegwatch", &mut script);
     io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -103,9 +103,85 @@ fn mistakes_get_a_cause_and_a_remedy() {
     assert_refused(&["replay", &path("huge")], "larger than 1 GiB");
     assert_refused(&["replay", &path("missing")], "No such file");
     assert_refused(&["replay", env!("CARGO_BIN_EXE_plegwatch")], "not a plegwatch recording");
-    assert_refused(&["replay", DEMO, "--timeline", "wor"], "Among those that have: default/worker");
+    assert_refused(&["replay", DEMO, "--timeline", "wroker"], "Did you mean default/worker?");
     assert_refused(&["replay", DEMO, "--timeline", "a/b/c"], "NAMESPACE/POD");
     assert_refused(&["findings", "--socket", &path("agent.sock")], "plegwatch run");
+}
+
+#[test]
+fn a_pod_goes_by_every_name_that_kubectl_and_crictl_give_it() {
+    let expected = json(&["replay", DEMO, "--explain", "default/web"]);
+    let [id, uid] = ["container_id", "pod_uid"].map(|field| expected["containers"][0][field].as_str().unwrap());
+    let steps = json(&["replay", DEMO, "--timeline", "default/web"]);
+    for name in ["web", "pod/web", "pods/web", " Web ", "we", id, &id[..13], &format!("containerd://{id}"), uid] {
+        assert_eq!(json(&["replay", DEMO, "--explain", name]), expected, "{name}");
+        assert_eq!(json(&["replay", DEMO, "-n", "default", "--timeline", name]), steps, "{name}");
+    }
+    assert_eq!(printed(&["replay", DEMO, "-o", "json"]), printed(&["replay", DEMO, "--json"]));
+    let node = json(&["replay", DEMO, "--explain"]);
+    assert_eq!(json(&["replay", DEMO, "--explain", &format!("node/{}", node["node"]["name"].as_str().unwrap())]), node);
+    assert_refused(&["replay", DEMO, "--explain", "w"], "matches 2 pods: default/web, default/worker");
+    assert_refused(&["replay", DEMO, "--explain", "web", "-n", "shop"], "Did you mean default/web");
+    assert_refused(&["replay", DEMO, "--explain", "default/web", "-n", "shop"], "give one of them");
+    assert_refused(&["replay", DEMO, "-o", "yaml"], "possible values: json");
+}
+
+#[test]
+fn the_nodes_timeline_has_every_pods_steps() {
+    let steps = json(&["replay", DEMO, "--timeline"]);
+    for pod in ["web", "worker"] {
+        let is_its = |step: &&Value| step["pod"] == pod || step["pod_uid"] == "";
+        let gist =
+            |step: &Value| ["time", "container", "event", "after_kernel_seconds"].map(|field| step[field].clone());
+        let own: Vec<_> = steps.as_array().unwrap().iter().filter(is_its).map(gist).collect();
+        assert_eq!(
+            own,
+            json(&["replay", DEMO, "--timeline", pod]).as_array().unwrap().iter().map(gist).collect::<Vec<_>>()
+        );
+        assert!(printed(&["replay", DEMO, "--timeline"]).contains(&format!("default/{pod} main")));
+    }
+}
+
+/// Each command's flags, as its help shows them.
+fn flags() -> Vec<(&'static str, String)> {
+    let of = |command| {
+        let help = printed(&[command, "--help"]);
+        let words = help.lines().flat_map(|line| line.split_whitespace().take_while(|word| word.starts_with('-')));
+        words.filter(|word| word.starts_with("--")).map(|flag| (command, flag.to_owned())).collect::<Vec<_>>()
+    };
+    ["run", "doctor", "findings", "explain", "exits", "timeline", "bundle", "replay"].into_iter().flat_map(of).collect()
+}
+
+#[test]
+fn an_empty_variable_is_unset() {
+    let variable = |(_, flag): (_, String)| {
+        format!("PLEGWATCH_{}", flag[2..].split('[').next().unwrap().to_uppercase().replace('-', "_"))
+    };
+    let variables: Vec<_> = flags().into_iter().map(variable).collect();
+    for empty in ["", " \r"] {
+        let with_all_empty = |arguments: &[&str]| {
+            let mut command = Command::new(env!("CARGO_BIN_EXE_plegwatch"));
+            let output = command.envs(variables.iter().map(|name| (name, empty))).args(arguments).output().unwrap();
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+        };
+        assert_eq!(with_all_empty(&["replay", DEMO]), printed(&["replay", DEMO]));
+        // Help names each variable that is read, so this covers `run` without starting an agent.
+        assert!(!with_all_empty(&["run", "--help"]).contains("[env: "));
+    }
+    assert!(printed(&["run", "--help"]).contains("[env: PLEGWATCH_LISTEN="));
+}
+
+#[test]
+fn every_switch_takes_true_and_false() {
+    let switches: Vec<_> = flags().into_iter().filter(|(_, flag)| flag.ends_with("[=<BOOL>]")).collect();
+    assert!(switches.contains(&("run", "--cri-events[=<BOOL>]".into())), "{switches:?}");
+    for (command, flag) in switches {
+        let with = |value| flag.replace("[=<BOOL>]", value);
+        printed(&[command, &with("=True"), "--help"]);
+        assert_refused(&[command, &with("=maybe"), "--help"], "not a boolean");
+    }
+    assert_eq!(printed(&["replay", "--json=true", DEMO]), printed(&["replay", "--json", DEMO]));
+    assert_eq!(printed(&["replay", "--json=false", DEMO]), printed(&["replay", DEMO]));
 }
 
 #[test]

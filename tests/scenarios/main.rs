@@ -13,6 +13,7 @@ mod kubelet_truth;
 mod lag;
 mod limits;
 mod pod_resources;
+mod reader;
 mod released;
 mod shipped;
 mod silence;

@@ -2,10 +2,13 @@
 
 use std::{fmt, str::FromStr, time::Duration};
 
-use plegwatch_wire::{Fit, Match, choose};
+use plegwatch_wire::{Answer, Fit, Match, PodName, choose};
+
+use crate::terminal::plain;
 
 /// What kubectl calls the kind.
 const POD_KINDS: [&str; 3] = ["pod", "pods", "po"];
+const NODE_KINDS: [&str; 3] = ["node", "nodes", "no"];
 
 /// A pod, by its name, the start of its name, its UID or a container's ID.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +18,11 @@ pub struct Wanted {
     /// As in `pod/web`, where the first word may be a namespace after all.
     kind: Option<String>,
 }
+
+/// No pod fits, or several do.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NoMatch(String);
 
 impl FromStr for Wanted {
     type Err = String;
@@ -56,12 +64,32 @@ impl Wanted {
         }
     }
 
-    /// Among one node's pods. A whole name without a namespace means the default one, if that has such a pod.
-    pub fn choose<'a>(&self, matches: &'a [Match]) -> Result<&'a Match, String> {
+    /// Among one node's pods. `None` is that node itself, as in `node/NAME`.
+    pub fn find_in(
+        &self,
+        Answer { answer: matches, node, reach, .. }: &Answer<Vec<Match>>,
+    ) -> Result<Option<PodName>, NoMatch> {
         let exact_in =
             |namespace: &str| matches.iter().find(|found| found.fit == Fit::Exact && found.namespace == namespace);
+        let as_node = self.namespace.as_deref().filter(|word| NODE_KINDS.contains(word) && exact_in(word).is_none());
+        if as_node.is_some() && self.like.eq_ignore_ascii_case(node) {
+            return Ok(None);
+        }
+        // A whole name without a namespace means the default one, if that has such a pod.
         let preferred = self.kind.as_deref().and_then(exact_in).or_else(|| exact_in("default"));
-        preferred.map_or_else(|| choose(&self.to_string(), matches), Ok)
+        let found = preferred.map_or_else(|| choose(&self.to_string(), matches), Ok).map_err(|why| {
+            let since = reach.since.as_ref().map_or(String::new(), |since| format!(" since {since}"));
+            let cut = reach.cut.as_ref().map_or(String::new(), |cut| format!(" ({cut})"));
+            NoMatch(format!("on node {node}{since}, {why}{cut}"))
+        })?;
+        if found.fit != Fit::Exact {
+            eprintln!("plegwatch: {}", plain(&format!("{self} is taken to mean {}", found.name())));
+        }
+        Ok(Some(found.name()))
+    }
+
+    pub fn as_whole_name(&self) -> PodName {
+        PodName { namespace: self.namespace.as_deref().unwrap_or("default").to_owned(), name: self.like.clone() }
     }
 }
 

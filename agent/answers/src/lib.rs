@@ -13,4 +13,6 @@ pub mod reach;
 pub mod replay;
 mod swimlanes;
 pub mod terminal;
+#[cfg(test)]
+mod tests;
 pub mod timeline;

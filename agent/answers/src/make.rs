@@ -65,38 +65,41 @@ impl<'a> Moment<'a> {
     pub fn explain_pod(self, pod: &PodName) -> Result<Option<PodExplanation>, Refusal> {
         public(&self.engine.explain_pod(&engine_name(pod), self.now))
     }
-
-    pub fn exits(self, pod: Option<&PodName>, since: Option<Duration>) -> Result<Vec<Exit>, Refusal> {
-        public(&self.engine.exits(pod.map(engine_name).as_ref(), since, self.now))
-    }
 }
 
-/// One for each name, the best first.
+/// Those of `pods` that fit. See [`best_matches`].
 pub fn matches(
     node: &str,
     pods: impl IntoIterator<Item = KnownPod>,
     namespace: Option<&str>,
     like: &str,
 ) -> Vec<Match> {
-    let mut found = BTreeMap::<PodName, Match>::new();
-    for pod in pods {
-        let name = PodName { namespace: pod.name.namespace, name: pod.name.name };
-        let ids = pod.containers.iter().map(ToString::to_string).chain([pod.uid.to_string()]);
-        let Some(fit) = fit(namespace, like, &name, ids) else { continue };
-        let known = found.entry(name.clone()).or_insert_with(|| Match {
-            namespace: name.namespace,
-            pod: name.name,
-            node: node.to_owned(),
-            ..Match::default()
-        });
-        known.fit = known.fit.min(fit);
-        known.present |= pod.present;
-        known.last_seen = known.last_seen.take().max(pod.last_seen).filter(|_| !known.present);
+    best_matches(pods.into_iter().filter_map(|KnownPod { name, uid, containers, present, last_seen }| {
+        let name = PodName { namespace: name.namespace, name: name.name };
+        let fit = fit(namespace, like, &name, containers.iter().map(ToString::to_string).chain([uid.to_string()]))?;
+        let (namespace, pod, node) = (name.namespace, name.name, node.to_owned());
+        Some(Match { namespace, pod, node, fit, present, last_seen, more: Map::new() })
+    }))
+}
+
+/// One for each name, the best first.
+pub fn best_matches(matches: impl IntoIterator<Item = Match>) -> Vec<Match> {
+    let mut by_name = BTreeMap::<PodName, Match>::new();
+    for found in matches {
+        let known = by_name.entry(found.name()).or_insert_with(|| found.clone());
+        known.fit = known.fit.min(found.fit);
+        known.present |= found.present;
+        known.last_seen = known.last_seen.take().max(found.last_seen).filter(|_| !known.present);
     }
-    let mut found: Vec<_> = found.into_values().collect();
-    found.sort_by_key(|found| (found.fit, !found.present));
-    found.truncate(MAX_MATCHES);
-    found
+    let mut best: Vec<_> = by_name.into_values().collect();
+    best.sort_by_key(|found| (found.fit, !found.present));
+    best.truncate(MAX_MATCHES);
+    best
+}
+
+/// As the answers write a time.
+pub fn time_ago(span: Duration) -> String {
+    format!("{:.3}", jiff::Timestamp::now().checked_sub(span).unwrap_or_default().max(jiff::Timestamp::UNIX_EPOCH))
 }
 
 /// A pod's, or the node's.
@@ -125,6 +128,6 @@ pub fn engine_name(pod: &PodName) -> engine::PodName {
 
 /// The engine's views and the wire's types have the same JSON. The wire's have words where the engine's have enums.
 pub fn public<T: DeserializeOwned>(view: &impl Serialize) -> Result<T, Refusal> {
-    let converted = serde_json::to_vec(view).and_then(|json| serde_json::from_slice(&json));
+    let converted = serde_json::to_value(view).and_then(serde_json::from_value);
     converted.map_err(|error| Refusal::new(Code::Unavailable, format!("cannot write the answer: {error}")))
 }

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result};
 use plegwatch_recording::{Error, MAX_RECORDING_BYTES, Replay};
 use plegwatch_wire::{Answer, Explanation, PodName, Reach};
 
@@ -32,7 +32,7 @@ pub fn run(file: &Path, question: &Question, view: &View) -> Result<()> {
     if replay.cut_short {
         eprintln!("plegwatch: the recording was cut short; its last, incomplete line is left out");
     }
-    let find = |wanted: &Option<Wanted>| wanted.as_ref().map(|wanted| find(&replay, wanted)).transpose();
+    let find = |wanted: &Option<Wanted>| find(&replay, wanted.as_ref());
     let end = Moment::at_end_of(&replay);
     match question {
         Question::Findings => show_findings(&replay, view.json),
@@ -55,13 +55,12 @@ fn answer<T>(replay: &Replay, answer: T) -> Answer<T> {
     Answer::new(&replay.node.name, Reach { since: Some(replay.period().0.to_string()), ..Reach::default() }, answer)
 }
 
-fn find(replay: &Replay, wanted: &Wanted) -> Result<PodName> {
+/// `None` is the node.
+fn find(replay: &Replay, wanted: Option<&Wanted>) -> Result<Option<PodName>> {
+    let Some(wanted) = wanted else { return Ok(None) };
     let pods = replay.engine.known_pods().into_iter().chain(replay.timelines.known_pods());
     let matches = make::matches(&replay.node.name, pods, wanted.namespace.as_deref(), &wanted.like);
-    let (from, to) = replay.period();
-    let found =
-        wanted.choose(&matches).map_err(|why| anyhow!("on node {}, from {from} to {to}, {why}", replay.node.name));
-    Ok(found?.name())
+    Ok(wanted.find_in(&answer(replay, matches))?)
 }
 
 fn show_findings(replay: &Replay, json: bool) -> Result<()> {

@@ -64,6 +64,11 @@ impl Replay {
         Self::default().read(recording)
     }
 
+    /// For timelines that are [`Timelines::limited`].
+    pub fn with_timelines(timelines: Timelines, recording: impl BufRead) -> Result<Self, Error> {
+        Self { timelines, ..Self::default() }.read(recording)
+    }
+
     /// Its memory grows only with the number of findings.
     pub fn without_timelines(recording: impl BufRead) -> Result<Self, Error> {
         Self { skips_timelines: true, ..Self::default() }.read(recording)

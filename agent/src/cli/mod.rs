@@ -1,13 +1,17 @@
 //! The command line. Flags and their variables are public: they may be added, never changed.
 
+mod habits;
+mod questions;
 mod values;
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand, ValueEnum, builder::BoolishValueParser};
-use plegwatch_engine::PodName;
+use clap::{
+    Args, CommandFactory as _, FromArgMatches as _, Parser, Subcommand, ValueEnum, builder::BoolishValueParser,
+};
 
-use self::values::{duration, listen_address, pod_name, stale_after};
+pub use self::questions::*;
+use self::values::{listen_address, service_account, stale_after};
 
 /// Finds the containers that Kubernetes is wrong about, and the layer that went wrong first.
 #[derive(Parser)]
@@ -17,6 +21,17 @@ pub struct Cli {
     pub command: Command,
 }
 
+impl Cli {
+    pub fn definition() -> clap::Command {
+        habits::apply(Self::command())
+    }
+
+    /// Exits on a mistake, or after printing help.
+    pub fn read() -> Self {
+        Self::from_arg_matches(&Self::definition().get_matches()).unwrap_or_else(|error| error.exit())
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Watch this node, serve /metrics and log findings. Needs root
@@ -24,12 +39,12 @@ pub enum Command {
     /// List what the running agent has found
     Findings(FindingsOptions),
     /// Say what is wrong with a pod, or with the node: what it waits for, why it ended, the evidence and the next step
-    #[command(after_help = "Examples:\n  plegwatch explain shop/web-7d4b9\n  plegwatch explain")]
+    #[command(after_help = "Examples:\n  plegwatch explain -n shop web\n  plegwatch explain")]
     Explain(ExplainOptions),
     /// List the containers that have ended lately, and why
     #[command(after_help = "Examples:\n  plegwatch exits --since 1h\n  plegwatch exits shop/web-7d4b9")]
     Exits(ExitsOptions),
-    /// Show every event of a pod on one clock, with the delay of each hop. Works for recently deleted pods too
+    /// Show every event of a pod, or of the node, on one clock, with the delay of each hop. Works for recently deleted pods too
     #[command(
         after_help = "Examples:\n  plegwatch timeline shop/web-7d4b9\n  plegwatch timeline shop/web-7d4b9 --html web.html"
     )]
@@ -39,6 +54,9 @@ pub enum Command {
         after_help = "Examples:\n  plegwatch bundle incident.pwr\n  kubectl exec POD -- /plegwatch bundle - > incident.pwr"
     )]
     Bundle(BundleOptions),
+    /// Print the agent's raw reply to a request. `kubectl plegwatch` runs this where the pod proxy cannot reach
+    #[command(after_help = "Example:\n  plegwatch ask /api/v1/status")]
+    Ask(AskOptions),
     /// Read a bundle or a recording. Needs no root and no cluster
     #[command(
         after_help = "Examples:\n  plegwatch replay incident.pwr\n  plegwatch replay incident.pwr --timeline shop/web-7d4b9\n  cat node.pwr.1 node.pwr | plegwatch replay -"
@@ -57,6 +75,9 @@ pub struct RunOptions {
     /// Where to serve /metrics, /healthz and /readyz
     #[arg(long, env = "PLEGWATCH_LISTEN", value_name = "ADDR", default_value = "0.0.0.0:9877", value_parser = listen_address)]
     pub listen: SocketAddr,
+    /// Also answer `kubectl plegwatch` there, if it brings a token of this service account
+    #[arg(long, env = "PLEGWATCH_READER", value_name = "NAMESPACE/NAME", value_parser = service_account)]
+    pub reader: Option<String>,
     #[command(flatten)]
     pub control: ControlSocket,
     /// How long a layer may be behind the kernel before a finding opens. A saturated node can lag by over 20s
@@ -150,104 +171,6 @@ impl Sizes {
 }
 
 #[derive(Args)]
-pub struct ControlSocket {
-    /// The agent's command socket, for root only
-    #[arg(long, env = "PLEGWATCH_SOCKET", value_name = "PATH", default_value = "/run/plegwatch/agent.sock")]
-    pub socket: PathBuf,
-}
-
-#[derive(Args)]
-pub struct Json {
-    /// Print JSON
-    #[arg(long, env = "PLEGWATCH_JSON", value_parser = BoolishValueParser::new())]
-    pub json: bool,
-}
-
-#[derive(Args)]
-pub struct FindingsOptions {
-    /// Include the latest closed findings
-    #[arg(long, env = "PLEGWATCH_ALL", value_parser = BoolishValueParser::new())]
-    pub all: bool,
-    #[command(flatten)]
-    pub output: Json,
-    #[command(flatten)]
-    pub control: ControlSocket,
-}
-
-#[derive(Args)]
-pub struct ExplainOptions {
-    /// Without one, the node is explained
-    #[arg(value_name = "NAMESPACE/POD", value_parser = pod_name)]
-    pub pod: Option<PodName>,
-    #[command(flatten)]
-    pub output: Json,
-    #[command(flatten)]
-    pub control: ControlSocket,
-}
-
-#[derive(Args)]
-pub struct ExitsOptions {
-    /// Without one, every pod's are listed
-    #[arg(value_name = "NAMESPACE/POD", value_parser = pod_name)]
-    pub pod: Option<PodName>,
-    /// Only those of the last DURATION, such as 15m or 1h
-    #[arg(long, env = "PLEGWATCH_SINCE", value_name = "DURATION", value_parser = duration)]
-    pub since: Option<Duration>,
-    #[command(flatten)]
-    pub output: Json,
-    #[command(flatten)]
-    pub control: ControlSocket,
-}
-
-#[derive(Args)]
-pub struct TimelineOptions {
-    /// The pod
-    #[arg(value_name = "NAMESPACE/POD", value_parser = pod_name)]
-    pub pod: PodName,
-    /// Leave out the routine rows
-    #[arg(long, env = "PLEGWATCH_BRIEF", value_parser = BoolishValueParser::new())]
-    pub brief: bool,
-    /// Write it as one self-contained page of swimlanes; - is standard output
-    #[arg(long, env = "PLEGWATCH_HTML", value_name = "FILE", num_args = 0..=1, default_missing_value = "timeline.html")]
-    pub html: Option<PathBuf>,
-    #[command(flatten)]
-    pub output: Json,
-    #[command(flatten)]
-    pub control: ControlSocket,
-}
-
-#[derive(Args)]
-pub struct BundleOptions {
-    /// A new file, or - for standard output [default: plegwatch-NODE-TIME.pwr]
-    pub file: Option<PathBuf>,
-    #[command(flatten)]
-    pub output: Json,
-    #[command(flatten)]
-    pub control: ControlSocket,
-}
-
-#[derive(Args)]
-pub struct ReplayOptions {
-    /// A bundle or a recording, or - for standard input
-    pub file: PathBuf,
-    /// Show this pod's timeline in place of the findings
-    #[arg(long, env = "PLEGWATCH_TIMELINE", value_name = "NAMESPACE/POD", value_parser = pod_name)]
-    pub timeline: Option<PodName>,
-    /// Write that timeline as a page
-    #[arg(long, env = "PLEGWATCH_HTML", value_name = "FILE", num_args = 0..=1, default_missing_value = "timeline.html")]
-    #[arg(requires = "timeline")]
-    pub html: Option<PathBuf>,
-    /// Leave that timeline's routine rows out
-    #[arg(long, env = "PLEGWATCH_BRIEF", value_parser = BoolishValueParser::new(), requires = "timeline")]
-    pub brief: bool,
-    /// Explain this pod, or the node, as it was at the end
-    #[arg(long, env = "PLEGWATCH_EXPLAIN", value_name = "NAMESPACE/POD", value_parser = pod_name, conflicts_with = "timeline")]
-    pub explain: Option<Option<PodName>>,
-    #[command(flatten)]
-    pub output: Json,
-}
-
-#[derive(Args)]
 pub struct DoctorOptions {
     #[command(flatten)]
     pub output: Json,
@@ -263,8 +186,6 @@ pub enum LogFormat {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory as _;
-
     use super::*;
 
     #[test]

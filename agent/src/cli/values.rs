@@ -2,8 +2,6 @@
 
 use std::{net::SocketAddr, time::Duration};
 
-use plegwatch_engine::PodName;
-
 /// Also takes `:9877`, as Prometheus exporters do, and an IPv6 address without brackets, as a pod's spec gives it.
 pub fn listen_address(text: &str) -> Result<SocketAddr, String> {
     let split = || {
@@ -21,23 +19,20 @@ pub fn listen_address(text: &str) -> Result<SocketAddr, String> {
         .ok_or_else(|| "write an IP address and a port, like 127.0.0.1:9877 or :9877".into())
 }
 
-/// A bare name is in the default namespace, as with kubectl.
-pub fn pod_name(text: &str) -> Result<PodName, String> {
-    match text.split('/').collect::<Vec<_>>()[..] {
-        [name] if !name.is_empty() => Ok(PodName { namespace: "default".into(), name: name.into() }),
-        [namespace, name] if !namespace.is_empty() && !name.is_empty() => {
-            Ok(PodName { namespace: namespace.into(), name: name.into() })
-        }
-        _ => Err("write the pod as NAMESPACE/POD".into()),
+/// Gives the name by which the API server knows the account, and takes that too.
+pub fn service_account(text: &str) -> Result<String, String> {
+    const PREFIX: &str = "system:serviceaccount:";
+    let text = text.trim().to_ascii_lowercase();
+    let is_name = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+    match text.strip_prefix(PREFIX).unwrap_or(&text).split_once(['/', ':']) {
+        Some((namespace, name)) if is_name(namespace) && is_name(name) => Ok(format!("{PREFIX}{namespace}:{name}")),
+        _ => Err("write the service account as NAMESPACE/NAME".into()),
     }
 }
 
-/// A day is 24 hours.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
-    span.ok()
-        .and_then(|span| span.try_into().ok())
-        .ok_or_else(|| "write a number and its unit, like 15m, 1h or 2d".into())
+pub fn namespace(text: &str) -> Result<String, String> {
+    let name = text.trim().to_ascii_lowercase();
+    if name.is_empty() || name.contains('/') { Err("write a namespace's name".into()) } else { Ok(name) }
 }
 
 pub fn stale_after(text: &str) -> Result<Duration, String> {
@@ -58,6 +53,16 @@ mod tests {
         assert_eq!(stale_after("2m30s"), Ok(Duration::from_secs(150)));
         for refused in ["60", "0s", "-5s", "500ms", "25h", "soon"] {
             assert!(stale_after(refused).is_err(), "{refused}");
+        }
+    }
+
+    #[test]
+    fn a_service_account_needs_its_namespace() {
+        for text in ["ops/reader", " Ops/Reader\r", "ops:reader", "system:serviceaccount:ops:reader"] {
+            assert_eq!(service_account(text).as_deref(), Ok("system:serviceaccount:ops:reader"));
+        }
+        for refused in ["reader", "ops/", "/reader", "a/b/c"] {
+            assert!(service_account(refused).is_err(), "{refused}");
         }
     }
 

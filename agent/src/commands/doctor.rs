@@ -49,7 +49,7 @@ struct DetectorCheck {
 pub fn run(options: &DoctorOptions) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let diagnosis = runtime.block_on(Diagnosis::of(&options.node));
-    if options.output.json { print_json(&diagnosis) } else { diagnosis.page().print() }?;
+    if options.output.is_json() { print_json(&diagnosis) } else { diagnosis.page().print() }?;
     let fit = diagnosis.sources.iter().all(|check| check.ok || !ESSENTIAL.contains(&check.source));
     Ok(if fit { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

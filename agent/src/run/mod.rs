@@ -62,7 +62,7 @@ async fn supervise(agent: Arc<Agent>, options: RunOptions, loader: Loader) -> Re
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     info!(stale_after = ?options.stale_after, "plegwatch {} starting", env!("CARGO_PKG_VERSION"));
-    let server = Server::start(&agent, options.listen, options.control.socket.clone())?;
+    let server = Server::start(&agent, &options)?;
     let (stop, stopped) = oneshot::channel();
     let mut watching = tokio::spawn(watch(agent, options, loader, stopped));
     let failure = tokio::select! {

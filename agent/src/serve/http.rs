@@ -1,4 +1,4 @@
-//! `/metrics`, `/healthz` and `/readyz`, and nothing else.
+//! The port: `/metrics`, `/healthz` and `/readyz` for anybody, and `/api/` for the reader.
 
 use std::{collections::VecDeque, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -9,22 +9,31 @@ use axum::{
     response::{IntoResponse as _, Response},
     routing::get,
 };
-use hyper::server::conn::http1;
+use hyper::{Request, body::Incoming, server::conn::http1};
 use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use plegwatch_metrics::Format;
-use tokio::{net::TcpListener, task::JoinHandle, time};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    task::JoinHandle,
+    time,
+};
+use tower::ServiceExt as _;
 use tracing::info;
 
-use super::{RETRY, bind_patiently, gauges};
+use super::{
+    RETRY, bind_patiently, gauges,
+    remote::{self, Lease, Remote},
+};
 use crate::state::Agent;
 
-/// When one more arrives the oldest is dropped, so slow clients cannot keep a scrape out.
+/// Of callers that are not admitted. When one more arrives the oldest is dropped,
+/// so slow clients cannot keep a scrape out.
 const MAX_CONNECTIONS: usize = 64;
-/// Each connection serves one request, and this covers all of it.
+/// Each connection serves one request, and this covers all of it unless it gets a lease.
 const CONNECTION_DEADLINE: Duration = Duration::from_secs(10);
 const MAX_REQUEST_BYTES: usize = 16 * 1024;
 
-pub async fn serve(agent: &Arc<Agent>, address: SocketAddr) {
+pub async fn serve(agent: &Arc<Agent>, address: SocketAddr, remote: Remote) {
     let complaint = |error: &_| {
         format!(
             "cannot serve metrics on {address}: {error}. Free the port or choose another with --listen; trying again until then"
@@ -36,26 +45,42 @@ pub async fn serve(agent: &Arc<Agent>, address: SocketAddr) {
         .route("/metrics", get(metrics))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
-        .with_state(Arc::clone(agent));
-    let mut connections = VecDeque::<JoinHandle<_>>::new();
+        .with_state(Arc::clone(agent))
+        .route("/api/{*request}", get(remote::get).with_state(Arc::new(remote)));
+    let mut connections = VecDeque::<(JoinHandle<()>, Lease)>::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             time::sleep(RETRY).await;
             continue;
         };
-        connections.retain(|connection| !connection.is_finished());
+        connections.retain(|(connection, lease)| !connection.is_finished() && lease.0.get().is_none());
         if connections.len() == MAX_CONNECTIONS
-            && let Some(oldest) = connections.pop_front()
+            && let Some((oldest, _)) = connections.pop_front()
         {
             oldest.abort();
         }
-        let connection = http1::Builder::new()
-            .keep_alive(false)
-            .max_buf_size(MAX_REQUEST_BYTES)
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone()));
-        connections.push_back(tokio::spawn(time::timeout(CONNECTION_DEADLINE, connection)));
+        let lease = Lease::default();
+        connections.push_back((tokio::spawn(converse(stream, routes.clone(), lease.clone())), lease));
         // Lets a request that is already there be answered before a flood can push it out.
         tokio::task::yield_now().await;
+    }
+}
+
+async fn converse(stream: TcpStream, routes: Router, lease: Lease) {
+    let (began, Lease(granted)) = (time::Instant::now(), lease.clone());
+    let routes = routes.map_request(move |mut request: Request<Incoming>| {
+        request.extensions_mut().insert(lease.clone());
+        request
+    });
+    let connection = http1::Builder::new()
+        .keep_alive(false)
+        .max_buf_size(MAX_REQUEST_BYTES)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
+    let mut connection = std::pin::pin!(connection);
+    if time::timeout(CONNECTION_DEADLINE, &mut connection).await.is_err()
+        && let Some(granted) = granted.get()
+    {
+        _ = time::timeout_at(began + *granted, connection).await;
     }
 }
 

@@ -1,17 +1,23 @@
-//! Scrapes and commands. They have a thread of their own and are answered from memory, so they and the engine
-//! cannot hold each other up for longer than a copy takes.
+//! Scrapes and requests. They have a thread of their own, so they and the engine cannot hold each other up for longer
+//! than a copy takes.
 
-mod commands;
+mod answers;
 mod gauges;
 mod http;
+mod rate;
+mod reader;
+mod remote;
+mod replies;
+mod socket;
 
-use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result};
 use tokio::sync::oneshot;
 use tracing::warn;
 
-use crate::{state::Agent, worker};
+use self::{reader::Reader, remote::Remote, replies::Replies};
+use crate::{cli::RunOptions, state::Agent, worker};
 
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -21,14 +27,16 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(agent: &Arc<Agent>, listen: SocketAddr, socket: PathBuf) -> Result<Self> {
+    pub fn start(agent: &Arc<Agent>, options: &RunOptions) -> Result<Self> {
         gauges::declare(&agent.metrics);
-        let agent = Arc::clone(agent);
+        let (agent, listen, socket) = (Arc::clone(agent), options.listen, options.control.socket.clone());
+        let reader = options.reader.clone().map(|user| Reader::new(user, options.node.clone()));
+        let remote = Remote { reader, replies: Replies::new(&agent) };
         let ((stop, stopped), (end, ended)) = (oneshot::channel(), oneshot::channel());
         let serve = move || async move {
             tokio::select! {
-                () = http::serve(&agent, listen) => {}
-                () = commands::serve(&agent, &socket) => {}
+                () = http::serve(&agent, listen, remote) => {}
+                () = socket::serve(&agent, &socket) => {}
                 _ = stopped => {}
             }
             _ = end.send(());

@@ -11,6 +11,8 @@ mod download;
 mod matching;
 mod reply;
 mod request;
+#[cfg(test)]
+mod tests;
 
 pub use crate::{
     answers::*,

@@ -116,7 +116,8 @@ impl Node {
                     "kube-apiserver --etcd-servers={etcd} --cert-dir=certs --secure-port=443 \
                      --token-auth-file=tokens.csv --authorization-mode=RBAC --allow-privileged \
                      --advertise-address={address} --endpoint-reconciler-type=none \
-                     --service-account-key-file=service-account.key --service-account-issuer=testbed \
+                     --service-account-key-file=service-account.key \
+                     --service-account-issuer=https://kubernetes.default.svc.cluster.local \
                      --service-account-signing-key-file=service-account.key --service-cluster-ip-range=10.96.0.0/24 \
                      --kubelet-preferred-address-types=InternalIP --enable-priority-and-fairness=false"
                 ));

@@ -12,6 +12,8 @@ use crate::{
 impl Timelines {
     /// After the engine has taken it in.
     pub fn observe(&mut self, Observation { at, event }: &Observation, engine: &Engine) {
+        self.latest = engine.now();
+        self.keep_within_limit(engine);
         match event {
             Event::Kernel(event) => self.kernel(event, *at, engine),
             Event::Kubelet(event) => self.kubelet(event, *at, engine),

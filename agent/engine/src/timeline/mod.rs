@@ -1,7 +1,8 @@
 //! Every event of a pod on the kernel's clock, with the delay of each hop. It is built while replaying, so a running
-//! agent pays nothing for it. [`Step`] is public JSON.
+//! agent pays for it only when asked. [`Step`] is public JSON.
 
 mod events;
+mod limit;
 mod progress;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,6 +25,9 @@ const SLOW_HOP_SECONDS: f64 = 5.0;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Step {
     pub time: String,
+    /// Counts the times that the kernel's clock has started again.
+    #[serde(skip)]
+    boot: u32,
     pub monotonic_ns: Instant,
     pub layer: Layer,
     pub pod_uid: PodUid,
@@ -59,11 +63,14 @@ pub struct Timelines {
     /// For each source that has been up, whether it is down.
     lost: BTreeMap<Source, bool>,
     /// What has happened to the node's daemons. It is part of the timeline of every pod that was there.
-    daemons: Vec<(Instant, String, Layer, String)>,
+    daemons: Vec<Step>,
     calls: BTreeSet<Instant>,
     slow_execs: BTreeSet<ContainerId>,
     /// The step of a pod's latest refused write, and how many in a row it stands for.
     refusals: BTreeMap<PodUid, (usize, u64)>,
+    boot: u32,
+    latest: Instant,
+    limit: Option<limit::Limit>,
 }
 
 struct Note<'a> {
@@ -76,6 +83,7 @@ struct Note<'a> {
 impl Timelines {
     /// Takes the pods that were there when the recording began, or resumed.
     pub fn start_from(&mut self, engine: &Engine) {
+        self.boot += u32::from(engine.now() < std::mem::replace(&mut self.latest, engine.now()));
         for uid in engine.world.pods.keys() {
             self.learn(uid, engine);
         }
@@ -122,10 +130,7 @@ impl Timelines {
 
     /// Every pod's steps, and the daemons', which have an empty `pod_uid`.
     pub fn of_node(&self) -> Vec<Step> {
-        let daemons = self.daemons.iter().map(|(at, time, layer, event)| {
-            Step::new(time.clone(), &Note { at: *at, layer: *layer, pod: &PodUid::default(), id: None }, event.clone())
-        });
-        self.in_order(self.steps.iter().cloned().chain(daemons).collect())
+        self.in_order([&self.steps[..], &self.daemons].concat())
     }
 
     /// Covers every pod that has had the name.
@@ -138,7 +143,7 @@ impl Timelines {
 
     /// Also names the containers, and works out each hop's delay.
     fn in_order(&self, mut steps: Vec<Step>) -> Vec<Step> {
-        steps.sort_by_key(|step| step.monotonic_ns);
+        steps.sort_by_key(Step::order);
         let learned: BTreeMap<_, _> = steps
             .iter()
             .rev()
@@ -174,14 +179,19 @@ impl Timelines {
     }
 
     fn add(&mut self, note: &Note<'_>, event: impl Into<String>, engine: &Engine) -> &mut Step {
-        self.steps.push_mut(Step::new(engine.world.date(note.at), note, event.into()))
+        self.steps.push_mut(Step::new(self.boot, note, event.into(), engine))
     }
 }
 
 impl Step {
-    fn new(time: String, note: &Note<'_>, event: String) -> Self {
+    fn order(&self) -> (u32, Instant) {
+        (self.boot, self.monotonic_ns)
+    }
+
+    fn new(boot: u32, note: &Note<'_>, event: String, engine: &Engine) -> Self {
         Self {
-            time,
+            time: engine.world.date(note.at),
+            boot,
             monotonic_ns: note.at,
             layer: note.layer,
             pod_uid: note.pod.clone(),

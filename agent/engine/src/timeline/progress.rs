@@ -78,21 +78,18 @@ impl Timelines {
         };
         if (self.lost.contains_key(&source) || !is_down) && self.lost.insert(source, is_down) == Some(!is_down) {
             let what = if is_down { "has stopped, or is out of the agent's reach" } else { "is back" };
-            self.daemons.push((at, engine.world.date(at), layer, format!("{name} {what}")));
+            let note = Note { at, layer, pod: &PodUid::default(), id: None };
+            self.daemons.push(Step::new(self.boot, &note, format!("{name} {what}"), engine));
         }
     }
 
     pub(super) fn daemon_steps(&self, name: &PodName, own: &[Step]) -> Vec<Step> {
         let Some((uid, _)) = self.names.iter().find(|(_, known)| *known == name) else { return Vec::new() };
         let is_new = |step: &&Step| step.event == format!("stage {}", Stage::Unseen);
-        let from = own.first().filter(is_new).map_or(Instant::default(), |step| step.monotonic_ns);
-        let until = own.last().filter(|_| self.stages.get(uid) == Some(&Stage::Ended)).map(|step| step.monotonic_ns);
-        let during = self.daemons.iter().filter(|(at, ..)| (from..=until.unwrap_or(Instant::NEVER)).contains(at));
-        during
-            .map(|(at, time, layer, event)| {
-                Step::new(time.clone(), &Note { at: *at, layer: *layer, pod: uid, id: None }, event.clone())
-            })
-            .collect()
+        let from = own.first().filter(is_new).map(Step::order).unwrap_or_default();
+        let until = own.last().filter(|_| self.stages.get(uid) == Some(&Stage::Ended)).map(Step::order);
+        let is_during = |step: &&Step| from <= step.order() && until.is_none_or(|until| step.order() <= until);
+        self.daemons.iter().filter(is_during).map(|step| Step { pod_uid: uid.clone(), ..step.clone() }).collect()
     }
 }
 
