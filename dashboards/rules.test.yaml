@@ -1,671 +1,2873 @@
 # Written by `cargo xtask generate` from dashboards/src/rules.
-rule_files: [rules.yaml]
 evaluation_interval: 1m
+rule_files:
+- rules.yaml
 tests:
-  - name: 'PlegwatchDuplicateContainer: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchDuplicateContainer, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: duplicate_container}, exp_annotations: {summary: 'Two copies of one container are running', description: 'Node node-1 has an open duplicate_container finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchDuplicateContainer.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchDuplicateContainer"}', value: 1}]}
-  - name: 'PlegwatchDuplicateContainer: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchDuplicateContainer, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchKubeletStuck: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchKubeletStuck, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: kubelet_stuck}, exp_annotations: {summary: 'One of the kubelet''s own loops is behind for the whole node', description: 'Node node-1 has an open kubelet_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchKubeletStuck.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchKubeletStuck"}', value: 1}]}
-  - name: 'PlegwatchKubeletStuck: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchKubeletStuck, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchKubeletStuck: it alerts once, with all the findings that it explains'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 1x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 0x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}', values: 40x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="leak"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}', values: 40x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_resync_loop"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_resync_loop"}', values: 40x30}
-    alert_rule_test:
-      - {alertname: PlegwatchKubeletStuck, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: kubelet_stuck}, exp_annotations: {summary: 'One of the kubelet''s own loops is behind for the whole node', description: 'Node node-1 has an open kubelet_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchKubeletStuck.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchKubeletStuck"}', value: 1}]}
-  - name: 'PlegwatchRelistStalled: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchRelistStalled, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: relist_stalled}, exp_annotations: {summary: 'The PLEG''s relists hang or keep failing', description: 'Node node-1 has an open relist_stalled finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchRelistStalled.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchRelistStalled"}', value: 1}]}
-  - name: 'PlegwatchRelistStalled: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchRelistStalled, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchRelistStalled: it alerts once, with all the findings that it explains'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 1x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 0x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}', values: 40x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_cache"}', values: 40x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="leak"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}', values: 40x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_resync_loop"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_resync_loop"}', values: 40x30}
-    alert_rule_test:
-      - {alertname: PlegwatchRelistStalled, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: relist_stalled}, exp_annotations: {summary: 'The PLEG''s relists hang or keep failing', description: 'Node node-1 has an open relist_stalled finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchRelistStalled.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchRelistStalled"}', value: 1}]}
-  - name: 'PlegwatchRuntimeCallStuck: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchRuntimeCallStuck, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: runtime_call_stuck}, exp_annotations: {summary: 'A call from the kubelet to the runtime is stuck', description: 'Node node-1 has an open runtime_call_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchRuntimeCallStuck.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchRuntimeCallStuck"}', value: 1}]}
-  - name: 'PlegwatchRuntimeCallStuck: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchRuntimeCallStuck, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchRuntimeCallStuck: it alerts once, with all the findings that it explains'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 1x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 0x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}', values: 40x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 40x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
-    alert_rule_test:
-      - {alertname: PlegwatchRuntimeCallStuck, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: runtime_call_stuck}, exp_annotations: {summary: 'A call from the kubelet to the runtime is stuck', description: 'Node node-1 has an open runtime_call_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchRuntimeCallStuck.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchRuntimeCallStuck"}', value: 1}]}
-  - name: 'PlegwatchStaleApi: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStaleApi, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: stale_api}, exp_annotations: {summary: 'A pod''s status does not show what its kubelet knows', description: 'Node node-1 has an open stale_api finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStaleApi.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStaleApi"}', value: 1}]}
-  - name: 'PlegwatchStaleApi: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStaleApi, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchStaleCache: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_cache"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStaleCache, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: stale_cache}, exp_annotations: {summary: 'The kubelet has missed a container''s start or exit', description: 'Node node-1 has an open stale_cache finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStaleCache.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStaleCache"}', value: 1}]}
-  - name: 'PlegwatchStaleCache: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_cache"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStaleCache, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchStaleRuntime: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStaleRuntime, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: stale_runtime}, exp_annotations: {summary: 'The runtime is wrong about whether a container runs', description: 'Node node-1 has an open stale_runtime finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStaleRuntime.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStaleRuntime"}', value: 1}]}
-  - name: 'PlegwatchStaleRuntime: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStaleRuntime, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchStaleRuntime: it alerts once, with all the findings that it explains'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 1x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}', values: 0x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="duplicate_container"}', values: 40x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}', values: 40x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 40x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStaleRuntime, eval_time: 30m, exp_alerts: [{exp_labels: {severity: critical, node: node-1, kind: stale_runtime}, exp_annotations: {summary: 'The runtime is wrong about whether a container runs', description: 'Node node-1 has an open stale_runtime finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStaleRuntime.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStaleRuntime"}', value: 1}]}
-  - name: 'PlegwatchClockStep: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="clock_step"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="clock_step"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchClockStep, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: clock_step}, exp_annotations: {summary: 'The node''s wall clock jumped', description: 'Node node-1 has an open clock_step finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchClockStep.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchClockStep"}', value: 1}]}
-  - name: 'PlegwatchClockStep: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="clock_step"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="clock_step"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchClockStep, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchExitMisreported: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="exit_misreported"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="exit_misreported"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchExitMisreported, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: exit_misreported}, exp_annotations: {summary: 'Kubernetes misreports how a process ended', description: 'Node node-1 has an open exit_misreported finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchExitMisreported.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchExitMisreported"}', value: 1}]}
-  - name: 'PlegwatchExitMisreported: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="exit_misreported"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="exit_misreported"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchExitMisreported, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchLeak: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="leak"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchLeak, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: leak}, exp_annotations: {summary: 'A shim, a process or a cgroup has outlived its pod', description: 'Node node-1 has an open leak finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchLeak.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchLeak"}', value: 1}]}
-  - name: 'PlegwatchLeak: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="leak"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchLeak, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchPodStuck: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchPodStuck, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: pod_stuck}, exp_annotations: {summary: 'A pod''s start or stop makes no progress', description: 'Node node-1 has an open pod_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchPodStuck.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchPodStuck"}', value: 1}]}
-  - name: 'PlegwatchPodStuck: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchPodStuck, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchStalePodResources: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStalePodResources, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: stale_pod_resources}, exp_annotations: {summary: 'An ended pod is listed with exclusive CPUs or memory', description: 'Node node-1 has an open stale_pod_resources finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStalePodResources.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStalePodResources"}', value: 1}]}
-  - name: 'PlegwatchStalePodResources: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStalePodResources, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchStatusConflict: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_conflict"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_conflict"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStatusConflict, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: status_conflict}, exp_annotations: {summary: 'Another client keeps overwriting a pod''s Ready condition', description: 'Node node-1 has an open status_conflict finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStatusConflict.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStatusConflict"}', value: 1}]}
-  - name: 'PlegwatchStatusConflict: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_conflict"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_conflict"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStatusConflict, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchStatusRegression: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_regression"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_regression"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStatusRegression, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: status_regression}, exp_annotations: {summary: 'A pod''s status lost its reason or left a final phase', description: 'Node node-1 has an open status_regression finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStatusRegression.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStatusRegression"}', value: 1}]}
-  - name: 'PlegwatchStatusRegression: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_regression"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_regression"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStatusRegression, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchUnitMismatch: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="unit_mismatch"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="unit_mismatch"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchUnitMismatch, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, kind: unit_mismatch}, exp_annotations: {summary: 'The kubelet and the runtime disagree on a timestamp''s unit', description: 'Node node-1 has an open unit_mismatch finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchUnitMismatch.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchUnitMismatch"}', value: 1}]}
-  - name: 'PlegwatchUnitMismatch: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="unit_mismatch"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="unit_mismatch"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchUnitMismatch, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchStatusResyncLoop: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_resync_loop"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_resync_loop"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStatusResyncLoop, eval_time: 30m, exp_alerts: [{exp_labels: {severity: info, node: node-1, kind: status_resync_loop}, exp_annotations: {summary: 'The kubelet keeps reconciling an unchanged status', description: 'Node node-1 has an open status_resync_loop finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchStatusResyncLoop.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStatusResyncLoop"}', value: 1}]}
-  - name: 'PlegwatchStatusResyncLoop: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_resync_loop"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_resync_loop"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchStatusResyncLoop, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchWorkerBlocked: one of three findings has no other cause'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="worker_blocked"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="worker_blocked"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchWorkerBlocked, eval_time: 30m, exp_alerts: [{exp_labels: {severity: info, node: node-1, kind: worker_blocked}, exp_annotations: {summary: 'Pod workers wait for the Evented PLEG''s tick', description: 'Node node-1 has an open worker_blocked finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.', runbook: 'docs/runbooks/PlegwatchWorkerBlocked.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchWorkerBlocked"}', value: 1}]}
-  - name: 'PlegwatchWorkerBlocked: another finding explains them all'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="worker_blocked"}', values: 3x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="worker_blocked"}', values: 3x30}
-    alert_rule_test:
-      - {alertname: PlegwatchWorkerBlocked, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchPlegFallback: the kubelet stays on relisting'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_pleg_fallback{job="plegwatch", node="node-1"}', values: 1x30}
-    alert_rule_test:
-      - {alertname: PlegwatchPlegFallback, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1}, exp_annotations: {summary: 'The Evented PLEG has fallen back to relisting', description: 'The kubelet of node-1 has given up on CRI events until it is restarted.', runbook: 'docs/runbooks/PlegwatchPlegFallback.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchPlegFallback"}', value: 1}]}
-  - name: 'PlegwatchPlegFallback: the kubelet was restarted'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_pleg_fallback{job="plegwatch", node="node-1"}', values: 1x20 0x10}
-    alert_rule_test:
-      - {alertname: PlegwatchPlegFallback, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchHighLag: half of the events are slow'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="1.0"}', values: 0+5x30}
-      - {series: 'plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="10.0"}', values: 0+5x30}
-      - {series: 'plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="30.0"}', values: 0+10x30}
-      - {series: 'plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="+Inf"}', values: 0+10x30}
-    alert_rule_test:
-      - {alertname: PlegwatchHighLag, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1}, exp_annotations: {summary: 'The kubelet learns of starts and exits slowly', description: 'The p99 PLEG lag of node-1 has been over 10 s for 15 minutes.', runbook: 'docs/runbooks/PlegwatchHighLag.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchHighLag"}', value: 1}]}
-  - name: 'PlegwatchHighLag: every event is quick'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="1.0"}', values: 0+10x30}
-      - {series: 'plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="10.0"}', values: 0+10x30}
-      - {series: 'plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="30.0"}', values: 0+10x30}
-      - {series: 'plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="+Inf"}', values: 0+10x30}
-    alert_rule_test:
-      - {alertname: PlegwatchHighLag, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchHighLag: the node pages already'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="1.0"}', values: 0+5x30}
-      - {series: 'plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="10.0"}', values: 0+5x30}
-      - {series: 'plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="30.0"}', values: 0+10x30}
-      - {series: 'plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="+Inf"}', values: 0+10x30}
-      - {series: 'plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}', values: 1x30}
-      - {series: 'plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_cache"}', values: 0x30}
-    alert_rule_test:
-      - {alertname: PlegwatchHighLag, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchStaleCache"}', value: 1}]}
-  - name: 'PlegwatchAgentDown: scrapes keep failing'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 0x30}
-    alert_rule_test:
-      - {alertname: PlegwatchAgentDown, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1}, exp_annotations: {summary: 'An agent cannot be scraped', description: 'The agent of node-1 has not answered for 10 minutes, so the node is unwatched.', runbook: 'docs/runbooks/PlegwatchAgentDown.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchAgentDown"}', value: 1}]}
-  - name: 'PlegwatchAgentDown: the agent is being replaced'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x27 0x2}
-    alert_rule_test:
-      - {alertname: PlegwatchAgentDown, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchAgentsAbsent: the last target is gone'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1 stale}
-    alert_rule_test:
-      - {alertname: PlegwatchAgentsAbsent, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, job: plegwatch}, exp_annotations: {summary: 'Prometheus knows of no agent', description: 'No target has had the job label plegwatch for 15 minutes.', runbook: 'docs/runbooks/PlegwatchAgentsAbsent.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchAgentsAbsent"}', value: 1}]}
-  - name: 'PlegwatchAgentsAbsent: there is a target'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-    alert_rule_test:
-      - {alertname: PlegwatchAgentsAbsent, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchEngineStalled: its clock stands still'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_engine_age_seconds{job="plegwatch", node="node-1"}', values: 0+60x30}
-    alert_rule_test:
-      - {alertname: PlegwatchEngineStalled, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1}, exp_annotations: {summary: 'An agent answers, but its engine has stopped running', description: 'The engine of the agent of node-1 has been behind for 2 minutes, so no finding opens or closes there.', runbook: 'docs/runbooks/PlegwatchEngineStalled.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchEngineStalled"}', value: 1}]}
-  - name: 'PlegwatchEngineStalled: it is idle between turns'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_engine_age_seconds{job="plegwatch", node="node-1"}', values: 2x30}
-    alert_rule_test:
-      - {alertname: PlegwatchEngineStalled, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchEngineStalled: it was held up for a moment'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_engine_age_seconds{job="plegwatch", node="node-1"}', values: 0x28 20x1}
-    alert_rule_test:
-      - {alertname: PlegwatchEngineStalled, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchSourceDown: the kernel source never came up'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_source_up{job="plegwatch", node="node-1", source="kernel"}', values: 0x30}
-    alert_rule_test:
-      - {alertname: PlegwatchSourceDown, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, source: kernel}, exp_annotations: {summary: 'An agent has lost a source', description: 'The kernel source of node-1 has been down for 10 minutes.', runbook: 'docs/runbooks/PlegwatchSourceDown.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchSourceDown"}', value: 1}]}
-  - name: 'PlegwatchSourceDown: the api source was lost'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_source_up{job="plegwatch", node="node-1", source="api"}', values: 1x10 0x20}
-    alert_rule_test:
-      - {alertname: PlegwatchSourceDown, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1, source: api}, exp_annotations: {summary: 'An agent has lost a source', description: 'The api source of node-1 has been down for 10 minutes.', runbook: 'docs/runbooks/PlegwatchSourceDown.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchSourceDown"}', value: 1}]}
-  - name: 'PlegwatchSourceDown: the optional sources are off'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_source_up{job="plegwatch", node="node-1", source="api"}', values: 0x30}
-      - {series: 'plegwatch_source_up{job="plegwatch", node="node-1", source="podresources"}', values: 0x30}
-    alert_rule_test:
-      - {alertname: PlegwatchSourceDown, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchSourceDown: the kubelet is restarting'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_source_up{job="plegwatch", node="node-1", source="kubelet"}', values: 1x27 0x2}
-    alert_rule_test:
-      - {alertname: PlegwatchSourceDown, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchDetectorBlind: a probe is off'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="stale_cache"}', values: 0x30}
-      - {series: 'plegwatch_source_up{job="plegwatch", node="node-1", source="kubelet"}', values: 1x30}
-    alert_rule_test:
-      - {alertname: PlegwatchDetectorBlind, eval_time: 30m, exp_alerts: [{exp_labels: {severity: info, node: node-1}, exp_annotations: {summary: 'A detector is blind although its sources are up', description: 'Some kinds of finding may go unreported on node-1: run `plegwatch doctor` there.', runbook: 'docs/runbooks/PlegwatchDetectorBlind.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchDetectorBlind"}', value: 1}]}
-  - name: 'PlegwatchDetectorBlind: a probe is off and the api source is on'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="stale_api"}', values: 0x30}
-      - {series: 'plegwatch_source_up{job="plegwatch", node="node-1", source="api"}', values: 1x30}
-    alert_rule_test:
-      - {alertname: PlegwatchDetectorBlind, eval_time: 30m, exp_alerts: [{exp_labels: {severity: info, node: node-1}, exp_annotations: {summary: 'A detector is blind although its sources are up', description: 'Some kinds of finding may go unreported on node-1: run `plegwatch doctor` there.', runbook: 'docs/runbooks/PlegwatchDetectorBlind.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchDetectorBlind"}', value: 1}]}
-  - name: 'PlegwatchDetectorBlind: the api source is off'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="stale_api"}', values: 0x30}
-      - {series: 'plegwatch_source_up{job="plegwatch", node="node-1", source="api"}', values: 0x30}
-    alert_rule_test:
-      - {alertname: PlegwatchDetectorBlind, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchDetectorBlind: the podresources source is off'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="stale_pod_resources"}', values: 0x30}
-      - {series: 'plegwatch_source_up{job="plegwatch", node="node-1", source="api"}', values: 1x30}
-    alert_rule_test:
-      - {alertname: PlegwatchDetectorBlind, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchDetectorBlind: a stalled engine explains it'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="stale_cache"}', values: 0x30}
-      - {series: 'plegwatch_engine_age_seconds{job="plegwatch", node="node-1"}', values: 60x30}
-    alert_rule_test:
-      - {alertname: PlegwatchDetectorBlind, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchEngineStalled"}', value: 1}]}
-  - name: 'PlegwatchDetectorBlind: a source explains it'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="stale_cache"}', values: 0x30}
-      - {series: 'plegwatch_source_up{job="plegwatch", node="node-1", source="kubelet"}', values: 0x30}
-    alert_rule_test:
-      - {alertname: PlegwatchDetectorBlind, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchSourceDown"}', value: 1}]}
-  - name: 'PlegwatchLosingEvents: a ring keeps overflowing'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_lost_events_total{job="plegwatch", node="node-1", stage="kernel_ring"}', values: 0+5x30}
-    alert_rule_test:
-      - {alertname: PlegwatchLosingEvents, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1}, exp_annotations: {summary: 'An agent keeps losing events', description: 'The agent of node-1 has lost events for 15 minutes, and withholds some verdicts.', runbook: 'docs/runbooks/PlegwatchLosingEvents.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchLosingEvents"}', value: 1}]}
-  - name: 'PlegwatchLosingEvents: there was one burst'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_lost_events_total{job="plegwatch", node="node-1", stage="kernel_ring"}', values: 0x27 900x2}
-    alert_rule_test:
-      - {alertname: PlegwatchLosingEvents, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchLosingEvents: reads of /proc keep failing'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_lost_events_total{job="plegwatch", node="node-1", stage="kernel_read"}', values: 0+5x30}
-    alert_rule_test:
-      - {alertname: PlegwatchLosingEvents, eval_time: 30m, exp_alerts: [{exp_labels: {severity: warning, node: node-1}, exp_annotations: {summary: 'An agent keeps losing events', description: 'The agent of node-1 has lost events for 15 minutes, and withholds some verdicts.', runbook: 'docs/runbooks/PlegwatchLosingEvents.md'}}]}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: '{alertname="PlegwatchLosingEvents"}', value: 1}]}
-  - name: 'PlegwatchLosingEvents: only log lines are lost'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_lost_events_total{job="plegwatch", node="node-1", stage="log"}', values: 0+5x30}
-    alert_rule_test:
-      - {alertname: PlegwatchLosingEvents, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
-  - name: 'PlegwatchLosingEvents: only history is lost'
-    interval: 1m
-    input_series:
-      - {series: 'up{job="plegwatch", node="node-1"}', values: 1x30}
-      - {series: 'plegwatch_lost_events_total{job="plegwatch", node="node-1", stage="history"}', values: 0+5x30}
-    alert_rule_test:
-      - {alertname: PlegwatchLosingEvents, eval_time: 30m, exp_alerts: []}
-    promql_expr_test:
-      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+- alert_rule_test:
+  - alertname: PlegwatchDuplicateContainer
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open duplicate_container finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchDuplicateContainer.md
+        summary: Two copies of one container are running
+      exp_labels:
+        kind: duplicate_container
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="duplicate_container"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="duplicate_container"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="duplicate_container", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="duplicate_container", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchDuplicateContainer: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchDuplicateContainer\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchDuplicateContainer
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open duplicate_container finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchDuplicateContainer.md
+        summary: Two copies of one container are running
+      exp_labels:
+        kind: duplicate_container
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="duplicate_container"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="duplicate_container"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchDuplicateContainer: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchDuplicateContainer\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchDuplicateContainer
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="duplicate_container"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="duplicate_container"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchDuplicateContainer: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchKubeletStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open kubelet_stuck finding. Cause: unknown. Pods: shop/web. It holds up: shop/db. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchKubeletStuck.md
+        summary: One of the kubelet's own loops is behind for the whole node
+      exp_labels:
+        kind: kubelet_stuck
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="kubelet_stuck", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="kubelet_stuck", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchKubeletStuck: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchKubeletStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchKubeletStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open kubelet_stuck finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchKubeletStuck.md
+        summary: One of the kubelet's own loops is behind for the whole node
+      exp_labels:
+        kind: kubelet_stuck
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchKubeletStuck: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchKubeletStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchKubeletStuck
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchKubeletStuck: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchKubeletStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open kubelet_stuck finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchKubeletStuck.md
+        summary: One of the kubelet's own loops is behind for the whole node
+      exp_labels:
+        kind: kubelet_stuck
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: "0x30"
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="leak"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_resync_loop"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_resync_loop"}
+    values: 40x30
+  interval: 1m
+  name: "PlegwatchKubeletStuck: it alerts once, with all the findings that it explains"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchKubeletStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRelistStalled
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open relist_stalled finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchRelistStalled.md
+        summary: The PLEG's relists hang or keep failing
+      exp_labels:
+        kind: relist_stalled
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="relist_stalled", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="relist_stalled", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchRelistStalled: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchRelistStalled\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRelistStalled
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open relist_stalled finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchRelistStalled.md
+        summary: The PLEG's relists hang or keep failing
+      exp_labels:
+        kind: relist_stalled
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchRelistStalled: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchRelistStalled\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRelistStalled
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchRelistStalled: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRelistStalled
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open relist_stalled finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchRelistStalled.md
+        summary: The PLEG's relists hang or keep failing
+      exp_labels:
+        kind: relist_stalled
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}
+    values: "0x30"
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="leak"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_resync_loop"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_resync_loop"}
+    values: 40x30
+  interval: 1m
+  name: "PlegwatchRelistStalled: it alerts once, with all the findings that it explains"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchRelistStalled\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRuntimeCallStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open runtime_call_stuck finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchRuntimeCallStuck.md
+        summary: A call from the kubelet to the runtime is stuck
+      exp_labels:
+        kind: runtime_call_stuck
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="runtime_call_stuck", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="runtime_call_stuck", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchRuntimeCallStuck: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchRuntimeCallStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRuntimeCallStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open runtime_call_stuck finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchRuntimeCallStuck.md
+        summary: A call from the kubelet to the runtime is stuck
+      exp_labels:
+        kind: runtime_call_stuck
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchRuntimeCallStuck: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchRuntimeCallStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRuntimeCallStuck
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchRuntimeCallStuck: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRuntimeCallStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open runtime_call_stuck finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchRuntimeCallStuck.md
+        summary: A call from the kubelet to the runtime is stuck
+      exp_labels:
+        kind: runtime_call_stuck
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: "0x30"
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 40x30
+  interval: 1m
+  name: "PlegwatchRuntimeCallStuck: it alerts once, with all the findings that it explains"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchRuntimeCallStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRuntimeCallStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open runtime_call_stuck finding. Cause: daemon_stopped. It holds up: shop/web. Run `kubectl plegwatch explain node/node-1`."
+        runbook: docs/runbooks/PlegwatchRuntimeCallStuck.md
+        summary: A call from the kubelet to the runtime is stuck
+      exp_labels:
+        kind: runtime_call_stuck
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 2x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="runtime_call_stuck", cause="daemon_stopped"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="runtime_call_stuck", namespace="shop", pod="web", cause="kernel_wait", explained_by="runtime_call_stuck"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="stale_runtime", namespace="shop", pod="web", cause="kernel_wait", explained_by="runtime_call_stuck"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="relist_stalled", cause="kernel_wait", explained_by="runtime_call_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchRuntimeCallStuck: the whole runtime is stopped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchRuntimeCallStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRuntimeCallStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open runtime_call_stuck finding. Cause: dead_mount, shim_stopped. Pods: a/b, a/c, a/d, a/e, a/f and more. Run `kubectl plegwatch explain node/node-1`."
+        runbook: docs/runbooks/PlegwatchRuntimeCallStuck.md
+        summary: A call from the kubelet to the runtime is stuck
+      exp_labels:
+        kind: runtime_call_stuck
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 7x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: "0x30"
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="runtime_call_stuck", namespace="z", pod="a", cause="shim_stopped"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="runtime_call_stuck", namespace="a", pod="f", cause="shim_stopped"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="runtime_call_stuck", namespace="a", pod="e", cause="shim_stopped"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="runtime_call_stuck", namespace="a", pod="d", cause="shim_stopped"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="runtime_call_stuck", namespace="a", pod="c", cause="shim_stopped"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="runtime_call_stuck", namespace="a", pod="b", cause="shim_stopped"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="runtime_call_stuck", namespace="a", pod="b", cause="dead_mount"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchRuntimeCallStuck: six pods have two causes"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchRuntimeCallStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRuntimeCallStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open runtime_call_stuck finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchRuntimeCallStuck.md
+        summary: A call from the kubelet to the runtime is stuck
+      exp_labels:
+        kind: runtime_call_stuck
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: "0x30"
+  - series: plegwatch_finding_info{node="node-2", kind="runtime_call_stuck", namespace="x", pod="y", cause="z"}
+    values: 1x30
+  - series: plegwatch_finding_info{cluster="other", node="node-1", kind="runtime_call_stuck", namespace="x", pod="y", cause="z"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchRuntimeCallStuck: other nodes and clusters have findings too"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchRuntimeCallStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRuntimeCallStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open runtime_call_stuck finding. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchRuntimeCallStuck.md
+        summary: A call from the kubelet to the runtime is stuck
+      exp_labels:
+        kind: runtime_call_stuck
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: "0x30"
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="runtime_call_stuck", namespace="shop", pod="web"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchRuntimeCallStuck: an agent of 0.1.0 gives no cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchRuntimeCallStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRuntimeCallStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n _n __reboot____here_____1___
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open runtime_call_stuck finding. Cause: unknown. Pods: _n/__reboot____here_____1___. Run `kubectl plegwatch explain -n _n __reboot____here_____1___`."
+        runbook: docs/runbooks/PlegwatchRuntimeCallStuck.md
+        summary: A call from the kubelet to the runtime is stuck
+      exp_labels:
+        kind: runtime_call_stuck
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: "0x30"
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="runtime_call_stuck", namespace="-n", pod="$(reboot) <!here>\n{{ 1 }}", cause="unknown"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchRuntimeCallStuck: a name stays text"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchRuntimeCallStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStaleApi
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open stale_api finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchStaleApi.md
+        summary: A pod's status does not show what its kubelet knows
+      exp_labels:
+        kind: stale_api
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="stale_api", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="stale_api", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchStaleApi: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStaleApi\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStaleApi
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open stale_api finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchStaleApi.md
+        summary: A pod's status does not show what its kubelet knows
+      exp_labels:
+        kind: stale_api
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchStaleApi: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStaleApi\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStaleApi
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchStaleApi: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStaleCache
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open stale_cache finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchStaleCache.md
+        summary: The kubelet has missed a container's start or exit
+      exp_labels:
+        kind: stale_cache
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="stale_cache", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="stale_cache", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchStaleCache: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStaleCache\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStaleCache
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open stale_cache finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchStaleCache.md
+        summary: The kubelet has missed a container's start or exit
+      exp_labels:
+        kind: stale_cache
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchStaleCache: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStaleCache\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStaleCache
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchStaleCache: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStaleRuntime
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open stale_runtime finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchStaleRuntime.md
+        summary: The runtime is wrong about whether a container runs
+      exp_labels:
+        kind: stale_runtime
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="stale_runtime", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="stale_runtime", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchStaleRuntime: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStaleRuntime\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStaleRuntime
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open stale_runtime finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchStaleRuntime.md
+        summary: The runtime is wrong about whether a container runs
+      exp_labels:
+        kind: stale_runtime
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchStaleRuntime: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStaleRuntime\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStaleRuntime
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchStaleRuntime: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStaleRuntime
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open stale_runtime finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchStaleRuntime.md
+        summary: The runtime is wrong about whether a container runs
+      exp_labels:
+        kind: stale_runtime
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}
+    values: "0x30"
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="duplicate_container"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="duplicate_container"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 40x30
+  interval: 1m
+  name: "PlegwatchStaleRuntime: it alerts once, with all the findings that it explains"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStaleRuntime\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchClockStep
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open clock_step finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchClockStep.md
+        summary: The node's wall clock jumped
+      exp_labels:
+        kind: clock_step
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="clock_step"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="clock_step"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="clock_step", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="clock_step", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchClockStep: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchClockStep\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchClockStep
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open clock_step finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchClockStep.md
+        summary: The node's wall clock jumped
+      exp_labels:
+        kind: clock_step
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="clock_step"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="clock_step"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchClockStep: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchClockStep\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchClockStep
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="clock_step"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="clock_step"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchClockStep: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchExitMisreported
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open exit_misreported finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchExitMisreported.md
+        summary: Kubernetes misreports how a process ended
+      exp_labels:
+        kind: exit_misreported
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="exit_misreported", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="exit_misreported", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchExitMisreported: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchExitMisreported\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchExitMisreported
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open exit_misreported finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchExitMisreported.md
+        summary: Kubernetes misreports how a process ended
+      exp_labels:
+        kind: exit_misreported
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchExitMisreported: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchExitMisreported\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchExitMisreported
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchExitMisreported: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchExitMisreported
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "A pod on node node-1 has a fault of its own making. Cause: child_oom_killed. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchExitMisreported.md
+        summary: Kubernetes misreports how a process ended
+      exp_labels:
+        kind: exit_misreported
+        namespace: shop
+        node: node-1
+        owner: workload
+        severity: warning
+    - exp_annotations:
+        command: kubectl plegwatch explain -n mail out
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "A pod on node node-1 has a fault of its own making. Cause: child_oom_killed. Pods: mail/out. Run `kubectl plegwatch explain -n mail out`."
+        runbook: docs/runbooks/PlegwatchExitMisreported.md
+        summary: Kubernetes misreports how a process ended
+      exp_labels:
+        kind: exit_misreported
+        namespace: mail
+        node: node-1
+        owner: workload
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: "0x30"
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="exit_misreported", namespace="shop", pod="web", cause="child_oom_killed"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="exit_misreported", namespace="mail", pod="out", cause="child_oom_killed"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchExitMisreported: each namespace hears of its own pods, and the node's owner of none"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchExitMisreported\"}"
+      value: 2
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchExitMisreported
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "A pod on node node-1 has a fault of its own making. Cause: child_oom_killed. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchExitMisreported.md
+        summary: Kubernetes misreports how a process ended
+      exp_labels:
+        kind: exit_misreported
+        namespace: shop
+        node: node-1
+        owner: workload
+        severity: warning
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop db
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open exit_misreported finding. Cause: unknown. Pods: shop/db. Run `kubectl plegwatch explain -n shop db`."
+        runbook: docs/runbooks/PlegwatchExitMisreported.md
+        summary: Kubernetes misreports how a process ended
+      exp_labels:
+        kind: exit_misreported
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: 2x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: "0x30"
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="exit_misreported", namespace="shop", pod="web", cause="child_oom_killed"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="exit_misreported", namespace="shop", pod="db", cause="unknown"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchExitMisreported: the node has a fault of the same kind"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchExitMisreported\"}"
+      value: 2
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchExitMisreported
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "A pod on node node-1 has a fault of its own making. Cause: child_oom_killed. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchExitMisreported.md
+        summary: Kubernetes misreports how a process ended
+      exp_labels:
+        kind: exit_misreported
+        namespace: shop
+        node: node-1
+        owner: workload
+        severity: warning
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open exit_misreported finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchExitMisreported.md
+        summary: Kubernetes misreports how a process ended
+      exp_labels:
+        kind: exit_misreported
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: "0x30"
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="exit_misreported", namespace="shop", pod="web", cause="child_oom_killed"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="1", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="2", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="3", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="4", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="5", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="6", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="7", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="8", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="9", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="10", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="11", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="12", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="13", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="14", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="15", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="16", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="17", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="18", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="19", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="20", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="21", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="22", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="23", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="24", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="25", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="26", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="27", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="28", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="29", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="30", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="31", cause="leaked_shim"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchExitMisreported: the list is full, and may hide a fault of the node"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchExitMisreported\"}"
+      value: 2
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchExitMisreported
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="exit_misreported", namespace="shop", pod="web", cause="child_oom_killed", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchExitMisreported: a fault of the node explains it"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchLeak
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open leak finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchLeak.md
+        summary: A shim, a process or a cgroup has outlived its pod
+      exp_labels:
+        kind: leak
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="leak"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchLeak: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchLeak\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchLeak
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open leak finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchLeak.md
+        summary: A shim, a process or a cgroup has outlived its pod
+      exp_labels:
+        kind: leak
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="leak"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchLeak: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchLeak\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchLeak
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="leak"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchLeak: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchPodStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open pod_stuck finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchPodStuck.md
+        summary: A pod's start or stop makes no progress
+      exp_labels:
+        kind: pod_stuck
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="pod_stuck", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="pod_stuck", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchPodStuck: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchPodStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchPodStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open pod_stuck finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchPodStuck.md
+        summary: A pod's start or stop makes no progress
+      exp_labels:
+        kind: pod_stuck
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchPodStuck: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchPodStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchPodStuck
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchPodStuck: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchPodStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "A pod on node node-1 has a fault of its own making. Cause: post_start_hook. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchPodStuck.md
+        summary: A pod's start or stop makes no progress
+      exp_labels:
+        kind: pod_stuck
+        namespace: shop
+        node: node-1
+        owner: workload
+        severity: warning
+    - exp_annotations:
+        command: kubectl plegwatch explain -n mail out
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "A pod on node node-1 has a fault of its own making. Cause: post_start_hook. Pods: mail/out. Run `kubectl plegwatch explain -n mail out`."
+        runbook: docs/runbooks/PlegwatchPodStuck.md
+        summary: A pod's start or stop makes no progress
+      exp_labels:
+        kind: pod_stuck
+        namespace: mail
+        node: node-1
+        owner: workload
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: "0x30"
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="pod_stuck", namespace="shop", pod="web", cause="post_start_hook"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="pod_stuck", namespace="mail", pod="out", cause="post_start_hook"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchPodStuck: each namespace hears of its own pods, and the node's owner of none"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchPodStuck\"}"
+      value: 2
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchPodStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "A pod on node node-1 has a fault of its own making. Cause: post_start_hook. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchPodStuck.md
+        summary: A pod's start or stop makes no progress
+      exp_labels:
+        kind: pod_stuck
+        namespace: shop
+        node: node-1
+        owner: workload
+        severity: warning
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop db
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open pod_stuck finding. Cause: unknown. Pods: shop/db. Run `kubectl plegwatch explain -n shop db`."
+        runbook: docs/runbooks/PlegwatchPodStuck.md
+        summary: A pod's start or stop makes no progress
+      exp_labels:
+        kind: pod_stuck
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 2x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: "0x30"
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="pod_stuck", namespace="shop", pod="web", cause="post_start_hook"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="pod_stuck", namespace="shop", pod="db", cause="unknown"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchPodStuck: the node has a fault of the same kind"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchPodStuck\"}"
+      value: 2
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchPodStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "A pod on node node-1 has a fault of its own making. Cause: post_start_hook. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchPodStuck.md
+        summary: A pod's start or stop makes no progress
+      exp_labels:
+        kind: pod_stuck
+        namespace: shop
+        node: node-1
+        owner: workload
+        severity: warning
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open pod_stuck finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchPodStuck.md
+        summary: A pod's start or stop makes no progress
+      exp_labels:
+        kind: pod_stuck
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: "0x30"
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="pod_stuck", namespace="shop", pod="web", cause="post_start_hook"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="1", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="2", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="3", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="4", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="5", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="6", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="7", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="8", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="9", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="10", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="11", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="12", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="13", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="14", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="15", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="16", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="17", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="18", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="19", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="20", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="21", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="22", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="23", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="24", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="25", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="26", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="27", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="28", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="29", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="30", cause="leaked_shim"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="leak", namespace="old", pod="31", cause="leaked_shim"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchPodStuck: the list is full, and may hide a fault of the node"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchPodStuck\"}"
+      value: 2
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchPodStuck
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="pod_stuck", namespace="shop", pod="web", cause="post_start_hook", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchPodStuck: a fault of the node explains it"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStalePodResources
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open stale_pod_resources finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchStalePodResources.md
+        summary: An ended pod is listed with exclusive CPUs or memory
+      exp_labels:
+        kind: stale_pod_resources
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_pod_resources"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_pod_resources"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="stale_pod_resources", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="stale_pod_resources", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchStalePodResources: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStalePodResources\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStalePodResources
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open stale_pod_resources finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchStalePodResources.md
+        summary: An ended pod is listed with exclusive CPUs or memory
+      exp_labels:
+        kind: stale_pod_resources
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_pod_resources"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_pod_resources"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchStalePodResources: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStalePodResources\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStalePodResources
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_pod_resources"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_pod_resources"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchStalePodResources: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStatusConflict
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open status_conflict finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchStatusConflict.md
+        summary: Another client keeps overwriting a pod's Ready condition
+      exp_labels:
+        kind: status_conflict
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_conflict"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_conflict"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="status_conflict", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="status_conflict", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchStatusConflict: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStatusConflict\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStatusConflict
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open status_conflict finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchStatusConflict.md
+        summary: Another client keeps overwriting a pod's Ready condition
+      exp_labels:
+        kind: status_conflict
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_conflict"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_conflict"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchStatusConflict: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStatusConflict\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStatusConflict
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_conflict"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_conflict"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchStatusConflict: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStatusRegression
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open status_regression finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchStatusRegression.md
+        summary: A pod's status lost its reason or left a final phase
+      exp_labels:
+        kind: status_regression
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_regression"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_regression"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="status_regression", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="status_regression", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchStatusRegression: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStatusRegression\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStatusRegression
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open status_regression finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchStatusRegression.md
+        summary: A pod's status lost its reason or left a final phase
+      exp_labels:
+        kind: status_regression
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_regression"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_regression"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchStatusRegression: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStatusRegression\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStatusRegression
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_regression"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_regression"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchStatusRegression: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchUnitMismatch
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open unit_mismatch finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchUnitMismatch.md
+        summary: The kubelet and the runtime disagree on a timestamp's unit
+      exp_labels:
+        kind: unit_mismatch
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="unit_mismatch"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="unit_mismatch"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="unit_mismatch", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="unit_mismatch", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchUnitMismatch: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchUnitMismatch\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchUnitMismatch
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open unit_mismatch finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchUnitMismatch.md
+        summary: The kubelet and the runtime disagree on a timestamp's unit
+      exp_labels:
+        kind: unit_mismatch
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="unit_mismatch"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="unit_mismatch"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchUnitMismatch: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchUnitMismatch\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchUnitMismatch
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="unit_mismatch"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="unit_mismatch"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchUnitMismatch: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStatusResyncLoop
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open status_resync_loop finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchStatusResyncLoop.md
+        summary: The kubelet keeps reconciling an unchanged status
+      exp_labels:
+        kind: status_resync_loop
+        node: node-1
+        severity: info
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_resync_loop"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_resync_loop"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="status_resync_loop", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="status_resync_loop", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchStatusResyncLoop: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStatusResyncLoop\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStatusResyncLoop
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open status_resync_loop finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchStatusResyncLoop.md
+        summary: The kubelet keeps reconciling an unchanged status
+      exp_labels:
+        kind: status_resync_loop
+        node: node-1
+        severity: info
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_resync_loop"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_resync_loop"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchStatusResyncLoop: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStatusResyncLoop\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchStatusResyncLoop
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_resync_loop"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_resync_loop"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchStatusResyncLoop: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchWorkerBlocked
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open worker_blocked finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchWorkerBlocked.md
+        summary: Pod workers wait for the Evented PLEG's tick
+      exp_labels:
+        kind: worker_blocked
+        node: node-1
+        severity: info
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="worker_blocked"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="worker_blocked"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="worker_blocked", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="worker_blocked", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchWorkerBlocked: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchWorkerBlocked\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchWorkerBlocked
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open worker_blocked finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchWorkerBlocked.md
+        summary: Pod workers wait for the Evented PLEG's tick
+      exp_labels:
+        kind: worker_blocked
+        node: node-1
+        severity: info
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="worker_blocked"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="worker_blocked"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchWorkerBlocked: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchWorkerBlocked\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchWorkerBlocked
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="worker_blocked"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="worker_blocked"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchWorkerBlocked: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchPlegFallback
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: The kubelet of node-1 has given up on CRI events until it is restarted. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchPlegFallback.md
+        summary: The Evented PLEG has fallen back to relisting
+      exp_labels:
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_pleg_fallback{job="plegwatch", node="node-1"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchPlegFallback: the kubelet stays on relisting"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchPlegFallback\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchPlegFallback
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_pleg_fallback{job="plegwatch", node="node-1"}
+    values: 1x20 0x10
+  interval: 1m
+  name: "PlegwatchPlegFallback: the kubelet was restarted"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchHighLag
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: The p99 PLEG lag of node-1 has been over 10 s for 15 minutes. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchHighLag.md
+        summary: The kubelet learns of starts and exits slowly
+      exp_labels:
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="1.0"}
+    values: 0+5x30
+  - series: plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="10.0"}
+    values: 0+5x30
+  - series: plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="30.0"}
+    values: 0+10x30
+  - series: plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="+Inf"}
+    values: 0+10x30
+  interval: 1m
+  name: "PlegwatchHighLag: half of the events are slow"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchHighLag\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchHighLag
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="1.0"}
+    values: 0+10x30
+  - series: plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="10.0"}
+    values: 0+10x30
+  - series: plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="30.0"}
+    values: 0+10x30
+  - series: plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="+Inf"}
+    values: 0+10x30
+  interval: 1m
+  name: "PlegwatchHighLag: every event is quick"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchHighLag
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="1.0"}
+    values: 0+5x30
+  - series: plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="10.0"}
+    values: 0+5x30
+  - series: plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="30.0"}
+    values: 0+10x30
+  - series: plegwatch_lag_seconds_bucket{job="plegwatch", node="node-1", layer="cache", le="+Inf"}
+    values: 0+10x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchHighLag: the node pages already"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchStaleCache\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchAgentDown
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch status node/node-1
+        dashboard: /d/plegwatch-agent-health?from=now-1h&var-node=node-1
+        description: The agent of node-1 has not answered for 10 minutes, so the node is unwatched. Run `kubectl plegwatch status node/node-1`.
+        runbook: docs/runbooks/PlegwatchAgentDown.md
+        summary: An agent cannot be scraped
+      exp_labels:
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchAgentDown: scrapes keep failing"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchAgentDown\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchAgentDown
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x27 0x2
+  interval: 1m
+  name: "PlegwatchAgentDown: the agent is being replaced"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchAgentsAbsent
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch status
+        dashboard: /d/plegwatch-fleet?from=now-1h
+        description: No target has had the job label plegwatch for 15 minutes. Run `kubectl plegwatch status`.
+        runbook: docs/runbooks/PlegwatchAgentsAbsent.md
+        summary: Prometheus knows of no agent
+      exp_labels:
+        job: plegwatch
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1 stale
+  interval: 1m
+  name: "PlegwatchAgentsAbsent: the last target is gone"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchAgentsAbsent\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchAgentsAbsent
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchAgentsAbsent: there is a target"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchEngineStalled
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-agent-health?from=now-1h&var-node=node-1
+        description: The engine of the agent of node-1 has been behind for 2 minutes, so no finding opens or closes there. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchEngineStalled.md
+        summary: An agent answers, but its engine has stopped running
+      exp_labels:
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_engine_age_seconds{job="plegwatch", node="node-1"}
+    values: 0+60x30
+  interval: 1m
+  name: "PlegwatchEngineStalled: its clock stands still"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchEngineStalled\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchEngineStalled
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_engine_age_seconds{job="plegwatch", node="node-1"}
+    values: 2x30
+  interval: 1m
+  name: "PlegwatchEngineStalled: it is idle between turns"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchEngineStalled
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_engine_age_seconds{job="plegwatch", node="node-1"}
+    values: 0x28 20x1
+  interval: 1m
+  name: "PlegwatchEngineStalled: it was held up for a moment"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchSourceDown
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch status node/node-1
+        dashboard: /d/plegwatch-agent-health?from=now-1h&var-node=node-1
+        description: The api source of node-1 has been down for 10 minutes. Run `kubectl plegwatch status node/node-1`.
+        runbook: docs/runbooks/PlegwatchSourceDown.md
+        summary: An agent has lost a source
+      exp_labels:
+        node: node-1
+        severity: warning
+        source: api
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="api"}
+    values: "0x30"
+  - series: plegwatch_node_info{job="plegwatch", node="node-1", api="on"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchSourceDown: the api source never came up"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchSourceDown\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchSourceDown
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch status node/node-1
+        dashboard: /d/plegwatch-agent-health?from=now-1h&var-node=node-1
+        description: The podresources source of node-1 has been down for 10 minutes. Run `kubectl plegwatch status node/node-1`.
+        runbook: docs/runbooks/PlegwatchSourceDown.md
+        summary: An agent has lost a source
+      exp_labels:
+        node: node-1
+        severity: warning
+        source: podresources
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="podresources"}
+    values: 1x10 0x20
+  interval: 1m
+  name: "PlegwatchSourceDown: the podresources source was lost"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchSourceDown\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchSourceDown
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch status node/node-1
+        dashboard: /d/plegwatch-agent-health?from=now-1h&var-node=node-1
+        description: The kernel source of node-1 has been down for 10 minutes. Run `kubectl plegwatch status node/node-1`.
+        runbook: docs/runbooks/PlegwatchSourceDown.md
+        summary: An agent has lost a source
+      exp_labels:
+        node: node-1
+        severity: warning
+        source: kernel
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="kernel"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchSourceDown: the kernel source never came up"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchSourceDown\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchSourceDown
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch status node/node-1
+        dashboard: /d/plegwatch-agent-health?from=now-1h&var-node=node-1
+        description: The api source of node-1 has been down for 10 minutes. Run `kubectl plegwatch status node/node-1`.
+        runbook: docs/runbooks/PlegwatchSourceDown.md
+        summary: An agent has lost a source
+      exp_labels:
+        node: node-1
+        severity: warning
+        source: api
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="api"}
+    values: 1x10 0x20
+  interval: 1m
+  name: "PlegwatchSourceDown: the api source was lost"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchSourceDown\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchSourceDown
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="api"}
+    values: "0x30"
+  - series: plegwatch_node_info{job="plegwatch", node="node-1", api="off"}
+    values: 1x30
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="podresources"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchSourceDown: the optional sources are off"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchSourceDown
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="kubelet"}
+    values: 1x27 0x2
+  interval: 1m
+  name: "PlegwatchSourceDown: the kubelet is restarting"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchDetectorBlind
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch status node/node-1
+        dashboard: /d/plegwatch-agent-health?from=now-1h&var-node=node-1
+        description: "Faults may go unreported on node-1. Blind to: stale_cache. Run `kubectl plegwatch status node/node-1`."
+        runbook: docs/runbooks/PlegwatchDetectorBlind.md
+        summary: A detector is blind although its sources are up
+      exp_labels:
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: "0x30"
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="kubelet"}
+    values: 1x30
+  - series: plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="leak"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchDetectorBlind: a probe is off"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchDetectorBlind\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchDetectorBlind
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch status node/node-1
+        dashboard: /d/plegwatch-agent-health?from=now-1h&var-node=node-1
+        description: "Faults may go unreported on node-1. Blind to: stale_api. Run `kubectl plegwatch status node/node-1`."
+        runbook: docs/runbooks/PlegwatchDetectorBlind.md
+        summary: A detector is blind although its sources are up
+      exp_labels:
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="stale_api"}
+    values: "0x30"
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="api"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchDetectorBlind: a probe is off and the api source is on"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchDetectorBlind\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchDetectorBlind
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="stale_api"}
+    values: "0x30"
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="api"}
+    values: "0x30"
+  - series: plegwatch_node_info{job="plegwatch", node="node-1", api="off"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchDetectorBlind: the api source is off"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchDetectorBlind
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="stale_pod_resources"}
+    values: "0x30"
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="api"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchDetectorBlind: the podresources source is off"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchDetectorBlind
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: "0x30"
+  - series: plegwatch_engine_age_seconds{job="plegwatch", node="node-1"}
+    values: 60x30
+  interval: 1m
+  name: "PlegwatchDetectorBlind: a stalled engine explains it"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchEngineStalled\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchDetectorBlind
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_detector_enabled{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: "0x30"
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="kubelet"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchDetectorBlind: a source explains it"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchSourceDown\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchContainersUnjudged
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-agent-health?from=now-1h&var-node=node-1
+        description: "For 15 minutes node-1 has had containers that are said to run and may be dead. Reason: no_process. Run `kubectl plegwatch explain node/node-1`."
+        runbook: docs/runbooks/PlegwatchContainersUnjudged.md
+        summary: Containers cannot be compared with the kernel
+      exp_labels:
+        node: node-1
+        reason: no_process
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_unjudged_containers{job="plegwatch", node="node-1", reason="no_process"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchContainersUnjudged: one shows no process"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchContainersUnjudged\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchContainersUnjudged
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-agent-health?from=now-1h&var-node=node-1
+        description: "For 15 minutes node-1 has had containers that are said to run and may be dead. Reason: runtime_error. Run `kubectl plegwatch explain node/node-1`."
+        runbook: docs/runbooks/PlegwatchContainersUnjudged.md
+        summary: Containers cannot be compared with the kernel
+      exp_labels:
+        node: node-1
+        reason: runtime_error
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_unjudged_containers{job="plegwatch", node="node-1", reason="runtime_error"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchContainersUnjudged: the runtime gives errors"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchContainersUnjudged\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchContainersUnjudged
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_unjudged_containers{job="plegwatch", node="node-1", reason="no_init"}
+    values: 0x27 1x2
+  interval: 1m
+  name: "PlegwatchContainersUnjudged: one has only just started"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchContainersUnjudged
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_unjudged_containers{job="plegwatch", node="node-1", reason="sandboxed"}
+    values: 9x30
+  interval: 1m
+  name: "PlegwatchContainersUnjudged: they run under gVisor"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchContainersUnjudged
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_unjudged_containers{job="plegwatch", node="node-1", reason="kernel_unwatched"}
+    values: 9x30
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="kernel"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchContainersUnjudged: a source explains it"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchSourceDown\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchLosingEvents
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-agent-health?from=now-1h&var-node=node-1
+        description: The agent of node-1 has lost events for 15 minutes, and withholds some verdicts. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchLosingEvents.md
+        summary: An agent keeps losing events
+      exp_labels:
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_lost_events_total{job="plegwatch", node="node-1", stage="kernel_ring"}
+    values: 0+5x30
+  interval: 1m
+  name: "PlegwatchLosingEvents: a ring keeps overflowing"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchLosingEvents\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchLosingEvents
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_lost_events_total{job="plegwatch", node="node-1", stage="kernel_ring"}
+    values: 0x27 900x2
+  interval: 1m
+  name: "PlegwatchLosingEvents: there was one burst"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchLosingEvents
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-agent-health?from=now-1h&var-node=node-1
+        description: The agent of node-1 has lost events for 15 minutes, and withholds some verdicts. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchLosingEvents.md
+        summary: An agent keeps losing events
+      exp_labels:
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_lost_events_total{job="plegwatch", node="node-1", stage="kernel_read"}
+    values: 0+5x30
+  interval: 1m
+  name: "PlegwatchLosingEvents: reads of /proc keep failing"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchLosingEvents\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchLosingEvents
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_lost_events_total{job="plegwatch", node="node-1", stage="log"}
+    values: 0+5x30
+  interval: 1m
+  name: "PlegwatchLosingEvents: only log lines are lost"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchLosingEvents
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_lost_events_total{job="plegwatch", node="node-1", stage="kubernetes_events"}
+    values: 0+5x30
+  interval: 1m
+  name: "PlegwatchLosingEvents: only Events are lost"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchLosingEvents
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_lost_events_total{job="plegwatch", node="node-1", stage="history"}
+    values: 0+5x30
+  interval: 1m
+  name: "PlegwatchLosingEvents: only history is lost"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})

@@ -27,6 +27,8 @@ pub struct Agent {
     pub ask: OnceLock<Ask>,
     /// Cuts the driver's rest short, for a user who is waiting.
     pub hurry: Notify,
+    /// Set where the operator has not asked for the API, which alerts must tell from one that never came up.
+    pub api_is_off: OnceLock<()>,
 }
 
 /// Every place where an event can be lost.
@@ -94,6 +96,7 @@ impl Agent {
             pleg_mode: watch::Sender::new(None),
             ask: OnceLock::new(),
             hurry: Notify::new(),
+            api_is_off: OnceLock::new(),
         }
     }
 

@@ -38,7 +38,14 @@ fn every_alert_has_a_whole_runbook_and_a_line_in_the_manual() {
     for alert in rules::alerts() {
         let runbook = read(&alert.runbook());
         let headings: Vec<_> = runbook.lines().filter_map(|line| line.strip_prefix("## ")).collect();
-        assert_eq!(headings, ["Meaning", "Confirm without the agent", "Smallest fix", "Do not"], "{}", alert.runbook());
+        let first_command = runbook.split("```sh\n").nth(1).unwrap_or_default();
+        assert!(first_command.starts_with("kubectl plegwatch "), "{} does not lead with the plugin", alert.runbook());
+        assert_eq!(
+            headings,
+            ["Meaning", "Ask plegwatch", "Confirm without the agent", "Smallest fix", "Do not"],
+            "{}",
+            alert.runbook()
+        );
         let line = format!("| [{0}](runbooks/{0}.md) | {1} |", alert.name, alert.severity.as_str());
         // The alerts on findings are in docs/kinds.md, which is generated.
         assert!(alert.kind.is_some() || manual.contains(&line), "docs/dashboards.md lacks {line}");
@@ -49,6 +56,24 @@ fn every_alert_has_a_whole_runbook_and_a_line_in_the_manual() {
 fn only_a_finding_pages() {
     for alert in rules::alerts().iter().filter(|alert| alert.severity == Severity::Critical) {
         assert!(alert.kind.is_some(), "{} pages", alert.name);
+    }
+}
+
+/// kube-prometheus-stack mutes `info`, and an agent that cannot see must not be taken for a healthy node.
+#[test]
+fn every_alert_on_the_agent_reaches_somebody() {
+    for alert in rules::alerts().iter().filter(|alert| alert.kind.is_none()) {
+        assert_eq!(alert.severity, Severity::Warning, "{}", alert.name);
+    }
+}
+
+/// A critical kind's count also feeds the dashboards' and the recording rules' idea of a node that pages.
+#[test]
+fn each_fault_of_a_workload_is_a_cause_of_kinds_that_do_not_page() {
+    for word in rules::OF_THE_WORKLOAD {
+        let detectors = Kind::ALL.iter().map(|kind| kind.detector());
+        let with_it = detectors.filter(|detector| detector.causes.iter().any(|cause| cause.word == word));
+        assert_eq!(with_it.map(|detector| detector.severity).min(), Some(Severity::Warning), "{word}");
     }
 }
 

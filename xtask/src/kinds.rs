@@ -9,7 +9,8 @@ use plegwatch_engine::{Cause, Closes, Kind, Need};
 use crate::generate::File;
 
 pub fn page() -> Result<Vec<File>> {
-    let alerts = rules::alerts();
+    let mut alerts = rules::alerts();
+    alerts.retain(|alert| alert.owner == rules::Owner::Node);
     let kinds: String = alerts.iter().filter_map(|alert| Some(kind_row(alert.kind?, alert))).collect();
     let text = format!(
         "\

@@ -41,6 +41,7 @@ pub fn run(options: &Options) -> Result<()> {
     if options.filter.is_none() {
         check_sources()?;
         step("unit tests", || command::run(&mut workspace("test")))?;
+        step("the chart", || command::run(&mut suite_command("chart")))?;
         step("the page in Chromium", check_page)?;
     }
     build()?;

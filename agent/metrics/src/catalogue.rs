@@ -11,6 +11,9 @@ const WAIT_BUCKETS: &[f64] = &[0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 3.0,
 /// A wrong unit is off by decades, and lands beyond the outermost bounds, which are a day.
 const OFFSET_BUCKETS: &[f64] = &[-86400.0, -10.0, -1.0, -0.1, -0.01, 0.0, 0.01, 0.1, 1.0, 10.0, 86400.0];
 
+/// What the other metrics leave of an agent's 500 series.
+pub const MAX_FINDING_INFO: usize = 32;
+
 macro_rules! catalogue {
     ($($constant:ident: $shape:expr, $name:literal {$($label:ident),*} $help:literal;)*) => {
         $(#[doc = $help]
@@ -68,7 +71,7 @@ catalogue! {
         "Containers that are said to run and cannot be compared with the kernel";
     ENGINE_AGE: Gauge, "plegwatch_engine_age_seconds" {}
         "Time since the engine last ran. Over 5, the other gauges are that old";
-    FINDING_INFO: Gauge, "plegwatch_finding_info" {kind, namespace, pod, container, cause}
+    FINDING_INFO: Gauge, "plegwatch_finding_info" {kind, namespace, pod, container, cause, explained_by}
         "1 for whatever an open finding affects, for at most 32 findings";
     SOURCE_UP: Gauge, "plegwatch_source_up" {source}
         "1 while a source delivers";
@@ -86,7 +89,7 @@ catalogue! {
         "Time spent in each kernel program, counted only while the kernel keeps BPF statistics";
     PROGRAM_RUNS: Counter, "plegwatch_program_runs_total" {program}
         "Runs of each kernel program, counted only while the kernel keeps BPF statistics";
-    NODE_INFO: Gauge, "plegwatch_node_info" {version, kernel_version, kubelet_version, runtime, runtime_version}
+    NODE_INFO: Gauge, "plegwatch_node_info" {version, kernel_version, kubelet_version, runtime, runtime_version, api}
         "1, with the versions of the agent and of the node's software";
     PROCESS_CPU: Counter, "process_cpu_seconds_total" {}
         "The agent's CPU time";

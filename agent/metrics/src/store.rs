@@ -138,9 +138,9 @@ mod tests {
     #[test]
     fn label_values_stay_text_in_both_formats() {
         let store = Store::default();
-        store.set(&catalogue::FINDING_INFO, &["stale_cache", "a\"b\\", "line\nbreak", "容器", "unknown"], 1.0);
+        store.set(&catalogue::FINDING_INFO, &["stale_cache", "a\"b\\", "line\nbreak", "容器", "unknown", ""], 1.0);
         for format in [Format::Prometheus, Format::OpenMetrics] {
-            let line = r#"plegwatch_finding_info{kind="stale_cache",namespace="a\"b\\",pod="line\nbreak",container="容器",cause="unknown"} 1"#;
+            let line = r#"plegwatch_finding_info{kind="stale_cache",namespace="a\"b\\",pod="line\nbreak",container="容器",cause="unknown",explained_by=""} 1"#;
             assert!(store.encode(format).unwrap().contains(line), "{format:?}");
         }
     }

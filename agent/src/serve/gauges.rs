@@ -13,9 +13,6 @@ use crate::{
     state::{Agent, Stage},
 };
 
-/// What the other metrics leave of an agent's 500 series.
-const MAX_FINDING_INFO: usize = 32;
-
 /// Every series with fixed labels exists from the first scrape.
 pub fn declare(metrics: &Store) {
     for layer in Layer::BELIEVERS {
@@ -58,7 +55,8 @@ pub fn refresh(agent: &Agent) {
     metrics.clear(&NODE_INFO);
     let labels =
         [&versions.plegwatch, &versions.kernel, &versions.kubelet, &versions.runtime, &versions.runtime_version];
-    metrics.set(&NODE_INFO, &labels.map(String::as_str), 1.0);
+    let api = agent.api_is_off.get().map_or("on", |()| "off");
+    metrics.set(&NODE_INFO, &[&labels.map(String::as_str)[..], &[api]].concat(), 1.0);
     process(metrics);
 }
 
@@ -95,8 +93,8 @@ fn node(engine: &Engine, metrics: &Store) {
 }
 
 fn findings(engine: &Engine, metrics: &Store) {
-    let mut open = engine.findings();
-    open.retain(|finding| finding.open);
+    let all = engine.findings();
+    let mut open: Vec<_> = all.iter().filter(|finding| finding.open).collect();
     for kind in Kind::ALL {
         let of_kind = || open.iter().filter(|finding| finding.kind == *kind);
         let explained = of_kind().filter(|finding| finding.caused_by.is_some());
@@ -109,7 +107,9 @@ fn findings(engine: &Engine, metrics: &Store) {
     for finding in open.iter().take(MAX_FINDING_INFO) {
         let [namespace, pod, container] =
             [&finding.namespace, &finding.pod, &finding.container].map(|name| name.as_deref().unwrap_or_default());
-        metrics.set(&FINDING_INFO, &[finding.kind.as_str(), namespace, pod, container, &finding.cause], 1.0);
+        let root = finding.caused_by.and_then(|id| all.iter().find(|other| other.id == id));
+        let root = root.map_or("", |root| root.kind.as_str());
+        metrics.set(&FINDING_INFO, &[finding.kind.as_str(), namespace, pod, container, &finding.cause, root], 1.0);
     }
 }
 

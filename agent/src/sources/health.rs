@@ -82,6 +82,9 @@ impl Health {
             let (Status::Up(detail) | Status::Down(detail) | Status::Off(detail)) = &status;
             let up = matches!(status, Status::Up(_));
             agent.node.lock().sources.insert(source, SourceStatus { up, detail: detail.clone() });
+            if source == Source::Api && matches!(status, Status::Off(_)) {
+                _ = agent.api_is_off.set(());
+            }
             match status {
                 Status::Up(_) => info!("{source} source is up: {}", plain(detail)),
                 Status::Down(_) => warn!("{source} source is down: {}", plain(detail)),

@@ -41,7 +41,7 @@ fn affected_pods() -> Panel {
     Panel::new(PanelType::Table { labels, value: None }, Unit::Count, "What is affected")
         .about(
             "Each open finding, and what it concerns; one with no pod concerns the whole node. At most 32 a node, and \
-             500 here. `plegwatch explain NAMESPACE/POD` on the node gives the evidence and the next step.",
+             500 here. `kubectl plegwatch explain -n NAMESPACE POD` gives the evidence and the next step.",
         )
         .when_empty("No agent reports a finding")
         .query("", format!("topk(500, max by ({}) ({}))", labels.join(", "), picked(FINDING_INFO.name)))

@@ -42,7 +42,7 @@ pub fn dashboard(dashboard: &Dashboard) -> Value {
     })
 }
 
-fn uid(name: &str) -> String {
+pub fn uid(name: &str) -> String {
     format!("{TAG}-{name}")
 }
 

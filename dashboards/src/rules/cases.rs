@@ -17,6 +17,8 @@ pub struct Firing {
     pub alert: String,
     /// Apart from its name and its severity.
     pub labels: Vec<(&'static str, &'static str)>,
+    /// Its situation and its command, where they hold more than its labels.
+    pub says: Option<(String, String)>,
 }
 
 impl Case {
@@ -40,9 +42,23 @@ impl Case {
         self.with(name, labels, &format!("{value}x{MINUTES}"))
     }
 
+    /// A series of another node, which is always 1.
+    pub(super) fn raw(mut self, series: String) -> Self {
+        self.series.push((series, format!("1x{MINUTES}")));
+        self
+    }
+
     /// Expects `alert` for the node, with these labels besides.
     pub(super) fn fires(mut self, alert: &str, labels: &[(&'static str, &'static str)]) -> Self {
-        self.firing.push(Firing { alert: alert.to_owned(), labels: [&[("node", NODE)], labels].concat() });
+        self.firing.push(Firing { alert: alert.to_owned(), labels: [&[("node", NODE)], labels].concat(), says: None });
+        self
+    }
+
+    /// Expects this text of the alert that was named last.
+    pub(super) fn says(mut self, situation: &str, command: &str) -> Self {
+        if let Some(firing) = self.firing.last_mut() {
+            firing.says = Some((situation.to_owned(), command.to_owned()));
+        }
         self
     }
 

@@ -3,8 +3,8 @@
 use plegwatch_engine::Kind;
 use plegwatch_metrics::catalogue::{LAG, PLEG_FALLBACK};
 
-use super::{Alert, Case, Severity, cases::MINUTES, recorded};
-use crate::promql::buckets;
+use super::{Alert, Case, cases::MINUTES, page::label, recorded};
+use crate::{boards::PLEG_LAG, promql::buckets};
 
 pub fn alerts() -> Vec<Alert> {
     vec![fallback(), high_lag()]
@@ -13,17 +13,15 @@ pub fn alerts() -> Vec<Alert> {
 fn fallback() -> Alert {
     let (name, fallback) = ("PlegwatchPlegFallback", PLEG_FALLBACK.name);
     Alert {
-        name: name.to_owned(),
-        kind: None,
-        severity: Severity::Warning,
         expr: format!("max by (cluster, node) ({fallback}) == 1"),
         wait_seconds: 300,
         summary: "The Evented PLEG has fallen back to relisting",
-        description: "The kubelet of {{ $labels.node }} has given up on CRI events until it is restarted.".to_owned(),
+        situation: format!("The kubelet of {} has given up on CRI events until it is restarted.", label("node")),
         cases: vec![
             Case::new("the kubelet stays on relisting").steady(fallback, "", 1).fires(name, &[]),
             Case::new("the kubelet was restarted").with(fallback, "", "1x20 0x10"),
         ],
+        ..Alert::warning(name, PLEG_LAG)
     }
 }
 
@@ -40,18 +38,16 @@ fn high_lag() -> Alert {
     };
     let paged = lagging("the node pages already", 5).findings(Kind::StaleCache, 1, 0);
     Alert {
-        name: name.to_owned(),
-        kind: None,
-        severity: Severity::Warning,
         expr: format!("{} > 10 unless on (cluster, node) {} > 0", recorded::CACHE_LAG_P99, recorded::PAGING_FINDINGS),
         // Longer than the quantile's window, so that one slow container is not enough.
         wait_seconds: 900,
         summary: "The kubelet learns of starts and exits slowly",
-        description: "The p99 PLEG lag of {{ $labels.node }} has been over 10 s for 15 minutes.".to_owned(),
+        situation: format!("The p99 PLEG lag of {} has been over 10 s for 15 minutes.", label("node")),
         cases: vec![
             lagging("half of the events are slow", 5).fires(name, &[]),
             lagging("every event is quick", 10),
-            paged.fires_for(Kind::StaleCache),
+            paged.fires_unnamed(Kind::StaleCache),
         ],
+        ..Alert::warning(name, PLEG_LAG)
     }
 }

@@ -1,100 +1,113 @@
 //! The rules and their tests, in the YAML that Prometheus and promtool read.
 
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
 use super::{
-    Alert, Case, Recording, alerts,
+    Alert, Case, alerts,
     cases::{Firing, MINUTES},
-    recordings,
+    page, recordings,
 };
 
-const HEADER: &str = "# Written by `cargo xtask generate` from dashboards/src/rules.\n";
+#[derive(Serialize)]
+struct Group {
+    name: &'static str,
+    rules: Vec<Rule>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Rule {
+    Alert {
+        alert: String,
+        expr: String,
+        #[serde(rename = "for", skip_serializing_if = "Option::is_none")]
+        wait: Option<String>,
+        labels: BTreeMap<&'static str, &'static str>,
+        annotations: BTreeMap<&'static str, String>,
+    },
+    Recording {
+        record: &'static str,
+        expr: String,
+    },
+}
 
 /// No group sets an interval, so Prometheus's own `evaluation_interval` applies.
 pub fn rules_file() -> String {
     let (findings, health): (Vec<_>, Vec<_>) = alerts().into_iter().partition(|alert| alert.kind.is_some());
-    let group = |name, rules: String| format!("  - name: plegwatch.{name}\n    rules:\n{rules}");
+    let recordings = recordings().into_iter().map(|rule| Rule::Recording { record: rule.name, expr: rule.expr });
     // Groups run side by side, so a page never waits for the histograms.
     let groups = [
-        group("findings", findings.iter().map(alert).collect()),
-        group("health", health.iter().map(alert).collect()),
-        group("recordings", recordings().iter().map(recording).collect()),
+        Group { name: "plegwatch.findings", rules: findings.iter().map(rule).collect() },
+        Group { name: "plegwatch.health", rules: health.iter().map(rule).collect() },
+        Group { name: "plegwatch.recordings", rules: recordings.collect() },
     ];
-    format!("{HEADER}groups:\n{}", groups.concat())
+    file(&BTreeMap::from([("groups", groups)]))
 }
 
-fn recording(Recording { name, expr }: &Recording) -> String {
-    format!("      - record: {name}\n        expr: {}\n", quoted(expr))
-}
-
-fn alert(alert: &Alert) -> String {
+fn rule(alert: &Alert) -> Rule {
     let wait = match alert.wait_seconds {
         0 => None,
-        seconds if seconds % 60 == 0 => Some(format!("  for: {}m", seconds / 60)),
-        seconds => Some(format!("  for: {seconds}s")),
+        seconds if seconds % 60 == 0 => Some(format!("{}m", seconds / 60)),
+        seconds => Some(format!("{seconds}s")),
     };
-    let mut lines = vec![format!("- alert: {}", alert.name), format!("  expr: {}", quoted(&alert.expr))];
-    lines.extend(wait);
-    lines.extend([
-        "  labels:".to_owned(),
-        format!("    severity: {}", alert.severity.as_str()),
-        "  annotations:".to_owned(),
-    ]);
-    lines.extend(annotations(alert).map(|(name, text)| format!("    {name}: {}", quoted(&text))));
-    indented(6, &lines)
-}
-
-fn annotations(alert: &Alert) -> [(&'static str, String); 3] {
-    [("summary", alert.summary.to_owned()), ("description", alert.description.clone()), ("runbook", alert.runbook())]
+    let (labels, annotations) = (alert.labels(), alert.annotations());
+    Rule::Alert { alert: alert.name.clone(), expr: alert.expr.clone(), wait, labels, annotations }
 }
 
 pub fn tests_file() -> String {
     let alerts = alerts();
-    let tests: String =
-        alerts.iter().flat_map(|alert| alert.cases.iter().map(|case| test(alert, case, &alerts))).collect();
-    format!("{HEADER}rule_files: [rules.yaml]\nevaluation_interval: 1m\ntests:\n{tests}")
+    let tests: Vec<_> = alerts.iter().flat_map(|alert| alert.cases.iter().map(|case| test(alert, case))).collect();
+    let mut tests = json!({ "rule_files": ["rules.yaml"], "evaluation_interval": "1m", "tests": tests });
+    // The order must not depend on which of serde_json's features the build has.
+    tests.sort_all_objects();
+    file(&tests)
 }
 
-fn test(subject: &Alert, case: &Case, alerts: &[Alert]) -> String {
-    let mut lines = vec![format!("- name: {}", quoted(&format!("{}: {}", subject.name, case.story)))];
-    lines.extend(["  interval: 1m", "  input_series:"].map(str::to_owned));
-    lines.extend(
-        case.series.iter().map(|(series, values)| format!("    - {{series: {}, values: {values}}}", quoted(series))),
-    );
-
+fn test(subject: &Alert, case: &Case) -> Value {
+    let at = format!("{MINUTES}m");
+    let series: Vec<_> =
+        case.series.iter().map(|(series, values)| json!({ "series": series, "values": values })).collect();
     let own = case.firing.iter().filter(|firing| firing.alert == subject.name);
-    let expected: Vec<_> = own.map(|firing| expectation(subject, firing)).collect();
-    lines.push("  alert_rule_test:".to_owned());
-    lines.push(format!(
-        "    - {{alertname: {}, eval_time: {MINUTES}m, exp_alerts: [{}]}}",
-        subject.name,
-        expected.join(", ")
-    ));
-
-    // The check above would not notice a second alert for the same cause.
-    let all = alerts.iter().filter(|alert| case.expects(&alert.name));
-    let all: Vec<_> = all.map(|alert| format!(r#"{{labels: '{{alertname="{}"}}', value: 1}}"#, alert.name)).collect();
-    let expr = quoted(r#"count by (alertname) (ALERTS{alertstate="firing"})"#);
-    lines.push("  promql_expr_test:".to_owned());
-    lines.push(format!("    - {{expr: {expr}, eval_time: {MINUTES}m, exp_samples: [{}]}}", all.join(", ")));
-    indented(2, &lines)
+    let own: Vec<_> = own.map(|firing| expectation(subject, firing)).collect();
+    let mut counts = BTreeMap::<_, u32>::new();
+    case.firing.iter().for_each(|firing| *counts.entry(&firing.alert).or_default() += 1);
+    let all =
+        counts.iter().map(|(name, count)| json!({ "labels": format!(r#"{{alertname="{name}"}}"#), "value": count }));
+    json!({
+        "name": format!("{}: {}", subject.name, case.story),
+        "interval": "1m",
+        "input_series": series,
+        "alert_rule_test": [{ "alertname": subject.name, "eval_time": at, "exp_alerts": own }],
+        // The check above would not notice a second alert for the same cause.
+        "promql_expr_test": [{
+            "expr": r#"count by (alertname) (ALERTS{alertstate="firing"})"#,
+            "eval_time": at,
+            "exp_samples": all.collect::<Vec<_>>(),
+        }],
+    })
 }
 
-fn expectation(alert: &Alert, firing: &Firing) -> String {
-    let filled = |text: String| {
-        firing.labels.iter().fold(text, |text, (name, value)| text.replace(&format!("{{{{ $labels.{name} }}}}"), value))
+fn expectation(alert: &Alert, firing: &Firing) -> Value {
+    let filled = |text: &String| {
+        firing.labels.iter().fold(text.clone(), |text, (name, value)| text.replace(&page::label(name), value))
     };
-    let labels: String = firing.labels.iter().map(|(name, value)| format!(", {name}: {value}")).collect();
-    let annotations = annotations(alert).map(|(name, text)| format!("{name}: {}", quoted(&filled(text))));
-    format!(
-        "{{exp_labels: {{severity: {}{labels}}}, exp_annotations: {{{}}}}}",
-        alert.severity.as_str(),
-        annotations.join(", ")
-    )
+    let (situation, command) =
+        firing.says.clone().unwrap_or_else(|| (filled(&alert.situation), filled(&alert.command)));
+    let mut annotations = Alert { situation, command, ..alert.clone() }.annotations();
+    let mut labels: BTreeMap<_, _> = firing.labels.iter().copied().collect();
+    let variables = ["cluster", "node"].map(|name| labels.get(name).map(|value| format!("&var-{name}={value}")));
+    let variables: String = variables.into_iter().flatten().collect();
+    annotations.insert("dashboard", format!("/d/plegwatch-{}?from=now-1h{variables}", alert.dashboard));
+    labels.insert("severity", alert.severity.as_str());
+    json!({ "exp_labels": labels, "exp_annotations": annotations })
 }
 
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
-}
-
-fn indented(spaces: usize, lines: &[String]) -> String {
-    lines.iter().map(|line| format!("{:spaces$}{line}\n", "")).collect()
+fn file(content: &impl Serialize) -> String {
+    let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+    let text = serde_saphyr::to_string_with_options(content, options)
+        .unwrap_or_else(|error| unreachable!("maps, lists and text are valid YAML: {error}"));
+    format!("# Written by `cargo xtask generate` from dashboards/src/rules.\n{text}")
 }

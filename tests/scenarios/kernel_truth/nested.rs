@@ -64,6 +64,7 @@ fn a_containers_own_cgroups_affect_no_other_pod_and_its_own_limit_is_named() -> 
 fn watch_the_kernel(node: &Node, flags: &[&str]) -> Result<Agent> {
     let builder = Agent::on(node).beside_others().without_api().logging_observations();
     let agent = builder.flags(&["--kubelet-binary=/bin/true"]).flags(flags).start()?;
+    agent.wait_for_metric("plegwatch_node_info", &[("api", "off")], |info| info == 1.0)?;
     agent.wait_for_sources(&["kernel"]).map(|()| agent)
 }
 

@@ -58,8 +58,9 @@ pub fn check(node: &Node) -> Result<()> {
     let stored = spec["groups"].as_array().into_iter().flatten().filter_map(|group| group["rules"].as_array());
     let stored: Vec<_> = stored.flatten().collect();
     for alert in rules::alerts() {
-        let is_intact =
-            |rule: &&Value| rule["expr"] == alert.expr && rule["annotations"]["description"] == alert.description;
+        let is_intact = |rule: &&Value| {
+            rule["expr"] == alert.expr && rule["annotations"]["description"] == alert.annotations()["description"]
+        };
         ensure!(stored.iter().any(is_intact), "the PrometheusRule lacks {}", alert.name);
     }
     ensure!(stored.len() == rules::alerts().len() + rules::recordings().len(), "it has {} rules", stored.len());

@@ -34,6 +34,7 @@ fn a_wrong_node_name_or_a_forbidden_read_takes_the_api_down_and_an_empty_node_do
     assert!(check["ok"] == false && check["detail"].to_string().contains(REMEDY), "{check}");
     for agent in [early, empty] {
         assert_eq!(agent.metric("plegwatch_source_up", &[("source", "api")])?, 0.0);
+        assert_eq!(agent.metric("plegwatch_node_info", &[("api", "on")])?, 1.0);
         assert!(!agent.is_enabled("stale_api")?);
         let verdict = &json(&agent, &["explain", "web"])?["verdict"];
         assert!(verdict["healthy"].is_null(), "{verdict}");

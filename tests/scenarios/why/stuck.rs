@@ -52,6 +52,8 @@ fn a_stopped_shim_and_a_pending_update_stall_relists_and_alert_once() -> Result<
     assert!(effects.iter().all(|effect| effect.caused_by == Some(root.id)), "{findings:#?}");
     assert!(effects.iter().any(|effect| effect.id == stale.id));
     assert_eq!(agent.metric("plegwatch_findings_open", &[])? - agent.metric("plegwatch_findings_explained", &[])?, 1.0);
+    assert_eq!(agent.metric("plegwatch_finding_info", &[("explained_by", ""), ("pod", "victim")])?, 1.0);
+    assert!(agent.metric("plegwatch_finding_info", &[("explained_by", &root.kind), ("pod", "bystander")])? >= 1.0);
     assert_eq!(json(&agent, &["explain", "default/bystander"])?["verdict"]["summary"], root.summary);
     assert_eq!(json(&agent, &["explain"])?["verdict"]["summary"], root.summary);
 

@@ -82,6 +82,16 @@ podMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  # Where your copy of docs/runbooks is served. With it, each alert has a `runbook_url`.
+  runbookUrl: ""
+  # The root of your Grafana. With it, each alert has a `dashboard_url`.
+  grafanaUrl: ""
+  # For every alert that is meant for the node's owner.
+  alertLabels: {}
+  # By name, such as `PlegwatchLeak: {enabled: true, severity: critical, labels: {team: nodes}}`.
+  alerts: {}
+  # The same three keys, for the faults that a pod makes itself. These alerts have the pod's `namespace`.
+  workloadAlerts: {}
 
 # A ConfigMap for each dashboard, for Grafana's sidecar.
 dashboards:

@@ -1,245 +1,328 @@
 # Written by `cargo xtask generate` from dashboards/src/rules.
 groups:
-  - name: plegwatch.findings
-    rules:
-      - alert: PlegwatchDuplicateContainer
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="duplicate_container"} - plegwatch_findings_explained{kind="duplicate_container"}) > 0'
-        for: 15s
-        labels:
-          severity: critical
-        annotations:
-          summary: 'Two copies of one container are running'
-          description: 'Node {{ $labels.node }} has an open duplicate_container finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchDuplicateContainer.md'
-      - alert: PlegwatchKubeletStuck
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="kubelet_stuck"} - plegwatch_findings_explained{kind="kubelet_stuck"}) > 0'
-        for: 15s
-        labels:
-          severity: critical
-        annotations:
-          summary: 'One of the kubelet''s own loops is behind for the whole node'
-          description: 'Node {{ $labels.node }} has an open kubelet_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchKubeletStuck.md'
-      - alert: PlegwatchRelistStalled
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="relist_stalled"} - plegwatch_findings_explained{kind="relist_stalled"}) > 0'
-        for: 15s
-        labels:
-          severity: critical
-        annotations:
-          summary: 'The PLEG''s relists hang or keep failing'
-          description: 'Node {{ $labels.node }} has an open relist_stalled finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchRelistStalled.md'
-      - alert: PlegwatchRuntimeCallStuck
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="runtime_call_stuck"} - plegwatch_findings_explained{kind="runtime_call_stuck"}) > 0'
-        for: 15s
-        labels:
-          severity: critical
-        annotations:
-          summary: 'A call from the kubelet to the runtime is stuck'
-          description: 'Node {{ $labels.node }} has an open runtime_call_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchRuntimeCallStuck.md'
-      - alert: PlegwatchStaleApi
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_api"} - plegwatch_findings_explained{kind="stale_api"}) > 0'
-        for: 15s
-        labels:
-          severity: critical
-        annotations:
-          summary: 'A pod''s status does not show what its kubelet knows'
-          description: 'Node {{ $labels.node }} has an open stale_api finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchStaleApi.md'
-      - alert: PlegwatchStaleCache
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_cache"} - plegwatch_findings_explained{kind="stale_cache"}) > 0'
-        for: 15s
-        labels:
-          severity: critical
-        annotations:
-          summary: 'The kubelet has missed a container''s start or exit'
-          description: 'Node {{ $labels.node }} has an open stale_cache finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchStaleCache.md'
-      - alert: PlegwatchStaleRuntime
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_runtime"} - plegwatch_findings_explained{kind="stale_runtime"}) > 0'
-        for: 15s
-        labels:
-          severity: critical
-        annotations:
-          summary: 'The runtime is wrong about whether a container runs'
-          description: 'Node {{ $labels.node }} has an open stale_runtime finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchStaleRuntime.md'
-      - alert: PlegwatchClockStep
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="clock_step"} - plegwatch_findings_explained{kind="clock_step"}) > 0'
-        labels:
-          severity: warning
-        annotations:
-          summary: 'The node''s wall clock jumped'
-          description: 'Node {{ $labels.node }} has an open clock_step finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchClockStep.md'
-      - alert: PlegwatchExitMisreported
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="exit_misreported"} - plegwatch_findings_explained{kind="exit_misreported"}) > 0'
-        labels:
-          severity: warning
-        annotations:
-          summary: 'Kubernetes misreports how a process ended'
-          description: 'Node {{ $labels.node }} has an open exit_misreported finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchExitMisreported.md'
-      - alert: PlegwatchLeak
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="leak"} - plegwatch_findings_explained{kind="leak"}) > 0'
-        labels:
-          severity: warning
-        annotations:
-          summary: 'A shim, a process or a cgroup has outlived its pod'
-          description: 'Node {{ $labels.node }} has an open leak finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchLeak.md'
-      - alert: PlegwatchPodStuck
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="pod_stuck"} - plegwatch_findings_explained{kind="pod_stuck"}) > 0'
-        labels:
-          severity: warning
-        annotations:
-          summary: 'A pod''s start or stop makes no progress'
-          description: 'Node {{ $labels.node }} has an open pod_stuck finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchPodStuck.md'
-      - alert: PlegwatchStalePodResources
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_pod_resources"} - plegwatch_findings_explained{kind="stale_pod_resources"}) > 0'
-        labels:
-          severity: warning
-        annotations:
-          summary: 'An ended pod is listed with exclusive CPUs or memory'
-          description: 'Node {{ $labels.node }} has an open stale_pod_resources finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchStalePodResources.md'
-      - alert: PlegwatchStatusConflict
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="status_conflict"} - plegwatch_findings_explained{kind="status_conflict"}) > 0'
-        labels:
-          severity: warning
-        annotations:
-          summary: 'Another client keeps overwriting a pod''s Ready condition'
-          description: 'Node {{ $labels.node }} has an open status_conflict finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchStatusConflict.md'
-      - alert: PlegwatchStatusRegression
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="status_regression"} - plegwatch_findings_explained{kind="status_regression"}) > 0'
-        labels:
-          severity: warning
-        annotations:
-          summary: 'A pod''s status lost its reason or left a final phase'
-          description: 'Node {{ $labels.node }} has an open status_regression finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchStatusRegression.md'
-      - alert: PlegwatchUnitMismatch
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="unit_mismatch"} - plegwatch_findings_explained{kind="unit_mismatch"}) > 0'
-        labels:
-          severity: warning
-        annotations:
-          summary: 'The kubelet and the runtime disagree on a timestamp''s unit'
-          description: 'Node {{ $labels.node }} has an open unit_mismatch finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchUnitMismatch.md'
-      - alert: PlegwatchStatusResyncLoop
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="status_resync_loop"} - plegwatch_findings_explained{kind="status_resync_loop"}) > 0'
-        labels:
-          severity: info
-        annotations:
-          summary: 'The kubelet keeps reconciling an unchanged status'
-          description: 'Node {{ $labels.node }} has an open status_resync_loop finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchStatusResyncLoop.md'
-      - alert: PlegwatchWorkerBlocked
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open{kind="worker_blocked"} - plegwatch_findings_explained{kind="worker_blocked"}) > 0'
-        labels:
-          severity: info
-        annotations:
-          summary: 'Pod workers wait for the Evented PLEG''s tick'
-          description: 'Node {{ $labels.node }} has an open worker_blocked finding. The evidence and the next step are in its agent''s log, and in `plegwatch findings` on the node.'
-          runbook: 'docs/runbooks/PlegwatchWorkerBlocked.md'
-  - name: plegwatch.health
-    rules:
-      - alert: PlegwatchPlegFallback
-        expr: 'max by (cluster, node) (plegwatch_pleg_fallback) == 1'
-        for: 5m
-        labels:
-          severity: warning
-        annotations:
-          summary: 'The Evented PLEG has fallen back to relisting'
-          description: 'The kubelet of {{ $labels.node }} has given up on CRI events until it is restarted.'
-          runbook: 'docs/runbooks/PlegwatchPlegFallback.md'
-      - alert: PlegwatchHighLag
-        expr: 'node:plegwatch_cache_lag_seconds:p99_10m > 10 unless on (cluster, node) node:plegwatch_findings_open:sum_paging > 0'
-        for: 15m
-        labels:
-          severity: warning
-        annotations:
-          summary: 'The kubelet learns of starts and exits slowly'
-          description: 'The p99 PLEG lag of {{ $labels.node }} has been over 10 s for 15 minutes.'
-          runbook: 'docs/runbooks/PlegwatchHighLag.md'
-      - alert: PlegwatchAgentDown
-        expr: 'max by (cluster, node) (up{job="plegwatch"}) == 0'
-        for: 10m
-        labels:
-          severity: warning
-        annotations:
-          summary: 'An agent cannot be scraped'
-          description: 'The agent of {{ $labels.node }} has not answered for 10 minutes, so the node is unwatched.'
-          runbook: 'docs/runbooks/PlegwatchAgentDown.md'
-      - alert: PlegwatchAgentsAbsent
-        expr: 'absent(up{job="plegwatch"})'
-        for: 15m
-        labels:
-          severity: warning
-        annotations:
-          summary: 'Prometheus knows of no agent'
-          description: 'No target has had the job label plegwatch for 15 minutes.'
-          runbook: 'docs/runbooks/PlegwatchAgentsAbsent.md'
-      - alert: PlegwatchEngineStalled
-        expr: 'max by (cluster, node) (plegwatch_engine_age_seconds) > 5'
-        for: 2m
-        labels:
-          severity: warning
-        annotations:
-          summary: 'An agent answers, but its engine has stopped running'
-          description: 'The engine of the agent of {{ $labels.node }} has been behind for 2 minutes, so no finding opens or closes there.'
-          runbook: 'docs/runbooks/PlegwatchEngineStalled.md'
-      - alert: PlegwatchSourceDown
-        expr: 'max by (cluster, node, source) (plegwatch_source_up{source=~"kernel|kubelet|runtime"}) == 0 or (max by (cluster, node, source) (plegwatch_source_up{source=~"api|podresources"}) == 0 and max by (cluster, node, source) (max_over_time(plegwatch_source_up{source=~"api|podresources"}[1h])) == 1)'
-        for: 10m
-        labels:
-          severity: warning
-        annotations:
-          summary: 'An agent has lost a source'
-          description: 'The {{ $labels.source }} source of {{ $labels.node }} has been down for 10 minutes.'
-          runbook: 'docs/runbooks/PlegwatchSourceDown.md'
-      - alert: PlegwatchDetectorBlind
-        expr: 'count by (cluster, node) (plegwatch_detector_enabled{kind!~"leak|stale_api|status_regression|status_conflict|kubelet_stuck|exit_misreported|stale_pod_resources"} == 0 or (plegwatch_detector_enabled{kind=~"leak|stale_api|status_regression|status_conflict|kubelet_stuck|exit_misreported"} == 0 and on (cluster, node) plegwatch_source_up{source="api"} == 1)) unless on (cluster, node) plegwatch_source_up{source=~"kernel|kubelet|runtime"} == 0 unless on (cluster, node) plegwatch_engine_age_seconds > 5'
-        for: 15m
-        labels:
-          severity: info
-        annotations:
-          summary: 'A detector is blind although its sources are up'
-          description: 'Some kinds of finding may go unreported on {{ $labels.node }}: run `plegwatch doctor` there.'
-          runbook: 'docs/runbooks/PlegwatchDetectorBlind.md'
-      - alert: PlegwatchLosingEvents
-        expr: 'sum by (cluster, node) (rate(plegwatch_lost_events_total{stage!~"history|log"}[5m])) > 0'
-        for: 15m
-        labels:
-          severity: warning
-        annotations:
-          summary: 'An agent keeps losing events'
-          description: 'The agent of {{ $labels.node }} has lost events for 15 minutes, and withholds some verdicts.'
-          runbook: 'docs/runbooks/PlegwatchLosingEvents.md'
-  - name: plegwatch.recordings
-    rules:
-      - record: node_kind:plegwatch_findings_open:nonzero
-        expr: 'max by (cluster, node, kind) (plegwatch_findings_open > 0)'
-      - record: node:plegwatch_findings_open:sum
-        expr: 'sum by (cluster, node) (plegwatch_findings_open)'
-      - record: node:plegwatch_findings_open:sum_paging
-        expr: 'sum by (cluster, node) (plegwatch_findings_open{kind=~"duplicate_container|kubelet_stuck|relist_stalled|runtime_call_stuck|stale_api|stale_cache|stale_runtime"})'
-      - record: node:plegwatch_oldest_pending_seconds:max
-        expr: 'max by (cluster, node) (plegwatch_oldest_pending_seconds)'
-      - record: node:plegwatch_source_up:min_required
-        expr: 'min by (cluster, node) (plegwatch_source_up{source=~"kernel|kubelet|runtime"})'
-      - record: node:plegwatch_detector_enabled:avg
-        expr: 'avg by (cluster, node) (plegwatch_detector_enabled)'
-      - record: cluster_kind:plegwatch_detector_enabled:avg
-        expr: 'avg by (cluster, kind) (plegwatch_detector_enabled)'
-      - record: node:plegwatch_cache_lag_seconds:p99_10m
-        expr: 'histogram_quantile(0.99, sum by (cluster, node, le) (rate(plegwatch_lag_seconds_bucket{layer="cache"}[10m]))) >= 0'
-      - record: cluster_layer_le:plegwatch_lag_seconds_bucket:rate5m
-        expr: 'sum by (cluster, layer, le) (rate(plegwatch_lag_seconds_bucket[5m]))'
-      - record: cluster_stage:plegwatch_oldest_stage_seconds:max
-        expr: 'max by (cluster, stage) (plegwatch_oldest_stage_seconds{stage!~"running|ended"})'
-      - record: cluster_reason:plegwatch_container_ends:rate5m
-        expr: 'sum by (cluster, reason) (rate(plegwatch_container_ends_total[5m]))'
+- name: plegwatch.findings
+  rules:
+  - alert: PlegwatchDuplicateContainer
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="duplicate_container"} - plegwatch_findings_explained{kind="duplicate_container"}) > 0
+    for: 15s
+    labels:
+      severity: critical
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"duplicate_container\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open duplicate_container finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"duplicate_container\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"duplicate_container\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"duplicate_container\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"duplicate_container\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchDuplicateContainer.md
+      summary: Two copies of one container are running
+  - alert: PlegwatchKubeletStuck
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="kubelet_stuck"} - plegwatch_findings_explained{kind="kubelet_stuck"}) > 0
+    for: 15s
+    labels:
+      severity: critical
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"kubelet_stuck\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open kubelet_stuck finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"kubelet_stuck\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"kubelet_stuck\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"kubelet_stuck\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"kubelet_stuck\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchKubeletStuck.md
+      summary: One of the kubelet's own loops is behind for the whole node
+  - alert: PlegwatchRelistStalled
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="relist_stalled"} - plegwatch_findings_explained{kind="relist_stalled"}) > 0
+    for: 15s
+    labels:
+      severity: critical
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"relist_stalled\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open relist_stalled finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"relist_stalled\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"relist_stalled\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"relist_stalled\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"relist_stalled\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchRelistStalled.md
+      summary: The PLEG's relists hang or keep failing
+  - alert: PlegwatchRuntimeCallStuck
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="runtime_call_stuck"} - plegwatch_findings_explained{kind="runtime_call_stuck"}) > 0
+    for: 15s
+    labels:
+      severity: critical
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"runtime_call_stuck\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open runtime_call_stuck finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"runtime_call_stuck\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"runtime_call_stuck\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"runtime_call_stuck\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"runtime_call_stuck\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchRuntimeCallStuck.md
+      summary: A call from the kubelet to the runtime is stuck
+  - alert: PlegwatchStaleApi
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_api"} - plegwatch_findings_explained{kind="stale_api"}) > 0
+    for: 15s
+    labels:
+      severity: critical
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_api\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open stale_api finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_api\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_api\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"stale_api\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_api\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchStaleApi.md
+      summary: A pod's status does not show what its kubelet knows
+  - alert: PlegwatchStaleCache
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_cache"} - plegwatch_findings_explained{kind="stale_cache"}) > 0
+    for: 15s
+    labels:
+      severity: critical
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_cache\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open stale_cache finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_cache\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_cache\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"stale_cache\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_cache\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchStaleCache.md
+      summary: The kubelet has missed a container's start or exit
+  - alert: PlegwatchStaleRuntime
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_runtime"} - plegwatch_findings_explained{kind="stale_runtime"}) > 0
+    for: 15s
+    labels:
+      severity: critical
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_runtime\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open stale_runtime finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_runtime\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_runtime\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"stale_runtime\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_runtime\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchStaleRuntime.md
+      summary: The runtime is wrong about whether a container runs
+  - alert: PlegwatchClockStep
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="clock_step"} - plegwatch_findings_explained{kind="clock_step"}) > 0
+    labels:
+      severity: warning
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"clock_step\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open clock_step finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"clock_step\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"clock_step\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"clock_step\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"clock_step\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchClockStep.md
+      summary: The node's wall clock jumped
+  - alert: PlegwatchExitMisreported
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="exit_misreported"} - plegwatch_findings_explained{kind="exit_misreported"}) > 0 unless on (cluster, node) (plegwatch_finding_info{kind="exit_misreported", explained_by="", cause=~"child_oom_killed"} unless on (cluster, node) plegwatch_finding_info{kind="exit_misreported", explained_by="", cause!~"child_oom_killed"} unless on (cluster, node) count by (cluster, node) (plegwatch_finding_info{explained_by=""}) >= 32)
+    labels:
+      severity: warning
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"exit_misreported\", explained_by=\"\", cause!~\"child_oom_killed\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open exit_misreported finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"exit_misreported\", explained_by=\"\", cause!~\"child_oom_killed\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"exit_misreported\", explained_by=\"\", cause!~\"child_oom_killed\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"exit_misreported\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"exit_misreported\", explained_by=\"\", cause!~\"child_oom_killed\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchExitMisreported.md
+      summary: Kubernetes misreports how a process ended
+  - alert: PlegwatchExitMisreported
+    expr: group by (cluster, node, kind, namespace) (plegwatch_finding_info{kind="exit_misreported", explained_by="", cause=~"child_oom_killed"})
+    labels:
+      owner: workload
+      severity: warning
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, namespace=%q, kind=\"exit_misreported\", explained_by=\"\", cause=~\"child_oom_killed\"})` $labels.cluster $labels.node $labels.namespace | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "A pod on node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has a fault of its own making.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, namespace=%q, kind=\"exit_misreported\", explained_by=\"\", cause=~\"child_oom_killed\", cause!=\"\"})` $labels.cluster $labels.node $labels.namespace | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, namespace=%q, kind=\"exit_misreported\", explained_by=\"\", cause=~\"child_oom_killed\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node $labels.namespace | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, namespace=%q, kind=\"exit_misreported\", explained_by=\"\", cause=~\"child_oom_killed\"})` $labels.cluster $labels.node $labels.namespace | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchExitMisreported.md
+      summary: Kubernetes misreports how a process ended
+  - alert: PlegwatchLeak
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="leak"} - plegwatch_findings_explained{kind="leak"}) > 0
+    labels:
+      severity: warning
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"leak\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open leak finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"leak\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"leak\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"leak\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"leak\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchLeak.md
+      summary: A shim, a process or a cgroup has outlived its pod
+  - alert: PlegwatchPodStuck
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="pod_stuck"} - plegwatch_findings_explained{kind="pod_stuck"}) > 0 unless on (cluster, node) (plegwatch_finding_info{kind="pod_stuck", explained_by="", cause=~"post_start_hook|exec_overdue"} unless on (cluster, node) plegwatch_finding_info{kind="pod_stuck", explained_by="", cause!~"post_start_hook|exec_overdue"} unless on (cluster, node) count by (cluster, node) (plegwatch_finding_info{explained_by=""}) >= 32)
+    labels:
+      severity: warning
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"pod_stuck\", explained_by=\"\", cause!~\"post_start_hook|exec_overdue\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open pod_stuck finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"pod_stuck\", explained_by=\"\", cause!~\"post_start_hook|exec_overdue\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"pod_stuck\", explained_by=\"\", cause!~\"post_start_hook|exec_overdue\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"pod_stuck\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"pod_stuck\", explained_by=\"\", cause!~\"post_start_hook|exec_overdue\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchPodStuck.md
+      summary: A pod's start or stop makes no progress
+  - alert: PlegwatchPodStuck
+    expr: group by (cluster, node, kind, namespace) (plegwatch_finding_info{kind="pod_stuck", explained_by="", cause=~"post_start_hook|exec_overdue"})
+    labels:
+      owner: workload
+      severity: warning
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, namespace=%q, kind=\"pod_stuck\", explained_by=\"\", cause=~\"post_start_hook|exec_overdue\"})` $labels.cluster $labels.node $labels.namespace | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "A pod on node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has a fault of its own making.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, namespace=%q, kind=\"pod_stuck\", explained_by=\"\", cause=~\"post_start_hook|exec_overdue\", cause!=\"\"})` $labels.cluster $labels.node $labels.namespace | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, namespace=%q, kind=\"pod_stuck\", explained_by=\"\", cause=~\"post_start_hook|exec_overdue\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node $labels.namespace | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, namespace=%q, kind=\"pod_stuck\", explained_by=\"\", cause=~\"post_start_hook|exec_overdue\"})` $labels.cluster $labels.node $labels.namespace | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchPodStuck.md
+      summary: A pod's start or stop makes no progress
+  - alert: PlegwatchStalePodResources
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_pod_resources"} - plegwatch_findings_explained{kind="stale_pod_resources"}) > 0
+    labels:
+      severity: warning
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_pod_resources\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open stale_pod_resources finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_pod_resources\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_pod_resources\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"stale_pod_resources\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"stale_pod_resources\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchStalePodResources.md
+      summary: An ended pod is listed with exclusive CPUs or memory
+  - alert: PlegwatchStatusConflict
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="status_conflict"} - plegwatch_findings_explained{kind="status_conflict"}) > 0
+    labels:
+      severity: warning
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"status_conflict\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open status_conflict finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"status_conflict\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"status_conflict\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"status_conflict\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"status_conflict\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchStatusConflict.md
+      summary: Another client keeps overwriting a pod's Ready condition
+  - alert: PlegwatchStatusRegression
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="status_regression"} - plegwatch_findings_explained{kind="status_regression"}) > 0
+    labels:
+      severity: warning
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"status_regression\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open status_regression finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"status_regression\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"status_regression\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"status_regression\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"status_regression\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchStatusRegression.md
+      summary: A pod's status lost its reason or left a final phase
+  - alert: PlegwatchUnitMismatch
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="unit_mismatch"} - plegwatch_findings_explained{kind="unit_mismatch"}) > 0
+    labels:
+      severity: warning
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"unit_mismatch\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open unit_mismatch finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"unit_mismatch\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"unit_mismatch\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"unit_mismatch\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"unit_mismatch\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchUnitMismatch.md
+      summary: The kubelet and the runtime disagree on a timestamp's unit
+  - alert: PlegwatchStatusResyncLoop
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="status_resync_loop"} - plegwatch_findings_explained{kind="status_resync_loop"}) > 0
+    labels:
+      severity: info
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"status_resync_loop\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open status_resync_loop finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"status_resync_loop\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"status_resync_loop\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"status_resync_loop\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"status_resync_loop\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchStatusResyncLoop.md
+      summary: The kubelet keeps reconciling an unchanged status
+  - alert: PlegwatchWorkerBlocked
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="worker_blocked"} - plegwatch_findings_explained{kind="worker_blocked"}) > 0
+    labels:
+      severity: info
+    annotations:
+      command: "{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"worker_blocked\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}"
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Node {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has an open worker_blocked finding.{{ with printf `group by (cause) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"worker_blocked\", explained_by=\"\", cause!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"cause\" }} Cause: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.cause | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"worker_blocked\", explained_by=\"\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} Pods: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }}{{ with printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, explained_by=\"worker_blocked\", namespace!=\"\", pod!=\"\"})` $labels.cluster $labels.node | query | sortByLabel \"pod\" | sortByLabel \"namespace\" }} It holds up: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}/{{ .Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `{{ $all := printf `group by (namespace, pod) (plegwatch_finding_info{cluster=%q, node=%q, kind=\"worker_blocked\", explained_by=\"\"})` $labels.cluster $labels.node | query }}{{ if and (eq (len $all) 1) (first $all).Labels.pod }}kubectl plegwatch explain -n {{ (first $all).Labels.namespace | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} {{ (first $all).Labels.pod | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ else }}kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}`."
+      runbook: docs/runbooks/PlegwatchWorkerBlocked.md
+      summary: Pod workers wait for the Evented PLEG's tick
+- name: plegwatch.health
+  rules:
+  - alert: PlegwatchPlegFallback
+    expr: max by (cluster, node) (plegwatch_pleg_fallback) == 1
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      command: kubectl plegwatch explain node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: The kubelet of {{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }} has given up on CRI events until it is restarted. Run `kubectl plegwatch explain node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}`.
+      runbook: docs/runbooks/PlegwatchPlegFallback.md
+      summary: The Evented PLEG has fallen back to relisting
+  - alert: PlegwatchHighLag
+    expr: node:plegwatch_cache_lag_seconds:p99_10m > 10 unless on (cluster, node) node:plegwatch_findings_open:sum_paging > 0
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      command: kubectl plegwatch explain node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}
+      dashboard: /d/plegwatch-pleg-lag?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: The p99 PLEG lag of {{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }} has been over 10 s for 15 minutes. Run `kubectl plegwatch explain node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}`.
+      runbook: docs/runbooks/PlegwatchHighLag.md
+      summary: The kubelet learns of starts and exits slowly
+  - alert: PlegwatchAgentDown
+    expr: max by (cluster, node) (up{job="plegwatch"}) == 0
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      command: kubectl plegwatch status node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}
+      dashboard: /d/plegwatch-agent-health?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: The agent of {{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }} has not answered for 10 minutes, so the node is unwatched. Run `kubectl plegwatch status node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}`.
+      runbook: docs/runbooks/PlegwatchAgentDown.md
+      summary: An agent cannot be scraped
+  - alert: PlegwatchAgentsAbsent
+    expr: absent(up{job="plegwatch"})
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      command: kubectl plegwatch status
+      dashboard: /d/plegwatch-fleet?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: No target has had the job label plegwatch for 15 minutes. Run `kubectl plegwatch status`.
+      runbook: docs/runbooks/PlegwatchAgentsAbsent.md
+      summary: Prometheus knows of no agent
+  - alert: PlegwatchEngineStalled
+    expr: max by (cluster, node) (plegwatch_engine_age_seconds) > 5
+    for: 2m
+    labels:
+      severity: warning
+    annotations:
+      command: kubectl plegwatch explain node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}
+      dashboard: /d/plegwatch-agent-health?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: The engine of the agent of {{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }} has been behind for 2 minutes, so no finding opens or closes there. Run `kubectl plegwatch explain node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}`.
+      runbook: docs/runbooks/PlegwatchEngineStalled.md
+      summary: An agent answers, but its engine has stopped running
+  - alert: PlegwatchSourceDown
+    expr: max by (cluster, node, source) (plegwatch_source_up{source=~"kernel|kubelet|runtime"}) == 0 or (max by (cluster, node, source) (plegwatch_source_up{source="api"}) == 0 and on (cluster, node) plegwatch_node_info{api="on"}) or (max by (cluster, node, source) (plegwatch_source_up{source=~"api|podresources"}) == 0 and max by (cluster, node, source) (max_over_time(plegwatch_source_up{source=~"api|podresources"}[1h])) == 1)
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      command: kubectl plegwatch status node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}
+      dashboard: /d/plegwatch-agent-health?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: The {{ $labels.source | reReplaceAll "^-|[^\\w.:-]" "_" }} source of {{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }} has been down for 10 minutes. Run `kubectl plegwatch status node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}`.
+      runbook: docs/runbooks/PlegwatchSourceDown.md
+      summary: An agent has lost a source
+  - alert: PlegwatchDetectorBlind
+    expr: count by (cluster, node) (plegwatch_detector_enabled{kind!~"leak|stale_api|status_regression|status_conflict|kubelet_stuck|exit_misreported|stale_pod_resources"} == 0 or (plegwatch_detector_enabled{kind=~"leak|stale_api|status_regression|status_conflict|kubelet_stuck|exit_misreported"} == 0 and on (cluster, node) plegwatch_source_up{source="api"} == 1)) unless on (cluster, node) plegwatch_source_up{source=~"kernel|kubelet|runtime"} == 0 unless on (cluster, node) plegwatch_engine_age_seconds > 5
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      command: kubectl plegwatch status node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}
+      dashboard: /d/plegwatch-agent-health?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "Faults may go unreported on {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}.{{ with printf `group by (kind) (plegwatch_detector_enabled{cluster=%q, node=%q, kind!=\"\"} == 0)` $labels.cluster $labels.node | query | sortByLabel \"kind\" }} Blind to: {{ range $i, $_ := . }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ .Labels.kind | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}{{ end }}{{ end }}{{ if gt (len .) 5 }} and more{{ end }}.{{ end }} Run `kubectl plegwatch status node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}`."
+      runbook: docs/runbooks/PlegwatchDetectorBlind.md
+      summary: A detector is blind although its sources are up
+  - alert: PlegwatchContainersUnjudged
+    expr: max by (cluster, node, reason) (plegwatch_unjudged_containers{reason!="sandboxed"}) > 0 unless on (cluster, node) plegwatch_source_up{source=~"kernel|kubelet|runtime"} == 0 unless on (cluster, node) plegwatch_engine_age_seconds > 5
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      command: kubectl plegwatch explain node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}
+      dashboard: /d/plegwatch-agent-health?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: "For 15 minutes {{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }} has had containers that are said to run and may be dead. Reason: {{ $labels.reason | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}. Run `kubectl plegwatch explain node/{{ $labels.node | reReplaceAll \"^-|[^\\\\w.:-]\" \"_\" }}`."
+      runbook: docs/runbooks/PlegwatchContainersUnjudged.md
+      summary: Containers cannot be compared with the kernel
+  - alert: PlegwatchLosingEvents
+    expr: sum by (cluster, node) (rate(plegwatch_lost_events_total{stage!~"history|log|kubernetes_events"}[5m])) > 0
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      command: kubectl plegwatch explain node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}
+      dashboard: /d/plegwatch-agent-health?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: The agent of {{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }} has lost events for 15 minutes, and withholds some verdicts. Run `kubectl plegwatch explain node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}`.
+      runbook: docs/runbooks/PlegwatchLosingEvents.md
+      summary: An agent keeps losing events
+- name: plegwatch.recordings
+  rules:
+  - record: node_kind:plegwatch_findings_open:nonzero
+    expr: max by (cluster, node, kind) (plegwatch_findings_open > 0)
+  - record: node:plegwatch_findings_open:sum
+    expr: sum by (cluster, node) (plegwatch_findings_open)
+  - record: node:plegwatch_findings_open:sum_paging
+    expr: sum by (cluster, node) (plegwatch_findings_open{kind=~"duplicate_container|kubelet_stuck|relist_stalled|runtime_call_stuck|stale_api|stale_cache|stale_runtime"})
+  - record: node:plegwatch_oldest_pending_seconds:max
+    expr: max by (cluster, node) (plegwatch_oldest_pending_seconds)
+  - record: node:plegwatch_source_up:min_required
+    expr: min by (cluster, node) (plegwatch_source_up{source=~"kernel|kubelet|runtime"})
+  - record: node:plegwatch_detector_enabled:avg
+    expr: avg by (cluster, node) (plegwatch_detector_enabled)
+  - record: cluster_kind:plegwatch_detector_enabled:avg
+    expr: avg by (cluster, kind) (plegwatch_detector_enabled)
+  - record: node:plegwatch_cache_lag_seconds:p99_10m
+    expr: histogram_quantile(0.99, sum by (cluster, node, le) (rate(plegwatch_lag_seconds_bucket{layer="cache"}[10m]))) >= 0
+  - record: cluster_layer_le:plegwatch_lag_seconds_bucket:rate5m
+    expr: sum by (cluster, layer, le) (rate(plegwatch_lag_seconds_bucket[5m]))
+  - record: cluster_stage:plegwatch_oldest_stage_seconds:max
+    expr: max by (cluster, stage) (plegwatch_oldest_stage_seconds{stage!~"running|ended"})
+  - record: cluster_reason:plegwatch_container_ends:rate5m
+    expr: sum by (cluster, reason) (rate(plegwatch_container_ends_total[5m]))
