@@ -10,6 +10,7 @@ pub mod cri;
 mod enclosure;
 pub mod faults;
 pub mod folders;
+pub mod image;
 mod json;
 mod laptop;
 mod metrics;

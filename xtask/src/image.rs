@@ -1,11 +1,11 @@
 //! The container image: the statically linked agent, and nothing else.
 
-mod archive;
-
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use serde_json::json;
+use testbed::image::{self, ARCHITECTURE, Files, Image};
 
 use crate::{command, folders};
 
@@ -24,10 +24,24 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let agent = link_statically(options)?;
-    let (archive, tag) = (agent.with_file_name("plegwatch-image.tar"), env!("CARGO_PKG_VERSION"));
-    let digest = archive::write(&agent, REPOSITORY, tag, &archive)?;
-    eprintln!("wrote {REPOSITORY}:{tag} ({digest})");
+    let archive = agent.with_file_name("plegwatch-image.tar");
+    pack(&[(ARCHITECTURE, agent)], &archive)?;
     println!("{}", archive.display());
+    Ok(())
+}
+
+/// Takes the agent for each CPU.
+pub fn pack(agents: &[(&'static str, PathBuf)], archive: &Path) -> Result<()> {
+    let mut images = Vec::new();
+    for (architecture, agent) in agents {
+        let mut files = Files::default();
+        files.program("plegwatch", agent)?;
+        // The PATH is for `kubectl exec … -- plegwatch`.
+        let config = json!({ "Entrypoint": ["/plegwatch"], "Cmd": ["run"], "Env": ["PATH=/"] });
+        images.push(Image { architecture, files, config });
+    }
+    let name = format!("{REPOSITORY}:{}", env!("CARGO_PKG_VERSION"));
+    eprintln!("wrote {name} ({})", image::write(&name, images, archive)?);
     Ok(())
 }
 

@@ -1,47 +1,32 @@
 //! The one image that pods and sandboxes run: busybox and the workload.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 
 use crate::folders;
+use crate::image::{self, ARCHITECTURE, Files, Image};
 use crate::process::run_on_host;
 
 pub const IMAGE: &str = "testbed.test/workload:1";
 
-/// Writes it under `folder`, as an archive that containerd imports.
+/// Writes it under `folder`, as an archive that a runtime imports.
 pub fn build(folder: &Path, busybox: &Path) -> Result<PathBuf> {
-    let run = |program: &Path, arguments: &[&str]| {
-        let mut command = Command::new(program);
-        command.args(arguments).current_dir(folder);
-        run_on_host(command)
-    };
-    for empty in ["root/bin", "root/etc", "root/tmp"] {
-        fs::create_dir_all(folder.join(empty))?;
+    let mut files = Files::default();
+    ["bin", "etc", "tmp"].into_iter().try_for_each(|path| files.folder(path))?;
+    files.program("bin/busybox", busybox)?;
+    files.program("bin/workload", &folders::built("workload"))?;
+    let mut list = Command::new(busybox);
+    list.arg("--list");
+    for applet in run_on_host(list)?.lines().filter(|applet| *applet != "busybox") {
+        files.link(&format!("bin/{applet}"), "busybox")?;
     }
-    let bin = folder.join("root/bin");
-    fs::copy(busybox, bin.join("busybox"))?;
-    fs::copy(folders::built("workload"), bin.join("workload"))?;
-    for applet in run(busybox, &["--list"])?.lines().filter(|applet| *applet != "busybox") {
-        symlink("busybox", bin.join(applet))?;
-    }
-    run("tar".as_ref(), &["-C", "root", "-cf", "layer.tar", "."])?;
-    let checksum = run("sha256sum".as_ref(), &["layer.tar"])?;
-    let digest = checksum.split(' ').next().context("sha256sum printed nothing")?;
-
-    let configuration = json!({
-        "architecture": if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" },
-        "os": "linux",
-        "config": { "Env": ["PATH=/bin"], "Cmd": ["sh", "-c", "trap 'exit 0' TERM; sleep 9999999 & wait"] },
-        "rootfs": { "type": "layers", "diff_ids": [format!("sha256:{digest}")] },
-    });
-    let manifest = json!([{ "Config": "config.json", "RepoTags": [IMAGE], "Layers": ["layer.tar"] }]);
-    fs::write(folder.join("config.json"), configuration.to_string())?;
-    fs::write(folder.join("manifest.json"), manifest.to_string())?;
-    run("tar".as_ref(), &["-cf", "image.tar", "manifest.json", "config.json", "layer.tar"])?;
-    Ok(folder.join("image.tar"))
+    let config = json!({ "Env": ["PATH=/bin"], "Cmd": ["sh", "-c", "trap 'exit 0' TERM; sleep 9999999 & wait"] });
+    let archive = folder.join("image.tar");
+    fs::create_dir_all(folder)?;
+    image::write(IMAGE, vec![Image { architecture: ARCHITECTURE, files, config }], &archive)?;
+    Ok(archive)
 }
