@@ -5,6 +5,7 @@ mod bad_input;
 mod cri_events;
 mod duplicate_container;
 mod ends;
+mod events;
 mod healthy_node;
 mod kernel_truth;
 mod known_bugs;

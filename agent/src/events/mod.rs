@@ -6,6 +6,8 @@ mod announcer;
 mod limits;
 mod notice;
 mod sender;
+#[cfg(test)]
+mod tests;
 
 use std::{io, sync::Arc, time::Duration};
 
