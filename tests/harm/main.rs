@@ -1,5 +1,6 @@
 //! Dead or frozen, the agent changes nothing on the node. These take a whole machine: `cargo xtask test --full`.
 
+mod api_restart;
 mod stacks;
 
 use std::collections::BTreeSet;

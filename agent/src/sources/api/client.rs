@@ -1,8 +1,8 @@
-//! The three requests that the agent makes of the API server. All of them read pods.
+//! The requests that this source makes of the API server. All of them read pods.
 
 use std::{fmt, time::Duration};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use futures_util::Stream;
 use kube::{
     Client,
@@ -10,12 +10,15 @@ use kube::{
     core::{Request, WatchEvent},
 };
 use plegwatch_engine::{PodName, PodUid};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use tokio::time::timeout;
 
 use super::pod::{Pod, PodList};
 use crate::{
-    apiserver::{ApiServer, is_name, status_code},
+    apiserver::{ApiServer, is_name, retry_after, status_code},
     cli::NodeOptions,
     sources::host::Host,
 };
@@ -34,6 +37,21 @@ impl fmt::Display for Api {
     }
 }
 
+/// A request that failed, in the operator's words.
+#[derive(Debug)]
+pub struct Failure {
+    words: String,
+    pub retry_after: Duration,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.words)
+    }
+}
+
+impl std::error::Error for Failure {}
+
 impl Api {
     /// `None` if the API is not to be watched.
     pub async fn connect(options: &NodeOptions, host: &Host) -> Result<Option<Self>> {
@@ -51,9 +69,20 @@ impl Api {
         Ok(timeout(DEADLINE, self.client.request(Request::new("/api/v1/pods").list(&params)?)).await??)
     }
 
-    pub async fn watch(&self, version: &str) -> Result<impl Stream<Item = kube::Result<WatchEvent<Pod>>> + use<>> {
-        let request = Request::new("/api/v1/pods").watch(&WatchParams::default().fields(&self.selector()), version)?;
+    pub async fn watch(
+        &self,
+        version: &str,
+        lasting: Duration,
+    ) -> Result<impl Stream<Item = kube::Result<WatchEvent<Pod>>> + use<>> {
+        let params = WatchParams::default().fields(&self.selector()).timeout(lasting.as_secs().try_into()?);
+        let request = Request::new("/api/v1/pods").watch(&params, version)?;
         Ok(timeout(DEADLINE, self.client.request_events(request)).await??)
+    }
+
+    /// Fails with 504 unless the server has got as far as `version`. It checks that before it looks for the pod.
+    pub async fn reach(&self, version: &str) -> Result<()> {
+        let absent = PodName { namespace: "default".to_owned(), name: "plegwatch-version-check".to_owned() };
+        self.get_with::<IgnoredAny>(&absent, &GetParams::at(version)).await.map(drop)
     }
 
     /// The node that this very pod is bound to. `None` if the API does not have it.
@@ -80,11 +109,14 @@ impl Api {
     }
 
     pub async fn get<P: DeserializeOwned>(&self, pod: &PodName) -> Result<Option<P>> {
+        self.get_with(pod, &GetParams::default()).await
+    }
+
+    async fn get_with<P: DeserializeOwned>(&self, pod: &PodName, params: &GetParams) -> Result<Option<P>> {
         if !is_name(&pod.namespace) || !is_name(&pod.name) {
             return Ok(None);
         }
-        let request =
-            Request::new(format!("/api/v1/namespaces/{}/pods", pod.namespace)).get(&pod.name, &GetParams::default())?;
+        let request = Request::new(format!("/api/v1/namespaces/{}/pods", pod.namespace)).get(&pod.name, params)?;
         match timeout(DEADLINE, self.client.request(request)).await? {
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
             found => Ok(Some(found?)),
@@ -98,10 +130,53 @@ impl Api {
             Some(code) => format!("the server answered {code}"),
             None => error.root_cause().to_string(),
         };
-        anyhow!("cannot watch {self}: {cause}")
+        Failure { words: format!("cannot watch {self}: {cause}"), retry_after: retry_after(error) }.into()
     }
 
     fn selector(&self) -> String {
         format!("spec.nodeName={}", self.node)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        fs,
+        io::{BufRead as _, BufReader, Write as _},
+        net::TcpListener,
+        thread,
+    };
+
+    use clap::Parser;
+    use serde_json::json;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Flags {
+        #[command(flatten)]
+        node: NodeOptions,
+    }
+
+    /// The server is a mock, which answers as the API server's priority and fairness filter does.
+    #[tokio::test]
+    async fn a_wait_that_is_given_only_in_the_header_reaches_the_retry() {
+        let (server, kubeconfig) = (TcpListener::bind("127.0.0.1:0").unwrap(), tempfile::NamedTempFile::new().unwrap());
+        let cluster =
+            json!({ "server": format!("http://{}", server.local_addr().unwrap()), "insecure-skip-tls-verify": true });
+        let contexts = json!([{ "name": "a", "context": { "cluster": "a" } }]);
+        let config =
+            json!({ "current-context": "a", "clusters": [{ "name": "a", "cluster": cluster }], "contexts": contexts });
+        fs::write(&kubeconfig, config.to_string()).unwrap();
+        thread::spawn(move || {
+            let (mut client, _) = server.accept().unwrap();
+            BufReader::new(&client).lines().find(|line| line.as_ref().unwrap().is_empty());
+            client.write_all(b"HTTP/1.1 429 Too Many Requests\r\nRetry-After: 32\r\n\r\nToo many requests").unwrap();
+        });
+        let flags = Flags::parse_from(["", "--node-name=a", "--kubeconfig", kubeconfig.path().to_str().unwrap()]);
+        let api = Api::connect(&flags.node, &Host::default()).await.unwrap().unwrap();
+        let failure: Failure = api.explain(&api.list("0").await.err().unwrap()).downcast().unwrap();
+        assert!(failure.words.ends_with("the server answered 429"), "{failure}");
+        assert_eq!(failure.retry_after, Duration::from_secs(32));
     }
 }

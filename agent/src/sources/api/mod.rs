@@ -5,12 +5,9 @@ mod name;
 mod pod;
 mod rest;
 mod stream;
+mod view;
 
-use std::{
-    future,
-    hash::{BuildHasher as _, RandomState},
-    time::Duration,
-};
+use std::{future, time::Duration};
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use plegwatch_engine::{ApiEvent, Event, PodName, PodUid};
@@ -20,15 +17,24 @@ use tokio::{
 };
 
 pub use self::rest::rest;
-use self::{client::Api, name::Verdict, pod::Pod, stream::ANY_VERSION};
+use self::{
+    client::{Api, Failure},
+    name::Verdict,
+    pod::Pod,
+    stream::Watch,
+    view::ANY_VERSION,
+};
 use super::{
     feed::{Asked, Feed},
     host::Host,
 };
-use crate::{apiserver::why_off, cli::NodeOptions};
+use crate::{
+    apiserver::{Backoff, why_off},
+    cli::NodeOptions,
+};
 
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const SLOWEST_RETRY: Duration = Duration::from_secs(30);
+/// A connection that fails after this long had been working.
+const STEADY_AFTER: Duration = Duration::from_secs(30);
 
 pub struct Question {
     pub pod: PodUid,
@@ -51,9 +57,9 @@ pub async fn watch(
     options: NodeOptions,
     questions: mpsc::Receiver<Asked<Question>>,
 ) {
-    let (version, mut retry) = (ANY_VERSION.to_owned(), FIRST_RETRY);
+    let (watch, mut backoff) = (Watch::default(), Backoff::default());
     let name = NameCheck { options: &options, host: &host, names: Default::default(), verdict: Verdict::Unproven };
-    let mut watcher = Watcher { feed: &feed, name, reads: Reads { questions, failed: None }, version };
+    let mut watcher = Watcher { feed: &feed, name, reads: Reads { questions, failed: None }, watch };
     loop {
         let current = host.borrow().clone();
         let began = time::Instant::now();
@@ -65,14 +71,12 @@ pub async fn watch(
             },
             Err(error) => error,
         };
-        feed.down(failure).await;
-        if began.elapsed() > SLOWEST_RETRY {
-            retry = FIRST_RETRY;
+        if began.elapsed() > STEADY_AFTER {
+            backoff = Backoff::default();
         }
-        // Thousands of agents lose the API server at the same moment, and must not come back at the same moment.
-        let jitter = (RandomState::new().hash_one(()) % 1000) as f64 / 2000.0;
-        time::sleep(retry.mul_f64(0.5 + jitter)).await;
-        retry = (retry * 2).min(SLOWEST_RETRY);
+        let retry_after = failure.downcast_ref::<Failure>().map(|failure| failure.retry_after);
+        feed.down(failure).await;
+        time::sleep(backoff.after_failure(retry_after.unwrap_or_default())).await;
     }
 }
 
@@ -81,7 +85,7 @@ struct Watcher<'a> {
     feed: &'a Feed,
     name: NameCheck<'a>,
     reads: Reads,
-    version: String,
+    watch: Watch,
 }
 
 impl Watcher<'_> {
@@ -90,7 +94,7 @@ impl Watcher<'_> {
         self.reads.repeat_failed(api).await?;
         self.name.check(api).await?;
         tokio::select! {
-            Err(error) = stream::follow(self.feed, api, &mut self.version) => Err(api.explain(&error)),
+            Err(error) = self.watch.follow(self.feed, api) => Err(api.explain(&error)),
             Err(error) = self.name.keep_checking(api) => Err(error),
             ended = self.reads.answer(self.feed, api) => ended,
         }
