@@ -127,10 +127,11 @@ fn a_pod_goes_by_every_name_that_kubectl_and_crictl_give_it() {
 }
 
 #[test]
-fn the_nodes_timeline_has_every_pods_steps() {
+fn the_nodes_timeline_has_its_own_findings_and_every_pods_steps() {
     let steps = json(&["replay", DEMO, "--timeline"]);
+    assert!(printed(&["replay", DEMO, "--timeline"]).contains("finding #1 unit_mismatch opened"));
     for pod in ["web", "worker"] {
-        let is_its = |step: &&Value| step["pod"] == pod || step["pod_uid"] == "";
+        let is_its = |step: &&Value| step["pod"] == pod || step["event"].as_str().unwrap().starts_with("the runtime ");
         let gist =
             |step: &Value| ["time", "container", "event", "after_kernel_seconds"].map(|field| step[field].clone());
         let own: Vec<_> = steps.as_array().unwrap().iter().filter(is_its).map(gist).collect();

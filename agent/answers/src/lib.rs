@@ -11,8 +11,6 @@ pub mod findings;
 pub mod make;
 pub mod reach;
 pub mod replay;
-mod swimlanes;
+pub mod swimlanes;
 pub mod terminal;
-#[cfg(test)]
-mod tests;
 pub mod timeline;

@@ -87,5 +87,9 @@ fn read(path: &Path, question: &Question) -> Result<Replay, Error> {
         }
         Box::new(BufReader::new(file))
     };
-    if matches!(question, Question::Timeline(_)) { Replay::of(recording) } else { Replay::without_timelines(recording) }
+    match question {
+        Question::Findings | Question::Explain(None) => Replay::without_timelines(recording),
+        // Only the timelines know every pod that has been there.
+        Question::Timeline(_) | Question::Explain(Some(_)) => Replay::of(recording),
+    }
 }

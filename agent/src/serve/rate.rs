@@ -28,6 +28,11 @@ impl Rate {
         }
         has_room
     }
+
+    pub fn give_back(&self) {
+        let mut paid_until = self.paid_until.lock();
+        *paid_until = Instant::default() + (*paid_until - Instant::default()).saturating_sub(self.interval);
+    }
 }
 
 #[cfg(test)]
@@ -40,5 +45,7 @@ mod tests {
         let taken_at =
             |second| (0..100).filter(|_| rate.take(Instant::default() + Duration::from_secs(second))).count();
         assert_eq!([0, 1, 2, 6, 1000].map(taken_at), [5, 0, 1, 2, 5]);
+        rate.give_back();
+        assert_eq!(taken_at(1000), 1);
     }
 }

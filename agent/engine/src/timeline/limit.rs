@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Timelines;
+use super::{Step, Timelines};
 use crate::{
     Engine,
     names::{PodName, PodUid},
@@ -49,7 +49,9 @@ impl Timelines {
         while self.calls.len() > 2 * limit.steps {
             self.calls.pop_first();
         }
-        // These point into the steps.
-        self.refusals.clear();
+        self.refusals.retain(|pod, (index, _)| {
+            let is_its_latest = |step: &Step| step.pod_uid == *pod && step.event.starts_with("refuses ");
+            self.steps.iter().rposition(is_its_latest).map(|moved| *index = moved).is_some()
+        });
     }
 }

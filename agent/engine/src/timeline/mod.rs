@@ -95,7 +95,8 @@ impl Timelines {
     }
 
     pub fn finding(&mut self, change: Change, finding: &Finding, engine: &Engine) {
-        if let Some(pod) = finding.pod_uid.as_ref().filter(|_| change != Change::Updated) {
+        if change != Change::Updated {
+            let pod = &finding.pod_uid.clone().unwrap_or_default();
             let note = Note { at: engine.now(), layer: finding.layer, pod, id: finding.container_id };
             self.add(&note, format!("finding #{} {} {change}", finding.id.0, finding.kind), engine).trouble =
                 change == Change::Opened;
@@ -128,7 +129,7 @@ impl Timelines {
         self.names.get(uid)
     }
 
-    /// Every pod's steps, and the daemons', which have an empty `pod_uid`.
+    /// Every pod's steps, and the node's own, which have an empty `pod_uid`.
     pub fn of_node(&self) -> Vec<Step> {
         self.in_order([&self.steps[..], &self.daemons].concat())
     }

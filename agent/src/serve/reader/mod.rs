@@ -101,7 +101,11 @@ impl Reader {
         if verdict.is_ok() || is_signed {
             self.remember(&token, &verdict, asked);
         }
-        verdict.and_then(|_| self.count_request(clock::now()))
+        verdict.and_then(|_| self.count_request(clock::now()))?;
+        // Each run of the plugin brings a new token, and only the limit on requests should hold it back.
+        let ration = if is_signed { &self.signed_reviews } else { &self.reviews };
+        ration.give_back();
+        Ok(())
     }
 
     fn count_request(&self, now: Instant) -> Result<(), Refusal> {

@@ -1,16 +1,18 @@
-use plegwatch_engine::timeline::Timelines;
-use plegwatch_recording::Replay;
-use plegwatch_wire::*;
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+//! Answers of another release, with a cut, and from a long history.
+#![cfg(test)]
 
-use crate::{
+use plegwatch_answers::{
     exits, explain, findings,
     make::{self, Moment},
     swimlanes,
     terminal::Page,
     timeline,
 };
+use plegwatch_engine::timeline::Timelines;
+use plegwatch_recording::Replay;
+use plegwatch_wire::*;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 
 const DEMO: &[u8] = include_bytes!("../../../samples/demo-v1.pwr");
 const LATER: &str = "later<i>\u{1b}";
@@ -83,17 +85,18 @@ fn a_limited_timeline_drops_other_pods_first_and_then_says_what_it_dropped() {
     let pod = make::engine_name(&web());
     let limited = |pod, steps| Replay::with_timelines(Timelines::limited(pod, steps), DEMO).unwrap().timelines;
     let whole = Replay::of(DEMO).unwrap().timelines;
-    let (all, worker) = (whole.of_node().len(), plegwatch_engine::PodName { name: "worker".into(), ..pod.clone() });
+    let (all, own) = (whole.of_node().len(), whole.of(&pod));
 
-    let own = whole.of(&worker);
-    assert!(2 * own.len() < all, "{} of {all} steps would not fill it", own.len());
-    let one = limited(Some(worker.clone()), own.len());
-    assert!(one.of_node().len() < all);
-    assert_eq!((one.of(&worker), one.dropped_until()), (own, None));
+    let one = limited(Some(pod.clone()), own.iter().filter(|step| !step.event.starts_with("the runtime ")).count());
+    assert!(one.of_node().len() < all, "nothing was dropped");
+    assert_eq!((one.of(&pod), one.dropped_until()), (own, None));
 
     let few = limited(None, 4);
     assert!(few.of_node().len() < 12 && few.dropped_until().is_some());
-    assert_eq!(few.of_node().last().map(|step| step.layer), whole.of_node().last().map(|step| step.layer));
+    // Refused writes get a new row once theirs is dropped.
+    let latest =
+        |timelines: &Timelines| timelines.of_node().into_iter().rfind(|step| !step.event.starts_with("refuses"));
+    assert_eq!(latest(&few), latest(&whole));
 }
 
 #[test]
