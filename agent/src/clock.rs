@@ -15,6 +15,11 @@ pub fn wall() -> WallTime {
     WallTime::from_unix(time.tv_sec, u32::try_from(time.tv_nsec).unwrap_or(0))
 }
 
+/// Of an instant in the past, by the wall clock as it is set now.
+pub fn date(instant: Instant) -> WallTime {
+    wall() - (now() - instant)
+}
+
 pub fn cpu_time() -> Duration {
     read(ClockId::ProcessCPUTime)
 }

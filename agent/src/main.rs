@@ -1,11 +1,13 @@
 //! plegwatch finds the containers that Kubernetes is wrong about, and the layer that went wrong first.
 
 mod apiserver;
+mod archive;
 mod bpf;
 mod cli;
 mod clock;
 mod commands;
 mod control;
+mod disk;
 mod events;
 mod evidence;
 mod logging;

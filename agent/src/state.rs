@@ -1,14 +1,22 @@
 //! What the driver, the sources and the server share.
 
-use std::{sync::OnceLock, time::Duration};
+use std::{
+    path::Path,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
-use plegwatch_engine::{Engine, Instant, Pleg, Query, Source};
-use plegwatch_metrics::{Store, catalogue::LOST_EVENTS};
-use plegwatch_recording::{Bundle, History, Node, Versions};
+use plegwatch_engine::{Engine, Instant, Pleg, Query, Source, WallTime};
+use plegwatch_metrics::{
+    Store,
+    catalogue::{DISK_ERRORS, LOST_EVENTS},
+};
+use plegwatch_recording::{History, Node, Versions};
 use tokio::sync::{Notify, watch};
+use tracing::warn;
 
-use crate::clock;
+use crate::{archive::Archive, clock};
 
 /// The driver turns every two seconds at the least.
 const STALLED_AFTER: Duration = Duration::from_secs(60);
@@ -19,8 +27,12 @@ pub type Ask = Box<dyn Fn(Instant, Query) -> bool + Send + Sync>;
 pub struct Agent {
     pub engine: Mutex<Engine>,
     pub metrics: Store,
-    /// Locked only by who holds `engine`, so that the two always agree.
+    /// Changed only by who holds `engine`, so that the two always agree. Whoever needs both locks `engine` first.
     pub history: Mutex<History>,
+    /// Set if there is a state folder.
+    pub archive: OnceLock<Arc<Archive>>,
+    /// It also tells this run's history from that of another.
+    pub started: WallTime,
     pub node: Mutex<Node>,
     pub pleg_mode: watch::Sender<Option<Pleg>>,
     /// Set once the sources have started.
@@ -91,6 +103,8 @@ impl Agent {
         Self {
             history: Mutex::new(History::new(history_bytes, &engine)),
             engine: Mutex::new(engine),
+            archive: OnceLock::new(),
+            started: clock::wall(),
             metrics: Store::default(),
             node: Mutex::new(Node { name: hostname(), versions, ..Node::default() }),
             pleg_mode: watch::Sender::new(None),
@@ -104,9 +118,9 @@ impl Agent {
         self.metrics.add(&LOST_EVENTS, &[stage.as_str()], events as f64);
     }
 
-    pub fn bundle(&self, node: &Node) -> Bundle {
-        let engine = self.engine.lock();
-        self.history.lock().bundle(node, &engine)
+    pub fn found_damaged(&self, file: &Path) {
+        self.metrics.add(&DISK_ERRORS, &[], 1.0);
+        warn!("{} is damaged, and is read only up to there. It is dropped in its turn", file.display());
     }
 
     pub fn engine_is_turning(&self) -> bool {

@@ -2,6 +2,7 @@
 
 mod api_restart;
 mod stacks;
+mod state;
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -6,6 +6,7 @@ mod cri_events;
 mod duplicate_container;
 mod ends;
 mod events;
+mod evidence;
 mod healthy_node;
 mod kernel_truth;
 mod known_bugs;

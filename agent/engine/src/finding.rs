@@ -40,7 +40,7 @@ pub(crate) fn uid(node: &str, kind: Kind, subject: &Subject) -> String {
     format!("{:016x}", format!("{node}/{kind}/{subject}").bytes().fold(0xcbf2_9ce4_8422_2325, step))
 }
 
-/// Counts up from 1 in each run of the agent.
+/// Counts up from 1 in each run of the agent, or on from the run before if there is a state folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FindingId(pub u64);
 

@@ -61,6 +61,9 @@ impl Engine {
     pub fn observe(&mut self, observation: &Observation) {
         self.advance(observation.at);
         self.intake().take(observation);
+        if let Event::Inherited(inheritance) = &observation.event {
+            self.inherit(inheritance);
+        }
         self.review_touched();
     }
 

@@ -128,6 +128,14 @@ impl WallTime {
     }
 }
 
+impl Sub<Duration> for WallTime {
+    type Output = Self;
+
+    fn sub(self, span: Duration) -> Self {
+        Self(self.0 - span.as_nanos().cast_signed())
+    }
+}
+
 impl From<WallTime> for String {
     fn from(time: WallTime) -> Self {
         time.0.to_string()

@@ -77,6 +77,8 @@ catalogue! {
         "1 while a source delivers";
     LOST_EVENTS: Counter, "plegwatch_lost_events_total" {stage}
         "Events that were lost, by where";
+    DISK_ERRORS: Counter, "plegwatch_disk_errors_total" {}
+        "Times that the state folder or the recording could not be written, hung, or was found damaged";
     RECORDS: Counter, "plegwatch_ring_records_total" {side}
         "Records that the kernel programs produced, and that the agent consumed";
     TRACKED: Gauge, "plegwatch_tracked" {table}

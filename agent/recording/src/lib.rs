@@ -11,8 +11,8 @@ use plegwatch_engine::Source;
 use serde::{Deserialize, Serialize};
 
 pub use crate::{
-    history::{Bundle, History},
-    line::{beginning, is_recording, node, observation, snapshot, until},
+    history::{History, Position, Start},
+    line::{VERSION, beginning, is_recording, is_understood, json, node, observation, push, snapshot, split, until},
     replay::{Error, MAX_RECORDING_BYTES, Replay},
 };
 

@@ -1,5 +1,7 @@
 //! A recording is a line that names its version, then lines of `CRC32 JSON`.
 
+use std::io::BufRead as _;
+
 use plegwatch_engine::{Engine, Event, Instant, Observation, snapshot::Snapshot};
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +49,30 @@ pub fn verify(line: &[u8]) -> Option<&[u8]> {
     let (checksum, rest) = line.trim_ascii_end().split_at_checked(CHECKSUM_DIGITS)?;
     let json = rest.strip_prefix(b" ")?;
     (checksum == format!("{:08x}", crc32fast::hash(json)).as_bytes()).then_some(json)
+}
+
+/// Adds the line that holds `json`, which ends in a newline.
+pub fn push(recording: &mut Vec<u8>, json: &[u8]) {
+    recording.extend(format!("{:08x} ", crc32fast::hash(json.trim_ascii_end())).as_bytes());
+    recording.extend(json);
+}
+
+/// A line of this agent's own without its checksum.
+pub fn json(line: &[u8]) -> &[u8] {
+    line.get(CHECKSUM_DIGITS + 1..).unwrap_or_default()
+}
+
+/// A later release may have written something that this one does not know.
+pub fn is_understood(json: &[u8]) -> bool {
+    serde_json::from_slice::<Entry>(json).is_ok()
+}
+
+/// Each line with its newline.
+pub fn split(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let whole = text;
+        text.skip_until(b'\n').ok().filter(|len| *len > 0).map(|len| &whole[..len])
+    })
 }
 
 /// The lines that every recording starts with. A [`snapshot`] must follow.

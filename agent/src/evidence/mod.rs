@@ -1,65 +1,111 @@
-//! What the agent knows of the past, and how far back that reaches.
-#![allow(dead_code, reason = "the server is about to use it")]
+//! What the agent knows of the past, in memory and in the state folder, and how far back that reaches.
+
+mod history;
+mod index;
+mod reach;
 
 use std::{
-    io::{BufRead, Cursor},
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
     time::Duration,
 };
 
-use plegwatch_engine::{
-    Finding, PodName,
-    explain::{ExitView, PodExplanation},
+use plegwatch_wire::Reach;
+
+use self::reach::{Window, add_cut};
+use crate::{
+    archive::{
+        Archive,
+        notes::{self, Note},
+        segment::{Part, Segment},
+    },
+    clock,
+    disk::{self, TimedFile},
+    state::Agent,
 };
-use plegwatch_wire::{Match, Reach};
 
-use crate::{clock, state::Agent};
+/// Within the deadline of a request, with a read that times out on top.
+const SCAN_DEADLINE: Duration = Duration::from_secs(4);
 
-/// Each method but `reach` may wait a few seconds for the disk, and takes the engine's lock.
+/// After a kill, a segment goes on for up to this long beyond the last time that its index has.
+const UNNOTED: Duration = Duration::from_secs(11);
+
+/// Each method takes the engine's lock, and all but `reach` may wait a few seconds for the disk. If that hangs, the
+/// answer is what memory has, and its reach says so.
 pub struct Evidence<'a> {
     agent: &'a Agent,
+    archive: Option<&'a Archive>,
 }
 
 impl Agent {
     pub fn evidence(&self) -> Evidence<'_> {
-        Evidence { agent: self }
+        Evidence { agent: self, archive: self.archive.get().map(AsRef::as_ref) }
     }
+}
+
+fn window(since: Option<Duration>) -> Window {
+    Window { from: since.map(|since| clock::wall() - since), until: None }
+}
+
+fn left_out(error: &io::Error) -> String {
+    format!("What the state folder holds is left out, at least in part: {error}.")
 }
 
 impl Evidence<'_> {
     pub fn reach(&self) -> Reach {
-        Reach::default()
+        self.reach_within(Window::default())
     }
 
-    /// The pods that the state folder knows, none of them as present.
-    pub fn pods(&self, _namespace: Option<&str>, _like: &str) -> (Vec<Match>, Reach) {
-        (Vec::new(), self.reach())
+    fn segments(&self) -> Vec<Segment> {
+        self.archive.map(Archive::segments).unwrap_or_default()
     }
 
-    pub fn explain(&self, pod: &PodName) -> (Option<PodExplanation>, Reach) {
-        (self.agent.engine.lock().explain_pod(pod, clock::now()), self.reach())
+    fn segments_within(&self, window: Window) -> Vec<Segment> {
+        let window = Window { from: window.from.map(|from| from - UNNOTED), ..window };
+        let mut segments = self.segments();
+        segments.retain(|segment| segment.period.is_some_and(|period| window.overlaps(period.from, period.until)));
+        segments
     }
 
-    /// The oldest first.
-    pub fn exits(
+    /// Fails while the disk is known to hang, so that no thread is lost to it.
+    fn path(&self, segment: &Segment, part: Part) -> io::Result<Option<PathBuf>> {
+        match self.archive {
+            Some(archive) if archive.health.is_hung() => Err(disk::hung()),
+            archive => Ok(archive.map(|archive| part.path(&archive.folder, segment.number))),
+        }
+    }
+
+    /// Hands over what [`notes::read`] finds in each segment, the newest first. Returns a sentence if it gives up.
+    fn scan(
         &self,
-        namespace: Option<&str>,
-        pod: Option<&PodName>,
-        since: Option<Duration>,
-    ) -> (Vec<ExitView>, Reach) {
-        let mut exits = self.agent.engine.lock().exits(pod, since, clock::now());
-        exits.retain(|exit| pod.is_some() || namespace.is_none() || exit.namespace.as_deref() == namespace);
-        (exits, self.reach())
+        window: Window,
+        kinds: &[&str],
+        text: &str,
+        mut take: impl FnMut(&Segment, Vec<Note>),
+    ) -> Option<String> {
+        let deadline = clock::now() + SCAN_DEADLINE;
+        let outcome = self.segments_within(window).iter().rev().try_for_each(|segment| {
+            if clock::now() > deadline {
+                return Err(io::Error::other("reading it takes too long"));
+            }
+            let Some(path) = self.path(segment, Part::Index)? else { return Ok(()) };
+            let mut found = Vec::new();
+            match notes::read(TimedFile::open(path.clone()), kinds, text, |note| found.push(note)) {
+                Err(error) if error.kind() == ErrorKind::TimedOut => return Err(error),
+                Err(_) => self.note_damage(segment, &path),
+                Ok(()) => {}
+            }
+            take(segment, found);
+            Ok(())
+        });
+        outcome.err().as_ref().map(left_out)
     }
 
-    /// Open and closed, the oldest first.
-    pub fn findings(&self) -> (Vec<Finding>, Reach) {
-        let findings = self.agent.engine.lock().findings().into_iter().cloned().collect();
-        (findings, self.reach())
-    }
-
-    /// A recording.
-    pub fn history(&self, _pod: Option<&PodName>, _since: Option<Duration>) -> (impl BufRead + Send + use<>, Reach) {
-        let node = self.agent.node.lock().clone();
-        (Cursor::new(self.agent.bundle(&node).into_chunks().flatten().collect::<Vec<_>>()), self.reach())
+    /// A segment that has just been dropped for its age is not damaged.
+    fn note_damage(&self, segment: &Segment, path: &Path) {
+        let mark = |segment: &mut Segment| std::mem::replace(&mut segment.is_damaged, true);
+        if self.archive.and_then(|archive| archive.update(segment.number, mark)) == Some(false) {
+            self.agent.found_damaged(path);
+        }
     }
 }

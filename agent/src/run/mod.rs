@@ -2,11 +2,17 @@
 //!
 //! The main thread only waits for that signal. All that could hang is done by other threads, and left behind if it does.
 
+mod archiver;
+mod disks;
 mod driver;
+mod folder;
 mod heap;
 mod recorder;
 mod samples;
 mod sinks;
+mod spool;
+#[cfg(test)]
+mod tests;
 
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
@@ -21,23 +27,16 @@ use tokio::{
 use tracing::{info, warn};
 
 use self::{
+    disks::Disks,
     driver::{Driver, SystemClock},
-    recorder::Recorder,
     sinks::Outlets,
 };
 use crate::{
-    bpf::Loader,
-    cli::RunOptions,
-    events::Events,
-    logging::Log,
-    serve::Server,
-    sources::{self, LiveSources},
-    state::Agent,
-    terminal::plain,
+    bpf::Loader, cli::RunOptions, events::Events, logging::Log, serve::Server, sources, state::Agent, terminal::plain,
     worker,
 };
 
-/// For the recording to be closed and the socket removed. The log then gets a moment more.
+/// For the disks to be written and the socket removed. The log then gets a moment more.
 const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(3);
 
 pub fn run(options: RunOptions) -> Result<ExitCode> {
@@ -88,12 +87,14 @@ async fn supervise(agent: Arc<Agent>, options: RunOptions, loader: Loader) -> Re
 /// Returns once the driver has been stopped.
 async fn watch(agent: Arc<Agent>, options: RunOptions, loader: Loader, stopped: oneshot::Receiver<()>) -> Result<()> {
     let (starter, events) = (Arc::clone(&agent), options.events.then(|| options.node.clone()));
-    let (sources, recorder) = spawn_blocking(move || start(&starter, &options, loader)).await??;
+    let disks = Disks::start(&agent, &options).context("cannot start a disk's thread")?;
+    let sources = spawn_blocking(move || sources::start(&starter, &options, loader)).await?;
+    let sources = sources.context("cannot start a source's thread")?;
     let events =
         events.map(|node| Events::start(&agent, node)).transpose().context("cannot start the Events' thread")?;
     let (done, finished) = oneshot::channel();
     worker::spawn("driver", move || async move {
-        let mut driver = Driver::new(Arc::clone(&agent), SystemClock, sources, Outlets::new(agent, recorder, events));
+        let mut driver = Driver::new(Arc::clone(&agent), SystemClock, sources, Outlets::new(agent, disks, events));
         tokio::select! {
             () = driver.run() => {}
             _ = stopped => {}
@@ -104,11 +105,4 @@ async fn watch(agent: Arc<Agent>, options: RunOptions, loader: Loader, stopped: 
     .context("cannot start the driver's thread")?;
     tokio::spawn(heap::keep_trimmed());
     finished.await.context("the driver has failed")
-}
-
-fn start(agent: &Arc<Agent>, options: &RunOptions, loader: Loader) -> Result<(LiveSources, Option<Recorder>)> {
-    let sources = sources::start(agent, options, loader).context("cannot start a source's thread")?;
-    let limit = usize::from(options.record_mib) << 20;
-    let recorder = options.record.as_ref().map(|path| Recorder::start(path, limit, agent)).transpose()?;
-    Ok((sources, recorder))
 }

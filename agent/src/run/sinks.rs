@@ -1,4 +1,4 @@
-//! Where the driver's results go: the history, the recording, the metrics, the log and Events. None makes it wait.
+//! Where the driver's results go: the history, the disks, the metrics, the log and Events. None makes it wait.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use plegwatch_metrics::catalogue::{ENDS, FINDINGS};
 use plegwatch_recording as recording;
 use tracing::debug;
 
-use super::{driver::Sinks, recorder::Recorder, samples};
+use super::{disks::Disks, driver::Sinks, samples};
 use crate::{
     events::Events,
     logging,
@@ -16,31 +16,30 @@ use crate::{
 
 pub struct Outlets {
     agent: Arc<Agent>,
-    recorder: Option<Recorder>,
+    disks: Disks,
     events: Option<Events>,
 }
 
 impl Outlets {
-    pub fn new(agent: Arc<Agent>, recorder: Option<Recorder>, events: Option<Events>) -> Self {
-        Self { agent, recorder, events }
+    pub fn new(agent: Arc<Agent>, disks: Disks, events: Option<Events>) -> Self {
+        Self { agent, disks, events }
     }
 
-    /// Waits a moment for the recording to reach the disk.
+    /// Waits a moment for the disks.
     pub fn finish(self) {
-        self.recorder.into_iter().for_each(Recorder::finish);
+        self.disks.finish();
     }
 
     fn record(&mut self, line: Vec<u8>, engine: &Engine) {
         self.agent.history.lock().push(&line, engine);
-        if let Some(recorder) = &mut self.recorder {
-            recorder.push(line, engine, &self.agent);
-        }
+        self.disks.check(engine.now());
     }
 }
 
 impl Sinks for Outlets {
     fn observation(&mut self, observation: &Observation, engine: &Engine) {
         self.record(recording::observation(observation, engine), engine);
+        self.disks.observed(&observation.event);
         debug!(observation = %serde_json::to_string(observation).unwrap_or_default());
     }
 
@@ -53,6 +52,7 @@ impl Sinks for Outlets {
     }
 
     fn finding(&mut self, change: Change, finding: &Finding) {
+        self.disks.finding(finding);
         if change == Change::Opened {
             self.agent.metrics.add(&FINDINGS, &[finding.kind.as_str()], 1.0);
         }
@@ -62,6 +62,7 @@ impl Sinks for Outlets {
 
     fn ended(&mut self, exit: &ExitView) {
         self.agent.metrics.add(&ENDS, &[exit.death.reason.as_str()], 1.0);
+        self.disks.ended(exit);
         logging::ended(exit);
         self.events.iter().for_each(|events| events.ended(exit));
     }

@@ -39,7 +39,7 @@ pub fn declare(metrics: &Store) {
             metrics.declare(metric, &[value]);
         }
     }
-    for metric in [&EVENT_DELAY, &WORKER_WAIT, &RELIST_DURATION, &CRI_SUBSCRIBED] {
+    for metric in [&EVENT_DELAY, &WORKER_WAIT, &RELIST_DURATION, &CRI_SUBSCRIBED, &DISK_ERRORS] {
         metrics.declare(metric, &[]);
     }
 }

@@ -23,7 +23,4 @@ pub mod runtime;
 mod settings;
 mod start;
 
-pub use self::{
-    live::{LiveSources, Sources},
-    start::start,
-};
+pub use self::{live::Sources, start::start};

@@ -44,11 +44,15 @@ impl Engine {
 
     /// The latest of each container of each pod that has had the name.
     pub(super) fn last_deaths(&self, name: &PodName, now: Instant) -> Vec<DeathView> {
-        let mut seen = BTreeSet::new();
-        let newest_first = self.exits(Some(name), None, now).into_iter().rev();
-        let latest = newest_first.filter(|exit| seen.insert((exit.pod_uid.clone(), exit.death.container.clone())));
-        let mut deaths: Vec<_> = latest.map(|exit| exit.death).collect();
-        deaths.reverse();
-        deaths
+        latest(self.exits(Some(name), None, now).into_iter())
     }
+}
+
+/// Of each container of each pod. Both lists have the oldest first.
+pub(super) fn latest(exits: impl DoubleEndedIterator<Item = ExitView>) -> Vec<DeathView> {
+    let mut seen = BTreeSet::new();
+    let latest = exits.rev().filter(|exit| seen.insert((exit.pod_uid.clone(), exit.death.container.clone())));
+    let mut deaths: Vec<_> = latest.map(|exit| exit.death).collect();
+    deaths.reverse();
+    deaths
 }

@@ -46,13 +46,18 @@ impl Engine {
 
     /// `None` for a pod that the engine knows nothing of.
     pub fn explain_pod(&self, name: &PodName, now: Instant) -> Option<PodExplanation> {
+        self.explain_pod_after(Vec::new(), name, now)
+    }
+
+    /// The same, given ends of the pod's that the engine may not remember, the oldest first.
+    pub fn explain_pod_after(&self, earlier: Vec<ExitView>, name: &PodName, now: Instant) -> Option<PodExplanation> {
         let world = &self.world;
         let pods = world.pods.iter().filter(|(_, pod)| pod.name.as_ref() == Some(name));
         let uids: Vec<_> = pods.clone().map(|(uid, _)| uid).collect();
         let mut containers: Vec<_> =
             uids.iter().flat_map(|uid| world.containers_of(uid)).filter(|known| known.name().is_some()).collect();
         containers.sort_by_key(|container| (container.name(), container.life.created.map(|created| created.instant())));
-        let deaths = self.last_deaths(name, now);
+        let deaths = exits::latest(earlier.into_iter().chain(self.exits(Some(name), None, now)));
         let is_its = |finding: &Finding| {
             finding.namespace.as_ref() == Some(&name.namespace) && finding.pod.as_ref() == Some(&name.name)
         };

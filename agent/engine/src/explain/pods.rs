@@ -18,7 +18,8 @@ pub struct KnownPod {
 }
 
 impl Engine {
-    pub fn known_pods(&self) -> Vec<KnownPod> {
+    /// Those that are there, or have only just gone.
+    pub fn current_pods(&self) -> Vec<KnownPod> {
         let world = &self.world;
         let tracked = world.pods.iter().filter_map(|(uid, pod)| {
             let present = pod.api.is_some() || world.containers_of(uid).any(|container| container.life.is_running());
@@ -30,6 +31,11 @@ impl Engine {
                 last_seen: (!present).then(|| world.date(pod.touched)),
             })
         });
+        tracked.collect()
+    }
+
+    pub fn known_pods(&self) -> Vec<KnownPod> {
+        let world = &self.world;
         let ended = world.exits.0.iter().filter_map(|exit| {
             Some(KnownPod {
                 name: exit.pod.clone()?,
@@ -39,6 +45,6 @@ impl Engine {
                 last_seen: Some(world.date(exit.at)),
             })
         });
-        tracked.chain(ended).collect()
+        self.current_pods().into_iter().chain(ended).collect()
     }
 }

@@ -50,6 +50,8 @@ impl Intake<'_> {
         match event {
             Event::Clock(wall) => self.clock_read(*wall, at),
             Event::NodeNamed(name) => self.world.node.clone_from(name),
+            // It changes only the findings.
+            Event::Inherited(_) => {}
             Event::Late { until } => {
                 self.world.coverage.resumed = Some(*until);
                 [Source::Runtime, Source::Api].into_iter().for_each(|source| self.world.coverage.gap(source, *until));

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 pub use self::{api::*, kernel::*, kubelet::*, runtime::*};
 use crate::{
     names::{PodName, Source, vocabulary},
+    snapshot::Inheritance,
     time::{Instant, WallTime},
 };
 
@@ -26,6 +27,8 @@ pub enum Event {
     Clock(WallTime),
     /// The node's name, at the start.
     NodeNamed(String),
+    /// What the run before this one left in the state folder.
+    Inherited(Inheritance),
     /// The agent was frozen or starved from now until then. What waited in a socket meanwhile has a later time.
     Late {
         until: Instant,

@@ -40,6 +40,8 @@ pub struct Open {
     pub unknown_since: Option<Instant>,
     /// Since when the finding that it names as its cause no longer explains it.
     pub unexplained_since: Option<Instant>,
+    /// When it was taken over from an earlier run of the agent, until this run has found it too.
+    pub inherited: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -57,7 +59,8 @@ impl Ledger {
         let finding = write(FindingId(self.opened), uid, *kind, (fault.describe)(), world);
         review.outputs.push(Output::Finding(Change::Opened, Box::new(finding.clone())));
         let (onset, revision) = (Onset::of(fault, world), fault.revision);
-        self.open.insert(key.clone(), Open { finding, onset, revision, unknown_since: None, unexplained_since: None });
+        let open = Open { finding, onset, revision, unknown_since: None, unexplained_since: None, inherited: None };
+        self.open.insert(key.clone(), open);
     }
 
     /// Writes the finding afresh if the fault has recurred or more is known of it, and never puts something vaguer in

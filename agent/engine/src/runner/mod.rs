@@ -2,6 +2,7 @@
 //! their findings.
 
 mod causes;
+mod inherited;
 pub mod ledger;
 mod queries;
 mod routine;
@@ -186,6 +187,7 @@ impl Runner {
                 }
             }
             Status::Suspect(fault, confirmation) => {
+                review.alarm.set(confirmation.due.max(confirmation.not_before));
                 self.recheck(fault, confirmation, review);
                 self.has_news |= self.ledger.update(key, fault, review);
             }
@@ -195,8 +197,14 @@ impl Runner {
         let Some(open) = self.ledger.open.get_mut(key) else { return };
         open.unknown_since = matches!(status, Status::Unknown | Status::UnknownUntil(_))
             .then(|| open.unknown_since.unwrap_or(world.now));
+        open.inherited = open.inherited.filter(|_| !inherited::is_found_again(&status, world.now));
+        // Nothing else touches a subject that the world has never had.
+        review.alarm.set(open.inherited.map_or(Instant::NEVER, |_| world.now + inherited::LISTED_AFTER));
         let (end, because) = match (detector.closes, status, open.unknown_since) {
             (Closes::AfterNotice, ..) => (open.onset.since + NOTICE_PERIOD, "it has not recurred for 10 minutes"),
+            (_, Status::Fine { .. }, _) if let Some(at) = open.inherited => {
+                (inherited::believed_from(world, key, at), inherited::NOT_FOUND_AGAIN)
+            }
             (_, Status::Fine { because, .. }, _) => (world.now, because),
             (.., since) => (since.map_or(Instant::NEVER, |since| since + LONGEST_DOUBT), "it can no longer be judged"),
         };

@@ -269,19 +269,21 @@ pub struct OpenForm {
     revision: u64,
     unknown_since: Option<Instant>,
     unexplained_since: Option<Instant>,
+    inherited: Option<Instant>,
 }
 
 impl Stored for Open {
     type Form = OpenForm;
 
     fn store(&self) -> OpenForm {
-        let Self { onset: Onset { since, cause_began_by }, revision, unknown_since, unexplained_since, .. } = *self;
-        OpenForm { finding: self.finding.clone(), since, cause_began_by, revision, unknown_since, unexplained_since }
+        let Self { ref finding, onset, revision, unknown_since, unexplained_since, inherited } = *self;
+        let (finding, Onset { since, cause_began_by }) = (finding.clone(), onset);
+        OpenForm { finding, since, cause_began_by, revision, unknown_since, unexplained_since, inherited }
     }
 
     fn restore(form: OpenForm) -> Self {
-        let OpenForm { finding, since, cause_began_by, revision, unknown_since, unexplained_since } = form;
-        Self { finding, onset: Onset { since, cause_began_by }, revision, unknown_since, unexplained_since }
+        let OpenForm { finding, since, cause_began_by, revision, unknown_since, unexplained_since, inherited } = form;
+        Self { finding, onset: Onset { since, cause_began_by }, revision, unknown_since, unexplained_since, inherited }
     }
 }
 

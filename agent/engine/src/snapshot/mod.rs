@@ -4,10 +4,12 @@
 
 mod format_1;
 mod format_2;
+mod inheritance;
 mod stored;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::inheritance::{Inheritance, OpenFinding};
 use self::stored::{Form, Stored};
 use crate::{
     Engine,

@@ -66,7 +66,7 @@ macro_rules! record {
 /// Declares a stored enum. A variant holds nothing, or one value, which the first name is bound to.
 macro_rules! choice {
     ($type:ty as $form:ident { $($variant:ident $(($value:ident: $value_type:ty))?,)* }) => {
-        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
         #[serde(rename_all = "snake_case")]
         pub enum $form {
             $($variant $((Form<$value_type>))?,)*

@@ -127,6 +127,24 @@ proptest! {
     }
 
     #[test]
+    fn an_inherited_finding_stays_the_same_while_its_fault_lasts(
+        fault in fault(),
+        disturbances in disturbances(),
+        restart_at in 0..200_u64,
+    ) {
+        let mut node = play(Some(fault), &disturbances[..8], None, |_, _| {});
+        let before = node.expect_only(fault.kind());
+        for second in 0..400 {
+            if second == 0 || second == restart_at {
+                node.restart_with_state();
+            }
+            node.wait(1);
+            let after = node.expect_only(fault.kind());
+            prop_assert_eq!((after.id, &after.uid, &after.opened_at), (before.id, &before.uid, &before.opened_at));
+        }
+    }
+
+    #[test]
     fn a_node_that_is_wrong_is_never_healthy(
         fault in fault(),
         disturbances in disturbances(),

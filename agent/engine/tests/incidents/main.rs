@@ -9,6 +9,7 @@ mod detection;
 mod duplicates;
 mod ends;
 mod explain;
+mod inheritance;
 mod lags;
 mod loops;
 mod node;

@@ -153,10 +153,14 @@ fn a_history_that_has_dropped_its_start_still_replays_to_the_same_findings() {
             history.push(&recording::observation(&observation, &engine), &engine);
             engine.observe(&observation);
 
-            let bundle = history.bundle(&node, &engine);
-            let (size, bytes) = (bundle.size(), bundle.into_chunks().flatten().collect::<Vec<_>>());
+            let head = [recording::beginning(&node), history.oldest().snapshot()];
+            let bytes: Vec<_> = head.into_iter().chain(history.since(0)).flatten().collect();
             let replayed = Replay::without_timelines(&bytes[..]).unwrap();
-            assert_eq!((size, &replayed.node), (bytes.len(), &node));
+            assert_eq!(replayed.node, node);
+            for position in [history.oldest().position, count - 1, count, (history.oldest().position + count) / 2] {
+                let rest: Vec<_> = history.since(position).flatten().collect();
+                assert!(bytes.ends_with(&rest) && recording::split(&rest).count() as u64 == count - position);
+            }
             assert_eq!(replayed.findings(), engine.findings(), "after {count} observations");
             dropped = count - replayed.observations;
         }

@@ -113,7 +113,11 @@ impl<C: Clock, S: Sources, K: Sinks> Driver<C, S, K> {
     /// Returns the engine's next deadline.
     fn feed(&mut self, batch: &[Observation], until: Instant) -> Option<Instant> {
         let mut engine = self.agent.engine.lock();
-        for observation in batch {
+        // Its times are the wall clock's, so it waits until the engine has that.
+        let archive = self.agent.archive.get().filter(|_| self.wall_clock.is_some());
+        let inheritance = archive.and_then(|archive| archive.inheritance.lock().take());
+        let inherited = inheritance.map(|inheritance| Observation { at: until, event: Event::Inherited(inheritance) });
+        for observation in batch.iter().chain(&inherited) {
             self.sinks.observation(observation, &engine);
             engine.observe(observation);
             self.last_recorded = engine.now();

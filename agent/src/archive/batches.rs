@@ -1,0 +1,124 @@
+//! A file of the state folder: one zstd stream of JSON lines. They come in batches, each flushed and ended by a line
+//! with its CRC-32 as a JSON number. So a file that a kill has cut short reads up to its last whole batch.
+
+use std::{
+    fs::File,
+    io::{self, BufRead as _, BufReader, ErrorKind, Read, Write as _},
+    path::Path,
+};
+
+use zstd::{Decoder, Encoder, zstd_safe::CParameter};
+
+use crate::disk;
+
+/// On real churn, a higher level saves no more.
+const LEVEL: i32 = 8;
+/// Shorter matches turn up by chance in IDs and times, and cost more than they save.
+const SHORTEST_MATCH: u32 = 6;
+const LARGEST_WINDOW_LOG: u32 = 23;
+
+/// Above the snapshot of a full engine.
+const MAX_BATCH_BYTES: u64 = 64 << 20;
+
+pub struct Writer(Encoder<'static, File>);
+
+impl Writer {
+    /// Text is compressed against the last 2^`window_log` bytes, and the writer's memory grows with that.
+    pub fn create(path: &Path, window_log: u32) -> io::Result<Self> {
+        let mut encoder = Encoder::new(disk::private().write(true).create_new(true).open(path)?, LEVEL)?;
+        encoder.window_log(window_log)?;
+        encoder.set_parameter(CParameter::HashLog(window_log - 4))?;
+        encoder.set_parameter(CParameter::ChainLog(window_log - 4))?;
+        encoder.set_parameter(CParameter::MinMatch(SHORTEST_MATCH))?;
+        Ok(Self(encoder))
+    }
+
+    /// Each line ends in a newline. Returns the file's size.
+    pub fn write(&mut self, lines: impl IntoIterator<Item = impl AsRef<[u8]>>) -> io::Result<u64> {
+        let mut checksum = crc32fast::Hasher::new();
+        for line in lines {
+            checksum.update(line.as_ref());
+            self.0.write_all(line.as_ref())?;
+        }
+        self.0.write_all(format!("{}\n", checksum.finalize()).as_bytes())?;
+        self.0.flush()?;
+        disk::size(self.0.get_ref())
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        self.0.finish().map(|file| disk::uncache(&file))
+    }
+}
+
+/// The lines of each whole batch. It ends at the first error.
+pub fn read<R: Read>(file: io::Result<R>) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+    let mut text = Some(file.and_then(Decoder::new).and_then(|mut decoder| {
+        decoder.window_log_max(LARGEST_WINDOW_LOG)?;
+        Ok(BufReader::with_capacity(64 << 10, decoder))
+    }));
+    std::iter::from_fn(move || {
+        let batch = text.take()?.and_then(|mut rest| {
+            let batch = next_batch(&mut rest)?;
+            text = Some(Ok(rest));
+            Ok(batch)
+        });
+        Some(batch).filter(|batch| !batch.as_ref().is_err_and(|error| error.kind() == ErrorKind::UnexpectedEof))
+    })
+}
+
+fn next_batch(text: &mut BufReader<impl Read>) -> io::Result<Vec<u8>> {
+    let (mut text, mut batch) = (text.take(MAX_BATCH_BYTES), Vec::new());
+    loop {
+        let start = batch.len();
+        text.read_until(b'\n', &mut batch)?;
+        let (lines, last) = batch.split_at(start);
+        match last {
+            [b'{', .., b'\n'] => {}
+            _ if last == format!("{}\n", crc32fast::hash(lines)).as_bytes() => {
+                batch.truncate(start);
+                return Ok(batch);
+            }
+            _ if last.ends_with(b"\n") || text.limit() == 0 => {
+                return Err(io::Error::new(ErrorKind::InvalidData, "a checksum does not match"));
+            }
+            _ => return Err(ErrorKind::UnexpectedEof.into()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A file, and each batch with the size that the file had after it.
+    fn written() -> (Vec<u8>, Vec<(Vec<u8>, u64)>) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("file");
+        let mut writer = Writer::create(&path, 15).unwrap();
+        let lines = (0..12_u64).map(|number| format!("{{\"until\":{}}}\n", number.pow(9)).repeat(3).into_bytes());
+        let batches = lines.map(|batch| (batch.clone(), writer.write([batch]).unwrap())).collect();
+        (std::fs::read(path).unwrap(), batches)
+    }
+
+    #[test]
+    fn a_file_that_is_cut_anywhere_yields_every_whole_batch() {
+        let (file, batches) = written();
+        for cut in 0..=file.len() {
+            let found: Vec<_> = read(Ok(&file[..cut])).map(Result::unwrap).collect();
+            let whole = batches.iter().filter(|(_, size)| *size <= cut as u64).map(|(batch, _)| batch);
+            assert!(found.iter().eq(whole), "cut at {cut}");
+        }
+    }
+
+    #[test]
+    fn a_changed_bit_never_yields_a_line_that_was_not_written() {
+        let (file, batches) = written();
+        for bit in 0..file.len() * 8 {
+            let mut damaged = file.clone();
+            damaged[bit / 8] ^= 1 << (bit % 8);
+            for (found, (batch, _)) in read(Ok(&damaged[..])).flatten().zip(&batches) {
+                assert_eq!(&found, batch, "bit {bit}");
+            }
+        }
+    }
+}

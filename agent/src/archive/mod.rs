@@ -1,0 +1,52 @@
+//! The state folder: its format, and what its writer and its readers share. `docs/state.md` describes the format.
+
+pub mod batches;
+pub mod notes;
+pub mod segment;
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use parking_lot::Mutex;
+use plegwatch_engine::snapshot::Inheritance;
+
+use self::{notes::Note, segment::Segment};
+use crate::disk::Health;
+
+/// Half of it is for findings alone.
+const QUEUED_NOTES: usize = 4096;
+
+#[derive(Default)]
+pub struct Archive {
+    pub folder: PathBuf,
+    pub health: Arc<Health>,
+    /// The oldest first. `None` until this agent has the folder, which another may be using.
+    pub segments: Mutex<Option<Vec<Segment>>>,
+    /// From the folder's opening until the driver has given it to the engine, under the engine's lock.
+    pub inheritance: Mutex<Option<Inheritance>>,
+    /// They wait here for as long as the disk fails.
+    pub unwritten: Mutex<Vec<Note>>,
+    /// A pod may have come or gone since the writer last looked.
+    pub has_news: AtomicBool,
+}
+
+impl Archive {
+    /// Returns whether there was room.
+    pub fn push(&self, note: Note) -> bool {
+        let mut unwritten = self.unwritten.lock();
+        let has_room = unwritten.len() < if note.finding().is_some() { QUEUED_NOTES } else { QUEUED_NOTES / 2 };
+        unwritten.extend(has_room.then_some(note));
+        has_room
+    }
+
+    pub fn segments(&self) -> Vec<Segment> {
+        self.segments.lock().clone().unwrap_or_default()
+    }
+
+    /// `None` if there is no such segment any more.
+    pub fn update<T>(&self, number: u64, change: impl FnOnce(&mut Segment) -> T) -> Option<T> {
+        self.segments.lock().iter_mut().flatten().rfind(|segment| segment.number == number).map(change)
+    }
+}

@@ -1,0 +1,175 @@
+//! One recording out of the segments on disk and the history in memory, streamed a batch at a time.
+
+use std::{
+    io::{self, BufRead, ErrorKind, Read},
+    iter,
+    path::PathBuf,
+    time::Duration,
+};
+
+use plegwatch_engine::PodName;
+use plegwatch_recording::{self as recording, Position};
+use plegwatch_wire::Reach;
+
+use super::{Evidence, Window, add_cut, left_out, window};
+use crate::{
+    archive::{
+        batches,
+        notes::Note,
+        segment::{self, Part, Period, Segment},
+    },
+    disk::TimedFile,
+};
+
+/// A full folder is over 600 MiB of text, which takes long to send or replay. A replay takes up to 1 GiB.
+const TEXT_UNASKED: u64 = 128 << 20;
+const TEXT_ASKED: u64 = 640 << 20;
+
+/// About how much smaller text is on disk.
+const COMPRESSION: u64 = 10;
+
+/// A segment as far as it has been found readable.
+struct Piece {
+    number: u64,
+    path: PathBuf,
+    period: Period,
+    text_bytes: u64,
+}
+
+impl Evidence<'_> {
+    /// A recording that ends now. With a `pod`, it leaves out the segments that the pod is not in.
+    pub fn history(&self, pod: Option<&PodName>, since: Option<Duration>) -> (impl BufRead + Send + use<>, Reach) {
+        let (mut window, mut problem) = (window(since), None);
+        let mut segments = self.segments_within(window);
+        if let Some(pod) = pod {
+            (segments, problem) = self.segments_of(pod, &mut window);
+        }
+        let budget = if since.is_some() { TEXT_ASKED } else { TEXT_UNASKED };
+        let (mut pieces, mut text_bytes) = (Vec::new(), 0);
+        for segment in segment::by_worth(&segments, budget / 2 / COMPRESSION) {
+            if text_bytes >= budget {
+                let remedy = if since.is_some() { "Name a pod" } else { "Ask with --since" };
+                let until = segment.period.map(|period| period.until).unwrap_or_default();
+                problem = Some(format!("Much of what is kept before {until} is left out for its size. {remedy}."));
+                break;
+            }
+            match self.measure(segment) {
+                Ok(piece) => pieces.extend(piece.inspect(|piece| text_bytes += piece.text_bytes)),
+                Err(error) => {
+                    problem = Some(left_out(&error));
+                    break;
+                }
+            }
+        }
+        pieces.sort_by_key(|piece| piece.number);
+        let mut reach = self.reach_within(window);
+        add_cut(&mut reach, problem);
+        (Stream { pieces: self.join(pieces), piece: Vec::new(), consumed: 0 }, reach)
+    }
+
+    /// Also narrows the window to the pod's life, where that is known.
+    fn segments_of(&self, pod: &PodName, window: &mut Window) -> (Vec<Segment>, Option<String>) {
+        let mut segments = Vec::new();
+        let problem = self.scan(*window, &["pod"], &format!("\"{}\"", pod.name), |segment, notes| {
+            let has_it = notes.iter().any(|note| matches!(note, Note::Pod { name, .. } if name == pod));
+            segments.splice(..0, has_it.then(|| segment.clone()));
+        });
+        let is_current = self.agent.engine.lock().current_pods().iter().any(|known| known.name == *pod);
+        let period = |segment: Option<&Segment>| segment?.period;
+        window.from = window.from.max(period(segments.first()).map(|first| first.from));
+        window.until = period(segments.last()).map(|last| last.until).filter(|_| !is_current);
+        (segments, problem)
+    }
+
+    /// Reads it through, since an answer says what it lacks before it begins. Fails only if the disk hangs.
+    fn measure(&self, segment: &Segment) -> io::Result<Option<Piece>> {
+        let (Some(noted), Some(path)) = (segment.period, self.path(segment, Part::History)?) else { return Ok(None) };
+        let (mut lines, mut text_bytes) = (0, 0);
+        for batch in batches::read(TimedFile::open(path.clone())) {
+            match batch {
+                Ok(batch) if !segment.is_foreign || recording::split(&batch).all(recording::is_understood) => {
+                    lines += recording::split(&batch).count() as Position;
+                    text_bytes += batch.len() as u64;
+                }
+                Err(error) if error.kind() == ErrorKind::TimedOut => return Err(error),
+                _ => break,
+            }
+        }
+        // The first line is the snapshot.
+        let end = noted.start.saturating_add(lines.saturating_sub(1));
+        if end < noted.end {
+            self.note_damage(segment, &path);
+        }
+        Ok((lines > 0).then_some(Piece { number: segment.number, path, period: Period { end, ..noted }, text_bytes }))
+    }
+
+    /// A snapshot is left out where the lines before it lead up to it, and so is a line that would come twice.
+    fn join(&self, mut pieces: Vec<Piece>) -> impl Iterator<Item = io::Result<Vec<u8>>> + Send + use<> {
+        let head = recording::beginning(&self.agent.node.lock());
+        let (engine, history) = (self.agent.engine.lock(), self.agent.history.lock());
+        let (run, oldest) = (self.agent.started, history.oldest().clone());
+        pieces.retain(|piece| piece.period.run != run || piece.period.start < oldest.position);
+        let reached = pieces.last().map(|last| last.period).filter(|last| last.run == run).map(|last| last.end);
+        let reached = reached.filter(|end| *end >= oldest.position);
+        let snapshot = iter::once_with(move || oldest.snapshot()).take(reached.is_none().into());
+        let memory = snapshot.chain(history.since(reached.unwrap_or(0))).chain([recording::until(engine.now())]);
+
+        let mut earlier: Option<Period> = None;
+        let disk = pieces.into_iter().flat_map(move |Piece { path, period, .. }| {
+            let earlier = earlier.replace(period).filter(|earlier| period.follows(earlier));
+            let skipped = earlier.map_or(0, |earlier| earlier.end - period.start + 1);
+            lines_of(path, skipped..period.end - period.start + 1)
+        });
+        iter::once(Ok(head)).chain(disk).chain(memory.map(Ok))
+    }
+}
+
+/// As a recording has them. It is an error if the file has fewer.
+fn lines_of(path: PathBuf, wanted: std::ops::Range<u64>) -> impl Iterator<Item = io::Result<Vec<u8>>> + Send {
+    let (mut batches, mut number) = (batches::read(TimedFile::open(path)), 0);
+    iter::from_fn(move || {
+        if number >= wanted.end {
+            return None;
+        }
+        let batch = batches.next().unwrap_or_else(|| Err(io::Error::other("a file of the state folder has shrunk")));
+        Some(batch.map(|batch| {
+            let mut lines = Vec::new();
+            for json in recording::split(&batch) {
+                if wanted.contains(&number) {
+                    recording::push(&mut lines, json);
+                }
+                number += 1;
+            }
+            lines
+        }))
+    })
+}
+
+struct Stream<I> {
+    pieces: I,
+    piece: Vec<u8>,
+    consumed: usize,
+}
+
+impl<I: Iterator<Item = io::Result<Vec<u8>>>> BufRead for Stream<I> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        while self.consumed >= self.piece.len()
+            && let Some(piece) = self.pieces.next()
+        {
+            (self.piece, self.consumed) = (piece?, 0);
+        }
+        Ok(self.piece.get(self.consumed..).unwrap_or_default())
+    }
+
+    fn consume(&mut self, bytes: usize) {
+        self.consumed += bytes;
+    }
+}
+
+impl<I: Iterator<Item = io::Result<Vec<u8>>>> Read for Stream<I> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let bytes = self.fill_buf()?.read(buffer)?;
+        self.consume(bytes);
+        Ok(bytes)
+    }
+}

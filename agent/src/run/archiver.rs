@@ -1,0 +1,181 @@
+//! `--state-dir`: writes the history and its index, a segment at a time.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, ErrorKind},
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use plegwatch_engine::{Instant, PodUid, explain::KnownPod};
+use plegwatch_recording::{self as recording, Position, Start};
+
+use super::{
+    folder::{self, Folder},
+    spool::Destination,
+};
+use crate::{
+    archive::{
+        Archive,
+        batches::Writer,
+        notes::Note,
+        segment::{Part, Segment},
+    },
+    clock,
+    state::Agent,
+};
+
+/// A segment is the least that can be dropped or replayed, and each costs a snapshot.
+const SEGMENTS_PER_LIMIT: u64 = 32;
+const LARGEST_SEGMENT_BYTES: u64 = 2 << 20;
+
+/// A worker reads its pod's status every 90 s at the latest, and the history's window reaches back to the last time.
+const HISTORY_WINDOW_LOG: u32 = 19;
+const INDEX_WINDOW_LOG: u32 = 14;
+
+/// The engine remembers a pod for longer than this, so none is missed.
+const NOTE_TIME_EVERY: Duration = Duration::from_secs(10);
+
+/// Ends that are younger may still wait for their reason.
+const UNSETTLED: Duration = Duration::from_secs(15);
+
+pub struct Archiver {
+    agent: Arc<Agent>,
+    archive: Arc<Archive>,
+    folder: Folder,
+    wanted_limit: u64,
+    limit: u64,
+    current: Option<Current>,
+}
+
+struct Current {
+    number: u64,
+    /// Of each [`Part`].
+    files: [Writer; 2],
+    size: u64,
+    full_at: u64,
+    /// As its index has them.
+    pods: BTreeMap<PodUid, KnownPod>,
+    time_due: Instant,
+}
+
+impl Archiver {
+    pub fn new(agent: &Arc<Agent>, archive: &Arc<Archive>, limit: u64) -> Self {
+        let (agent, archive) = (Arc::clone(agent), Arc::clone(archive));
+        Self { agent, archive, folder: Folder::default(), wanted_limit: limit, limit, current: None }
+    }
+
+    /// The index comes first, so that a kill leaves no history without one.
+    fn create(&mut self, number: u64, start: &Start) -> io::Result<Current> {
+        let inheritance = self.agent.engine.lock().inheritance();
+        let begin = Note::Begin {
+            plegwatch: env!("CARGO_PKG_VERSION").to_owned(),
+            run: self.agent.started,
+            position: start.position,
+            at: clock::date(start.at),
+            opened: inheritance.opened,
+            open: inheritance.open.iter().map(|open| open.finding.uid.clone()).collect(),
+        };
+        let mut segment = Segment::new(number);
+        let notes = [begin].into_iter().chain(inheritance.open.into_iter().map(|open| Note::Open(open.into())));
+        let mut index = Writer::create(&Part::Index.path(&self.archive.folder, number), INDEX_WINDOW_LOG)?;
+        let index_size = index.write(notes.inspect(|note| segment.note(note)).map(|note| note.line()))?;
+        let mut history = Writer::create(&Part::History.path(&self.archive.folder, number), HISTORY_WINDOW_LOG)?;
+        segment.sizes = [index_size, history.write([recording::json(&start.snapshot())])?];
+
+        let size = segment.size();
+        let usual = (self.limit / SEGMENTS_PER_LIMIT).min(LARGEST_SEGMENT_BYTES);
+        self.folder.add(&self.archive, segment);
+        let (full_at, time_due) = (usual.max(size * 3), Instant::default());
+        Ok(Current { number, files: [index, history], size, full_at, pods: BTreeMap::new(), time_due })
+    }
+
+    fn write(&mut self, part: Part, lines: impl IntoIterator<Item = impl AsRef<[u8]>>) -> io::Result<()> {
+        let current = self.current.as_mut().ok_or(ErrorKind::NotFound)?;
+        if current.size > self.limit {
+            return Err(io::Error::other("--state-mib is too small for this node: raise it"));
+        }
+        let size = current.files[part as usize].write(lines)?;
+        let grow = |segment: &mut Segment| {
+            segment.sizes[part as usize] = size;
+            segment.size()
+        };
+        current.size = self.archive.update(current.number, grow).unwrap_or_default();
+        // Room is left for the next write.
+        folder::trim(&self.archive, self.limit - self.limit / SEGMENTS_PER_LIMIT)
+    }
+}
+
+impl Current {
+    fn news_of_pods(&mut self, pods: Vec<KnownPod>) -> Vec<Note> {
+        let is_news = |pod: &&KnownPod| {
+            let has_all = |noted: &KnownPod| pod.containers.iter().all(|id| noted.containers.contains(id));
+            !self.pods.get(&pod.uid).is_some_and(|noted| noted.present == pod.present && has_all(noted))
+        };
+        let note =
+            |KnownPod { name, uid, containers, last_seen, .. }| Note::Pod { name, uid, containers, gone_at: last_seen };
+        let notes = pods.iter().filter(is_news).cloned().map(note).collect();
+        self.pods = pods.into_iter().map(|pod| (pod.uid.clone(), pod)).collect();
+        notes
+    }
+}
+
+impl Destination for Archiver {
+    fn open(&mut self) -> io::Result<bool> {
+        self.current = None;
+        if self.archive.inheritance.lock().is_none() {
+            for number in self.folder.open(&self.archive)? {
+                self.agent.found_damaged(&Part::Index.path(&self.archive.folder, number));
+            }
+        }
+        // On a disk of its own that is smaller than the limit, the folder would fill up and stay full.
+        self.limit = self.wanted_limit.min(self.folder.capacity()? / 2);
+        // A segment begins with what is open, which the engine does not know before it has inherited.
+        Ok(self.archive.inheritance.lock().is_none())
+    }
+
+    fn begin(&mut self, start: &Start) -> io::Result<()> {
+        let number = self.folder.next_number();
+        self.current = Some(self.create(number, start).inspect_err(|_| _ = folder::remove(&self.archive, number))?);
+        Ok(())
+    }
+
+    fn append(&mut self, lines: &[u8]) -> io::Result<()> {
+        self.write(Part::History, recording::split(lines).map(recording::json))
+    }
+
+    fn caught_up(&mut self, end: Position, is_last: bool) -> io::Result<()> {
+        let current = self.current.as_mut().ok_or(ErrorKind::NotFound)?;
+        let (number, now) = (current.number, clock::now());
+        let until = Note::Until { position: end, at: clock::date(now) };
+        self.archive.update(number, |segment| segment.note(&until));
+
+        let is_due = is_last || now >= current.time_due;
+        let mut notes = Vec::new();
+        if self.archive.has_news.swap(false, Ordering::Relaxed) || is_due {
+            let pods = self.agent.engine.lock().current_pods();
+            notes = current.news_of_pods(pods);
+        }
+        if is_due {
+            current.time_due = now + NOTE_TIME_EVERY;
+            notes.push(until);
+        }
+        if is_last {
+            let exits = self.agent.engine.lock().exits(None, Some(UNSETTLED), now);
+            notes.extend(exits.into_iter().map(|exit| Note::Exit(exit.into())));
+        }
+        let queued = std::mem::take(&mut *self.archive.unwritten.lock());
+        if !notes.is_empty() || !queued.is_empty() {
+            if let Err(error) = self.write(Part::Index, notes.iter().chain(&queued).map(Note::line)) {
+                self.archive.unwritten.lock().splice(..0, queued);
+                return Err(error);
+            }
+            self.archive.update(number, |segment| queued.iter().for_each(|note| segment.note(note)));
+        }
+        self.current.take_if(|_| is_last).into_iter().flat_map(|current| current.files).try_for_each(Writer::finish)
+    }
+
+    fn is_full(&self) -> bool {
+        self.current.as_ref().is_some_and(|current| current.size >= current.full_at)
+    }
+}
