@@ -2,6 +2,7 @@
 
 mod agent_lifecycle;
 mod bad_input;
+mod chart;
 mod cri_events;
 mod duplicate_container;
 mod ends;
