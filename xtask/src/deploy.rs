@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::generate::File;
 use crate::{command, folders, image};
 
-const CHART: &str = "deploy/helm/plegwatch";
+pub const CHART: &str = "deploy/helm/plegwatch";
 
 /// A chart can read only the files in its own folder, so it gets copies.
 pub fn chart() -> Result<Vec<File>> {

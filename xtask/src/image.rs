@@ -22,8 +22,18 @@ pub struct Options {
     dev: bool,
 }
 
+#[derive(Clone, Copy)]
+pub enum Profile<'a> {
+    Dev,
+    /// Without a target, it is for this machine.
+    Release {
+        target: Option<&'a str>,
+    },
+}
+
 pub fn run(options: &Options) -> Result<()> {
-    let agent = link_statically(options)?;
+    let agent =
+        link_statically("plegwatch", if options.dev { Profile::Dev } else { Profile::Release { target: None } })?;
     let archive = agent.with_file_name("plegwatch-image.tar");
     pack(&[(ARCHITECTURE, agent)], &archive)?;
     println!("{}", archive.display());
@@ -55,21 +65,34 @@ pub fn release_agent() -> Result<PathBuf> {
     if std::env::var_os("PLEGWATCH_TEST_AGENT").is_some() {
         return Ok(testbed::Agent::program());
     }
-    link_statically(&Options { dev: false })
+    link_statically("plegwatch", Profile::Release { target: None })
 }
 
 /// Only the last crate needs the flag, so the dependencies of an ordinary build serve.
-fn link_statically(options: &Options) -> Result<PathBuf> {
-    let (flags, profile): (&[_], _) =
-        if options.dev { (&["--features", FEATURES_OF_THE_TESTS], "debug") } else { (&["--release"], "release") };
+pub fn link_statically(package: &str, profile: Profile<'_>) -> Result<PathBuf> {
     let mut cargo = command::without_package_variables(Command::new(env!("CARGO")));
-    cargo.current_dir(folders::workspace()).args(["rustc", "--locked", "--package=plegwatch", "--bin=plegwatch"]);
-    cargo.args(flags).args(["--", "-Ctarget-feature=+crt-static", "-Cstrip=symbols"]);
+    cargo.current_dir(folders::workspace()).args(["rustc", "--locked", "--package", package, "--bin", package]);
+    let folder = match profile {
+        Profile::Dev => {
+            cargo.args(["--features", FEATURES_OF_THE_TESTS, "--"]);
+            "debug".to_owned()
+        }
+        Profile::Release { target: None } => {
+            cargo.args(["--release", "--"]);
+            "release".to_owned()
+        }
+        Profile::Release { target: Some(target) } => {
+            let linker = format!("-Clinker={}-gcc", target.replace("-unknown", ""));
+            cargo.args(["--release", "--target", target, "--", &linker]);
+            format!("{target}/release")
+        }
+    };
+    cargo.args(["-Ctarget-feature=+crt-static", "-Cstrip=symbols"]);
     // Generated code would put the checkout's path into the binary.
     command::run(cargo.arg(format!("--remap-path-prefix={}=target", folders::target().display())))?;
-    let agent = folders::target().join(profile).join("plegwatch");
-    require_static(&agent)?;
-    Ok(agent)
+    let program = folders::target().join(folder).join(package);
+    require_static(&program)?;
+    Ok(program)
 }
 
 fn require_static(program: &Path) -> Result<()> {

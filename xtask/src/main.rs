@@ -8,6 +8,7 @@ mod check_install;
 mod command;
 mod demo;
 mod deploy;
+mod dist;
 mod ebpf;
 mod folders;
 mod fuzz;
@@ -41,6 +42,8 @@ enum Task {
     CheckInstall,
     /// Catch three real bugs of kubelet 1.31 on a real node (needs root)
     Demo(demo::Options),
+    /// Build a release into target/dist: the image for both CPUs, the chart and the plugin, with checksums
+    Dist(dist::Options),
     /// Rebuild the checked-in eBPF object with pinned tools
     Ebpf(ebpf::Options),
     /// Fuzz the readers of Go binaries, cgroup paths and recordings with cargo-fuzz
@@ -66,6 +69,7 @@ fn main() -> ExitCode {
         Task::BenchPlugin(options) => bench_plugin::run(&options),
         Task::CheckInstall => check_install::run(),
         Task::Demo(options) => demo::run(&options),
+        Task::Dist(options) => dist::run(&options),
         Task::Ebpf(options) => ebpf::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Generate(options) => generate::run(&options),

@@ -32,18 +32,18 @@ spec:
 pub struct Options {
     /// Where the archives will be published, without their names
     #[arg(long, value_parser = address)]
-    url: String,
+    pub url: String,
     /// Binaries that were built elsewhere, such as darwin/arm64=PATH [default: build this machine's]
     #[arg(value_name = "OS/ARCH=PATH", value_parser = binary)]
-    binaries: Vec<Binary>,
+    pub binaries: Vec<Binary>,
 }
 
 /// The platform is named as Go names it.
 #[derive(Clone)]
-struct Binary {
-    os: String,
-    arch: String,
-    path: PathBuf,
+pub struct Binary {
+    pub os: String,
+    pub arch: String,
+    pub path: PathBuf,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -73,7 +73,7 @@ pub fn release() -> Result<PathBuf> {
 }
 
 /// Returns the manifest's path.
-fn pack(binaries: &[Binary], url: &str, folder: &Path) -> Result<PathBuf> {
+pub fn pack(binaries: &[Binary], url: &str, folder: &Path) -> Result<PathBuf> {
     let mut manifest = format!("{HEAD}  version: {VERSION}\n  platforms:\n");
     for Binary { os, arch, path } in binaries {
         let name = format!("{PROGRAM}-{VERSION}-{os}-{arch}.tar.gz");

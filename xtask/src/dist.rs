@@ -1,0 +1,117 @@
+//! Everything that a release consists of, in one folder, with checksums.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use testbed::image::{ARCHITECTURE, sha256};
+
+use crate::image::{self, Profile};
+use crate::plugin::{self, Binary};
+use crate::{apt, command, deploy, folders, generate};
+
+#[derive(clap::Args)]
+#[group(id = "dist")]
+#[command(mut_arg("binaries", |arg| arg.help("More plugins, built elsewhere, such as darwin/arm64=PATH")))]
+pub struct Options {
+    /// The CPUs to build the image and the Linux plugin for
+    #[arg(long, value_delimiter = ',', default_value = "amd64,arm64", value_parser = ["amd64", "arm64"])]
+    cpus: Vec<String>,
+    #[command(flatten)]
+    plugin: plugin::Options,
+}
+
+struct Cpu {
+    /// As images, Go and Debian name it.
+    name: &'static str,
+    /// As Rust and GCC name it.
+    machine: &'static str,
+}
+
+const CPUS: [Cpu; 2] = [Cpu { name: "amd64", machine: "x86_64" }, Cpu { name: "arm64", machine: "aarch64" }];
+
+pub fn run(options: &Options) -> Result<()> {
+    generate::check()?;
+    let cpus = CPUS.iter().filter(|cpu| options.cpus.iter().any(|name| name == cpu.name));
+    // All of them first, so that a missing tool is not found only after a long build.
+    let targets = cpus.map(|cpu| Ok((cpu.name, cross_target(cpu)?))).collect::<Result<Vec<_>>>()?;
+    let (mut agents, mut plugins) = (Vec::new(), options.plugin.binaries.clone());
+    for (cpu, target) in targets {
+        let build = |package| image::link_statically(package, Profile::Release { target: target.as_deref() });
+        agents.push((cpu, build("plegwatch")?));
+        plugins.push(Binary { os: "linux".into(), arch: cpu.into(), path: build("kubectl-plegwatch")? });
+    }
+
+    let folder = folders::target().join("dist");
+    assemble(&agents, &plugins, &options.plugin.url, &folder)?;
+    println!("{}", folder.display());
+    Ok(())
+}
+
+/// Nothing of an earlier release stays in `folder`.
+fn assemble(agents: &[(&'static str, PathBuf)], plugins: &[Binary], url: &str, folder: &Path) -> Result<()> {
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    fs::create_dir_all(folder)?;
+    image::pack(agents, &folder.join(format!("plegwatch-image-{}.tar", env!("CARGO_PKG_VERSION"))))?;
+    plugin::pack(plugins, url, folder)?;
+    let mut helm = Command::new(testbed::programs::helm()?);
+    command::output(
+        helm.arg("package").arg(folders::workspace().join(deploy::CHART)).arg("--destination").arg(folder),
+    )?;
+    write_checksums(folder)
+}
+
+/// `None` for this machine's own CPU. For another, it installs the C compiler, and checks for Rust's library.
+fn cross_target(&Cpu { name, machine }: &Cpu) -> Result<Option<String>> {
+    if name == ARCHITECTURE {
+        return Ok(None);
+    }
+    let target = format!("{machine}-unknown-linux-gnu");
+    let library = command::output(Command::new("rustc").args(["--print=target-libdir", "--target", &target]))?;
+    ensure!(
+        Path::new(&library).is_dir(),
+        "Rust cannot build for {name}: run `rustup target add {target}`, or pass --cpus={ARCHITECTURE}"
+    );
+    apt::install_missing(&[
+        (&format!("gcc-{}-linux-gnu", machine.replace('_', "-")), &format!("/usr/bin/{machine}-linux-gnu-gcc")),
+        (&format!("libc6-dev-{name}-cross"), &format!("/usr/{machine}-linux-gnu/lib/libc.a")),
+    ])?;
+    Ok(Some(target))
+}
+
+/// In the form that `sha256sum --check` reads.
+fn write_checksums(folder: &Path) -> Result<()> {
+    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<PathBuf>>>()?;
+    files.sort();
+    let line = |file: &PathBuf| {
+        let name = file.file_name().context("a file has no name")?.display();
+        Ok(format!("{}  {name}\n", sha256(&fs::read(file)?)))
+    };
+    Ok(fs::write(folder.join("SHA256SUMS"), files.iter().map(line).collect::<Result<String>>()?)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sha256sum_accepts_the_checksums_until_a_file_changes() {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["image.tar", "chart.tgz"] {
+            fs::write(folder.path().join(name), name).unwrap();
+        }
+        write_checksums(folder.path()).unwrap();
+        let check = || {
+            let mut sha256sum = Command::new("sha256sum");
+            command::output(
+                sha256sum.args(["--check", "--strict", "SHA256SUMS"]).env("LC_ALL", "C").current_dir(&folder),
+            )
+        };
+        assert_eq!(check().unwrap(), "chart.tgz: OK\nimage.tar: OK");
+        fs::write(folder.path().join("image.tar"), "another").unwrap();
+        assert!(check().is_err());
+    }
+}
