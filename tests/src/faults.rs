@@ -6,7 +6,7 @@ use std::{fs, thread};
 use anyhow::{Result, ensure};
 use rustix::process::Signal;
 
-use crate::{Component, MAIN, Node, NodePid, Phase, Pleg, Pod, Process, wait};
+use crate::{Component, MAIN, Node, NodePid, Phase, Pleg, Pod, Process, folders, wait};
 
 /// The Evented PLEG gives up after this many stream errors.
 const STREAM_ERRORS_BEFORE_FALLBACK: f64 = 5.0;
@@ -68,13 +68,14 @@ pub fn fall_back_to_relisting(node: &Node) -> Result<()> {
 /// A FUSE mount whose server answers the kernel's greeting, and then nothing.
 pub fn dead_mount(node: &Node, path: &str) -> Result<Process> {
     let options = "fd=3,rootmode=40000,user_id=0,group_id=0,allow_other";
+    let workload = folders::built("workload").display().to_string();
     let script = format!(
         "mkdir -p {path}; exec 3<>/dev/fuse; mount -cin -t fuse.dead -o {options} dead {path}; \
-         exec image/root/bin/workload deaf-fuse-server <&3"
+         exec {workload} deaf-fuse-server <&3"
     );
     let server = node.spawn("fuse", &["sh", "-ec", &script])?;
     server.wait_until("the mount", || {
-        ensure!(fs::read_to_string(format!("/proc/{}/comm", server.host_pid()))?.trim() == "workload", "not yet");
+        ensure!(fs::read_to_string(format!("/proc/{}/cmdline", server.host_pid()))?.starts_with(&workload), "not yet");
         Ok(())
     })?;
     Ok(server)
