@@ -94,7 +94,7 @@ async fn metrics(State(agent): State<Arc<Agent>>, headers: HeaderMap) -> Respons
     }
 }
 
-/// Neither probe looks at whether a source is up: restarting the agent cures no node, and loses the evidence.
+/// Neither probe looks at whether a source is up: restarting the agent cures no node, and leaves a gap in the evidence.
 async fn health(State(agent): State<Arc<Agent>>) -> (StatusCode, &'static str) {
     if agent.engine_is_turning() {
         (StatusCode::OK, "ok\n")

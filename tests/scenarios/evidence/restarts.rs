@@ -44,7 +44,8 @@ pub fn all_is_kept(node: &Node) -> Result<()> {
         let found = json(&first, &["findings"])?;
         Ok((stale(&found, "lasting")?, stale(&found, "mended")?))
     })?;
-    let timeline = json(&first, &["timeline", "crashed"])?;
+    let timeline = |agent| anyhow::Ok(serde_json::from_value::<Vec<Value>>(json(agent, &["timeline", "crashed"])?)?);
+    let steps = timeline(&first)?;
     a_second_agent_writes_to_neither(node)?;
 
     first.kill()?;
@@ -61,7 +62,9 @@ pub fn all_is_kept(node: &Node) -> Result<()> {
         assert!(explained["pod"] == "crashed" && explained["deaths"][0]["exit_code"] == 137, "{explained:#}");
     }
     assert_eq!(json(&agent, &["exits", "crashed"])?[0]["container_id"], names[2]);
-    assert_eq!(json(&agent, &["timeline", "crashed"])?, timeline);
+    // The kubelet may have cleaned up after it since.
+    let kept = timeline(&agent)?;
+    assert!(steps.len() > 10 && kept.starts_with(&steps), "{steps:#?} {kept:#?}");
     assert!(text(&agent, &["exits"])?.contains("Nothing is kept from about"));
 
     let closed = wait::until("the mended fault's finding to close", || {
