@@ -11,6 +11,7 @@ use std::{
 
 use plegwatch_engine::{Event, Finding, Kind, Observation, Output, PodName};
 use plegwatch_recording::{self as recording, Replay};
+use serde_json::{Value, json};
 
 use super::{
     archiver::Archiver,
@@ -18,7 +19,7 @@ use super::{
     spool::{Copier, Destination},
 };
 use crate::{
-    archive::{Archive, notes::Note, segment::Part},
+    archive::{Archive, batches, notes::Note, segment::Part},
     clock,
     state::Agent,
 };
@@ -326,4 +327,38 @@ fn a_recording_has_one_writer_and_never_takes_the_place_of_another_file() {
     fs::write(&file, "notes").unwrap();
     assert!(refusal(64 * KIB).contains("is not a recording"));
     assert_eq!(fs::read(&file).unwrap(), b"notes");
+}
+
+/// These files are never written again: they are what format 1 of the state folder is.
+#[test]
+fn the_frozen_folder_opens_whole() {
+    let (folder, mut notes, mut observations) = (tempfile::tempdir().unwrap(), Vec::new(), 0);
+    for (path, bytes) in files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../samples/state-v1")) {
+        let name = path.file_name().unwrap().to_str().unwrap();
+        let text = batches::read(Ok(&bytes[..])).flat_map(Result::unwrap).collect::<Vec<_>>();
+        let lines = recording::split(&text).map(|line| serde_json::from_slice::<Value>(line).unwrap());
+        match name.starts_with("index") {
+            true => notes.extend(lines),
+            false => observations += lines.filter(|line| line["observation"].is_object()).count() as u64,
+        }
+        fs::write(folder.path().join(name), bytes).unwrap();
+    }
+    assert!(notes.iter().all(|note| serde_json::from_value::<Note>(note.clone()).is_ok()));
+
+    let run = Run::in_folder(folder.path(), 1024 * KIB);
+    let (evidence, (history, cut)) = (run.agent.evidence(), run.history());
+    // This run has added its clock and its inheritance.
+    assert_eq!(Replay::of(history.as_bytes()).unwrap().observations, observations + 2);
+    assert!(observations > 100 && !cut.contains("damaged"), "{cut}");
+    let answers = [("closed", json!(run.findings())), ("exit", json!(evidence.exits(None, None, None).0))];
+    for (kind, answers) in answers {
+        let stored: Vec<_> = notes.iter().filter_map(|note| note[kind].as_object()).collect();
+        assert!(stored.len() >= 2, "{kind}");
+        for stored in stored {
+            let has_all =
+                |answer: &Value| stored.iter().all(|(name, value)| name == "age_seconds" || answer[name] == *value);
+            assert!(answers.as_array().unwrap().iter().any(has_all), "{stored:?}");
+        }
+    }
+    assert_eq!(evidence.pods(None, "cra").0[0].pod, "crashed");
 }

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use plegwatch_engine::{Engine, Kind, Observation};
+use plegwatch_engine::{Engine, Kind, Observation, snapshot::Snapshot};
 use plegwatch_recording::{self as recording, Error, History, Replay};
 use serde_json::Value;
 
@@ -75,6 +75,25 @@ fn no_observation_that_format_1_stored_is_dropped_on_reading() {
         }
         assert_eq!(replay(sample).unwrap().observations, entries(sample, "observation").count() as u64);
     }
+}
+
+/// Nor is this file written again. It joins three runs of an agent with a state folder.
+#[test]
+fn format_2_opens_whole() {
+    let sample =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/restarts-v2.pwr")).unwrap();
+    for stored in entries(&sample, "observation") {
+        let observation: Observation = serde_json::from_value(stored.clone()).unwrap();
+        assert!(is_kept(&stored["event"], &serde_json::to_value(observation.event).unwrap()), "{stored}");
+    }
+    for stored in entries(&sample, "snapshot") {
+        let snapshot: Snapshot = serde_json::from_value(stored.clone()).unwrap();
+        assert!(is_kept(&stored, &serde_json::to_value(snapshot).unwrap()), "{stored}");
+    }
+    let replayed = replay(&sample).unwrap();
+    assert_eq!(replayed.observations, entries(&sample, "observation").count() as u64);
+    assert_eq!(found(&replayed), [(Kind::StaleRuntime, Some("lasting")), (Kind::StaleRuntime, Some("mended"))]);
+    assert!(replayed.findings().iter().all(|finding| !finding.open));
 }
 
 #[test]
