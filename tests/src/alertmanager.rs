@@ -58,10 +58,14 @@ impl Alertmanager {
         });
         fs::write(node.folder().join("alertmanager.yaml"), configuration.to_string())?;
         let listener = node.enclosure.make_socket(|| TcpListener::bind((Ipv4Addr::LOCALHOST, WEBHOOK_PORT)))?;
-        let program = programs::alertmanager()?.display().to_string();
+        let bundle = programs::alertmanager();
+        let [program, shared] = [bundle.program("prometheus-alertmanager")?, bundle.folder()?.join("usr/share")];
+        let [program, shared] = [program.to_string_lossy(), shared.to_string_lossy()];
+        // Debian's build reads its templates from /usr/share, so it gets one of its own.
+        let wrapper = ["unshare", "-m", "--propagation=slave", "sh", "-c", r#"mount -B "$0" /usr/share && exec "$@""#];
         let listen = format!("--web.listen-address=127.0.0.1:{PORT}");
         let flags = ["--config.file=alertmanager.yaml", "--storage.path=alertmanager", "--cluster.listen-address="];
-        let process = node.spawn("alertmanager", &[&[&program[..], &listen], &flags[..]].concat())?;
+        let process = node.spawn("alertmanager", &[&wrapper[..], &[&shared, &program, &listen], &flags].concat())?;
         process.wait_until("Alertmanager to be ready", || node.get(PORT, "/-/ready")?.success())?;
 
         let received = Arc::<Mutex<Vec<Alert>>>::default();

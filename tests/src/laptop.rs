@@ -1,6 +1,7 @@
 //! A user's own machine: kubectl, the plugin, a kubeconfig, and a route to the control plane alone.
 
 use std::fs;
+use std::io::Write;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -28,9 +29,12 @@ impl Laptop {
         Ok(Self { enclosure })
     }
 
-    /// A line as it is typed or pasted into a shell.
+    /// A line as it is typed or pasted into a shell. The log called `terminal` keeps what the user saw.
     pub fn shell(&self, line: &str) -> Result<Output> {
-        self.enclosure.output(&["sh", "-c", line], "")
+        let output = self.enclosure.output(&["sh", "-c", line], "")?;
+        let Output { stdout, stderr, status, .. } = &output;
+        writeln!(self.enclosure.logs.append_to("terminal")?, "$ {line}\n{stdout}{stderr}[{status}]\n")?;
+        Ok(output)
     }
 
     /// [`Self::shell`], for a command that may never end. Its output goes to the log called `name`.

@@ -1,4 +1,4 @@
-//! A real Prometheus on the node, with the shipped scrape configuration and rules.
+//! A real Prometheus on the node, with the shipped scrape configuration.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -30,14 +30,16 @@ impl<'node> Prometheus<'node> {
     pub const INTERVAL: Duration = Duration::from_secs(2);
 
     /// It finds the API as a pod does, with an account that may only list and watch pods. It scrapes the kubelet too.
-    pub fn start(node: &'node Node) -> Result<Self> {
+    /// `rules` is the spec of a PrometheusRule, which the operator would make a file of in the same way.
+    pub fn start(node: &'node Node, rules: &Value) -> Result<Self> {
         provide_credentials(node)?;
+        fs::write(node.folder().join("rules.yaml"), rules.to_string())?;
         let interval = format!("{}s", Self::INTERVAL.as_secs());
         let kubelet = json!({ "targets": ["127.0.0.1:10255"], "labels": { "node": NODE_NAME } });
         let configuration = json!({
             "global": { "scrape_interval": interval, "evaluation_interval": interval },
             "alerting": { "alertmanagers": [{ "static_configs": [{ "targets": [format!("127.0.0.1:{}", alertmanager::PORT)] }] }] },
-            "rule_files": [folders::checkout().join("dashboards/rules.yaml")],
+            "rule_files": ["rules.yaml"],
             "scrape_config_files": [folders::checkout().join("deploy/prometheus/scrape.yaml")],
             "scrape_configs": [{ "job_name": "kubelet", "static_configs": [kubelet] }],
         });

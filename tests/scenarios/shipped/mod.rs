@@ -1,27 +1,43 @@
 //! The image, the chart, the rules and the dashboards, as an operator meets them.
 
+mod hung_runtime;
 mod monitoring;
+mod oom_kill;
 mod options;
+mod pod_agent;
+mod reader;
 mod release;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
-use testbed::{Component, Node, Phase, Pleg, Pod, Prometheus, RestartPolicy, faults, probes, wait};
+use testbed::{
+    Alertmanager, Component, NODE_NAME, Node, Phase, Pleg, Pod, Prometheus, RestartPolicy, faults, probes, wait,
+};
 
+use hung_runtime::HungRuntime;
+use pod_agent::PodAgent;
+use reader::{Reader, UNKNOWN};
 use release::Release;
+
+/// It has the bugs that fill the dashboards.
+const KUBERNETES: &str = "1.31.4";
+const HUNG_NODE: &str = "worker-1";
+const OOM_NODE: &str = "worker-2";
 
 #[test]
 fn from_helm_install_to_alerts_and_back() -> Result<()> {
-    let node = Node::builder("1.31.4").with_controllers().start()?;
-    let prometheus = Prometheus::start(&node)?;
+    let node = Node::builder(KUBERNETES).with_controllers().start()?;
     let release = Release::install(&node, options::ALL)?;
     options::check(&node)?;
-    release.check_that_it_may_only_read_pods()?;
+    release.check_rights()?;
+    let alertmanager = Alertmanager::start(&node)?;
+    let prometheus = Prometheus::start(&node, &options::of_the_stack(&node, "prometheusrules")?)?;
+    let reader = Reader::admit(&node)?;
     // On only while the chart starts no pod: under it, this kubelet might start the agent twice.
     node.switch_pleg(Pleg::Evented)?;
-    monitoring::wait_for_all_sources(&prometheus)?;
+    monitoring::wait_for_all_sources(&prometheus, &node)?;
 
     let began = SystemTime::now();
     node.apply(&Pod::new("job").timed(Duration::from_secs(3), 0).restart_policy(RestartPolicy::Never))?;
@@ -31,48 +47,86 @@ fn from_helm_install_to_alerts_and_back() -> Result<()> {
     faults::status_resync_loop(&node, "worker")?;
     faults::stale_cache(&node, "web")?;
 
-    let alerts = ["PlegwatchStaleCache", "PlegwatchStatusResyncLoop", "PlegwatchUnitMismatch"];
+    follow_pages_from_two_more_nodes(&release, &prometheus, &alertmanager, &reader)?;
+
+    let alerts = [
+        (NODE_NAME, "PlegwatchStaleCache"),
+        (NODE_NAME, "PlegwatchStatusResyncLoop"),
+        (NODE_NAME, "PlegwatchUnitMismatch"),
+        (HUNG_NODE, hung_runtime::ALERT),
+        (OOM_NODE, oom_kill::ALERT),
+    ];
     monitoring::wait_for_only_these_alerts(&prometheus, &alerts)?;
     prometheus.wait_for(r#"plegwatch_finding_info{kind="stale_cache", namespace="default", pod="web"}"#)?;
     let empty_panels = monitoring::query_every_panel(&prometheus, began)?;
     monitoring::check_formats(&node, &prometheus)?;
-    let findings = release.agent()?.command(&["findings"])?;
+    let findings = PodAgent::on(&node)?.command(&["findings"])?;
     ensure!(findings.contains("stale_cache"), "on the host, the command says: {findings}");
 
     node.switch_pleg(Pleg::Generic)?;
     update_to_unprivileged(&node, &release, &prometheus)?;
-    uninstall_without_a_trace(&node, release)?;
+    uninstall_leaving_only_the_state(&node, release)?;
     // Last, so that an empty panel hides no other failure.
     ensure!(empty_panels.is_empty(), "these queries return nothing:\n{}", empty_panels.join("\n"));
     Ok(())
 }
 
+/// The incidents overlap, so that all share the wait for `staleAfter`.
+fn follow_pages_from_two_more_nodes(
+    release: &Release,
+    prometheus: &Prometheus,
+    alertmanager: &Alertmanager,
+    reader: &Reader,
+) -> Result<()> {
+    let add_node = |name| {
+        let node = release.add_node(name)?;
+        monitoring::wait_for_all_sources(prometheus, &node).map(|()| node)
+    };
+    let hung_node = add_node(HUNG_NODE)?;
+    let hung_runtime = HungRuntime::begin(&hung_node)?;
+
+    let oom_node = add_node(OOM_NODE)?;
+    oom_kill::begin(&oom_node)?;
+    oom_kill::check_the_event_and_the_page(&oom_node, alertmanager, reader)?;
+    oom_kill::check_that_a_new_agent_remembers(&oom_node, reader)?;
+
+    hung_runtime.follow_the_page(alertmanager, reader)?;
+    PodAgent::on(&oom_node)?.kill_unnoticed()?;
+    hung_runtime.check_the_clusters_findings(reader, &oom_node)?;
+    reader.expect("kubectl plegwatch status", UNKNOWN, &[&format!("{OOM_NODE} none"), "2 of 3 nodes answered"])?;
+    release.remove_node(oom_node)?;
+
+    hung_runtime.end(alertmanager)?;
+    release.remove_node(hung_node)
+}
+
 fn update_to_unprivileged(node: &Node, release: &Release, prometheus: &Prometheus) -> Result<()> {
     wait_for_probes(node)?;
-    let old_programs = release.agent()?.programs()?;
+    let old_programs = PodAgent::on(node)?.programs()?;
     // The API server goes by name here, since a static C library resolves names in its own way.
     let by_name = r#"--set-json=extraEnv=[{"name":"KUBERNETES_SERVICE_HOST","value":"localhost"}]"#;
     release.upgrade(&["--set=privileged=false", by_name])?;
     wait_until_unloaded(&old_programs)?;
 
-    release.agent()?.check_capabilities(&[release::SYS_PTRACE, release::SYS_ADMIN])?;
-    monitoring::wait_for_all_sources(prometheus)?;
+    PodAgent::on(node)?.check_capabilities(&[pod_agent::SYS_PTRACE, pod_agent::SYS_ADMIN])?;
+    monitoring::wait_for_all_sources(prometheus, node)?;
     node.run_pod(&Pod::new("later"))?;
     prometheus.wait_for(r#"count(plegwatch_lag_seconds_count{transition="start"} > 0) == 3"#)?;
     node.kubectl(&["exec", "--namespace=kube-system", "daemonset/plegwatch", "--", "plegwatch", "findings"]).map(drop)
 }
 
-fn uninstall_without_a_trace(node: &Node, release: Release) -> Result<()> {
+fn uninstall_leaving_only_the_state(node: &Node, release: Release) -> Result<()> {
     let folder = node.host_path("/run/plegwatch");
     ensure!(folder.join("agent.sock").exists(), "the command socket is not on the host");
     wait_for_probes(node)?;
-    let programs = release.agent()?.programs()?;
+    let programs = PodAgent::on(node)?.programs()?;
 
     release.uninstall()?;
     wait_until_unloaded(&programs)?;
     let patched = patched_bytes(node)?;
     ensure!(patched == 0, "{patched} bytes of the kubelet's code are still patched");
     ensure!(!folder.exists(), "/run/plegwatch is left behind");
+    ensure!(node.host_path("/var/lib/plegwatch").read_dir()?.next().is_some(), "the state folder is empty");
     Ok(())
 }
 

@@ -9,21 +9,24 @@ use plegwatch_dashboards::{Span, Variables, dashboards};
 use testbed::{NODE_NAME, Node, Prometheus, folders, programs};
 
 /// By a scrape that begins after this call, so that an earlier agent's does not count.
-pub fn wait_for_all_sources(prometheus: &Prometheus) -> Result<()> {
+pub fn wait_for_all_sources(prometheus: &Prometheus, node: &Node) -> Result<()> {
     let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs_f64();
-    let sources = format!(r#"plegwatch_source_up{{job="plegwatch", node="{NODE_NAME}"}}"#);
+    let sources = format!(r#"plegwatch_source_up{{job="plegwatch", node="{}"}}"#, node.name());
     prometheus.wait_for(&format!("count({sources} == 1 and timestamp({sources}) > {now}) == 5")).map(drop)
 }
 
-pub fn wait_for_only_these_alerts(prometheus: &Prometheus, expected: &[&str]) -> Result<()> {
-    for alert in expected {
-        prometheus.wait_for(&format!(r#"ALERTS{{alertname="{alert}", alertstate="firing", node="{NODE_NAME}"}}"#))?;
+/// Each is a node and an alert, which may have ended since.
+pub fn wait_for_only_these_alerts(prometheus: &Prometheus, expected: &[(&str, &str)]) -> Result<()> {
+    for (node, alert) in expected {
+        let firing = format!(r#"ALERTS{{alertname="{alert}", alertstate="firing", node="{node}"}}"#);
+        prometheus.wait_for(&format!("last_over_time({firing}[1h])"))?;
     }
     // By a race, this kubelet really does start some containers twice.
     let fired = r#"ALERTS{alertstate="firing", severity!="info", alertname!="PlegwatchDuplicateContainer"}"#;
     let fired = prometheus.query(&format!("last_over_time({fired}[1h])"))?;
-    let others: BTreeSet<_> = fired.iter().map(|alert| alert.labels["alertname"].as_str()).collect();
-    let others: Vec<_> = others.into_iter().filter(|alert| !expected.contains(alert)).collect();
+    let fired =
+        fired.iter().map(|alert| (alert.labels.get("node").map_or("", String::as_str), &*alert.labels["alertname"]));
+    let others: BTreeSet<_> = fired.filter(|alert| !expected.contains(alert)).collect();
     ensure!(others.is_empty(), "{others:?} fired too");
 
     let groups = prometheus.api("rules")?["groups"].take();
@@ -58,7 +61,8 @@ pub fn query_every_panel(prometheus: &Prometheus, since: SystemTime) -> Result<V
 /// promtool reads only the text format. Prometheus itself is the parser of OpenMetrics, which it asks for first.
 pub fn check_formats(node: &Node, prometheus: &Prometheus) -> Result<()> {
     let targets = prometheus.api("targets?scrapePool=plegwatch")?;
-    let target = &targets["activeTargets"][0];
+    let mut targets = targets["activeTargets"].as_array().into_iter().flatten();
+    let target = targets.find(|target| target["labels"]["node"] == node.name()).context("the node is no target")?;
     ensure!(target["health"] == "up", "{target}");
     let url = target["scrapeUrl"].as_str().context("the target has no URL")?;
     let busybox = programs::busybox()?.display().to_string();

@@ -7,7 +7,13 @@ use plegwatch_dashboards::{dashboards, rules};
 use serde_json::{Value, json};
 use testbed::Node;
 
+/// Nothing follows these links.
+pub const RUNBOOKS: &str = "https://wiki.test/runbooks";
+pub const GRAFANA: &str = "https://grafana.test";
+
 pub const ALL: &[&str] = &[
+    "--set=events.enabled=true,staleAfter=30s",
+    "--set=prometheusRule.runbookUrl=https://wiki.test/runbooks,prometheusRule.grafanaUrl=https://grafana.test",
     "--set=podMonitor.enabled=true,podMonitor.labels.release=stack",
     "--set=prometheusRule.enabled=true,prometheusRule.labels.release=stack",
     "--set=dashboards.enabled=true",
@@ -38,23 +44,26 @@ pub fn define_resources(node: &Node) -> Result<()> {
     node.kubectl(&["wait", "--for=condition=Established", "--filename=definitions.json"]).map(drop)
 }
 
-pub fn check(node: &Node) -> Result<()> {
-    let list = |api: &str, query: &str| node.api(&format!("/{api}/v1/namespaces/kube-system/{query}"));
-    let of_the_stack = |plural: &str| -> Result<Value> {
-        Ok(list(&format!("apis/{GROUP}"), &format!("{plural}?labelSelector=release=stack"))?["items"][0]["spec"].take())
-    };
+/// The spec of the object that the stack would select.
+pub fn of_the_stack(node: &Node, plural: &str) -> Result<Value> {
+    let path = format!("/apis/{GROUP}/v1/namespaces/kube-system/{plural}?labelSelector=release=stack");
+    Ok(node.api(&path)?["items"][0]["spec"].take())
+}
 
-    let monitor = of_the_stack("podmonitors")?;
+pub fn check(node: &Node) -> Result<()> {
+    let list = |query: &str| node.api(&format!("/api/v1/namespaces/kube-system/{query}"));
+
+    let monitor = of_the_stack(node, "podmonitors")?;
     let wanted = monitor["selector"]["matchLabels"].as_object().into_iter().flatten();
     let wanted: Vec<_> = wanted.map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default())).collect();
-    let pods = list("api", &format!("pods?labelSelector={}", wanted.join(",")))?;
+    let pods = list(&format!("pods?labelSelector={}", wanted.join(",")))?;
     let port = &pods["items"][0]["spec"]["containers"][0]["ports"][0]["name"];
     ensure!(
         port.is_string() && *port == monitor["podMetricsEndpoints"][0]["port"],
         "{monitor} selects no agent's port"
     );
 
-    let spec = of_the_stack("prometheusrules")?;
+    let spec = of_the_stack(node, "prometheusrules")?;
     let stored = spec["groups"].as_array().into_iter().flatten().filter_map(|group| group["rules"].as_array());
     let stored: Vec<_> = stored.flatten().collect();
     for alert in rules::alerts() {
@@ -65,7 +74,7 @@ pub fn check(node: &Node) -> Result<()> {
     }
     ensure!(stored.len() == rules::alerts().len() + rules::recordings().len(), "it has {} rules", stored.len());
 
-    let maps = list("api", "configmaps?labelSelector=grafana_dashboard=1")?;
+    let maps = list("configmaps?labelSelector=grafana_dashboard=1")?;
     for dashboard in dashboards() {
         let (key, text) = (format!("plegwatch-{}", dashboard.file_name()), dashboard.json());
         let mut maps = maps["items"].as_array().into_iter().flatten();

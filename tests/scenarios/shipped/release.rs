@@ -1,16 +1,13 @@
-//! The chart's release on a node, and the agent that it runs.
+//! The chart's release in a cluster.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::path::PathBuf;
-use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
-use testbed::{Node, folders, probes, programs, wait};
+use anyhow::{Result, ensure};
+use testbed::{Component, Node, folders, programs, wait};
 
-pub const SYS_PTRACE: u32 = 19;
-pub const SYS_ADMIN: u32 = 21;
-
-const NAMESPACE: &str = "--namespace=kube-system";
+pub const NAMESPACE: &str = "--namespace=kube-system";
 const SELECTOR: &str = "--selector=app.kubernetes.io/name=plegwatch";
 const TIMEOUT: &str = "--timeout=140s";
 
@@ -20,16 +17,30 @@ pub struct Release<'node> {
 
 impl<'node> Release<'node> {
     pub fn install(node: &'node Node, flags: &[&str]) -> Result<Self> {
-        let built = || folders::profile().join("plegwatch-image.tar");
-        let image = env::var_os("PLEGWATCH_TEST_IMAGE").map_or_else(built, PathBuf::from);
-        ensure!(image.is_file(), "there is no image at {}: run `cargo xtask image --dev`", image.display());
-        node.import_image(&std::path::absolute(image)?)?;
+        import_image(node)?;
         super::options::define_resources(node)?;
         let release = Self { node };
         // Nothing may ever be pulled here.
         let image = "--set=image.repository=localhost/plegwatch,image.pullPolicy=Never";
         release.roll_out("install", &[&[image], flags].concat())?;
         Ok(release)
+    }
+
+    /// One more node, which gets its agent from the DaemonSet.
+    pub fn add_node(&self, name: &str) -> Result<Node> {
+        let node = Node::builder(super::KUBERNETES).without_kubelet().join(self.node, name)?;
+        import_image(&node)?;
+        node.start(Component::Kubelet)?;
+        Ok(node)
+    }
+
+    /// The controller manager would take a minute to collect its pods.
+    pub fn remove_node(&self, node: Node) -> Result<()> {
+        let name = node.name().to_owned();
+        drop(node);
+        self.node.kubectl(&["delete", "node", &name])?;
+        let on_it = format!("--field-selector=spec.nodeName={name}");
+        self.node.kubectl(&["delete", "pods", "--all-namespaces", &on_it, "--force"]).map(drop)
     }
 
     pub fn upgrade(&self, flags: &[&str]) -> Result<()> {
@@ -39,8 +50,8 @@ impl<'node> Release<'node> {
     /// Returns once nothing of it is left in the API.
     pub fn uninstall(self) -> Result<()> {
         self.helm(&["uninstall", "plegwatch"])?;
-        let kinds =
-            "pods,daemonsets,serviceaccounts,configmaps,clusterroles,clusterrolebindings,podmonitors,prometheusrules";
+        let kinds = "pods,daemonsets,serviceaccounts,configmaps,roles,clusterroles,clusterrolebindings,flowschemas,\
+                     podmonitors,prometheusrules";
         wait::until("the release's objects to be gone", || {
             let left = self.node.kubectl(&["get", kinds, "--all-namespaces", SELECTOR, "--output=name"])?;
             ensure!(left.is_empty(), "{left}");
@@ -49,21 +60,23 @@ impl<'node> Release<'node> {
     }
 
     /// Asks the API server, and compares with an account that was granted nothing.
-    pub fn check_that_it_may_only_read_pods(&self) -> Result<()> {
+    pub fn check_rights(&self) -> Result<()> {
         let rights = |account: &str| -> Result<BTreeSet<String>> {
             let user = format!("--as=system:serviceaccount:kube-system:{account}");
             let list = self.node.kubectl(&["auth", "can-i", "--list", NAMESPACE, &user])?;
             Ok(list.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect())
         };
-        let granted = &rights("plegwatch")? - &rights("nobody")?;
-        let expected = ["pods [] [] [get list watch]", "tokenreviews.authentication.k8s.io [] [] [create]"];
+        let anybodys = rights("nobody")?;
+        let granted = &rights("plegwatch")? - &anybodys;
+        let expected = [
+            "events [] [] [create]",
+            "pods [] [] [get list watch]",
+            "tokenreviews.authentication.k8s.io [] [] [create]",
+        ];
         ensure!(granted.iter().eq(expected), "the agent may do {granted:?}");
+        let granted = &rights("plegwatch-reader")? - &anybodys;
+        ensure!(granted.is_empty(), "the account whose tokens the agents see may do {granted:?}");
         Ok(())
-    }
-
-    pub fn agent(&self) -> Result<PodAgent<'node>> {
-        let pid = self.node.run(&["pgrep", "--exact", "--oldest", "plegwatch"])?.trim().parse()?;
-        Ok(PodAgent { node: self.node, pid })
     }
 
     /// Not Helm's `--wait`, which counts a DaemonSet of one pod as ready while that pod is unavailable.
@@ -78,33 +91,9 @@ impl<'node> Release<'node> {
     }
 }
 
-pub struct PodAgent<'node> {
-    node: &'node Node,
-    /// In the node's own `/proc`.
-    pid: u32,
-}
-
-impl PodAgent<'_> {
-    /// On the host, with neither the runtime nor an installed binary.
-    pub fn command(&self, arguments: &[&str]) -> Result<String> {
-        self.node.run(&[&[&format!("/proc/{}/exe", self.pid)[..]], arguments].concat())
-    }
-
-    pub fn programs(&self) -> Result<BTreeSet<u32>> {
-        let programs = probes::programs_of(&self.proc_folder())?;
-        ensure!(!probes::still_loaded(&programs).is_empty(), "the agent holds no kernel program");
-        Ok(programs)
-    }
-
-    pub fn check_capabilities(&self, expected: &[u32]) -> Result<()> {
-        let status = fs::read_to_string(self.proc_folder().join("status"))?;
-        let bounding = status.lines().find_map(|line| line.strip_prefix("CapBnd:")).context("no CapBnd")?.trim();
-        let expected: u64 = expected.iter().map(|bit| 1 << bit).sum();
-        ensure!(u64::from_str_radix(bounding, 16)? == expected, "the agent has the capabilities {bounding}");
-        Ok(())
-    }
-
-    fn proc_folder(&self) -> PathBuf {
-        self.node.host_path(&format!("/proc/{}", self.pid))
-    }
+fn import_image(node: &Node) -> Result<()> {
+    let built = || folders::profile().join("plegwatch-image.tar");
+    let image = env::var_os("PLEGWATCH_TEST_IMAGE").map_or_else(built, PathBuf::from);
+    ensure!(image.is_file(), "there is no image at {}: run `cargo xtask image --dev`", image.display());
+    node.import_image(&std::path::absolute(image)?)
 }

@@ -16,6 +16,6 @@ pub fn prometheus() -> Bundle {
     Bundle::debian("prometheus-3", "forky", &["prometheus", "promtool"])
 }
 
-pub fn alertmanager() -> Result<PathBuf> {
-    Bundle::debian("alertmanager", "trixie", &["prometheus-alertmanager"]).program("prometheus-alertmanager")
+pub fn alertmanager() -> Bundle {
+    Bundle::debian("alertmanager", "trixie", &["prometheus-alertmanager"])
 }
