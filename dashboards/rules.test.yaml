@@ -630,6 +630,115 @@ tests:
       value: 1
     expr: count by (alertname) (ALERTS{alertstate="firing"})
 - alert_rule_test:
+  - alertname: PlegwatchRuntimeCallStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open runtime_call_stuck finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchRuntimeCallStuck.md
+        summary: A call from the kubelet to the runtime is stuck
+      exp_labels:
+        kind: runtime_call_stuck
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x24 0x5
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 1x24 stale
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 0x24 stale
+  interval: 1m
+  name: "PlegwatchRuntimeCallStuck: the agent stops answering"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchRuntimeCallStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRuntimeCallStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open runtime_call_stuck finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchRuntimeCallStuck.md
+        summary: A call from the kubelet to the runtime is stuck
+      exp_labels:
+        kind: runtime_call_stuck
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x27 stale
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 1x27 stale
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 0x27 stale
+  interval: 1m
+  name: "PlegwatchRuntimeCallStuck: the agent's pod is being replaced"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchRuntimeCallStuck\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRuntimeCallStuck
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x24 0x3 1x1
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 1x24 stale _x3 0x1
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 0x24 stale _x3 0x1
+  interval: 1m
+  name: "PlegwatchRuntimeCallStuck: the agent is back, and the fault is over"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRuntimeCallStuck
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x20 stale
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 1x20 stale
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 0x20 stale
+  interval: 1m
+  name: "PlegwatchRuntimeCallStuck: the node has been removed"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchRuntimeCallStuck
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x24 0x5
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 1x20 0x3 stale
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 0x20 0x3 stale
+  interval: 1m
+  name: "PlegwatchRuntimeCallStuck: the agent stops answering after a recovery"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
   - alertname: PlegwatchStaleApi
     eval_time: 30m
     exp_alerts:
@@ -1265,6 +1374,39 @@ tests:
 - alert_rule_test:
   - alertname: PlegwatchExitMisreported
     eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: A pod on node node-1 has a fault of its own making. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchExitMisreported.md
+        summary: Kubernetes misreports how a process ended
+      exp_labels:
+        kind: exit_misreported
+        namespace: shop
+        node: node-1
+        owner: workload
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x24 0x5
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: 1x24 stale
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="exit_misreported"}
+    values: 0x24 stale
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="exit_misreported", namespace="shop", pod="web", cause="child_oom_killed"}
+    values: 1x24 stale
+  interval: 1m
+  name: "PlegwatchExitMisreported: it stays the workload's when the agent stops answering"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchExitMisreported\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchExitMisreported
+    eval_time: 30m
     exp_alerts: []
   input_series:
   - series: up{job="plegwatch", node="node-1"}
@@ -1635,6 +1777,39 @@ tests:
     exp_samples:
     - labels: "{alertname=\"PlegwatchPodStuck\"}"
       value: 2
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchPodStuck
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: A pod on node node-1 has a fault of its own making. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchPodStuck.md
+        summary: A pod's start or stop makes no progress
+      exp_labels:
+        kind: pod_stuck
+        namespace: shop
+        node: node-1
+        owner: workload
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x24 0x5
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 1x24 stale
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 0x24 stale
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="pod_stuck", namespace="shop", pod="web", cause="post_start_hook"}
+    values: 1x24 stale
+  interval: 1m
+  name: "PlegwatchPodStuck: it stays the workload's when the agent stops answering"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchPodStuck\"}"
+      value: 1
     expr: count by (alertname) (ALERTS{alertstate="firing"})
 - alert_rule_test:
   - alertname: PlegwatchPodStuck
@@ -2867,6 +3042,47 @@ tests:
     values: 0+5x30
   interval: 1m
   name: "PlegwatchLosingEvents: only history is lost"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchCannotKeepEvidence
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch status node/node-1
+        dashboard: /d/plegwatch-agent-health?from=now-1h&var-node=node-1
+        description: For 15 minutes the agent of node-1 has failed to save its evidence, so a restart would lose it. Run `kubectl plegwatch status node/node-1`.
+        runbook: docs/runbooks/PlegwatchCannotKeepEvidence.md
+        summary: An agent cannot write to its disk
+      exp_labels:
+        node: node-1
+        severity: warning
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_disk_errors_total{job="plegwatch", node="node-1"}
+    values: 0+15x30
+  interval: 1m
+  name: "PlegwatchCannotKeepEvidence: the disk stays full"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchCannotKeepEvidence\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchCannotKeepEvidence
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_disk_errors_total{job="plegwatch", node="node-1"}
+    values: 0x10 1x20
+  interval: 1m
+  name: "PlegwatchCannotKeepEvidence: one damaged file was found"
   promql_expr_test:
   - eval_time: 30m
     exp_samples: []

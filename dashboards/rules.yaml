@@ -3,7 +3,7 @@ groups:
 - name: plegwatch.findings
   rules:
   - alert: PlegwatchDuplicateContainer
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="duplicate_container"} - plegwatch_findings_explained{kind="duplicate_container"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="duplicate_container"} - plegwatch_findings_explained{kind="duplicate_container"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchDuplicateContainer", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="duplicate_container"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     for: 15s
     labels:
       severity: critical
@@ -14,7 +14,7 @@ groups:
       runbook: docs/runbooks/PlegwatchDuplicateContainer.md
       summary: Two copies of one container are running
   - alert: PlegwatchKubeletStuck
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="kubelet_stuck"} - plegwatch_findings_explained{kind="kubelet_stuck"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="kubelet_stuck"} - plegwatch_findings_explained{kind="kubelet_stuck"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchKubeletStuck", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="kubelet_stuck"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     for: 15s
     labels:
       severity: critical
@@ -25,7 +25,7 @@ groups:
       runbook: docs/runbooks/PlegwatchKubeletStuck.md
       summary: One of the kubelet's own loops is behind for the whole node
   - alert: PlegwatchRelistStalled
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="relist_stalled"} - plegwatch_findings_explained{kind="relist_stalled"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="relist_stalled"} - plegwatch_findings_explained{kind="relist_stalled"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchRelistStalled", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="relist_stalled"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     for: 15s
     labels:
       severity: critical
@@ -36,7 +36,7 @@ groups:
       runbook: docs/runbooks/PlegwatchRelistStalled.md
       summary: The PLEG's relists hang or keep failing
   - alert: PlegwatchRuntimeCallStuck
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="runtime_call_stuck"} - plegwatch_findings_explained{kind="runtime_call_stuck"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="runtime_call_stuck"} - plegwatch_findings_explained{kind="runtime_call_stuck"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchRuntimeCallStuck", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="runtime_call_stuck"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     for: 15s
     labels:
       severity: critical
@@ -47,7 +47,7 @@ groups:
       runbook: docs/runbooks/PlegwatchRuntimeCallStuck.md
       summary: A call from the kubelet to the runtime is stuck
   - alert: PlegwatchStaleApi
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_api"} - plegwatch_findings_explained{kind="stale_api"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_api"} - plegwatch_findings_explained{kind="stale_api"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchStaleApi", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="stale_api"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     for: 15s
     labels:
       severity: critical
@@ -58,7 +58,7 @@ groups:
       runbook: docs/runbooks/PlegwatchStaleApi.md
       summary: A pod's status does not show what its kubelet knows
   - alert: PlegwatchStaleCache
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_cache"} - plegwatch_findings_explained{kind="stale_cache"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_cache"} - plegwatch_findings_explained{kind="stale_cache"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchStaleCache", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="stale_cache"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     for: 15s
     labels:
       severity: critical
@@ -69,7 +69,7 @@ groups:
       runbook: docs/runbooks/PlegwatchStaleCache.md
       summary: The kubelet has missed a container's start or exit
   - alert: PlegwatchStaleRuntime
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_runtime"} - plegwatch_findings_explained{kind="stale_runtime"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_runtime"} - plegwatch_findings_explained{kind="stale_runtime"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchStaleRuntime", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="stale_runtime"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     for: 15s
     labels:
       severity: critical
@@ -80,7 +80,7 @@ groups:
       runbook: docs/runbooks/PlegwatchStaleRuntime.md
       summary: The runtime is wrong about whether a container runs
   - alert: PlegwatchClockStep
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="clock_step"} - plegwatch_findings_explained{kind="clock_step"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="clock_step"} - plegwatch_findings_explained{kind="clock_step"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchClockStep", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="clock_step"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     labels:
       severity: warning
     annotations:
@@ -90,7 +90,7 @@ groups:
       runbook: docs/runbooks/PlegwatchClockStep.md
       summary: The node's wall clock jumped
   - alert: PlegwatchExitMisreported
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="exit_misreported"} - plegwatch_findings_explained{kind="exit_misreported"}) > 0 unless on (cluster, node) (plegwatch_finding_info{kind="exit_misreported", explained_by="", cause=~"child_oom_killed"} unless on (cluster, node) plegwatch_finding_info{kind="exit_misreported", explained_by="", cause!~"child_oom_killed"} unless on (cluster, node) count by (cluster, node) (plegwatch_finding_info{explained_by=""}) >= 32)
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="exit_misreported"} - plegwatch_findings_explained{kind="exit_misreported"}) > 0 unless on (cluster, node) (plegwatch_finding_info{kind="exit_misreported", explained_by="", cause=~"child_oom_killed"} unless on (cluster, node) plegwatch_finding_info{kind="exit_misreported", explained_by="", cause!~"child_oom_killed"} unless on (cluster, node) count by (cluster, node) (plegwatch_finding_info{explained_by=""}) >= 32) or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchExitMisreported", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="exit_misreported"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     labels:
       severity: warning
     annotations:
@@ -100,7 +100,7 @@ groups:
       runbook: docs/runbooks/PlegwatchExitMisreported.md
       summary: Kubernetes misreports how a process ended
   - alert: PlegwatchExitMisreported
-    expr: group by (cluster, node, kind, namespace) (plegwatch_finding_info{kind="exit_misreported", explained_by="", cause=~"child_oom_killed"})
+    expr: group by (cluster, node, kind, namespace) (plegwatch_finding_info{kind="exit_misreported", explained_by="", cause=~"child_oom_killed"}) or (group by (cluster, node, kind, namespace) (ALERTS{alertname="PlegwatchExitMisreported", alertstate="firing", owner="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="exit_misreported"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     labels:
       owner: workload
       severity: warning
@@ -111,7 +111,7 @@ groups:
       runbook: docs/runbooks/PlegwatchExitMisreported.md
       summary: Kubernetes misreports how a process ended
   - alert: PlegwatchLeak
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="leak"} - plegwatch_findings_explained{kind="leak"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="leak"} - plegwatch_findings_explained{kind="leak"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchLeak", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="leak"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     labels:
       severity: warning
     annotations:
@@ -121,7 +121,7 @@ groups:
       runbook: docs/runbooks/PlegwatchLeak.md
       summary: A shim, a process or a cgroup has outlived its pod
   - alert: PlegwatchPodStuck
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="pod_stuck"} - plegwatch_findings_explained{kind="pod_stuck"}) > 0 unless on (cluster, node) (plegwatch_finding_info{kind="pod_stuck", explained_by="", cause=~"post_start_hook|exec_overdue"} unless on (cluster, node) plegwatch_finding_info{kind="pod_stuck", explained_by="", cause!~"post_start_hook|exec_overdue"} unless on (cluster, node) count by (cluster, node) (plegwatch_finding_info{explained_by=""}) >= 32)
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="pod_stuck"} - plegwatch_findings_explained{kind="pod_stuck"}) > 0 unless on (cluster, node) (plegwatch_finding_info{kind="pod_stuck", explained_by="", cause=~"post_start_hook|exec_overdue"} unless on (cluster, node) plegwatch_finding_info{kind="pod_stuck", explained_by="", cause!~"post_start_hook|exec_overdue"} unless on (cluster, node) count by (cluster, node) (plegwatch_finding_info{explained_by=""}) >= 32) or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchPodStuck", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="pod_stuck"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     labels:
       severity: warning
     annotations:
@@ -131,7 +131,7 @@ groups:
       runbook: docs/runbooks/PlegwatchPodStuck.md
       summary: A pod's start or stop makes no progress
   - alert: PlegwatchPodStuck
-    expr: group by (cluster, node, kind, namespace) (plegwatch_finding_info{kind="pod_stuck", explained_by="", cause=~"post_start_hook|exec_overdue"})
+    expr: group by (cluster, node, kind, namespace) (plegwatch_finding_info{kind="pod_stuck", explained_by="", cause=~"post_start_hook|exec_overdue"}) or (group by (cluster, node, kind, namespace) (ALERTS{alertname="PlegwatchPodStuck", alertstate="firing", owner="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="pod_stuck"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     labels:
       owner: workload
       severity: warning
@@ -142,7 +142,7 @@ groups:
       runbook: docs/runbooks/PlegwatchPodStuck.md
       summary: A pod's start or stop makes no progress
   - alert: PlegwatchStalePodResources
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_pod_resources"} - plegwatch_findings_explained{kind="stale_pod_resources"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="stale_pod_resources"} - plegwatch_findings_explained{kind="stale_pod_resources"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchStalePodResources", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="stale_pod_resources"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     labels:
       severity: warning
     annotations:
@@ -152,7 +152,7 @@ groups:
       runbook: docs/runbooks/PlegwatchStalePodResources.md
       summary: An ended pod is listed with exclusive CPUs or memory
   - alert: PlegwatchStatusConflict
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="status_conflict"} - plegwatch_findings_explained{kind="status_conflict"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="status_conflict"} - plegwatch_findings_explained{kind="status_conflict"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchStatusConflict", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="status_conflict"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     labels:
       severity: warning
     annotations:
@@ -162,7 +162,7 @@ groups:
       runbook: docs/runbooks/PlegwatchStatusConflict.md
       summary: Another client keeps overwriting a pod's Ready condition
   - alert: PlegwatchStatusRegression
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="status_regression"} - plegwatch_findings_explained{kind="status_regression"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="status_regression"} - plegwatch_findings_explained{kind="status_regression"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchStatusRegression", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="status_regression"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     labels:
       severity: warning
     annotations:
@@ -172,7 +172,7 @@ groups:
       runbook: docs/runbooks/PlegwatchStatusRegression.md
       summary: A pod's status lost its reason or left a final phase
   - alert: PlegwatchUnitMismatch
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="unit_mismatch"} - plegwatch_findings_explained{kind="unit_mismatch"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="unit_mismatch"} - plegwatch_findings_explained{kind="unit_mismatch"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchUnitMismatch", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="unit_mismatch"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     labels:
       severity: warning
     annotations:
@@ -182,7 +182,7 @@ groups:
       runbook: docs/runbooks/PlegwatchUnitMismatch.md
       summary: The kubelet and the runtime disagree on a timestamp's unit
   - alert: PlegwatchStatusResyncLoop
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="status_resync_loop"} - plegwatch_findings_explained{kind="status_resync_loop"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="status_resync_loop"} - plegwatch_findings_explained{kind="status_resync_loop"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchStatusResyncLoop", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="status_resync_loop"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     labels:
       severity: info
     annotations:
@@ -192,7 +192,7 @@ groups:
       runbook: docs/runbooks/PlegwatchStatusResyncLoop.md
       summary: The kubelet keeps reconciling an unchanged status
   - alert: PlegwatchWorkerBlocked
-    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="worker_blocked"} - plegwatch_findings_explained{kind="worker_blocked"}) > 0
+    expr: max by (cluster, node, kind) (plegwatch_findings_open{kind="worker_blocked"} - plegwatch_findings_explained{kind="worker_blocked"}) > 0 or (group by (cluster, node, kind) (ALERTS{alertname="PlegwatchWorkerBlocked", alertstate="firing", owner!="workload"}) unless on (cluster, node) plegwatch_findings_open{kind="worker_blocked"} and on (cluster, node) last_over_time(up{job="plegwatch"}[5m]))
     labels:
       severity: info
     annotations:
@@ -302,6 +302,17 @@ groups:
       description: The agent of {{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }} has lost events for 15 minutes, and withholds some verdicts. Run `kubectl plegwatch explain node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}`.
       runbook: docs/runbooks/PlegwatchLosingEvents.md
       summary: An agent keeps losing events
+  - alert: PlegwatchCannotKeepEvidence
+    expr: sum by (cluster, node) (rate(plegwatch_disk_errors_total[5m])) > 0
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      command: kubectl plegwatch status node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}
+      dashboard: /d/plegwatch-agent-health?from=now-1h{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.node }}&var-node={{ urlquery . }}{{ end }}
+      description: For 15 minutes the agent of {{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }} has failed to save its evidence, so a restart would lose it. Run `kubectl plegwatch status node/{{ $labels.node | reReplaceAll "^-|[^\\w.:-]" "_" }}`.
+      runbook: docs/runbooks/PlegwatchCannotKeepEvidence.md
+      summary: An agent cannot write to its disk
 - name: plegwatch.recordings
   rules:
   - record: node_kind:plegwatch_findings_open:nonzero

@@ -1,7 +1,9 @@
 //! Alerts on an agent that cannot see, so that its silence is not taken for health. None of them pages.
 
 use plegwatch_engine::{Kind, Need, Source, Unjudged};
-use plegwatch_metrics::catalogue::{DETECTOR_ENABLED, ENGINE_AGE, LOST_EVENTS, NODE_INFO, SOURCE_UP, UNJUDGED};
+use plegwatch_metrics::catalogue::{
+    DETECTOR_ENABLED, DISK_ERRORS, ENGINE_AGE, LOST_EVENTS, NODE_INFO, SOURCE_UP, UNJUDGED,
+};
 
 use super::{
     Alert, Case,
@@ -18,7 +20,16 @@ const SOURCE_DOWN: &str = "PlegwatchSourceDown";
 const ENGINE_STALLED: &str = "PlegwatchEngineStalled";
 
 pub fn alerts() -> Vec<Alert> {
-    vec![agent_down(), agents_absent(), engine_stalled(), source_down(), detector_blind(), unjudged(), losing_events()]
+    vec![
+        agent_down(),
+        agents_absent(),
+        engine_stalled(),
+        source_down(),
+        detector_blind(),
+        unjudged(),
+        losing_events(),
+        disk_failing(),
+    ]
 }
 
 fn status_of_node() -> String {
@@ -221,6 +232,25 @@ fn losing_events() -> Alert {
             Case::new("only log lines are lost").with(lost, r#"stage="log""#, "0+5x30"),
             Case::new("only Events are lost").with(lost, r#"stage="kubernetes_events""#, "0+5x30"),
             Case::new("only history is lost").with(lost, r#"stage="history""#, "0+5x30"),
+        ],
+        ..Alert::warning(name, AGENT_HEALTH)
+    }
+}
+
+fn disk_failing() -> Alert {
+    let (name, errors) = ("PlegwatchCannotKeepEvidence", DISK_ERRORS.name);
+    Alert {
+        expr: format!("sum by (cluster, node) (rate({errors}[5m])) > 0"),
+        wait_seconds: 900,
+        summary: "An agent cannot write to its disk",
+        situation: format!(
+            "For 15 minutes the agent of {} has failed to save its evidence, so a restart would lose it.",
+            label("node")
+        ),
+        command: status_of_node(),
+        cases: vec![
+            Case::new("the disk stays full").with(errors, "", "0+15x30").fires(name, &[]),
+            Case::new("one damaged file was found").with(errors, "", "0x10 1x20"),
         ],
         ..Alert::warning(name, AGENT_HEALTH)
     }

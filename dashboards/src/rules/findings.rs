@@ -9,7 +9,7 @@ use super::{
     Alert, Case, Owner, Severity,
     page::{self, Series},
 };
-use crate::boards::PLEG_LAG;
+use crate::{boards::PLEG_LAG, promql::JOB};
 
 /// The agent has waited already. This only lets a cause that opens a moment after its effect take over the page.
 const PAGE_AFTER_SECONDS: u32 = 15;
@@ -75,7 +75,7 @@ fn for_the_node(kind: Kind) -> Alert {
         kind: Some(kind),
         owner: Owner::Node,
         severity: detector.severity,
-        expr,
+        expr: format!("{expr} or {}", while_silent(kind, Owner::Node)),
         wait_seconds: if detector.severity == Severity::Critical { PAGE_AFTER_SECONDS } else { 0 },
         summary: detector.title,
         situation: format!(
@@ -88,7 +88,11 @@ fn for_the_node(kind: Kind) -> Alert {
         dashboard: PLEG_LAG,
         cases: [
             cases_of_every_kind(kind),
-            if kind == Kind::RuntimeCallStuck { cases_of_the_text() } else { Vec::new() },
+            if kind == Kind::RuntimeCallStuck {
+                [cases_of_the_text(), cases_of_silence(kind)].concat()
+            } else {
+                Vec::new()
+            },
         ]
         .concat(),
     }
@@ -102,7 +106,10 @@ fn for_the_workload(kind: Kind) -> Option<Alert> {
     Some(Alert {
         owner: Owner::Workload,
         severity: Severity::Warning,
-        expr: format!("group by (cluster, node, kind, namespace) ({info}{{{matchers}}})"),
+        expr: format!(
+            "group by (cluster, node, kind, namespace) ({info}{{{matchers}}}) or {}",
+            while_silent(kind, Owner::Workload)
+        ),
         situation: format!(
             "A pod on node {} has a fault of its own making.{}",
             page::label("node"),
@@ -112,6 +119,19 @@ fn for_the_workload(kind: Kind) -> Option<Alert> {
         cases: cases_of_the_workload(kind, cause),
         ..for_the_node(kind)
     })
+}
+
+/// Keeps an alert that fires from being sent as resolved only because its agent has stopped answering.
+///
+/// `keep_firing_for` would also delay each true recovery. A node that is removed takes its `up` with it.
+fn while_silent(kind: Kind, owner: Owner) -> String {
+    let (namespace, is) = if owner == Owner::Workload { (", namespace", "=") } else { ("", "!=") };
+    let firing = format!(r#"ALERTS{{alertname="{}", alertstate="firing", owner{is}"workload"}}"#, alert_name(kind));
+    format!(
+        "(group by (cluster, node, kind{namespace}) ({firing}) unless on (cluster, node) {}{{kind=\"{kind}\"}} \
+         and on (cluster, node) last_over_time(up{{{JOB}}}[5m]))",
+        FINDINGS_OPEN.name
+    )
 }
 
 fn causes_and_pods(roots: &Series) -> String {
@@ -183,6 +203,17 @@ fn cases_of_the_text() -> Vec<Case> {
     ]
 }
 
+fn cases_of_silence(kind: Kind) -> Vec<Case> {
+    let case = |story, up, open| Case::without_agent(story).with("up", "", up).counts(kind, open);
+    vec![
+        case("the agent stops answering", "1x24 0x5", "1x24 stale").fires_unnamed(kind),
+        case("the agent's pod is being replaced", "1x27 stale", "1x27 stale").fires_unnamed(kind),
+        case("the agent is back, and the fault is over", "1x24 0x3 1x1", "1x24 stale _x3 0x1"),
+        case("the node has been removed", "1x20 stale", "1x20 stale"),
+        case("the agent stops answering after a recovery", "1x24 0x5", "1x20 0x3 stale"),
+    ]
+}
+
 fn cases_of_the_workload(kind: Kind, cause: &'static str) -> Vec<Case> {
     let own = |story, open| Case::new(story).findings(kind, open, 0).root(kind, "shop/web", cause);
     let tells = |case: Case, namespace, pods: &str, command: &str| {
@@ -205,6 +236,16 @@ fn cases_of_the_workload(kind: Kind, cause: &'static str) -> Vec<Case> {
             "kubectl plegwatch explain -n shop db",
         ),
         tells_shop(full).fires_unnamed(kind),
+        Case::without_agent("it stays the workload's when the agent stops answering")
+            .with("up", "", "1x24 0x5")
+            .counts(kind, "1x24 stale")
+            .with(
+                FINDING_INFO.name,
+                &format!(r#"kind="{kind}", namespace="shop", pod="web", cause="{cause}""#),
+                "1x24 stale",
+            )
+            .fires(&alert_name(kind), &[("kind", kind.as_str()), ("namespace", "shop"), ("owner", "workload")])
+            .says("A pod on node node-1 has a fault of its own making.", NODE_COMMAND),
         Case::new("a fault of the node explains it").findings(kind, 1, 1).info(
             kind,
             "shop/web",
@@ -218,6 +259,12 @@ impl Case {
     pub(super) fn findings(self, kind: Kind, open: u32, explained: u32) -> Self {
         let kind = format!(r#"kind="{kind}""#);
         self.steady(FINDINGS_OPEN.name, &kind, open).steady(FINDINGS_EXPLAINED.name, &kind, explained)
+    }
+
+    /// Takes the open findings over time, each of which is 0 or 1. None of them is explained.
+    fn counts(self, kind: Kind, open: &str) -> Self {
+        let (kind, explained) = (format!(r#"kind="{kind}""#), open.replace("1x", "0x"));
+        self.with(FINDINGS_OPEN.name, &kind, open).with(FINDINGS_EXPLAINED.name, &kind, &explained)
     }
 
     fn root(self, kind: Kind, pod: &str, cause: &str) -> Self {
