@@ -38,13 +38,21 @@ fn a_throttled_status_queue_explains_every_late_status() -> Result<()> {
 
 /// The proxy stands in for a runtime that is overloaded.
 #[test]
-fn a_slow_relist_blames_no_shim() -> Result<()> {
+fn slow_starts_and_a_slow_relist_are_each_one_finding_and_blame_no_shim() -> Result<()> {
     let node = Node::builder("1.34.3").with_cri_proxy().start()?;
     let agent = Agent::on(&node).watch()?;
-    let pods = pods(8);
-    node.run_pods(&pods)?;
+    let (pods, proxy) = (pods(8), node.cri_proxy()?);
+    proxy.treat_replies("RunPodSandbox", Fate::Delay(Duration::from_secs(25)));
+    node.apply_all(&pods)?;
+    let backlog = agent.wait_for_finding("runtime_call_stuck")?;
+    let late = Agent::on(&node).beside_others().stale_after(Duration::from_secs(4)).watch()?;
+    assert_eq!(late.wait_for_finding("runtime_call_stuck")?.pod, None);
+    drop(late);
+    pods.iter().try_for_each(|pod| node.wait_until_running(pod.name()))?;
+    agent.wait_until_closed(&backlog)?;
+    assert_eq!((&backlog.pod, roots(&agent)?), (&None, vec![backlog.id]), "{:#?}", agent.findings()?);
+
     let inits = pods.iter().map(|pod| node.container_pid(pod.name(), MAIN)).collect::<Result<Vec<_>>>()?;
-    let proxy = node.cri_proxy()?;
     for method in ["PodSandboxStatus", "ContainerStatus"] {
         proxy.treat_replies(method, Fate::Delay(Duration::from_millis(2200)));
     }
@@ -58,7 +66,7 @@ fn a_slow_relist_blames_no_shim() -> Result<()> {
     agent.wait_until_closed(&slow)?;
     let found = agent.findings()?;
     assert!(found.iter().all(|finding| finding.kind != "stale_runtime"), "{found:#?}");
-    assert_eq!(roots(&agent)?, [slow.id], "{found:#?}");
+    assert_eq!(roots(&agent)?, [backlog.id, slow.id], "{found:#?}");
     Ok(())
 }
 

@@ -50,6 +50,8 @@ pub struct Link {
 pub(crate) struct Party<'a> {
     pub subject: &'a Subject,
     pub pod: Option<&'a PodUid>,
+    /// The word for what is behind it, if that is known.
+    pub cause: Option<&'a str>,
 }
 
 impl Party<'_> {
@@ -63,6 +65,8 @@ pub(crate) enum Check {
     Pod(for<'a> fn(&'a World, &'a PodUid, &'a Pod) -> Status<'a>),
     Container(for<'a> fn(&'a World, &'a Container) -> Status<'a>),
     Call(for<'a> fn(&'a World, &'a CallKey, &'a Attempts) -> Status<'a>),
+    /// Each of these, for its own sort of subject.
+    Any(&'static [Check]),
 }
 
 impl Check {
@@ -81,6 +85,7 @@ impl Check {
                 .0
                 .get(key)
                 .map_or(Status::fine("the call has ended"), |attempts| check(world, key, attempts)),
+            (Self::Any(checks), _) => return checks.iter().find_map(|check| check.of(world, subject)),
             _ => return None,
         })
     }

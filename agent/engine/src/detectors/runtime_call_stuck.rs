@@ -1,12 +1,14 @@
 //! A call of the kubelet's to the runtime is overdue.
 
+mod backlog;
+
 use serde_json::json;
 
 use super::*;
 use crate::{
     finding::{Cause, Severity},
     names::Layer,
-    observation::{ProbeGroup, Target, Verb},
+    observation::{Inspection, ProbeGroup, Target, Verb},
     obstacle::{self, Obstacle},
     output::Query,
     subject::{CallKey, Subject},
@@ -17,21 +19,24 @@ use crate::{
 pub const DETECTOR: Detector = Detector {
     severity: Severity::Critical,
     title: "A call from the kubelet to the runtime is stuck",
-    opens_when: "a call of the kubelet's is overdue, counted across its retries",
+    opens_when: "a call of the kubelet's is overdue, counted across its retries. If the calls of three pods or more are, \
+                 one finding for the node explains theirs",
     quiet_on: "image pulls, execs (see `pod_stuck`), stops within their grace period",
     closes: Closes::When("the call ends"),
     needs: &[Need::Probes(ProbeGroup::Calls)],
     also_uses: &[],
-    causes: obstacle::causes![],
+    causes: obstacle::causes![backlog::BACKLOG],
     // A pod's containers share a shim.
     explained_by: &[
         Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
         Link {
             kind: Kind::RuntimeCallStuck,
-            applies: |effect, cause| cause.shares_pod_with(effect) || is_whole_runtime(cause),
+            applies: |effect, cause| {
+                cause.shares_pod_with(effect) || is_whole_runtime(cause) || backlog::explains(effect, cause)
+            },
         },
     ],
-    check: Check::Call(check),
+    check: Check::Any(&[Check::Call(check), Check::Node(&[Layer::Runtime], backlog::check)]),
 };
 
 pub fn verb_of(party: Party<'_>) -> Option<Verb> {
@@ -44,9 +49,8 @@ pub fn is_whole_runtime(party: Party<'_>) -> bool {
 }
 
 fn check<'a>(world: &'a World, key: &'a CallKey, attempts: &'a Attempts) -> Status<'a> {
-    let verb = key.0.verb();
-    let may_be_in_grace = verb == Verb::Stop && attempts.grace.is_none();
-    let Some(current) = attempts.current.filter(|_| verb != Verb::Exec && !may_be_in_grace) else {
+    let Some(current) = attempts.current.filter(|_| key.0.verb() != Verb::Exec && !attempts.may_be_in_grace(key))
+    else {
         return Status::Unknown;
     };
     let confirmation = Confirmation {
@@ -67,6 +71,13 @@ fn inspection_for(world: &World, key: &CallKey) -> Query {
     }
 }
 
+fn inspection<'a>(world: &'a World, key: &CallKey, attempts: &Attempts) -> Option<&'a Inspection> {
+    match inspection_for(world, key) {
+        Query::InspectPod(uid) => world.pod_inspection(&uid, attempts.first),
+        _ => world.inspection(world.container_of_call(key), attempts.first),
+    }
+}
+
 fn report(world: &World, key @ (method, target): &CallKey, attempts: &Attempts) -> Report {
     let about = world.about_call(key);
     let age = world.now - attempts.first;
@@ -75,10 +86,7 @@ fn report(world: &World, key @ (method, target): &CallKey, attempts: &Attempts) 
         (None, Some(_)) => format!(", held up by {},", about.text()),
         (Some(_), _) => format!(" for {}", about.text()),
     };
-    let seen = match inspection_for(world, key) {
-        Query::InspectPod(uid) => world.pod_inspection(&uid, attempts.first),
-        _ => world.inspection(about.container_id, attempts.first),
-    };
+    let seen = inspection(world, key, attempts);
     let report = Report {
         layer: Layer::Runtime,
         about,

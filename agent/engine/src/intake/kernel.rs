@@ -82,6 +82,7 @@ impl Intake<'_> {
                     read_at: at,
                 };
                 self.world.pods.entry(pod.clone()).and_modify(|pod| pod.progress.inspection = Some(seen));
+                self.touch_calls();
                 self.touch(Subject::Pod(pod.clone()));
             }
             KernelEvent::Census { asked, containers } => self.take_census(*asked, containers, at),

@@ -171,6 +171,10 @@ impl Intake<'_> {
     /// With their pods, and the node, whose relists wait for them.
     fn touch_calls(&mut self) {
         if !self.world.calls.0.is_empty() {
+            if self.world.are_calls_crowded() {
+                self.world.calls_crowded_at = Some(self.world.now);
+            }
+            self.touch(Subject::Node(Layer::Runtime));
             for call in self.world.calls.0.keys().cloned().map(Subject::Call) {
                 let pod = self.world.pod_of(&call).map(Subject::Pod);
                 self.touched.extend(std::iter::once(call).chain(pod));

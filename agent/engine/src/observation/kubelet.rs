@@ -206,3 +206,10 @@ impl Entry {
         }
     }
 }
+
+impl Verb {
+    /// A pod's worker makes such a call, and waits for it.
+    pub(crate) fn changes_a_pod(self) -> bool {
+        !matches!(self, Self::List | Self::Status | Self::Exec)
+    }
+}

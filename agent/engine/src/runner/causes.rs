@@ -26,7 +26,8 @@ pub struct Case<'a> {
 }
 
 pub fn explains(cause: Case<'_>, effect: Case<'_>) -> bool {
-    let [of_cause, of_effect] = [cause, effect].map(|case| Party { subject: &case.key.0, pod: case.pod });
+    let [of_cause, of_effect] =
+        [cause, effect].map(|case| Party { subject: &case.key.0, pod: case.pod, cause: case.cause });
     // Two findings that name the same obstacle in one pod, or in a pod and its node, are one fault, which began before either.
     let is_one_place = of_cause.shares_pod_with(of_effect) || matches!(cause.key.0, Subject::Node(_));
     let is_one_fault = cause.cause.is_some() && cause.cause == effect.cause && is_one_place;

@@ -165,8 +165,12 @@ impl Runner {
     /// Returns whether the finding has to wait for another.
     fn hold_back(&mut self, key: &Key, effect: &Suspect, review: &mut Review<'_>) -> bool {
         let limit = effect.deadline + CAUSE_FIRST;
+        // In one direction only, or two findings would wait for each other.
+        let rank = |(subject, kind): &Key| (*kind, matches!(subject, Subject::Node(_)));
         let is_coming = |(other, cause): (&Key, &Suspect)| {
-            other.1 > key.1 && cause.deadline < limit && causes::explains(cause.as_case(other), effect.as_case(key))
+            rank(other) > rank(key)
+                && cause.deadline < limit
+                && causes::explains(cause.as_case(other), effect.as_case(key))
         };
         let waits = review.world.now < limit && self.suspects.iter().any(is_coming);
         if waits {

@@ -56,6 +56,7 @@ record!(World as WorldForm {
     containers: BTreeMap<ContainerId, Container>,
     pods: BTreeMap<PodUid, Pod>,
     calls: Calls,
+    calls_crowded_at: Option<Instant>,
     relists: Relists,
     pleg: PlegState,
     loops: Loops,

@@ -1,17 +1,23 @@
 //! The kubelet's slow calls to the runtime. It gives one up after two minutes and makes it again, so a call's age is
 //! counted from its first attempt.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use super::{Answered, World};
 use crate::{
-    names::ContainerId,
+    names::{ContainerId, PodUid},
     observation::{Call, Method, Target, Verb},
-    subject::{About, CallKey},
+    subject::{About, CallKey, Subject},
     time::Instant,
 };
 
 const MAX_CALLS: usize = 4096;
+
+/// This many pods with slow calls are the node's affair.
+pub const CROWD: usize = 3;
 
 #[derive(Default)]
 pub struct Attempts {
@@ -36,6 +42,10 @@ impl Attempts {
 
     pub fn overdue_at(&self, stale_after: Duration) -> Instant {
         self.first + self.grace.unwrap_or_default() + stale_after
+    }
+
+    pub fn may_be_in_grace(&self, (method, _): &CallKey) -> bool {
+        method.verb() == Verb::Stop && self.grace.is_none()
     }
 
     /// A prompt refusal is an answer. Only an attempt that was given up on adds to the call's age.
@@ -112,7 +122,37 @@ impl Calls {
     }
 }
 
+/// A call that starts, changes or stops a pod.
+pub struct PodCall<'a> {
+    pub pod: PodUid,
+    pub key: &'a CallKey,
+    pub attempts: &'a Attempts,
+    pub slow_from: Instant,
+}
+
 impl World {
+    /// Each pod's oldest, the oldest first.
+    pub fn pod_calls(&self) -> Vec<PodCall<'_>> {
+        let calls = self
+            .calls
+            .unfinished()
+            .filter(|(key, attempts)| key.0.verb().changes_a_pod() && !attempts.may_be_in_grace(key));
+        let mut calls: Vec<_> = calls
+            .filter_map(|(key, attempts)| {
+                let pod = self.pod_of(&Subject::Call(key.clone()))?;
+                Some(PodCall { pod, key, attempts, slow_from: attempts.overdue_at(self.stale_after / 4) })
+            })
+            .collect();
+        calls.sort_by_key(|call| call.slow_from);
+        let mut seen = BTreeSet::new();
+        calls.retain(|call| seen.insert(call.pod.clone()));
+        calls
+    }
+
+    pub fn are_calls_crowded(&self) -> bool {
+        self.pod_calls().get(CROWD - 1).is_some_and(|call| call.slow_from <= self.now)
+    }
+
     /// The container that a call is waiting for, where there is one.
     pub fn container_of_call(&self, key: &CallKey) -> Option<ContainerId> {
         match &key.1 {

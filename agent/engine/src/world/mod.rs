@@ -65,6 +65,8 @@ pub struct World {
     pub containers: BTreeMap<ContainerId, Container>,
     pub pods: BTreeMap<PodUid, Pod>,
     pub calls: Calls,
+    /// When many pods last had slow calls together.
+    pub calls_crowded_at: Option<Instant>,
     pub relists: Relists,
     pub pleg: PlegState,
     pub loops: Loops,

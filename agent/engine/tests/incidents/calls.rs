@@ -72,3 +72,75 @@ fn a_call_that_keeps_failing_promptly_is_not_stuck() {
     }
     node.expect_quiet();
 }
+
+fn begin_sandboxes(node: &mut Node, count: usize, seconds_apart: u64) -> Vec<ContainerId> {
+    let begin = |number| {
+        let sandbox = node.create_pod(&format!("burst-{number}"));
+        node.begin_call(Method::RunPodSandbox, Some(Target::Pod(node.uid(sandbox))), 0);
+        node.wait(seconds_apart);
+        sandbox
+    };
+    (0..count).map(begin).collect()
+}
+
+fn roots(node: &Node) -> Vec<&Finding> {
+    node.engine.findings().into_iter().filter(|finding| finding.caused_by.is_none()).collect()
+}
+
+#[test]
+fn a_burst_of_slow_pods_is_one_fault_of_the_node_from_its_sandboxes_to_its_containers() {
+    let mut node = Node::new();
+    let sandboxes = begin_sandboxes(&mut node, 20, 1);
+    node.wait(70);
+    node.finish_call(Method::RunPodSandbox);
+    node.wait(10);
+    for sandbox in sandboxes {
+        let container = node.create(sandbox, "app");
+        node.begin_call(Method::StartContainer, Some(Target::Container(container)), 0);
+    }
+    node.wait(90);
+    node.finish_call(Method::StartContainer);
+    node.wait(61);
+
+    let [backlog] = roots(&node)[..] else { panic!("{:#?}", roots(&node)) };
+    assert_eq!((backlog.cause.as_str(), &backlog.pod, backlog.open), ("runtime_backlog", &None, false));
+    assert_says(&backlog.summary, "calls for 20 pods");
+    assert_says(&backlog.summary, "RunPodSandbox for pod shop/burst-0");
+    assert!(node.open_findings().is_empty());
+}
+
+#[test]
+fn a_burst_that_ends_in_time_opens_nothing() {
+    let mut node = Node::new();
+    begin_sandboxes(&mut node, 20, 1);
+    node.wait(39);
+    node.finish_call(Method::RunPodSandbox);
+    node.wait(300);
+    node.expect_quiet();
+}
+
+#[test]
+fn a_call_that_outlasts_its_burst_pages_by_itself() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    begin_sandboxes(&mut node, 3, 0);
+    node.begin_call(Method::StopContainer, Some(Target::Container(web)), 0);
+    node.wait(90);
+    assert_eq!(roots(&node).len(), 1);
+    node.finish_call(Method::RunPodSandbox);
+    node.wait(91);
+    let [stuck] = node.open_findings()[..] else { panic!("{:#?}", node.open_findings()) };
+    assert_eq!((stuck.pod.as_deref(), stuck.caused_by), (Some("web"), None));
+}
+
+#[test]
+fn frozen_pods_are_no_backlog() {
+    let mut node = Node::new();
+    node.inspection.frozen = true;
+    for name in ["one", "two", "three"] {
+        let id = node.run(name);
+        node.begin_call(Method::StopContainer, Some(Target::Container(id)), 0);
+    }
+    node.wait(120);
+    assert_eq!(roots(&node).iter().map(|root| root.cause.as_str()).collect::<Vec<_>>(), ["cgroup_frozen"; 3]);
+}
