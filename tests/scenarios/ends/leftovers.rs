@@ -26,6 +26,7 @@ fn leaks_conflicts_and_old_static_pods_are_found_and_their_steps_work() -> Resul
     let shim = node.shim_pid("leaky", MAIN)?;
     let tracer = delay_the_sandboxs_unmount(&node, &strace.to_string_lossy(), shim)?;
     let late = Agent::on(&node).beside_others().watch()?;
+    let leaky = node.pod_uid("leaky")?;
     node.delete("leaky")?;
     node.delete("tidy")?;
     let first = node.pod_uid(&mirror)?;
@@ -48,9 +49,10 @@ fn leaks_conflicts_and_old_static_pods_are_found_and_their_steps_work() -> Resul
     drop((meddler, balancer));
     node.wait_until_gone("leaky")?;
     drop(tracer);
-    for agent in [&agent, &late] {
+    let latest = Agent::on(&node).beside_others().watch()?;
+    for (agent, name) in [(&agent, Some("leaky")), (&late, Some("leaky")), (&latest, None)] {
         let leak = agent.wait_for_finding("leak")?;
-        assert_eq!(leak.pod.as_deref(), Some("leaky"));
+        assert_eq!((leak.pod.as_deref(), leak.pod_uid.as_ref()), (name, Some(&leaky)));
         assert!(
             leak.summary.contains("its shim") && leak.next_step.contains(&format!("kill -KILL {}`", shim.0)),
             "{leak:#?}"
@@ -58,7 +60,8 @@ fn leaks_conflicts_and_old_static_pods_are_found_and_their_steps_work() -> Resul
     }
     node.signal(shim, Signal::KILL)?;
     late.assert_none_but(&["status_conflict", "leak"], DELAYS)?;
-    drop(late);
+    latest.assert_only(&["leak"])?;
+    drop((late, latest));
 
     for finding in agent.findings()? {
         agent.wait_until_closed(&finding)?;

@@ -85,7 +85,12 @@ impl Intake<'_> {
                 self.touch_calls();
                 self.touch(Subject::Pod(pod.clone()));
             }
-            KernelEvent::Census { asked, containers } => self.take_census(*asked, containers, at),
+            KernelEvent::Census { asked, containers, shims_alone } => {
+                for uid in shims_alone {
+                    self.pod(uid).into_iter().for_each(|pod| pod.progress.had_shim_alone = true);
+                }
+                self.take_census(*asked, containers, at);
+            }
             KernelEvent::Checked { asked, id, presence } => {
                 let Some(container) = self.world.containers.get_mut(id) else { return };
                 container.kernel_check = Some(Answered { asked: *asked, at });

@@ -116,7 +116,7 @@ impl Intake<'_> {
         let kubelet_is_up = world.coverage.is_up(Layer::Cache.source());
         let Some(pod) = world.pods.get_mut(uid) else { return };
         let progress = &mut pod.progress;
-        let is_gone = pod.api.is_none() && progress.deleted.is_some() && !has_remains;
+        let is_gone = pod.api.is_none() && (progress.deleted.is_some() || progress.had_shim_alone) && !has_remains;
         progress.gone = is_gone.then(|| progress.gone.unwrap_or(now));
         let mut lasts = |until: Instant| {
             alarm.set(until);

@@ -54,6 +54,9 @@ pub enum KernelEvent {
     Census {
         asked: Instant,
         containers: Vec<Resident>,
+        /// The pods that have a shim, and none of those containers.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        shims_alone: Vec<PodUid>,
     },
     /// The answer to [`crate::Query::Kernel`].
     Checked {

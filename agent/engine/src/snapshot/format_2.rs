@@ -173,6 +173,7 @@ record!(Progress as ProgressForm {
     events: VecDeque<(Instant, RaisedEvent)>,
     refusals: Option<Refusals>,
     deleted: Option<Instant>,
+    had_shim_alone: bool,
     gone: Option<Instant>,
     shim_deaths: VecDeque<ShimDeath>,
     overwrites: Option<Overwrites>,

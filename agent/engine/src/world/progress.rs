@@ -26,6 +26,8 @@ pub struct Progress {
     pub refusals: Option<Refusals>,
     /// When the API first showed it terminating or gone.
     pub deleted: Option<Instant>,
+    /// A census found its shim and no container, so it may have been deleted before the agent came.
+    pub had_shim_alone: bool,
     /// Since when neither the API nor any container has been left of it.
     pub gone: Option<Instant>,
     /// The oldest first.

@@ -1,6 +1,6 @@
 //! Reads what is there now, and makes sure that the kernel programs will see whatever happens to it next.
 
-use std::io;
+use std::{collections::BTreeSet, io};
 
 use plegwatch_engine::{ContainerId, Instant, KernelEvent, PodUid, Presence, Resident};
 
@@ -35,7 +35,10 @@ impl Tracker {
             let Container { id, pod, .. } = container;
             containers.extend((presence != Presence::NoCgroup).then_some(Resident { id, pod, presence }));
         }
-        events.push(KernelEvent::Census { asked, containers });
+        let mut shims_alone: BTreeSet<_> =
+            self.table.lock().shims.values().filter(|shim| !shim.has_exited).map(|shim| shim.pod.clone()).collect();
+        containers.iter().for_each(|resident| _ = shims_alone.remove(&resident.pod));
+        events.push(KernelEvent::Census { asked, containers, shims_alone: shims_alone.into_iter().collect() });
         Ok(events)
     }
 

@@ -72,7 +72,7 @@ impl Node {
         let present = self.runs.iter().filter(|(_, run)| run.presence != Presence::NoCgroup);
         let containers =
             present.map(|(id, run)| Resident { id: *id, pod: run.pod.clone(), presence: run.presence }).collect();
-        self.kernel(KernelEvent::Census { asked: self.now, containers });
+        self.kernel(KernelEvent::Census { asked: self.now, containers, shims_alone: Vec::new() });
     }
 
     pub(super) fn list_containers(&mut self) {
