@@ -23,6 +23,7 @@ pub mod programs;
 mod prometheus;
 pub mod vm;
 pub mod wait;
+pub mod waiting_pods;
 
 pub use agent::{Agent, AgentBuilder, Finding, LAYERS};
 pub use alertmanager::{Alert, Alertmanager};

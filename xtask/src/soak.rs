@@ -1,10 +1,10 @@
-//! An hour on a healthy node that never rests: the agent must find nothing, and must not grow.
+//! An hour on a healthy node that never rests: the agent must find nothing, lose nothing, and not grow.
 
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use testbed::{Agent, Component, MAIN, Node, Pod, churn};
+use testbed::{Agent, Component, MAIN, Node, Pod, churn, waiting_pods};
 
 use crate::image;
 
@@ -33,15 +33,19 @@ struct Reading {
 pub fn run(options: &Options) -> Result<()> {
     let program = image::release_agent()?;
     let node = Node::builder("1.34.3").start()?;
-    let agent = Agent::on(&node).program(program.clone()).patient().watch()?;
+    let state = |name| format!("--state-dir={}", node.folder().join(name).display());
+    let agent = Agent::on(&node).program(program.clone()).patient().flags(&[&state("state"), "--events"]).watch()?;
     // Growth shows only in an agent that stays up, so another one takes the restarts.
-    let start_other = || Agent::on(&node).program(program.clone()).patient().beside_others().watch();
+    let start_other =
+        || Agent::on(&node).program(program.clone()).patient().flags(&[&state("other")]).beside_others().watch();
     let mut other = start_other()?;
     let probe = serde_json::json!({ "livenessProbe": { "exec": { "command": ["true"] }, "timeoutSeconds": 30 } });
     node.run_pods(&[Pod::new("steady"), Pod::new("probed").merge_container(MAIN, probe)])?;
-    node.apply(&Pod::new("crashing").script("sleep 1; exit 1"))?;
+    node.apply(&Pod::new("restarting").script("sleep 1; exit 1"))?;
+    let length = Duration::from_secs(options.minutes * 60);
+    waiting_pods::start(&node, length * 2)?;
 
-    let (began, length) = (Instant::now(), Duration::from_secs(options.minutes * 60));
+    let began = Instant::now();
     let (mut quarters, mut pods, mut restarts) = (<[Vec<Reading>; 4]>::default(), 0, 0_u32);
     while began.elapsed() < length {
         churn::round(&node, PODS_A_ROUND)?;
@@ -69,8 +73,9 @@ pub fn run(options: &Options) -> Result<()> {
     agent.assert_only(&[])?;
     other.assert_only(&[])?;
     let lost = agent.metric("plegwatch_lost_events_total", &[])?;
+    ensure!(lost == 0.0, "events were lost: {:?}", agent.metrics()?.matching("plegwatch_lost_events_total", &[]));
     node.keep_quiet();
-    println!("{} minutes, {pods} pods, {restarts} restarts, {lost} lost events, no finding", options.minutes);
+    println!("{} minutes, {pods} pods, {restarts} restarts, no lost event, no finding", options.minutes);
     judge(quarters.map(summarise))
 }
 

@@ -1,34 +1,18 @@
-//! Pods that wait for their owners, or within what they allow. None is a finding.
+//! What is said of the pods that wait for their owners, or within what they allow.
 
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::{Value, json};
-use testbed::{Agent, IMAGE, MAIN, Node, Pod};
+use serde_json::Value;
+use testbed::waiting_pods::{self, ABSENT_IMAGE};
+use testbed::{Agent, IMAGE, MAIN, Node};
 
 use super::expect_stage;
 
 const GRACE: Duration = Duration::from_secs(600);
-const ABSENT_IMAGE: &str = "127.0.0.1:1/none";
 
 pub fn provoke(node: &Node) -> Result<()> {
-    let pre_stop = json!({ "lifecycle": { "preStop": { "exec": { "command": ["sleep", "500"] } } } });
-    let leaving = [
-        Pod::new("finalized").merge(json!({ "metadata": { "finalizers": ["example.com/keep"] } })),
-        Pod::new("draining").slow_to_stop(GRACE).merge_container(MAIN, pre_stop),
-        Pod::new("deaf").slow_to_stop(GRACE),
-    ];
-    node.apply_all(&[
-        Pod::new("no-config")
-            .merge(json!({ "spec": { "volumes": [{ "name": "data", "configMap": { "name": "absent" } }] } }))
-            .merge_container(MAIN, json!({ "volumeMounts": [{ "name": "data", "mountPath": "/data" }] })),
-        Pod::new("no-secret").merge_container(MAIN, json!({ "envFrom": [{ "secretRef": { "name": "absent" } }] })),
-        Pod::new("no-image").merge_container(MAIN, json!({ "image": ABSENT_IMAGE, "imagePullPolicy": "IfNotPresent" })),
-        Pod::new("crashing").script("exit 3"),
-        Pod::new("preparing").init_container("setup", &[]),
-    ])?;
-    node.run_pods(&leaving)?;
-    leaving.iter().try_for_each(|pod| node.delete(pod.name()))
+    waiting_pods::start(node, GRACE)
 }
 
 pub fn expect_each_stage(agent: &Agent) -> Result<()> {
