@@ -103,7 +103,7 @@ fn describe_node(page: &mut Page, state: &NodeExplanation) {
     let mut sources: Vec<_> = state.node.sources.iter().collect();
     sources.sort_by_key(|(name, _)| Source::ALL.iter().take_while(|source| source.as_str() != *name).count());
     let sources = sources.into_iter().map(|(source, status)| {
-        let up = if status.up { (Style::Good, "up") } else { (Style::Warning, "down") };
+        let up = if status.up { (Style::Plain, "watched") } else { (Style::Warning, "down") };
         vec![(Style::Strong, source.to_string()), (up.0, up.1.to_owned()), (Style::Plain, status.detail.clone())]
     });
     page.table("  ", &sources.collect::<Vec<_>>()).end_line();
@@ -119,10 +119,12 @@ fn describe_node(page: &mut Page, state: &NodeExplanation) {
     let unjudged = unjudged.map_or(String::new(), |count| format!(", and {count} that cannot be judged"));
     page.paragraph("Kernel:    ", Style::Plain, &format!("{} containers running{unjudged}", state.running_containers));
     for layer in &state.layers {
-        let (style, text) = match layer.containers_behind {
+        let fault = state.findings.iter().find(|finding| finding.layer == layer.layer && finding.pod.is_none());
+        let (style, text) = match (layer.containers_behind, fault) {
             _ if !layer.watched => (Style::Warning, "not watched".to_owned()),
-            0 => (Style::Good, "up to date".to_owned()),
-            count => (Style::Bad, format!("behind on {count}, by up to {}", span(layer.oldest_pending_seconds))),
+            (0, None) => (Style::Good, "up to date".to_owned()),
+            (0, Some(fault)) => (Style::Bad, format!("see finding #{}. No container is behind yet", fault.id)),
+            (count, _) => (Style::Bad, format!("behind on {count}, by up to {}", span(layer.oldest_pending_seconds))),
         };
         let label = match layer.layer.as_str() {
             "runtime" => "Runtime:",

@@ -69,15 +69,16 @@ impl Engine {
         }
         // A pod that is replaced under the same name is, to its owner, the one that the API has.
         let current = pods.max_by_key(|(_, pod)| (pod.api.is_some(), pod.touched));
+        let verdict = self.verdict(Scope::Pod(current), &findings, &containers, now);
         Some(PodExplanation {
             namespace: name.namespace.clone(),
             pod: name.name.clone(),
             stage: self.stage_view(current, &deaths, now),
-            verdict: self.verdict(Scope::Pod(current), &findings, &containers, now),
             containers: containers.iter().map(|container| container_view(world, container, now)).collect(),
             deaths,
             calls: self.call_views(now, |uid| uid.is_some_and(|uid| uids.contains(&uid))),
-            notes: self.notes(current, &containers, !findings.is_empty(), now),
+            notes: self.notes(current, &containers, !findings.is_empty(), &verdict.summary, now),
+            verdict,
             findings,
         })
     }

@@ -16,17 +16,20 @@ impl Engine {
         pod: Option<(&PodUid, &Pod)>,
         containers: &[&Container],
         has_finding: bool,
+        verdict: &str,
         now: Instant,
     ) -> Vec<String> {
         let mut notes: Vec<_> = containers.iter().filter_map(|container| inner_oom(container, now)).collect();
-        notes.extend(
-            self.node_wide_root()
-                .map(|root| format!("Its node has a fault, finding #{}: {}.", root.id.0, root.summary)),
-        );
+        notes.extend(self.node_wide_root().map(|root| match verdict.contains(&root.summary) {
+            true => format!("Its node's fault is finding #{}.", root.id.0),
+            false => format!("Its node has a fault, finding #{}: {}.", root.id.0, root.summary),
+        }));
         let Some((uid, Pod { progress, .. })) = pod else { return notes };
         notes.extend(progress.shim_deaths.iter().map(|death| format!("{} ago {death}.", Span(now - death.at))));
         if let Some(seen) = self.fresh_inspection(uid, now).filter(|_| progress.stage == Stage::Running) {
-            notes.extend(Obstacle::of(seen).map(|obstacle| format!("At this moment {}.", obstacle.what)));
+            let is_said = |what: &str| verdict.contains(what) || notes.iter().any(|note| note.contains(what));
+            let obstacle = Obstacle::of(seen).filter(|obstacle| !is_said(&obstacle.what));
+            notes.extend(obstacle.map(|obstacle| format!("At this moment {}.", obstacle.what)));
             notes.extend(seen.limits_hit.iter().map(|hit| self.limit_note(hit)));
         }
         if !progress.stage.is_rest() && !has_finding {
