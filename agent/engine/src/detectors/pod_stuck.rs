@@ -77,6 +77,7 @@ fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
         }
         // A new kubelet takes a while to get as far as the old one did.
         _ if progress.stage == Stage::Unknown || (pod.syncing && !progress.stage.is_rest()) => return Status::Unknown,
+        _ if progress.stage == Stage::Running && pod.worker_is_unheard() => return Status::Unknown,
         _ => return Status::fine("the pod has moved on"),
     };
     answers.retain(|_| world.coverage.has(Need::Probes(ProbeGroup::Stacks)));

@@ -2,7 +2,7 @@
 
 use super::Intake;
 use crate::{
-    names::{Layer, PodUid},
+    names::{Layer, PodUid, Source},
     observation::{CacheWrite, Call, ContainerStatus, Entry, KubeletEvent, ProbeGroup, State, Verb},
     output::{OffsetField, Pleg, Sample},
     scale,
@@ -147,7 +147,8 @@ impl Intake<'_> {
         (pod.syncing, pod.progress.sync_ended) = (false, at);
         let read_at = pod.read_at;
         // A whole sync has gone by in which it was not refused.
-        pod.progress.refusals.take_if(|run| read_at.is_some_and(|began| began > run.last));
+        let watched_from = read_at.filter(|began| self.world.coverage.has_watched_since(Source::Kubelet, *began));
+        pod.progress.refusals.take_if(|run| watched_from.is_some_and(|began| began > run.last));
         self.world.update_containers_of(uid, |container| {
             if read_at.is_some_and(|read_at| read_at >= container.cache.since) {
                 container.synced.get_or_insert(at);

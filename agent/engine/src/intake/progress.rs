@@ -4,13 +4,13 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::Intake;
 use crate::{
-    names::{ContainerId, Layer, PodUid},
+    names::{ContainerId, Layer, PodUid, Source},
     observation::{ApiPod, Goroutine, Method, RaisedEvent, Stack, Target},
     subject::Subject,
     time::Instant,
     timers::Alarm,
     world::{
-        Answered,
+        Answered, LONGEST_DOUBT,
         progress::{Overwrites, Refusals},
         stage::Stage,
     },
@@ -18,6 +18,9 @@ use crate::{
 
 /// The names under which a kubelet writes, alone or built into a distribution's binary.
 const KUBELET_MANAGERS: [&str; 6] = ["kubelet", "k3s", "kubelite", "microshift", "hyperkube", "Go-http-client"];
+
+/// How gRPC's client begins its own errors, as when the runtime restarts.
+const NO_CONNECTION: [&str; 3] = ["connection error", "error reading from server", "transport is closing"];
 
 /// A stage can change with no news, as a grace period or an Event runs out.
 const RESTAGE_EVERY: Duration = Duration::from_secs(30);
@@ -58,7 +61,8 @@ impl Intake<'_> {
         self.touch(Subject::Pod(event.pod.clone()));
     }
 
-    /// A call that failed promptly, or as its grace period ended. One that was given up on is a stuck call.
+    /// A call that failed promptly, or as its grace period ended. One that was given up on is a stuck call, and one that
+    /// was cut off or never arrived says nothing of its pod.
     pub(super) fn refused(
         &mut self,
         method: Method,
@@ -69,7 +73,9 @@ impl Intake<'_> {
     ) {
         let key = (method, Some(target.clone()));
         let grace = self.world.calls.0.get(&key).and_then(|attempts| attempts.grace).unwrap_or_default();
-        if at - began >= grace + self.world.stale_after / 4 {
+        let slack = self.world.stale_after / 4;
+        let is_timely = at - began < slack || (grace..grace + slack).contains(&(at - began));
+        if !is_timely || error.is_some_and(|error| NO_CONNECTION.iter().any(|words| error.starts_with(words))) {
             return;
         }
         let subject = Subject::Call(key);
@@ -114,6 +120,7 @@ impl Intake<'_> {
         let has_remains = world.containers_of(uid).any(|known| known.life.has_cgroup() || known.life.is_running());
         let (now, attached) = (world.now, world.relists.attached);
         let kubelet_is_up = world.coverage.is_up(Layer::Cache.source());
+        let api_watched_since = world.coverage.since(Source::Api);
         let Some(pod) = world.pods.get_mut(uid) else { return };
         let progress = &mut pod.progress;
         let is_gone = pod.api.is_none() && (progress.deleted.is_some() || progress.had_shim_alone) && !has_remains;
@@ -127,7 +134,10 @@ impl Intake<'_> {
         progress
             .refusals
             .take_if(|run| kubelet_is_up && !is_trying(run) && !lasts(run.last.max(attached) + Refusals::BROKEN_AFTER));
-        progress.overwrites.take_if(|run| !lasts(run.last + Overwrites::broken_after(world.stale_after)));
+        progress.overwrites.take_if(|run| {
+            let silent_since = api_watched_since.map_or(run.last + LONGEST_DOUBT, |since| since.max(run.last));
+            !lasts(silent_since + Overwrites::broken_after(world.stale_after))
+        });
 
         let position = world.position(uid, &world.pods[uid]);
         let Some(progress) = world.pods.get_mut(uid).map(|pod| &mut pod.progress) else { return };

@@ -167,7 +167,8 @@ fn pod_kept_until(world: &World, uid: &PodUid) -> Instant {
             seen.answered.at + LOOKED_AT_EVERY
         }
         Some(seen) if seen.answered.asked >= gone => Instant::default(),
-        _ => gone + LINGER,
+        // The look at what is left has yet to come.
+        _ => gone + LOOKED_AT_EVERY,
     });
     let refused = progress.refusals.as_ref().map(|run| run.last + Refusals::BROKEN_AFTER);
     [at_work, remains, refused].into_iter().flatten().fold(*touched + LINGER, Instant::max)

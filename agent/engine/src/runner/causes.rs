@@ -29,7 +29,7 @@ pub fn explains(cause: Case<'_>, effect: Case<'_>) -> bool {
     let [of_cause, of_effect] =
         [cause, effect].map(|case| Party { subject: &case.key.0, pod: case.pod, cause: case.cause });
     // Two findings that name the same obstacle in one pod, or in a pod and its node, are one fault, which began before either.
-    let is_one_place = of_cause.shares_pod_with(of_effect) || matches!(cause.key.0, Subject::Node(_));
+    let is_one_place = of_cause.shares_pod_with(of_effect) || cause.pod.is_none();
     let is_one_fault = cause.cause.is_some() && cause.cause == effect.cause && is_one_place;
     let mut links = effect.key.1.detector().explained_by.iter();
     (cause.onset.since <= effect.onset.cause_began_by || is_one_fault)

@@ -8,10 +8,11 @@ use super::Review;
 use crate::{
     detectors::{Closes, Fault, Kind, Report},
     finding::{self, Cause, Finding, FindingId},
+    names::Source,
     output::{Change, Output},
     subject::Subject,
     time::Instant,
-    world::World,
+    world::{World, coverage::Need},
 };
 
 const CLOSED_KEPT: usize = 256;
@@ -26,9 +27,12 @@ pub struct Onset {
 }
 
 impl Onset {
-    /// A healthy layer lags a little too, so the first part of a delay needs no cause.
+    /// A healthy layer lags a little too, so the first part of a delay needs no cause. And a call that the kubelet
+    /// makes while it is out of view is dated from when it is found.
     pub fn of(fault: &Fault<'_>, world: &World) -> Self {
-        Self { since: fault.since, cause_began_by: fault.waiting_since + world.stale_after / 4 }
+        let (kubelet, waiting) = ([Need::Source(Source::Kubelet)], fault.waiting_since);
+        let cause_began_by = world.coverage.postponed(&kubelet, waiting, waiting + world.stale_after / 4);
+        Self { since: fault.since, cause_began_by }
     }
 }
 

@@ -27,6 +27,8 @@ const STEADY: Pauses = (Duration::from_secs(5), Duration::from_secs(5));
 const SLOWING: Pauses = (Duration::from_secs(5), Duration::from_secs(300));
 const IDLE: Pauses = (Duration::from_secs(30), Duration::from_secs(300));
 const AFTER_TEARDOWN: Pauses = (Duration::from_secs(10), Duration::from_secs(300));
+/// A running pod is synced every 60 to 90 s.
+const SILENT_WORKER: Pauses = (Duration::from_secs(95), Duration::from_secs(300));
 const AT_ONCE: Pauses = (Duration::ZERO, Duration::ZERO);
 const EXITING: Pauses = (Duration::from_secs(10), Duration::from_secs(10));
 
@@ -125,14 +127,18 @@ fn of_pod(world: &World, uid: &PodUid, pod: &Pod, ask: &mut impl FnMut(Query, In
         ask(query, due);
     };
     let is_at_work = world.worker_stack(uid).is_some();
-    // Its worker may have been at work since before the agent came.
-    let is_unheard =
-        pod.read_at.is_none() && !progress.worker.was_idle(progress.stage_since) && !progress.stage.is_rest();
+    let has_work =
+        || !progress.stage.is_rest() || world.containers_of(uid).any(|known| known.api.behind_since.is_some());
+    let is_unheard = pod.worker_is_unheard() && has_work();
     if (pod.syncing || is_at_work || (is_unheard && pod.api.is_some()))
         && world.coverage.has(Need::Probes(ProbeGroup::Stacks))
     {
         let since = pod.read_at.unwrap_or(world.relists.attached).max(progress.stage_since);
         ask_since(Query::Stack(Goroutine::Worker(uid.clone())), since, SLOWING);
+    } else if progress.stage == Stage::Running && world.coverage.has(Need::Probes(ProbeGroup::Stacks)) {
+        // The sync that it is stuck in may have begun unseen, and a stuck worker leaves the pod's status as it was.
+        let since = progress.sync_ended.max(world.relists.attached);
+        ask_since(Query::Stack(Goroutine::Worker(uid.clone())), since, SILENT_WORKER);
     }
     if is_at_work && progress.stage == Stage::Volumes {
         ask_since(Query::InspectPod(uid.clone()), progress.stage_since, IDLE);
@@ -151,7 +157,10 @@ fn of_loops(world: &World, layer: Layer, ask: &mut impl FnMut(Query, Instant)) {
         Layer::Cache => {
             let waiting = world.unseen_pods().map(|(since, _)| since).chain(loops.sync.busy_since).min();
             let quiet_since = loops.last_dispatch.max(world.relists.attached);
-            let (since, pause) = waiting.map_or((quiet_since, world.stale_after), |since| (since, often));
+            // It may have been stuck since before the probes went on.
+            let is_unheard = loops.last_dispatch.max(loops.sync.latest.at) < world.relists.attached;
+            let patience = if is_unheard { often } else { world.stale_after };
+            let (since, pause) = waiting.map_or((quiet_since, patience), |since| (since, often));
             ask(Query::Stack(Goroutine::SyncLoop), since.max(loops.sync.latest.at) + pause);
         }
         Layer::Api => {

@@ -179,7 +179,7 @@ record!(Progress as ProgressForm {
     overwrites: Option<Overwrites>,
 });
 
-record!(Samples as SamplesForm { latest: Answered, stack: Option<(Instant, Stack)>, busy_since: Option<Instant>, });
+record!(Samples as SamplesForm { latest: Answered, stack: Option<(Instant, Stack)>, busy_since: Option<Instant>, moved_on: Instant, });
 record!(Loops as LoopsForm { sync: Samples, status: Samples, last_dispatch: Instant, unseen: BTreeSet<PodUid>, unpublished: BTreeSet<ContainerId>, });
 record!(Refusals as RefusalsForm { method: Method, error: Option<String>, count: u32, first: Instant, last: Instant, });
 record!(ShimDeath as ShimDeathForm { at: Instant, container: Option<ContainerId>, shim: Process, status: ExitStatus, last_signal: Option<SignalSent>, });

@@ -86,6 +86,11 @@ impl Regression {
 }
 
 impl Pod {
+    /// Its worker may have been at work since before the probes went on.
+    pub fn worker_is_unheard(&self) -> bool {
+        self.read_at.is_none() && !self.progress.worker.was_idle(self.progress.stage_since)
+    }
+
     /// Whether the API owes anyone a status of it.
     pub fn is_served(&self) -> bool {
         self.api.as_ref().is_some_and(|pod| !pod.terminating)

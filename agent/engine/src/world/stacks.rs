@@ -42,12 +42,17 @@ pub struct Samples {
     pub stack: Option<(Instant, Stack)>,
     /// Since when each of those has shown it at work.
     pub busy_since: Option<Instant>,
+    /// When one of them last showed it at work in another stage than the one before.
+    pub moved_on: Instant,
 }
 
 impl Samples {
     pub fn add(&mut self, answered: Answered, of: &Goroutine, stack: Option<&Stack>) {
         self.latest = answered;
         let Some(stack) = stack else { return };
+        if self.busy(Instant::default()).is_some_and(|before| before.stage().0 != stack.stage().0) {
+            self.moved_on = answered.asked;
+        }
         self.busy_since = (!stack.is_idle(of)).then(|| self.busy_since.unwrap_or(answered.asked));
         self.stack = Some((answered.asked, stack.clone()));
     }

@@ -96,8 +96,10 @@ impl World {
             // The kubelet's own words for the same stage say more, and any stage says more than none.
             let is_better = told.stage == stage || (stage == Stage::Unknown && told.is_failing);
             let position = if is_better { told } else { Position::waiting(stage, what) };
-            let last_change = self.containers_of(uid).map(|container| container.changed).max();
-            Some(Position { since: pod.read_at.map(|began| began.max(last_change.unwrap_or(began))), ..position })
+            // One sync goes through several stages, as when a container is made after a long pull.
+            let changes = self.containers_of(uid).map(|container| container.changed);
+            let last_change = changes.fold(pod.progress.worker.moved_on, Instant::max);
+            Some(Position { since: pod.read_at.map(|began| began.max(last_change)), ..position })
         };
         let mut position = self.position_by_calls(uid, pod).or_else(by_stack).unwrap_or_else(told);
         if matches!(position.stage, Stage::PreStop | Stage::Stop)

@@ -87,3 +87,55 @@ fn a_routine_sync_that_a_look_catches_is_no_stage_and_no_finding() {
         node.end_sync(id);
     }
 }
+
+#[test]
+fn a_look_that_catches_the_step_after_a_long_pull_dates_it_from_then() {
+    let mut node = Node::new();
+    let web = node.create_pod("web");
+    node.read_cache(web, node.now);
+    node.wait(79);
+    node.work_in(web, "~/kuberuntime.(*kubeGenericRuntimeManager).startContainer");
+    node.wait(50);
+    node.expect_quiet();
+    node.wait(15);
+    assert_eq!(node.expect_only(Kind::PodStuck).evidence["stage"], "create");
+}
+
+#[test]
+fn a_late_agent_finds_a_hung_hook_in_a_pod_that_is_shown_ready() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    node.read_cache(web, node.now);
+    node.exit(web, 1);
+    node.tell_runtime(web);
+    let again = node.start(web, "app");
+    node.tell_runtime(again);
+    node.write_cache(again);
+    node.work_in(again, "~/lifecycle.(*handlerRunner).Run");
+    node.restart_agent();
+    node.wait(80);
+    assert_eq!(node.expect_only(Kind::PodStuck).cause, "post_start_hook");
+}
+
+#[test]
+fn restarts_of_the_runtime_during_a_long_grace_period_are_no_refusals() {
+    let cut_off = [(0, "connection error: desc = \"transport: Error while dialing\""), (300, "ttrpc: closed")];
+    for (after_seconds, error) in cut_off {
+        let mut node = Node::new();
+        let web = node.run("web");
+        node.patch(web, |pod| pod.terminating = true);
+        for _ in 0..5 {
+            node.read_cache(web, node.now);
+            node.work_in(web, "~/kuberuntime.(*kubeGenericRuntimeManager).executePreStopHook");
+            node.wait(300);
+            let (method, began, target) = (Method::StopContainer, node.now, Some(Target::Container(web)));
+            node.begin_call(method, target.clone(), 7200);
+            node.wait(after_seconds);
+            node.kubelet(KubeletEvent::CallFailed { method, began, target, error: Some(error.into()) });
+            node.finish_call(method);
+            node.end_sync(web);
+            assert_eq!(node.verdict("web").healthy, None);
+        }
+        node.expect_quiet();
+    }
+}

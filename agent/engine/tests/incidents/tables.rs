@@ -46,7 +46,8 @@ fn the_sync_loop_is_looked_at_only_while_no_worker_is_given_work() {
     }
     assert_eq!(node.times_asked(|query| matches!(query, Query::Stack(_))), 0);
     node.wait(610);
-    assert_eq!(node.times_asked(|query| matches!(query, Query::Stack(_))), 10);
+    assert_eq!(node.times_asked(|query| matches!(query, Query::Stack(Goroutine::SyncLoop))), 10);
+    assert_eq!(node.times_asked(|query| matches!(query, Query::Stack(Goroutine::Worker(_)))), 3);
 }
 
 #[test]
