@@ -22,6 +22,7 @@ mod rules;
 mod soak;
 mod supplied;
 mod test;
+mod trust;
 mod vm;
 
 use std::process::ExitCode;
@@ -40,7 +41,7 @@ enum Task {
     BenchPlugin(bench_plugin::Options),
     /// Install the last commit with `cargo install` and no other tools, and run the demo with it (needs root)
     CheckInstall,
-    /// Catch three real bugs of kubelet 1.31 on a real node (needs root)
+    /// Explain three faults of a current kubelet, and catch three bugs of 1.31, on real nodes (needs root)
     Demo(demo::Options),
     /// Build a release into target/dist: the image for both CPUs, the chart and the plugin, with checksums
     Dist(dist::Options),
@@ -60,6 +61,8 @@ enum Task {
     Soak(soak::Options),
     /// Run the linters, the unit tests and the scenarios on real nodes (needs root)
     Test(test::Options),
+    /// Simulate a million container lives that must open no finding, and ten thousand faults that must
+    Trust(trust::Options),
 }
 
 fn main() -> ExitCode {
@@ -78,6 +81,7 @@ fn main() -> ExitCode {
         Task::Plugin(options) => plugin::run(&options),
         Task::Soak(options) => soak::run(&options),
         Task::Test(options) => test::run(&options),
+        Task::Trust(options) => trust::run(&options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

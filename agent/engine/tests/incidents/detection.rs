@@ -15,7 +15,7 @@ use crate::{
 const BETWEEN_SYNCS: Duration = Duration::from_secs(90);
 
 /// The stated bound, in time during which the agent runs and its sources are up.
-const BOUND: Duration = STALE_AFTER.checked_add(Duration::from_secs(120)).unwrap();
+pub const BOUND: Duration = STALE_AFTER.checked_add(Duration::from_secs(120)).unwrap();
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {

@@ -24,6 +24,7 @@ mod statuses;
 mod suspension;
 mod tables;
 mod timeline;
+mod trust;
 mod units;
 mod workers;
 

@@ -15,7 +15,7 @@ impl Node {
         let mut takes = ROUND_TRIP;
         let (source, event) = match query.clone() {
             Query::InspectPod(pod) => {
-                let inspection = self.inspection.clone();
+                let inspection = self.inspections.get(&pod).unwrap_or(&self.inspection).clone();
                 (Source::Kernel, Event::Kernel(KernelEvent::PodInspected { asked, pod, inspection }))
             }
             Query::Stack(of) => {
@@ -28,7 +28,8 @@ impl Node {
                 (Source::Kernel, Event::Kernel(KernelEvent::Checked { asked, id, presence: self.runs[&id].presence }))
             }
             Query::Inspect(id) => {
-                let inspection = self.inspection.clone();
+                let of_pod = id.and_then(|id| self.inspections.get(&self.uid(id)));
+                let inspection = of_pod.unwrap_or(&self.inspection).clone();
                 (Source::Kernel, Event::Kernel(KernelEvent::Inspected { asked, id, inspection }))
             }
             Query::Runtime { id, .. } => {
@@ -39,7 +40,7 @@ impl Node {
                 (Source::Runtime, Event::Runtime(RuntimeEvent::Answer { asked, id, answer }))
             }
             Query::Api { pod, .. } => {
-                let found = self.pods.get(&pod).map(|pod| pod.api.clone());
+                let found = self.pods.get(&pod).filter(|pod| pod.is_served).map(|pod| pod.api.clone());
                 (Source::Api, Event::Api(ApiEvent::Checked { asked, pod, found }))
             }
             Query::PodResources => {
@@ -72,7 +73,8 @@ impl Node {
         let present = self.runs.iter().filter(|(_, run)| run.presence != Presence::NoCgroup);
         let containers =
             present.map(|(id, run)| Resident { id: *id, pod: run.pod.clone(), presence: run.presence }).collect();
-        self.kernel(KernelEvent::Census { asked: self.now, containers, shims_alone: Vec::new() });
+        let shims_alone = self.inspections.keys().filter(|pod| !self.pods.contains_key(pod)).cloned().collect();
+        self.kernel(KernelEvent::Census { asked: self.now, containers, shims_alone });
     }
 
     pub(super) fn list_containers(&mut self) {
@@ -83,9 +85,9 @@ impl Node {
     }
 
     pub(super) fn list_pods(&mut self) {
-        for pod in self.pods.values().map(|pod| pod.api.clone()).collect::<Vec<_>>() {
-            self.emit(Event::Api(ApiEvent::Pod(pod)));
-        }
-        self.emit(Event::Api(ApiEvent::Listed { pods: self.pods.keys().cloned().collect() }));
+        let served: Vec<_> = self.pods.values().filter(|pod| pod.is_served).map(|pod| pod.api.clone()).collect();
+        let pods = served.iter().map(|pod| pod.uid.clone()).collect();
+        served.into_iter().for_each(|pod| self.emit(Event::Api(ApiEvent::Pod(pod))));
+        self.emit(Event::Api(ApiEvent::Listed { pods }));
     }
 }

@@ -6,8 +6,7 @@ use plegwatch_engine::*;
 
 use super::Node;
 
-/// The agent reads its loss counters, and reconnects, once a second.
-const LOSS_NOTICED: Duration = Duration::from_secs(1);
+const RECONNECTION: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fate {
@@ -27,6 +26,8 @@ impl Node {
     pub fn emit(&mut self, event: Event) {
         let (source, stream) = match &event {
             Event::Kernel(_) => (Source::Kernel, 0),
+            // It does not pass through the ring.
+            Event::Kubelet(KubeletEvent::Attached { .. }) => return self.deliver(Observation { at: self.now, event }),
             Event::Kubelet(_) => (Source::Kubelet, 0),
             Event::Api(_) => (Source::Api, 1),
             _ => return self.deliver(Observation { at: self.now, event }),
@@ -38,9 +39,10 @@ impl Node {
             // A watch loses nothing unless it breaks.
             Fate::Lost if source == Source::Api => {
                 self.emit(Event::Down(source));
-                self.schedule(LOSS_NOTICED, Due::Reconnect(source));
+                self.schedule(RECONNECTION, Due::Reconnect(source));
             }
-            Fate::Lost => self.schedule(LOSS_NOTICED, Due::Gap(source)),
+            // The agent tells of a loss once it has read all that came before it.
+            Fate::Lost => self.schedule(self.loss_noticed.max(self.tails[stream] - self.now), Due::Gap(source)),
             Fate::Late(delay) => {
                 let observation = Observation { at: self.now, event };
                 if delay.is_zero() && self.tails[stream] < self.now {
@@ -65,12 +67,7 @@ impl Node {
                 Some(Fate::Late(delay)) => self.schedule(delay, Due::Arrival(Observation { at: self.now, event })),
                 None => self.deliver(Observation { at: self.now, event }),
             },
-            Due::Gap(source) => {
-                self.emit(Event::Gap(source));
-                if source == Source::Kernel {
-                    self.take_census();
-                }
-            }
+            Due::Gap(source) => self.notice_loss(source),
             Due::Reconnect(source) => self.source_up(source),
             Due::Heartbeat => {
                 self.run_pleg();

@@ -73,6 +73,11 @@ impl Node {
         self.show_unfinished();
     }
 
+    pub fn finish_call_for(&mut self, method: Method, target: Option<&Target>) {
+        self.calls.retain(|call| (call.method, call.target.as_ref()) != (method, target));
+        self.show_unfinished();
+    }
+
     pub fn fail_call(&mut self, method: Method) {
         let began = self.calls.iter().find(|call| call.method == method).unwrap().began;
         self.kubelet(KubeletEvent::CallFailed { method, began, target: None, error: None });

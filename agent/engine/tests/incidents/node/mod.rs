@@ -37,11 +37,15 @@ pub struct Node {
     /// The unit of the runtime's timestamps.
     pub runtime_unit: Unit,
     pub inspection: Inspection,
+    /// For these pods, in place of `inspection`.
+    pub inspections: BTreeMap<PodUid, Inspection>,
     pub holdings: Vec<Holding>,
     /// The goroutines that are not idle.
     pub stacks: BTreeMap<Goroutine, Stack>,
     /// What becomes of the next observations. After those, all arrive at once.
     pub fates: VecDeque<Fate>,
+    /// How long after a loss the engine is told of it.
+    pub loss_noticed: Duration,
     /// The runtime handler of every pod.
     pub handler: Option<String>,
     /// While the agent is frozen, what waits for it.
@@ -69,9 +73,11 @@ impl Node {
             pleg: Some(pleg),
             runtime_unit: Unit::Nanoseconds,
             inspection: Inspection::default(),
+            inspections: BTreeMap::new(),
             holdings: Vec::new(),
             stacks: BTreeMap::new(),
             fates: VecDeque::new(),
+            loss_noticed: Duration::from_secs(1),
             handler: Some(String::new()),
             backlog: None,
             cut_off: Vec::new(),
@@ -120,7 +126,11 @@ impl Node {
     }
 
     pub fn wall(&self) -> WallTime {
-        self.clock.at(self.now)
+        self.wall_in(Duration::ZERO)
+    }
+
+    pub fn wall_in(&self, span: Duration) -> WallTime {
+        self.clock.at(self.now + span)
     }
 
     /// The present, as the runtime would stamp it.
@@ -139,6 +149,7 @@ impl Node {
         self.engine = Engine::new(STALE_AFTER);
         self.delivered.clear();
         self.outputs.clear();
+        self.queue.values_mut().for_each(|due| due.retain(|due| matches!(due, Due::Heartbeat)));
         self.emit(Event::Clock(self.wall()));
         self.attach_agent();
     }

@@ -27,6 +27,7 @@ impl Run {
 pub struct Pod {
     pub cached: Vec<ContainerStatus>,
     pub api: ApiPod,
+    pub is_served: bool,
 }
 
 pub fn pod_name(name: &str) -> PodName {
@@ -63,7 +64,7 @@ impl Node {
     }
 
     pub fn bind(&mut self, api: ApiPod) {
-        self.pods.insert(api.uid.clone(), Pod { cached: Vec::new(), api: api.clone() });
+        self.pods.insert(api.uid.clone(), Pod { cached: Vec::new(), api: api.clone(), is_served: true });
         self.emit(Event::Api(ApiEvent::Pod(api)));
     }
 
@@ -128,10 +129,18 @@ impl Node {
     }
 
     pub fn patch(&mut self, id: ContainerId, change: impl FnOnce(&mut ApiPod)) {
-        let api = &mut self.pod(id).api;
-        change(api);
-        let served = ApiEvent::Pod(api.clone());
-        self.emit(Event::Api(served));
+        let pod = self.pod(id);
+        change(&mut pod.api);
+        if let Some(served) = pod.is_served.then(|| pod.api.clone()) {
+            self.emit(Event::Api(ApiEvent::Pod(served)));
+        }
+    }
+
+    /// The API drops the pod, whatever still runs.
+    pub fn withdraw(&mut self, id: ContainerId) {
+        if std::mem::take(&mut self.pod(id).is_served) {
+            self.emit(Event::Api(ApiEvent::Deleted { pod: self.uid(id) }));
+        }
     }
 
     /// The news reaches the runtime at once, the cache after 500 ms and the API after 600 ms.
@@ -158,9 +167,9 @@ impl Node {
             self.remove_cgroup(member);
             self.container(member).status.state = State::Absent;
         }
-        self.pods.remove(&pod);
         self.kubelet(KubeletEvent::CacheDelete { pod: pod.clone() });
-        self.emit(Event::Api(ApiEvent::Deleted { pod }));
+        self.withdraw(id);
+        self.pods.remove(&pod);
     }
 
     pub fn container(&mut self, id: ContainerId) -> &mut Run {
@@ -192,7 +201,7 @@ impl Node {
         id
     }
 
-    fn exec(&mut self, id: ContainerId) {
+    pub fn exec(&mut self, id: ContainerId) {
         let run = self.container(id);
         run.presence = Presence::Alive(run.pid);
         let started = KernelEvent::Started { id, pod: run.pod.clone(), pid: run.pid };
