@@ -59,17 +59,14 @@ impl Note {
         }
     }
 
-    /// Given every note in turn, it leaves what was open at the end.
+    /// Given each note of an index in turn, it leaves what was open at the end.
     pub fn pass_on(self, inheritance: &mut Inheritance) {
         if let Some(finding) = self.finding() {
             inheritance.opened = inheritance.opened.max(finding.id.0);
             inheritance.open.retain(|earlier| earlier.finding.uid != finding.uid);
         }
         match self {
-            Self::Begin { opened, open, .. } => {
-                inheritance.opened = inheritance.opened.max(opened);
-                inheritance.open.retain(|earlier| open.contains(&earlier.finding.uid));
-            }
+            Self::Begin { opened, .. } => inheritance.opened = opened,
             Self::Open(open) => inheritance.open.push(*open),
             _ => {}
         }

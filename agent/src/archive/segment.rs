@@ -77,9 +77,6 @@ pub struct Segment {
 }
 
 impl Segment {
-    /// The kinds of note that [`Self::note`] learns from.
-    pub const NOTES: &[&str] = &["begin", "until", "open", "closed"];
-
     pub fn new(number: u64) -> Self {
         Self { number, ..Self::default() }
     }

@@ -28,8 +28,6 @@ const MAX_CLOSED_FINDINGS: usize = 1024;
 /// A name that many pods have had, as a StatefulSet's, is explained by its latest.
 const EXITS_EXPLAINED: usize = 64;
 
-const END_UNRECORDED: &str = "the agent stopped, or its state folder breaks off";
-
 impl Evidence<'_> {
     /// The pods that the state folder knows, the best fit first, and none of them as present.
     pub fn pods(&self, namespace: Option<&str>, like: &str) -> (Vec<Match>, Reach) {
@@ -85,11 +83,8 @@ impl Evidence<'_> {
     pub fn findings(&self) -> (Vec<Finding>, Reach) {
         let key = |finding: &Finding| (finding.opened_at.clone(), finding.uid.clone());
         let mut kept = BTreeMap::new();
-        let problem = self.scan(Window::default(), &["open", "closed"], "", |segment, notes| {
-            for mut finding in notes.iter().rev().filter_map(Note::finding).cloned() {
-                if finding.open {
-                    finding.close(last_seen(segment), END_UNRECORDED);
-                }
+        let problem = self.scan(Window::default(), &["closed"], "", |_, notes| {
+            for finding in notes.iter().rev().filter_map(Note::finding).cloned() {
                 kept.entry(key(&finding)).or_insert(finding);
                 _ = (kept.len() > MAX_CLOSED_FINDINGS).then(|| kept.pop_first());
             }
@@ -167,16 +162,12 @@ impl Evidence<'_> {
     }
 }
 
-fn last_seen(segment: &Segment) -> String {
-    segment.period.map(|period| period.until).unwrap_or_default().to_string()
-}
-
 fn pods_in(segment: &Segment, notes: Vec<Note>) -> impl Iterator<Item = KnownPod> {
-    let (mut pods, until) = (BTreeMap::<_, KnownPod>::new(), last_seen(segment));
+    let (mut pods, until) = (BTreeMap::<_, KnownPod>::new(), segment.period.map(|period| period.until.to_string()));
     for note in notes {
         let Note::Pod { name, uid, mut containers, gone_at } = note else { continue };
         containers.extend(pods.remove(&uid).into_iter().flat_map(|earlier| earlier.containers));
-        let last_seen = gone_at.or_else(|| Some(until.clone()));
+        let last_seen = gone_at.or_else(|| until.clone());
         pods.insert(uid.clone(), KnownPod { name, uid, containers, present: false, last_seen });
     }
     pods.into_values()

@@ -67,7 +67,11 @@ impl Archiver {
 
     /// The index comes first, so that a kill leaves no history without one.
     fn create(&mut self, number: u64, start: &Start) -> io::Result<Current> {
-        let inheritance = self.agent.engine.lock().inheritance();
+        let inheritance = {
+            let engine = self.agent.engine.lock();
+            self.archive.unwritten.lock().retain(|note| !matches!(note, Note::Open(_)));
+            engine.inheritance()
+        };
         let begin = Note::Begin {
             plegwatch: env!("CARGO_PKG_VERSION").to_owned(),
             run: self.agent.started,

@@ -44,8 +44,8 @@ impl Folder {
         }
         self.last_number = numbers.last().map_or(self.last_number, |last| self.last_number.max(*last));
 
-        let (mut segments, mut damaged, mut inheritance) = (Vec::new(), Vec::new(), Inheritance::default());
-        for number in numbers {
+        let (mut segments, mut damaged, mut inheritance) = (Vec::new(), Vec::new(), None);
+        for number in numbers.into_iter().rev() {
             let file = |part: Part| fs::symlink_metadata(part.path(path, number)).ok().filter(fs::Metadata::is_file);
             let sizes = Part::ALL.map(|part| file(part).map(|file| file.len()));
             if sizes.iter().flatten().all(|size| *size == 0) {
@@ -61,8 +61,9 @@ impl Folder {
             segment.sizes = sizes.map(Option::unwrap_or_default);
             segments.push(segment);
         }
+        segments.reverse();
         if is_first {
-            *archive.inheritance.lock() = Some(inheritance);
+            *archive.inheritance.lock() = Some(inheritance.unwrap_or_default());
         }
         *archive.segments.lock() = Some(segments);
         Ok(damaged)
@@ -83,13 +84,17 @@ impl Folder {
     }
 }
 
-fn read(archive: &Archive, number: u64, inheritance: &mut Inheritance) -> Segment {
-    let mut segment = Segment::new(number);
+/// Each segment repeats the open findings, so they are parsed only in the newest that can be read.
+fn read(archive: &Archive, number: u64, inheritance: &mut Option<Inheritance>) -> Segment {
+    let (mut segment, mut own) = (Segment::new(number), Inheritance::default());
+    let kinds = ["begin", "until", "closed", "open"];
+    let kinds = if inheritance.is_none() { &kinds[..] } else { &kinds[..3] };
     let index = disk::private().read(true).open(Part::Index.path(&archive.folder, number));
-    let outcome = notes::read(index, Segment::NOTES, "", |note| {
+    let outcome = notes::read(index, kinds, "", |note| {
         segment.note(&note);
-        note.pass_on(inheritance);
+        note.pass_on(&mut own);
     });
+    *inheritance = inheritance.take().or(segment.period.map(|_| own));
     segment.is_damaged = outcome.is_err() || segment.period.is_none();
     segment
 }
