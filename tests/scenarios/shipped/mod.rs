@@ -4,6 +4,7 @@ mod hung_runtime;
 mod monitoring;
 mod oom_kill;
 mod options;
+mod plugin;
 mod pod_agent;
 mod reader;
 mod release;
