@@ -45,6 +45,9 @@ const SURVIVAL: Duration = Duration::from_secs(5);
 
 const OOM_KILLED: &str = "OOMKilled";
 
+/// Its 137 is a placeholder, which the kubelet writes for each container that a restart rule removes.
+const RESTARTING_ALL: &str = "RestartingAllContainers";
+
 struct Discrepancy {
     cause: Cause,
     happened: Instant,
@@ -83,7 +86,7 @@ fn unreported_oom(container: &Container) -> Option<Discrepancy> {
 
 fn wrong_end(world: &World, container: &Container) -> Option<Discrepancy> {
     let life = &container.life;
-    let reported = container.reported_end.as_ref()?;
+    let reported = container.reported_end.as_ref().filter(|end| end.reason != RESTARTING_ALL)?;
     // A pod that is being deleted often loses its containers before its last status, and nobody acts on that status.
     world.pods.get(&container.pod).filter(|pod| pod.is_served())?;
     let (death, ended) = (Death::of(life)?, life.end?.instant());

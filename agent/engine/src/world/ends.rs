@@ -33,6 +33,8 @@ vocabulary! {
         StartupProbe = "startup_probe",
         PostStartHook = "post_start_hook",
         SpecChanged = "spec_changed",
+        /// With the rest of its pod, by a `RestartAllContainers` rule.
+        RestartRule = "restart_rule",
         SandboxDied = "sandbox_died",
         ShimDied = "shim_died",
         Evicted = "evicted",
@@ -72,14 +74,20 @@ const STOP_SIGNALS: [u8; 3] = [2, SIGKILL, 15];
 const CRASH_SIGNALS: [u8; 7] = [4, 5, 6, 7, 8, 11, 31];
 
 /// The beginnings of the names of the programs that pass a stop on.
-const MESSENGERS: [&str; 7] = ["runc", "crun", "youki", "containerd", "crio", "conmon", "kubelet"];
+const MESSENGERS: [&str; 6] = ["runc", "crun", "youki", "containerd", "crio", "conmon"];
+/// The same, of those that are or hold the kubelet.
+const KUBELETS: [&str; 3] = ["kubelet", "kubelite", "k3s"];
 
 pub(super) fn why(reason: Reason, detail: impl Into<String>) -> Why {
     Why { reason, detail: Some(detail.into()), killed_after: None }
 }
 
+fn is_kubelet(process: &Process) -> bool {
+    KUBELETS.iter().any(|name| process.name.starts_with(name))
+}
+
 fn is_messenger(process: &Process) -> bool {
-    MESSENGERS.iter().any(|name| process.name.starts_with(name))
+    is_kubelet(process) || MESSENGERS.iter().any(|name| process.name.starts_with(name))
 }
 
 fn asks_to_stop(sent: &SignalSent) -> bool {
@@ -121,7 +129,7 @@ impl World {
             Some((asked, message)) => {
                 let told = message.as_deref().and_then(in_words).or_else(|| self.why_stopped(container, pod, *asked));
                 // The kubelet itself kills only when it clears out a pod's cgroup, and it allows no time for that.
-                let ran_out = is_fatal(SIGKILL) && sender.is_none_or(|sender| sender.name != "kubelet");
+                let ran_out = is_fatal(SIGKILL) && sender.is_none_or(|sender| !is_kubelet(sender));
                 Why {
                     killed_after: ran_out.then(|| at - *asked),
                     ..told.unwrap_or_else(|| why(Reason::Unknown, "the kubelet stopped it, and did not say why"))

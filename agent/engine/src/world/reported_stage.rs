@@ -109,7 +109,7 @@ fn held_back(container: &ContainerProgress) -> Option<Position> {
     let (reason, message) = container.waiting.as_ref()?;
     let name = &container.name;
     let (stage, what) = match reason.as_str() {
-        "ContainerCreating" | "PodInitializing" | "" => return None,
+        "ContainerCreating" | "PodInitializing" | "RestartingAllContainers" | "" => return None,
         "CrashLoopBackOff" | "RunContainerError" | "PostStartHookError" => {
             (Stage::BackOff, format!("the next start of container {name}"))
         }

@@ -41,6 +41,10 @@ fn pod_wide(reason: &str, message: Option<&str>) -> Option<Why> {
 
 /// What the message of a `Killing` Event, or of the `Unhealthy` before it, says.
 pub(super) fn in_words(message: &str) -> Option<Why> {
+    // It says no more than this, and says it for nothing else: `ContainersToReset` in `kuberuntime_manager.go`.
+    if message == "killing" {
+        return Some(why(Reason::RestartRule, "another container's exit matched a rule that restarts the whole pod"));
+    }
     let message = message.to_lowercase();
     let known = [
         ("liveness probe", Reason::LivenessProbe, "its liveness probe failed"),

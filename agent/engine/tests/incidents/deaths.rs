@@ -167,6 +167,19 @@ fn the_exit_137_that_the_kubelet_invents_is_misreported() {
 }
 
 #[test]
+fn the_137_that_stands_for_a_restart_of_the_whole_pod_is_not_misreported() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    node.exit(web, 42);
+    node.tell_runtime(web);
+    node.write_cache(web);
+    let invented = ReportedEnd { exit_code: 137, reason: "RestartingAllContainers".into() };
+    node.patch(web, |pod| (pod.containers, pod.invented_ends) = (Vec::new(), vec![("app".into(), invented)]));
+    node.wait(30);
+    node.expect_quiet();
+}
+
+#[test]
 fn a_failed_start_is_not_misreported() {
     let mut node = Node::new();
     let sandbox = node.create_pod("web");
