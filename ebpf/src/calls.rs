@@ -22,24 +22,31 @@ use crate::{
 static CALLS: HashMap<u64, GrpcCall> = HashMap::with_max_entries(1, 0);
 
 /// `Invoke(ctx, method, request, reply, options...) error`. Each method has a request type of its own, which tells it
-/// without a read of the kubelet's memory.
+/// without a read of the kubelet's memory. A streamed listing is told by the function that the probe is in.
 #[uprobe]
 fn grpc_call(ctx: ProbeContext) -> u32 {
     Call::handle(&ctx, |call| {
-        let request_type = call.word(5)?;
-        let method = call.layout.requests.iter().position(|request| request.type_address == request_type)?;
-        let begun = GrpcCall { began_ns: now(), method: method as u64, request: call.word(6)? };
+        let (at, request_type) = (call.instruction_pointer()?, call.word(5)?);
+        let streams = |request: &RequestLayout| (request.streamed_by[0]..request.streamed_by[1]).contains(&at);
+        let is_its = |request: &RequestLayout| request.is_tracked() && request.type_address == request_type;
+        let (method, request, error_word) = match call.layout.requests.iter().position(streams) {
+            Some(method) => (method, 0, RequestLayout::STREAMED_ERROR_WORD),
+            None => (call.layout.requests.iter().position(is_its)?, call.word(6)?, 0),
+        };
+        let begun = GrpcCall { began_ns: now(), method: method as u64, request, error_word };
         remember(&CALLS, &call.goroutine()?, &begun, Counter::KubeletMapFull);
         Some(())
     })
 }
 
+/// A stream that the runtime does not have falls back to `Invoke`, whose entry takes the stream's place.
 #[uprobe]
 fn grpc_call_return(ctx: ProbeContext) -> u32 {
     Call::handle(&ctx, |call| {
         let goroutine = call.goroutine()?;
-        if call.word(0)? != 0 {
-            let (failed, error) = (*recall(&CALLS, &goroutine)?, [call.word(0)?, call.word(1)?]);
+        let failed = *recall(&CALLS, &goroutine)?;
+        if call.word(failed.error_word)? != 0 {
+            let error = [call.word(failed.error_word)?, call.word(failed.error_word + 1)?];
             let request = call.layout.requests.get(usize::try_from(failed.method).ok()?)?;
             send(|record: &mut CallFailed| {
                 record.call = failed;

@@ -50,6 +50,11 @@ impl Call {
         self.register(self.layout.registers.stack_pointer)
     }
 
+    #[inline(always)]
+    pub fn instruction_pointer(self) -> Option<u64> {
+        self.register(self.layout.registers.instruction_pointer)
+    }
+
     /// The mask changes no real offset, and shows the verifier that it is small.
     #[inline(always)]
     fn register(self, offset: u64) -> Option<u64> {

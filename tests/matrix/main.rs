@@ -2,6 +2,7 @@
 //!
 //! Each node must open exactly the findings of its version's bugs, and `docs/compatibility.md` must say so.
 
+mod changed_kubelet;
 mod ends;
 mod setup;
 mod stages;

@@ -4,6 +4,7 @@ mod agent_lifecycle;
 mod bad_input;
 mod chart;
 mod cri_events;
+mod discovery;
 mod duplicate_container;
 mod ends;
 mod events;

@@ -30,7 +30,7 @@ pub struct Function {
     /// The stack space of the receiver and the arguments, those in registers included. Results in registers take none.
     pub argument_bytes: u32,
     /// Up to the next function, so with the padding between them.
-    pub(crate) addresses: Range<Address>,
+    pub addresses: Range<Address>,
     pub(crate) depth_table: Address,
     is_assembly: bool,
 }

@@ -63,7 +63,11 @@ pub enum Command {
     )]
     Replay(ReplayOptions),
     /// Say what will work on this node, what will not, and why. Needs no agent
-    #[command(after_help = "The exit code is 1 if the kernel, the kubelet or the runtime cannot be watched.")]
+    #[command(
+        after_help = "With --kubelet-binary FILE, where no process here runs FILE, only that file is checked. That needs no \
+                      node and no root.\n\nThe exit code is 1 if the kernel, the kubelet or the runtime cannot be watched, or \
+                      if any probe would stay off on FILE."
+    )]
     Doctor(DoctorOptions),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(plegwatch completions bash)")]

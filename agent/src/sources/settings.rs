@@ -1,5 +1,7 @@
 //! The kubelet's settings, layered as it layers them: its file, then its drop-in folder, then its flags.
 
+mod args_file;
+
 use std::{
     collections::BTreeMap,
     fs::{self, File},
@@ -54,10 +56,28 @@ impl Settings {
         let arguments: Vec<&str> = arguments.iter().map(AsRef::as_ref).collect();
         let working_folder = fs::read_link(format!("/proc/{pid}/cwd")).unwrap_or_else(|_| "/".into());
         match open_folder(&root_of(pid)) {
-            Ok(root) => Self::read(&arguments, &View { root, working_folder }),
+            Ok(root) => {
+                let variables = || fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+                Self::of_program(&arguments, variables, &View { root, working_folder })
+            }
             Err(error) => {
                 Self { problems: vec![format!("cannot read the kubelet's files: {error}")], ..Self::default() }
             }
+        }
+    }
+
+    /// MicroK8s runs the kubelet inside `kubelite`, with its flags in a file.
+    fn of_program(arguments: &[&str], variables: impl FnOnce() -> Vec<u8>, view: &View) -> Self {
+        let Some(file) = flag_values(arguments, "kubelet-args-file").pop() else { return Self::read(arguments, view) };
+        match view.bytes(Path::new(file)) {
+            Ok(text) => {
+                let flags = args_file::parse(&String::from_utf8_lossy(&text), &String::from_utf8_lossy(&variables()));
+                Self::read(&["kubelet"].into_iter().chain(flags.iter().map(String::as_str)).collect::<Vec<_>>(), view)
+            }
+            Err(error) => Self {
+                problems: vec![format!("cannot read the kubelet's flags in {file}: {error:#}")],
+                ..Self::read(&[], view)
+            },
         }
     }
 
@@ -113,7 +133,7 @@ fn flag_values<'a>(arguments: &[&'a str], name: &str) -> Vec<&'a str> {
 
 impl View {
     fn open(&self, path: &Path, flags: OFlags) -> std::io::Result<OwnedFd> {
-        open_in(&self.root, &self.working_folder.join(path), flags | OFlags::NONBLOCK)
+        open_in(&self.root, &self.working_folder.join(path), flags)
     }
 
     /// The `.conf` files in and below a folder, in the order in which the kubelet applies them.
@@ -129,10 +149,18 @@ impl View {
         entries.into_iter().flat_map(expand).collect()
     }
 
-    fn document(&self, path: &Path) -> Result<Document> {
+    fn bytes(&self, path: &Path) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        File::from(self.open(path, OFlags::RDONLY)?).take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        let file = File::from(self.open(path, OFlags::PATH)?);
+        // A read of a pipe would take what was meant for the kubelet.
+        ensure!(file.metadata()?.is_file(), "it is not a regular file");
+        File::open(path_of(&file))?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than 1 MiB");
+        Ok(bytes)
+    }
+
+    fn document(&self, path: &Path) -> Result<Document> {
+        let bytes = self.bytes(path)?;
         // JSON is YAML too. The parser's error quotes the file, which may hold credentials, so only its line is passed on.
         let document: Option<Result<Document, _>> = serde_saphyr::read(&mut bytes.as_slice()).next();
         let document =

@@ -80,22 +80,23 @@ impl Starter<'_> {
             Source::Kubelet,
             || {},
             move |feed, _| async move {
-                let mut found = kubelet::Finder::new(binary.clone()).find();
+                let mut finder = kubelet::Finder::new(binary);
+                let mut found = finder.find();
                 host.send_replace(found.as_ref().map(kubelet::Process::host).unwrap_or_default());
                 _ = searched.send(());
                 let stacks = kubelet::answer(&feed, questions);
-                let watch = |bpf, found| {
-                    kubelet::watch(feed.clone(), bpf, probed.clone(), binary.clone(), found, host.clone(), &stacks)
+                let watch = |bpf, finder, found| {
+                    kubelet::watch(feed.clone(), bpf, probed.clone(), finder, found, host.clone(), &stacks)
                 };
                 // It is followed even without probes, since the other sources need its settings.
                 if let Err(reason) = loading::first(&mut loaded).await {
                     tokio::select! {
-                        () = watch(Err(reason), found.take()) => {}
+                        () = watch(Err(reason), finder.clone(), found.take()) => {}
                         _ = loading::success(&mut loaded, None) => {}
                     }
-                    found = kubelet::Finder::new(binary.clone()).find();
+                    found = finder.find();
                 }
-                watch(Ok(loading::success(&mut loaded, None).await.bpf), found).await;
+                watch(Ok(loading::success(&mut loaded, None).await.bpf), finder, found).await;
             },
         )?;
         _ = search.recv_timeout(SEARCH_DEADLINE);

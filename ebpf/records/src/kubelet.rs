@@ -78,10 +78,18 @@ pub struct RequestLayout {
     pub timeout: u64,
     /// Zero if the error must stay in the kubelet.
     pub has_safe_error: u64,
+    /// The run-time start and end of the function that makes this call by a stream, or zeros.
+    pub streamed_by: [u64; 2],
 }
 
 impl RequestLayout {
     pub const ABSENT: u64 = u64::MAX;
+    /// The error of a streamed listing follows a slice.
+    pub const STREAMED_ERROR_WORD: u64 = 3;
+
+    pub fn is_tracked(&self) -> bool {
+        self.type_address != 0
+    }
 }
 
 /// Byte offsets into `pt_regs`.
@@ -92,6 +100,7 @@ pub struct Registers {
     pub arguments: [u64; ARGUMENT_REGISTERS],
     pub goroutine: u64,
     pub stack_pointer: u64,
+    pub instruction_pointer: u64,
 }
 
 pub type Uid = Text<64>;
@@ -216,6 +225,8 @@ pub struct GrpcCall {
     pub method: u64,
     /// The address of the request, good for as long as the call lasts.
     pub request: u64,
+    /// The result word at which its error will start.
+    pub error_word: u64,
 }
 
 /// Here and in the next, a text that was not copied is empty.

@@ -155,6 +155,16 @@ pub fn go(release: &str) -> Result<PathBuf> {
     Ok(find(&root, "go")?.with_file_name(""))
 }
 
+/// A program in which a name is changed wherever it stands, as if its source had. It runs as before.
+pub fn renamed(program: &[u8], old: &str, new: &str) -> Result<Vec<u8>> {
+    let mut changed = program.to_vec();
+    for at in memchr::memmem::find_iter(program, old) {
+        changed[at..][..old.len()].copy_from_slice(new.as_bytes());
+    }
+    anyhow::ensure!(changed != program, "{old:?} is not in the program");
+    Ok(changed)
+}
+
 /// A static busybox.
 pub fn busybox() -> Result<PathBuf> {
     Bundle::debian("busybox", "bookworm", &["busybox-static"]).program("busybox")

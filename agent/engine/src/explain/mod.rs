@@ -90,7 +90,7 @@ impl Engine {
             let behind = containers.iter().filter_map(|container| world.seen_behind_since(container, layer));
             LayerBacklog {
                 layer,
-                watched: self.is_up(layer.source()),
+                watched: world.coverage.sees(layer),
                 containers_behind: behind.clone().count(),
                 oldest_pending_seconds: behind.min().map_or(0.0, |since| seconds(now - since)),
             }

@@ -123,7 +123,7 @@ impl Engine {
             let unproven = |container: &&Container| container.is_believed_running() && !container.life.is_running();
             let is_unsure =
                 if **layer == Layer::Kernel { containers.iter().any(unproven) } else { containers.iter().any(unheard) };
-            is_unsure || !self.is_up(layer.source())
+            is_unsure || !self.world.coverage.sees(**layer)
         };
         let layers: Vec<_> = Layer::ALL.iter().filter(is_hidden).map(|layer| layer.as_str()).collect();
         let blind = self.blind().into_iter().filter(|kind| kind.detector().severity == Severity::Critical);

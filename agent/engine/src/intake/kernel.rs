@@ -112,7 +112,9 @@ impl Intake<'_> {
         surprise: Surprise,
         fact: impl FnOnce(&mut Life),
     ) {
-        let watched = Layer::BELIEVERS.map(|layer| self.world.coverage.has_watched_since(layer.source(), at));
+        let coverage = &self.world.coverage;
+        let watched =
+            Layer::BELIEVERS.map(|layer| coverage.sees(layer) && coverage.has_watched_since(layer.source(), at));
         let Some(container) = self.container(id, pod) else { return };
         fact(&mut container.life);
         (container.life.presence, container.life.not_found_since) = (None, None);

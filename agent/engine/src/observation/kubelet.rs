@@ -13,9 +13,10 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum KubeletEvent {
-    /// The probes are on a new kubelet process. [`Event::Up`] follows if they include the cache's.
+    /// The probes are on a new kubelet process. [`Event::Up`] follows.
     Attached {
         probes: Vec<ProbeGroup>,
+        /// Whether an Evented PLEG is meant to take the Generic one's place.
         evented_gate: Option<bool>,
     },
     CriEvent(CriEvent),

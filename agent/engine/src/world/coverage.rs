@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use crate::{names::Source, observation::ProbeGroup, time::Instant};
+use crate::{
+    names::{Layer, Source},
+    observation::ProbeGroup,
+    time::Instant,
+};
 
 const OUTAGES_KEPT: usize = 256;
 
@@ -56,6 +60,11 @@ impl Coverage {
             Need::Source(source) => self.is_up(source),
             Need::Probes(group) => self.is_up(Source::Kubelet) && self.probes.contains(&group),
         }
+    }
+
+    /// A kubelet can be up with a cache that is not recognised.
+    pub fn sees(&self, layer: Layer) -> bool {
+        self.has(if layer == Layer::Cache { Need::Probes(ProbeGroup::Cache) } else { Need::Source(layer.source()) })
     }
 
     pub fn has_all(&self, needs: &[Need]) -> bool {

@@ -74,7 +74,7 @@ impl World {
 
     /// Since when a layer has been behind, if it and the kernel are in view.
     pub fn seen_behind_since(&self, container: &Container, layer: Layer) -> Option<Instant> {
-        let in_view = || self.coverage.is_up(Source::Kernel) && self.coverage.is_up(layer.source());
+        let in_view = || self.coverage.is_up(Source::Kernel) && self.coverage.sees(layer);
         container.belief(layer).known_behind_since().filter(|_| in_view())
     }
 

@@ -127,6 +127,21 @@ fn without_the_sync_probes_the_resync_detector_says_that_it_is_blind() {
 }
 
 #[test]
+fn without_the_cache_probes_the_cache_is_neither_behind_nor_said_to_agree() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    let probes = vec![ProbeGroup::Relists, ProbeGroup::Calls];
+    node.kubelet(KubeletEvent::Attached { probes, evented_gate: Some(false) });
+    assert_eq!(node.verdict("web").healthy, None);
+    node.exit(web, 0);
+    node.tell_runtime(web);
+    node.wait(300);
+    node.expect_quiet();
+    assert!(node.engine.oldest_pending(Layer::Cache, node.now).is_zero());
+    assert!(node.engine.supports(Kind::RuntimeCallStuck));
+}
+
+#[test]
 fn an_init_that_leaves_its_cgroup_runs_on_and_its_exit_counts_even_for_a_late_agent() {
     for is_late in [false, true] {
         let mut node = Node::new();

@@ -40,7 +40,8 @@ pub fn attach(
     let version = code.as_mut().ok().and_then(Code::version);
     agent.node.lock().versions.kubelet = version.unwrap_or_default();
     let mut code = code.map_err(of_file)?;
-    let mut plan = Plan::make(&mut code, process).map_err(of_file)?;
+    let load_bias = process.load_bias(&code).map_err(of_file)?;
+    let mut plan = Plan::make(&mut code, load_bias).map_err(of_file)?;
     let bpf = bpf.map_err(|reason| Failure::Lasting(anyhow!(reason)))?;
 
     let memory = File::open(format!("/proc/{}/mem", process.pid));
@@ -48,7 +49,7 @@ pub fn attach(
         plan.leave_out(ProbeGroup::Stacks, format!("cannot open its memory ({error}); the agent needs CAP_SYS_PTRACE"));
     }
     let memory = KubeletMemory(memory.ok().map(Arc::new));
-    let unfinished_events = probed.set(std::mem::take(&mut plan.states));
+    let unfinished_events = probed.set(plan.dialect.clone());
     let links = put_on(&bpf, &plan, process).map_err(Failure::Passing)?;
 
     code.binary.empty_caches();

@@ -4,17 +4,23 @@ use std::{collections::HashMap, fs::File};
 
 use anyhow::Result;
 use goelf::{Function, GoBinary};
+use plegwatch_engine::Method;
 
 pub const INVOKE: &str = "google.golang.org/grpc.(*ClientConn).Invoke";
 /// What `Invoke` comes to after its interceptors.
 pub const GRPC_SEND: &str = "google.golang.org/grpc.invoke";
 pub const RAISE: &str = "k8s.io/apimachinery/pkg/watch.(*Broadcaster).ActionOrDrop";
 pub const START_KUBELET: &str = "k8s.io/kubernetes/cmd/kubelet/app.startKubelet";
+/// From 1.36, with the `CRIListStreaming` gate, these drain a stream in place of one call of `Invoke`.
+pub const STREAMED_LISTINGS: [(Method, &str); 2] = [
+    (Method::ListPodSandbox, "k8s.io/cri-client/pkg.(*remoteRuntimeService).streamPodSandboxesV1"),
+    (Method::ListContainers, "k8s.io/cri-client/pkg.(*remoteRuntimeService).streamContainersV1"),
+];
 
 macro_rules! functions {
     ($($constant:ident = $name:literal,)*) => {
         $(pub const $constant: &str = concat!("k8s.io/kubernetes/pkg/kubelet", $name);)*
-        const FUNCTIONS: &[&str] = &[INVOKE, RAISE, $($constant),*];
+        const FUNCTIONS: &[&str] = &[INVOKE, RAISE, STREAMED_LISTINGS[0].1, STREAMED_LISTINGS[1].1, $($constant),*];
     };
 }
 
@@ -48,7 +54,7 @@ impl Code {
     }
 
     pub fn is_kubelet(&self) -> bool {
-        self.functions.contains_key(GET)
+        [GET, RELIST, RUN].iter().any(|function| self.functions.contains_key(*function))
     }
 
     pub fn version(&mut self) -> Option<String> {

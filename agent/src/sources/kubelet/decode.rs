@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 use plegwatch_engine::{
-    CacheWrite, ContainerStatus, CriTime, Entry, Event, Instant, KubeletEvent, PodName, PodUid, Source, State, WallTime,
+    CacheWrite, ContainerStatus, CriTime, Entry, Event, Instant, KubeletEvent, PodName, PodUid, RuntimeEvent, Source,
+    State, WallTime,
 };
 use plegwatch_records::kubelet::{self as record, ContainerEntry, GoTime, PodEntry, Uid};
 use tokio::sync::mpsc;
@@ -14,8 +15,17 @@ use crate::sources::{frame::Frame, redact, runtime::cri_event};
 
 const MAX_UNFINISHED_EVENTS: usize = 64;
 
-/// By the link-time address and length of each constant that spells one.
-pub type States = BTreeMap<[u64; 2], State>;
+/// What the records of one kubelet mean.
+#[derive(Clone, Default)]
+pub struct Dialect {
+    /// By the link-time address and length of each constant that spells one.
+    pub states: BTreeMap<[u64; 2], State>,
+    /// `Set` has no result, so what the probe finds in its place is noise.
+    pub accepts_every_write: bool,
+    /// The Evented PLEG is no PLEG, and the Generic one does all the work:
+    /// <https://github.com/kubernetes/kubernetes/pull/139262>
+    pub events_only_request_relists: bool,
+}
 
 /// A read of the kubelet's memory failed or was cut off. This is what the engine is told instead.
 pub struct Unreadable(pub Box<Event>);
@@ -26,15 +36,15 @@ pub struct Probed(Arc<Mutex<Known>>);
 
 #[derive(Default)]
 struct Known {
-    states: States,
+    dialect: Dialect,
     unfinished_events: Option<mpsc::Sender<Box<record::Raised>>>,
 }
 
 impl Probed {
     /// Returns the queue of the Events whose reason the probe could not read.
-    pub fn set(&self, states: States) -> mpsc::Receiver<Box<record::Raised>> {
+    pub fn set(&self, dialect: Dialect) -> mpsc::Receiver<Box<record::Raised>> {
         let (sender, receiver) = mpsc::channel(MAX_UNFINISHED_EVENTS);
-        *self.0.lock() = Known { states, unfinished_events: Some(sender) };
+        *self.0.lock() = Known { dialect, unfinished_events: Some(sender) };
         receiver
     }
 
@@ -42,11 +52,12 @@ impl Probed {
     pub fn decode(&self, frame: Frame<'_>) -> Result<Option<Event>, Unreadable> {
         let event = if let Some((write, containers)) = frame.get_with_tail::<record::CacheWrite, _>() {
             let call = &write.call;
+            let accepted = write.accepted != 0 || self.0.lock().dialect.accepts_every_write;
             KubeletEvent::CacheWrite(CacheWrite {
                 pod: uid(&call.uid)?,
                 time: time(call.time),
                 event_time: (call.from_event != 0).then_some(CriTime(call.event_created_at)),
-                accepted: write.accepted != 0,
+                accepted,
                 entry: if call.has_error == 0 { self.entry(&write.pod, containers) } else { Entry::Error },
             })
         } else if let Some((read, containers)) = frame.get_with_tail::<record::CacheRead, _>() {
@@ -55,6 +66,9 @@ impl Probed {
         } else if let Some(event) = frame.get::<record::CriEvent>() {
             let id = event.container.get().filter(|_| event.failed == 0).ok_or_else(gap)?;
             let Some(event) = cri_event(id, event.event_type, event.created_at) else { return Ok(None) };
+            if self.0.lock().dialect.events_only_request_relists {
+                return Ok(Some(Event::Runtime(RuntimeEvent::CriEvent(event))));
+            }
             KubeletEvent::CriEvent(event)
         } else if let Some(relist) = frame.get::<record::Relist>() {
             KubeletEvent::Relist { began: Instant::from_nanos(relist.began_ns), succeeded: relist.succeeded != 0 }
@@ -109,7 +123,7 @@ impl Probed {
     }
 
     fn container(&self, container: &ContainerEntry) -> Option<ContainerStatus> {
-        let state = *self.0.lock().states.get(&container.state)?;
+        let state = *self.0.lock().dialect.states.get(&container.state)?;
         Some(ContainerStatus {
             id: container.id.get()?.parse().ok()?,
             name: container.name.get()?.to_owned(),
@@ -141,7 +155,7 @@ mod tests {
     #[test]
     fn an_event_whose_reason_was_paged_out_is_queued_and_a_full_queue_is_a_gap() {
         let probed = Probed::default();
-        let mut queue = probed.set(States::new());
+        let mut queue = probed.set(Dialect::default());
         let paged_out = record::Raised { reason_header: [0x40_0000, 7], ..bytemuck::zeroed() };
         for _ in 0..MAX_UNFINISHED_EVENTS {
             assert!(matches!(probed.raised(&paged_out), Ok(None)));

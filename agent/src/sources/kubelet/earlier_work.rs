@@ -78,7 +78,9 @@ fn enter_one(
     now: Instant,
 ) -> bool {
     let (key, began_ns) = (goroutine.address, now.as_nanos());
-    let add_call = |FoundCall { method, request }| tables.add_call(key, GrpcCall { began_ns, method, request });
+    let add_call = |FoundCall { method, request, error_word }| {
+        tables.add_call(key, GrpcCall { began_ns, method, request, error_word })
+    };
     let added_call = work.call.is_some_and(add_call);
     let added_relist = work.is_relisting && tables.add_relist(key, Relist { began_ns, succeeded: 0 });
     // It may have returned before the entry was there, and then no probe would ever remove that.

@@ -2,10 +2,11 @@
 
 use goelf::{GoBinary, Goroutine, GoroutineLayout, Memory as _, NoStack, StackReader};
 use plegwatch_engine::{Method, PodUid, ProbeGroup};
+use plegwatch_records::kubelet::RequestLayout;
 
 use super::{
     Plan,
-    code::{GRPC_SEND, INVOKE, RELIST, WORKER_LOOP},
+    code::{GRPC_SEND, INVOKE, RELIST, STREAMED_LISTINGS, WORKER_LOOP},
     reader::KubeletMemory,
     requests::{self, Requests},
 };
@@ -39,6 +40,7 @@ pub struct FoundCall {
     pub method: u64,
     /// Zero, where nothing can be read, unless it is proven.
     pub request: u64,
+    pub error_word: u64,
 }
 
 #[derive(Clone)]
@@ -98,15 +100,22 @@ impl Goroutines for KubeletGoroutines {
     /// The frame that called `Invoke` names the method. The request is proven by having that method's type.
     fn work(&mut self, goroutine: &Goroutine) -> Result<Work, NoStack> {
         let trace = self.reader.trace(goroutine)?;
+        let probed = |method: usize| self.requests.as_ref()?.get(method).filter(|request| request.is_tracked());
         let call = || {
             let name = trace.functions().skip_while(|function| *function != INVOKE).nth(1)?.strip_prefix(CRI_CLIENT)?;
             let method = Method::ALL.iter().position(|method| method.as_str() == name)?;
-            let is_proven =
-                trace.argument(GRPC_SEND, REQUEST_WORD) == Some(self.requests.as_ref()?.get(method)?.type_address);
+            let is_proven = trace.argument(GRPC_SEND, REQUEST_WORD) == Some(probed(method)?.type_address);
             let request = trace.argument(GRPC_SEND, REQUEST_WORD + 1).filter(|_| is_proven);
-            Some(FoundCall { method: method as u64, request: request.unwrap_or(0) })
+            Some(FoundCall { method: method as u64, request: request.unwrap_or(0), error_word: 0 })
+        };
+        let streamed = || {
+            let (listing, _) =
+                STREAMED_LISTINGS.iter().find(|(_, name)| trace.functions().any(|each| each == *name))?;
+            let method = Method::ALL.iter().position(|method| method == listing)?;
+            let found = FoundCall { method: method as u64, request: 0, error_word: RequestLayout::STREAMED_ERROR_WORD };
+            (probed(method)?.streamed_by != [0; 2]).then_some(found)
         };
         let is_relisting = self.has_relist_probes && trace.functions().any(|function| function == RELIST);
-        Ok(Work { is_relisting, call: call() })
+        Ok(Work { is_relisting, call: call().or_else(streamed) })
     }
 }

@@ -7,7 +7,9 @@ mod decode;
 mod earlier_work;
 #[cfg(test)]
 mod fakes;
+mod finder;
 mod goroutines;
+mod listener;
 mod plan;
 mod process;
 mod reader;
@@ -16,9 +18,10 @@ mod requests;
 mod stacks;
 mod under_way;
 
-use std::{future, path::PathBuf, sync::Arc, time::Duration};
+use std::{future, sync::Arc, time::Duration};
 
 use aya::programs::uprobe::UProbeLink;
+use futures_util::FutureExt as _;
 use plegwatch_engine::{Event, KubeletEvent};
 use tokio::{sync::watch, task::spawn_blocking};
 use tracing::warn;
@@ -26,29 +29,19 @@ use tracing::warn;
 use self::{
     attach::{Attached, Failure},
     calls::CallReader,
-    code::Code,
     reader::Reader,
     stacks::{CurrentStacks, Stacks},
 };
 pub use self::{
+    code::Code,
     decode::{Probed, Unreadable},
+    finder::Finder,
     plan::Plan,
-    process::{Finder, Process},
+    process::Process,
     stacks::answer,
 };
 use super::{feed::Feed, host::Host};
-use crate::{bpf::Bpf, privileges, terminal::plain};
-
-pub fn not_found() -> String {
-    match privileges::advice() {
-        advice if advice.is_empty() => {
-            "no kubelet is running in this PID namespace. In a pod, set hostPID: true; if the kubelet is \
-                             part of another program, name that with --kubelet-binary"
-                .to_owned()
-        }
-        advice => format!("no kubelet can be seen with the agent's privileges{advice}"),
-    }
-}
+use crate::{bpf::Bpf, terminal::plain};
 
 /// A restart is looked for closely at first, and then at leisure.
 const FIRST_SEARCH: Duration = Duration::from_millis(100);
@@ -64,27 +57,31 @@ pub async fn watch(
     feed: Feed,
     bpf: Result<Arc<Bpf>, String>,
     probed: Probed,
-    binary: Option<PathBuf>,
+    mut finder: Finder,
     mut found: Option<Process>,
     host: watch::Sender<Host>,
     stacks: &CurrentStacks,
 ) {
-    let mut finder = Finder::new(binary);
     if found.is_none() {
-        feed.down(bpf.as_ref().err().cloned().unwrap_or_else(not_found)).await;
+        feed.down(bpf.as_ref().err().cloned().unwrap_or_else(|| finder.why_none())).await;
     }
     let mut pause = FIRST_SEARCH;
     loop {
         if let Some(process) = found.take().map(Arc::new) {
             host.send_replace(process.host());
-            let links = follow(&feed, &bpf, &probed, &process, stacks).await;
+            let mut links = Vec::new();
+            let (what, detach_after) = tokio::select! {
+                () = follow(&feed, &bpf, &probed, &process, stacks, &mut links) => ("has stopped", Some(DETACH_AFTER)),
+                () = finder.clone().disprove(&process) => ("has turned out not to be the node's", None),
+            };
             stacks.send_replace(None);
             host.send_modify(|host| host.kubelet = None);
-            feed.down(format!("the kubelet (pid {}) has stopped; waiting for the next", process.pid)).await;
-            tokio::spawn(async move {
-                tokio::time::sleep(DETACH_AFTER).await;
-                _ = spawn_blocking(move || drop(links)).await;
-            });
+            feed.down(format!("the kubelet (pid {}) {what}; waiting for the next", process.pid)).await;
+            let detach = async move { _ = spawn_blocking(move || drop(links)).await };
+            match detach_after {
+                Some(wait) => _ = tokio::spawn(tokio::time::sleep(wait).then(|()| detach)),
+                None => detach.await,
+            }
             pause = FIRST_SEARCH;
         }
         let Ok(searched) = spawn_blocking(move || (finder.find(), finder)).await else { return };
@@ -103,23 +100,30 @@ async fn follow(
     probed: &Probed,
     process: &Arc<Process>,
     stacks: &CurrentStacks,
-) -> Vec<UProbeLink> {
+    probes_on: &mut Vec<UProbeLink>,
+) {
     for problem in &process.settings.problems {
         warn!("{}", plain(problem));
     }
     let Some(Attached { bpf, plan, links, memory, goroutines, unfinished_events }) =
         keep_attaching(feed, bpf, probed, process).await
     else {
-        return Vec::new();
+        return;
     };
+    *probes_on = links;
     for (group, reason) in &plan.unsupported {
         warn!("the {group} probes stay off on this kubelet: {}", plain(reason));
+    }
+    for limit in &plan.limits {
+        warn!("on this kubelet, {}", plain(limit));
     }
     let (memory, goroutines) = (Reader::new(memory), goroutines.map(Stacks::new).map(Reader::new));
     stacks.send_replace(goroutines.clone());
     let probes = plan.groups.iter().map(|(group, _)| *group).collect();
-    feed.send(Event::Kubelet(KubeletEvent::Attached { probes, evented_gate: process.settings.evented_pleg })).await;
-    feed.up(format!("{} probes on {}", links.len(), describe(feed, process))).await;
+    let evented_gate =
+        if plan.dialect.events_only_request_relists { Some(false) } else { process.settings.evented_pleg };
+    feed.send(Event::Kubelet(KubeletEvent::Attached { probes, evented_gate })).await;
+    feed.up(format!("{} probes on {}", probes_on.len(), describe(feed, process))).await;
     let earlier_work = async {
         if let Some(goroutines) = &goroutines {
             earlier_work::find(feed, goroutines, Arc::clone(&bpf)).await;
@@ -132,7 +136,6 @@ async fn follow(
         () = CallReader::new(Arc::clone(&bpf), memory.clone(), &plan.layout.requests).watch(feed) => {}
         () = reasons::finish(feed, &memory, unfinished_events) => {}
     }
-    links
 }
 
 /// `None` once the process has ended without its probes.

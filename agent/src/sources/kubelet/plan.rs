@@ -1,27 +1,25 @@
 //! Decides, from the kubelet's own file, where probes may go and what they will find there.
 //!
-//! A probe whose function, signature or struct is not recognised stays off, with its whole group.
+//! A probe whose function, signature or struct is not recognised stays off, with its group and no other.
 
 mod calls;
 mod explanations;
 
 use std::{collections::HashMap, io};
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use goelf::{Arch, FileOffset, Function, GoBinary, StructLayout};
 use plegwatch_engine::{ProbeGroup, State};
 use plegwatch_records::kubelet::{KubeletLayout, Registers};
 
-use super::{Process, code::*, decode::States, goroutines::StackLayout};
+use super::{code::*, decode::Dialect, goroutines::StackLayout};
 
 const CONTAINER: &str = "k8s.io/kubernetes/pkg/kubelet/container";
 const CRI: &str = "k8s.io/cri-api/pkg/apis/runtime/v1";
 
-const CACHE_SIGNATURES: [&str; 3] = [
-    "Set(types.UID, *container.PodStatus, error, time.Time) (bool)",
-    "GetNewerThan(types.UID, time.Time) (*container.PodStatus, error)",
-    "Delete(types.UID) ()",
-];
+const SET_ARGUMENTS: &str = "Set(types.UID, *container.PodStatus, error, time.Time)";
+const CACHE_SIGNATURES: [&str; 2] =
+    ["GetNewerThan(types.UID, time.Time) (*container.PodStatus, error)", "Delete(types.UID) ()"];
 
 /// The values of `container.State`.
 const STATES: [(&str, State); 4] =
@@ -34,45 +32,50 @@ pub struct Probe {
 
 pub struct Plan {
     pub layout: KubeletLayout,
-    pub states: States,
+    pub dialect: Dialect,
     pub stacks: Option<StackLayout>,
     /// In the order of attachment.
     pub groups: Vec<(ProbeGroup, Vec<Probe>)>,
     pub unsupported: Vec<(ProbeGroup, String)>,
+    /// What a group that is on will miss.
+    pub limits: Vec<String>,
 }
 
 impl Plan {
-    /// Fails if the cache, on which all else rests, cannot be probed.
-    pub fn make(Code { binary, functions }: &mut Code, process: &Process) -> Result<Self> {
-        let layout = KubeletLayout {
-            registers: registers(binary.arch()),
-            load_bias: process.entry_point()?.wrapping_sub(binary.entry_point().0),
-            ..bytemuck::zeroed()
-        };
-        let mut planner = Planner { functions, binary, layout };
-        let cache = planner.cache().context("its pod cache is not that of a supported kubelet (1.29 to 1.34)")?;
-        let states = planner.states()?;
+    /// Fails if it is no kubelet, or nothing of it is recognised.
+    pub fn make(code: &mut Code, load_bias: u64) -> Result<Self> {
+        ensure!(code.is_kubelet(), "its code is not that of a supported kubelet: it has none of a kubelet's functions");
+        let Code { binary, functions } = code;
+        let layout = KubeletLayout { registers: registers(binary.arch()), load_bias, ..bytemuck::zeroed() };
+        let mut planner = Planner { functions, binary, layout, dialect: Dialect::default(), limits: Vec::new() };
+        let cache = planner.cache();
+        // A sync begins with its worker's read of the cache.
+        let syncs = if cache.is_ok() { planner.syncs() } else { Err(anyhow!("they rest on the cache probes")) };
         let stacks = planner.stacks();
         let stack_layout = stacks.as_ref().ok().cloned();
         // Events go on before the cache, or the first writes from them would pass for a relist's.
         let attempts = [
             (ProbeGroup::Events, planner.events()),
-            (ProbeGroup::Syncs, planner.syncs()),
-            (ProbeGroup::Cache, Ok(cache)),
+            (ProbeGroup::Syncs, syncs),
+            (ProbeGroup::Cache, cache),
             (ProbeGroup::Relists, planner.relists()),
             (ProbeGroup::Reconciles, planner.reconciles()),
             (ProbeGroup::Calls, planner.calls()),
             (ProbeGroup::Reasons, planner.reasons()),
             (ProbeGroup::Stacks, stacks.map(|_| Vec::new())),
         ];
+        let Planner { layout, dialect, limits, .. } = planner;
         let mut plan =
-            Self { layout: planner.layout, states, stacks: stack_layout, groups: Vec::new(), unsupported: Vec::new() };
+            Self { layout, dialect, stacks: stack_layout, groups: Vec::new(), unsupported: Vec::new(), limits };
         for (group, attempt) in attempts {
             match attempt {
                 Ok(probes) => plan.groups.push((group, probes)),
                 Err(error) if is_read_error(&error) => return Err(error),
                 Err(error) => plan.leave_out(group, format!("{error:#}")),
             }
+        }
+        if let ([], [(_, reason), ..]) = (&plan.groups[..], &plan.unsupported[..]) {
+            bail!("its code is not that of a supported kubelet: {reason}");
         }
         Ok(plan)
     }
@@ -99,12 +102,20 @@ pub fn is_read_error(error: &anyhow::Error) -> bool {
 /// Go's register ABI, as offsets into the kernel's `pt_regs`.
 fn registers(arch: Arch) -> Registers {
     match arch {
-        // RAX, RBX, RCX, RDI, RSI, R8 to R11; R14; RSP.
-        Arch::Amd64 => {
-            Registers { arguments: [80, 40, 88, 112, 104, 72, 64, 56, 48], goroutine: 8, stack_pointer: 152 }
-        }
-        // X0 to X8; X28; SP.
-        Arch::Arm64 => Registers { arguments: [0, 8, 16, 24, 32, 40, 48, 56, 64], goroutine: 224, stack_pointer: 248 },
+        // RAX, RBX, RCX, RDI, RSI, R8 to R11; R14; RSP; RIP.
+        Arch::Amd64 => Registers {
+            arguments: [80, 40, 88, 112, 104, 72, 64, 56, 48],
+            goroutine: 8,
+            stack_pointer: 152,
+            instruction_pointer: 128,
+        },
+        // X0 to X8; X28; SP; PC.
+        Arch::Arm64 => Registers {
+            arguments: [0, 8, 16, 24, 32, 40, 48, 56, 64],
+            goroutine: 224,
+            stack_pointer: 248,
+            instruction_pointer: 256,
+        },
     }
 }
 
@@ -112,11 +123,19 @@ struct Planner<'a> {
     binary: &'a mut GoBinary,
     functions: &'a HashMap<String, Function>,
     layout: KubeletLayout,
+    dialect: Dialect,
+    limits: Vec<String>,
 }
 
 impl Planner<'_> {
     fn cache(&mut self) -> Result<Vec<Probe>> {
         self.require_methods(CONTAINER, "Cache", &CACHE_SIGNATURES)?;
+        // Only the Evented PLEG's writes could be refused, so the result came with them, and goes with them.
+        if let Err(unknown) = self.require_methods(CONTAINER, "Cache", &[&format!("{SET_ARGUMENTS} (bool)")]) {
+            self.require_methods(CONTAINER, "Cache", &[&format!("{SET_ARGUMENTS} ()")]).map_err(|_| unknown)?;
+            self.dialect.accepts_every_write = true;
+        }
+        self.find_states()?;
         let time = self.binary.struct_layout("time", "Time")?;
         ensure!(field(&time, "wall", "uint64")? == 0 && field(&time, "ext", "int64")? == 8, "time.Time has changed");
         let pod = self.binary.struct_layout(CONTAINER, "PodStatus")?;
@@ -141,14 +160,19 @@ impl Planner<'_> {
         ])
     }
 
-    fn states(&mut self) -> Result<States> {
+    fn find_states(&mut self) -> Result<()> {
         let found = self.binary.find_constants(&STATES.map(|(text, _)| text))?;
         let holds = |state| found.iter().any(|(_, index)| *index == state);
         ensure!((0..STATES.len()).all(holds), "its constants lack the states of a container");
-        Ok(found.into_iter().map(|(at, index)| ([at.0, STATES[index].0.len() as u64], STATES[index].1)).collect())
+        let states = found.into_iter().map(|(at, index)| ([at.0, STATES[index].0.len() as u64], STATES[index].1));
+        self.dialect.states = states.collect();
+        Ok(())
     }
 
     fn events(&mut self) -> Result<Vec<Probe>> {
+        let pleg = self.binary.struct_layout("k8s.io/kubernetes/pkg/kubelet/pleg", "EventedPLEG")?;
+        self.dialect.events_only_request_relists =
+            !pleg.fields.iter().any(|field| field.type_name == "container.Cache");
         ensure!(self.function(EVENT)?.argument_bytes == 16, "{EVENT} takes other arguments than an event");
         let event = self.binary.struct_layout(CRI, "ContainerEventResponse")?;
         self.layout.event_container_id = field(&event, "ContainerId", "string")?;

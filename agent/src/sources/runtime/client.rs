@@ -1,14 +1,9 @@
 //! The CRI calls.
 
-use std::{
-    fmt,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{fmt, path::PathBuf, time::Duration};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use plegwatch_engine::RuntimeAnswer;
-use rustix::fs::OFlags;
 use tonic::{Code, Streaming, transport::Channel};
 
 use super::{
@@ -20,14 +15,6 @@ use crate::sources::{
     grpc::{self, DEADLINE, Failure, MAX_REPLY_BYTES, reply, request},
     host::Host,
 };
-
-/// Tried in this order where the kubelet names no endpoint. k3s comes first: its host may run a containerd too.
-const USUAL_SOCKETS: [&str; 4] = [
-    "/run/k3s/containerd/containerd.sock",
-    "/run/containerd/containerd.sock",
-    "/run/crio/crio.sock",
-    "/run/cri-dockerd.sock",
-];
 
 pub struct Runtime {
     pub(super) client: RuntimeServiceClient<Channel>,
@@ -43,18 +30,7 @@ impl fmt::Display for Runtime {
 }
 
 impl Runtime {
-    pub fn locate(host: &Host, chosen: Option<&str>) -> Result<PathBuf> {
-        Ok(match chosen.or_else(|| host.settings.as_ref()?.cri_endpoint.as_deref()) {
-            Some(endpoint) => socket_path(endpoint)?,
-            None => {
-                let found = USUAL_SOCKETS.iter().find(|path| host.open(Path::new(path), OFlags::PATH).is_ok());
-                found.context("there is no CRI socket in any usual place: name it with --cri-socket")?.into()
-            }
-        })
-    }
-
-    pub async fn connect(host: &Host, chosen: Option<&str>) -> Result<Self> {
-        let socket = Self::locate(host, chosen)?;
+    pub(super) async fn at(host: &Host, socket: PathBuf) -> Result<Self> {
         let greet = async {
             let client = RuntimeServiceClient::new(grpc::connect(host, &socket).await?)
                 .max_decoding_message_size(MAX_REPLY_BYTES);
@@ -118,7 +94,7 @@ impl Runtime {
     }
 }
 
-fn socket_path(endpoint: &str) -> Result<PathBuf> {
+pub(super) fn socket_path(endpoint: &str) -> Result<PathBuf> {
     let endpoint = endpoint.trim();
     match endpoint.strip_prefix("unix://").or(endpoint.strip_prefix("unix:")).unwrap_or(endpoint) {
         path if path.starts_with('/') => Ok(path.into()),
@@ -133,7 +109,7 @@ mod tests {
     #[test]
     fn an_endpoint_is_a_path_with_or_without_its_scheme() {
         for endpoint in ["unix:///run/a.sock", "unix:/run/a.sock", "/run/a.sock", " /run/a.sock\r"] {
-            assert_eq!(socket_path(endpoint).unwrap(), Path::new("/run/a.sock"));
+            assert_eq!(socket_path(endpoint).unwrap(), PathBuf::from("/run/a.sock"));
         }
         for endpoint in ["tcp://127.0.0.1:1", "npipe:////./pipe/containerd", "a.sock", ""] {
             assert!(socket_path(endpoint).unwrap_err().to_string().contains("--cri-socket"));

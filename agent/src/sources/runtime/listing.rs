@@ -9,7 +9,7 @@ use super::{
 use crate::sources::grpc::{DEADLINE, Failure, reply, request};
 
 /// The kubelet's own limit. A listing carries each pod's annotations, which are skipped unread.
-const MAX_LISTING_BYTES: usize = 16 << 20;
+pub(super) const MAX_LISTING_BYTES: usize = 16 << 20;
 
 /// As many as the engine follows.
 const MAX_LISTED: usize = 16_384;

@@ -1,6 +1,7 @@
 //! The container runtime, listed once and then asked about one container at a time. No call writes, and every call has a deadline.
 
 mod client;
+mod discovery;
 mod listing;
 mod replies;
 mod subscription;
@@ -62,7 +63,7 @@ pub async fn watch(
                     () = list(&feed, &runtime) => {}
                     () = heartbeat(&runtime) => {}
                     () = subscription::keep(&feed, &runtime, host.clone()), if subscribe => {}
-                    () = moved(&runtime, host.clone(), socket.as_deref()) => {}
+                    () = runtime.superseded(host.clone(), socket.as_deref()) => {}
                 }
                 feed.down(format!("the connection to {runtime} has ended; reconnecting")).await;
             }
@@ -90,20 +91,6 @@ async fn list(feed: &Feed, runtime: &Runtime) {
     };
     feed.send(Event::Runtime(RuntimeEvent::Listed { running })).await;
     std::future::pending().await
-}
-
-/// Returns when a new kubelet uses another socket.
-async fn moved(runtime: &Runtime, mut host: watch::Receiver<Host>, chosen: Option<&str>) {
-    loop {
-        // A copy, since the search may hang, and a borrow would hold up the other sources.
-        let current = host.borrow_and_update().clone();
-        if Runtime::locate(&current, chosen).is_ok_and(|found| found != runtime.socket) {
-            return;
-        }
-        if host.changed().await.is_err() {
-            std::future::pending::<()>().await;
-        }
-    }
 }
 
 /// Returns when the connection is gone.

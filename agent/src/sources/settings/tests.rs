@@ -12,7 +12,8 @@ fn read(arguments: &str, files: &[(&str, &[u8])]) -> Settings {
         fs::write(path, bytes).unwrap();
     }
     let view = View { root: open_folder(root.path()).unwrap(), working_folder: "/etc".into() };
-    Settings::read(&arguments.split(' ').collect::<Vec<_>>(), &view)
+    let variables = || b"SNAP=/wrong\0SNAP_COMMON=/var/snap/microk8s/common\0".to_vec();
+    Settings::of_program(&arguments.split(' ').collect::<Vec<_>>(), variables, &view)
 }
 
 #[test]
@@ -60,6 +61,22 @@ fn drop_ins_beat_the_file_and_flags_beat_both() {
     let flagged = read(&format!("kubelet --config k --config-dir d {flags}"), &files);
     assert_eq!((flagged.cri_endpoint.as_deref(), flagged.evented_pleg), (Some("/flag"), Some(false)));
     assert_eq!(flagged.node_name.as_deref(), Some("node-1"));
+}
+
+#[test]
+fn microk8s_has_its_flags_in_a_file_with_variables() {
+    let flags = "--root-dir ${SNAP_COMMON}/var/lib/kubelet\r\n\n  # --hostname-override=old\n\
+                 --container-runtime-endpoint=\"$SNAP_COMMON/run/containerd.sock\"\n--feature-gates='EventedPLEG=true'$UNSET";
+    let expected = Settings {
+        cri_endpoint: Some("/var/snap/microk8s/common/run/containerd.sock".into()),
+        root_dir: "/var/snap/microk8s/common/var/lib/kubelet".into(),
+        cgroup_root: Some(String::new()),
+        evented_pleg: Some(true),
+        ..Settings::default()
+    };
+    assert_eq!(read("kubelite --kubelet-args-file=/args", &[("args", flags.as_bytes())]), expected);
+    let unread = read("kubelite --kubelet-args-file=/args", &[]);
+    assert!(unread.problems[0].contains("/args") && unread.evented_pleg.is_none(), "{unread:?}");
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn reader(heap: &Heap, tables: &Tables) -> CallReader<Tables, Heap> {
 }
 
 fn begin(tables: &Tables, goroutine: u64, method: Method, request: u64, began_ns: u64) {
-    tables.calls.lock().insert(goroutine, GrpcCall { began_ns, method: index(method) as u64, request });
+    tables.calls.lock().insert(goroutine, GrpcCall { began_ns, method: index(method) as u64, request, error_word: 0 });
 }
 
 fn stopping() -> (Heap, Tables) {

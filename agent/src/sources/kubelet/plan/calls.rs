@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use plegwatch_engine::{Method, Verb};
 use plegwatch_records::kubelet::RequestLayout;
 
-use super::{CRI, Planner, Probe, field};
-use crate::sources::kubelet::{code::INVOKE, requests::is_about_pod};
+use super::{CRI, Planner, Probe, field, is_read_error};
+use crate::sources::kubelet::{code::*, requests::is_about_pod};
 
 const GRPC_STATUS: &str = "google.golang.org/grpc/internal/status";
 
@@ -13,13 +13,54 @@ impl Planner<'_> {
     pub(super) fn calls(&mut self) -> Result<Vec<Probe>> {
         let invoke = "Invoke(context.Context, string, interface {}, interface {}, []grpc.CallOption) (error)";
         self.require_methods("google.golang.org/grpc", "ClientConnInterface", &[invoke])?;
+        let mut probes = self.probes(&[(INVOKE, "grpc_call", Some("grpc_call_return"))])?;
         for (index, method) in Method::ALL.iter().enumerate() {
-            self.layout.requests[index] = self.request(*method)?;
+            let request = self.request(*method);
+            let Some(request) = self.or_without(&format!("{method} calls"), request)? else { continue };
+            self.layout.requests[index] = request;
+            let streamed = self.streamed(*method, index);
+            probes.extend(self.or_without(&format!("streamed {method} calls"), streamed)?.into_iter().flatten());
         }
+        ensure!(self.layout.requests.iter().any(RequestLayout::is_tracked), "none of its CRI requests is recognised");
         // Calls are worth following without their errors' words. No type lies at the last address.
         (self.layout.status_error_type, self.layout.status_error_message) =
             self.status_error().unwrap_or((u64::MAX, 0));
-        self.probes(&[(INVOKE, "grpc_call", Some("grpc_call_return"))])
+        Ok(probes)
+    }
+
+    /// One method that has changed leaves the others on.
+    fn or_without<T>(&mut self, what: &str, attempt: Result<T>) -> Result<Option<T>> {
+        match attempt {
+            Err(error) if !is_read_error(&error) => {
+                self.limits.push(format!("{what} are not seen: {error:#}"));
+                Ok(None)
+            }
+            attempt => attempt.map(Some),
+        }
+    }
+
+    /// Empty where this kubelet has no streamed form of the method.
+    fn streamed(&mut self, method: Method, index: usize) -> Result<Vec<Probe>> {
+        let Some((_, name)) = STREAMED_LISTINGS.iter().find(|(listing, _)| *listing == method) else {
+            return Ok(Vec::new());
+        };
+        let (request, item) = match method {
+            Method::ListPodSandbox => ("StreamPodSandboxesRequest", "PodSandbox"),
+            _ => ("StreamContainersRequest", "Container"),
+        };
+        if !self.functions.contains_key(*name) && self.binary.struct_layout(CRI, request).is_err() {
+            return Ok(Vec::new());
+        }
+        // No table has its results, but the interface's method passes them on as they are.
+        let signature = format!("{method}(context.Context, *v1.{item}Filter) ([]*v1.{item}, error)");
+        self.require_methods("k8s.io/cri-api/pkg/apis", "RuntimeService", &[&signature])?;
+        let function = self.function(name)?;
+        ensure!(function.argument_bytes == 32, "{name} takes other arguments than a context and a filter");
+        let code =
+            [function.addresses.start, function.addresses.end].map(|at| at.0.wrapping_add(self.layout.load_bias));
+        let probes = self.probes(&[(name, "grpc_call", Some("grpc_call_return"))])?;
+        self.layout.requests[index].streamed_by = code;
+        Ok(probes)
     }
 
     fn request(&mut self, method: Method) -> Result<RequestLayout> {
@@ -29,6 +70,7 @@ impl Planner<'_> {
             path: [RequestLayout::ABSENT; 2],
             subject: RequestLayout::ABSENT,
             timeout: RequestLayout::ABSENT,
+            streamed_by: [0; 2],
             has_safe_error: (method != Method::ExecSync).into(),
         };
         let mut offset =
