@@ -3,3 +3,5 @@
 //! Each module is named after what it needs, and its tests fail without that.
 
 mod crio;
+mod kubelet;
+mod together;

@@ -188,7 +188,12 @@ fn hidden_reason(reason: Reason) -> Option<(&'static str, &'static str)> {
         // The status says that the pod was rejected, as if it had never run.
         Reason::Readmission => ("NotReadmitted", ""),
         // The status tells these. Where it is wrong, `exit_misreported` opens.
-        Reason::Completed | Reason::Failed | Reason::Crashed | Reason::StartFailed | Reason::OomContainer => {
+        Reason::Completed
+        | Reason::Failed
+        | Reason::Crashed
+        | Reason::StartFailed
+        | Reason::OomContainer
+        | Reason::RestartRule => {
             return None;
         }
         // The kubelet's own Events tell these.
