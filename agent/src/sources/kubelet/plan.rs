@@ -17,6 +17,9 @@ use super::{code::*, decode::Dialect, goroutines::StackLayout};
 const CONTAINER: &str = "k8s.io/kubernetes/pkg/kubelet/container";
 const CRI: &str = "k8s.io/cri-api/pkg/apis/runtime/v1";
 
+/// Older ones predate the PLEG that the engine models, though some of their signatures would fit.
+const OLDEST_MINOR: u32 = 27;
+
 const SET_ARGUMENTS: &str = "Set(types.UID, *container.PodStatus, error, time.Time)";
 const CACHE_SIGNATURES: [&str; 2] =
     ["GetNewerThan(types.UID, time.Time) (*container.PodStatus, error)", "Delete(types.UID) ()"];
@@ -42,9 +45,14 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Fails if it is no kubelet, or nothing of it is recognised.
+    /// Fails if it is no kubelet, is too old, or nothing of it is recognised.
     pub fn make(code: &mut Code, load_bias: u64) -> Result<Self> {
         ensure!(code.is_kubelet(), "its code is not that of a supported kubelet: it has none of a kubelet's functions");
+        let minor = code.version().and_then(|version| version.split('.').nth(1)?.parse().ok());
+        ensure!(
+            minor.is_none_or(|minor: u32| minor >= OLDEST_MINOR),
+            "it is older than 1.{OLDEST_MINOR}, the oldest that is probed"
+        );
         let Code { binary, functions } = code;
         let layout = KubeletLayout { registers: registers(binary.arch()), load_bias, ..bytemuck::zeroed() };
         let mut planner = Planner { functions, binary, layout, dialect: Dialect::default(), limits: Vec::new() };
