@@ -1,6 +1,6 @@
 //! A kubelet from 1.36 on CRI-O.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::Value;
 use testbed::{Agent, Component, Signal};
 
@@ -20,15 +20,16 @@ fn a_streamed_listing_that_a_stopped_crio_holds_up_is_stuck() -> Result<()> {
     crio.signal(Signal::STOP)?;
 
     let assert_blames_the_listing = |agent: &Agent| {
-        let stalled = agent.wait_for_finding("relist_stalled")?;
-        ensure!(is_listing(&stalled.evidence["call"]), "{stalled:#?}");
+        agent.wait_for_finding_where("a relist that hangs in a listing", |finding| {
+            finding.kind == "relist_stalled" && finding.evidence.get("call").is_some_and(is_listing)
+        })?;
         let names_crio = |summary: &str| summary.contains("crio (pid ") && summary.contains("is stopped");
         agent.wait_for_finding_where("a call that is stuck on CRI-O", |finding| {
             finding.kind == "runtime_call_stuck" && names_crio(&finding.summary)
         })
     };
     assert_blames_the_listing(&agent)?;
-    assert_blames_the_listing(&Agent::on(&node).beside_others().start()?)?;
+    assert_blames_the_listing(&Agent::on(&node).beside_others().logging_observations().start()?)?;
 
     crio.end_with(Signal::KILL)?;
     agent.wait_for_observation("/kubelet/call_failed", |call| {

@@ -168,7 +168,7 @@ fn name_offset(image: &mut Image, module: &Module, index: u64) -> Result<u64, Er
     image.u32(record.plus(record::NAME)).map(u64::from)
 }
 
-/// `None` for a name that is too long or is not text.
+/// A long name is cut short, so that a stack through that function can still be read. `None` if it is not text.
 fn name<'a>(
     image: &mut Image,
     module: &Module,
@@ -179,5 +179,10 @@ fn name<'a>(
     let left = usize::try_from(module.function_names.len.saturating_sub(offset)).unwrap_or(usize::MAX);
     let bytes = &mut buffer[..left.min(MAX_NAME_BYTES)];
     image.read(module.function_names.start.plus(offset), bytes)?;
-    Ok(CStr::from_bytes_until_nul(bytes).ok().and_then(|name| name.to_str().ok()).map(without_vendor_prefix))
+    let name = match CStr::from_bytes_until_nul(bytes) {
+        Ok(whole) => whole.to_str().ok(),
+        Err(_) if bytes.len() == MAX_NAME_BYTES => bytes.utf8_chunks().next().map(|start| start.valid()),
+        Err(_) => None,
+    };
+    Ok(name.map(without_vendor_prefix))
 }

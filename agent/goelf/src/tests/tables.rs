@@ -85,6 +85,14 @@ fn constants_are_found_by_their_text_and_variables_are_not() {
 }
 
 #[test]
+fn an_instance_of_a_generic_function_is_located_by_the_start_of_its_long_name() {
+    let name = &*format!("grpc.(*Streams[{}]).Recv", "é".repeat(280)).leak();
+    let mut binary = Program::new(Arch::Amd64).with(name, &[0xc3], &[(1, 0)]).open().unwrap();
+    let found = binary.locate(Address(BASE + SUBJECT)).unwrap().function;
+    assert!(found.len() > 500 && name.starts_with(&*found), "{found}");
+}
+
+#[test]
 fn an_instruction_is_located_only_within_a_function() {
     let program = Program::new(Arch::Amd64).with("main.f", &[0x55, 0x5d, 0xc3], &[(1, 0), (1, 8), (1, 0)]);
     let mut binary = program.open().unwrap();
