@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use testbed::{Alertmanager, Component, Node, Pod, Process, Signal, wait};
 
+use super::monitoring::check_that_nothing_was_resolved;
 use super::options::{GRAFANA, RUNBOOKS};
 use super::pod_agent::PodAgent;
 use super::reader::{Reader, TROUBLE, UNKNOWN, command_in};
@@ -66,10 +67,7 @@ impl<'node> HungRuntime<'node> {
     }
 
     pub fn end(self, alertmanager: &Alertmanager) -> Result<()> {
-        let mut pages = alertmanager.received();
-        pages.retain(|page| page.labels.get("node").is_some_and(|node| node == self.node.name()));
-        ensure!(pages.iter().all(|page| page.status == "firing"), "it was called resolved too early: {pages:#?}");
-
+        check_that_nothing_was_resolved(alertmanager, self.node)?;
         self.node.process(Component::Containerd)?.signal(Signal::CONT)?;
         alertmanager.wait_for("resolved", &[("alertname", ALERT), ("node", self.node.name())])?;
         wait::until("the node's Events", || {

@@ -95,9 +95,11 @@ fn follow_pages_from_two_more_nodes(
     PodAgent::on(&oom_node)?.kill_unnoticed()?;
     hung_runtime.check_the_clusters_findings(reader, &oom_node)?;
     reader.expect("kubectl plegwatch status", UNKNOWN, &[&format!("{OOM_NODE} none"), "2 of 3 nodes answered"])?;
-    release.remove_node(oom_node)?;
 
     hung_runtime.end(alertmanager)?;
+    // By now its agent has been replaced, and the next one has missed several scrapes.
+    monitoring::check_that_nothing_was_resolved(alertmanager, &oom_node)?;
+    release.remove_node(oom_node)?;
     release.remove_node(hung_node)
 }
 

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use plegwatch_dashboards::{Span, Variables, dashboards};
-use testbed::{NODE_NAME, Node, Prometheus, folders, programs};
+use testbed::{Alertmanager, NODE_NAME, Node, Prometheus, folders, programs};
 
 /// By a scrape that begins after this call, so that an earlier agent's does not count.
 pub fn wait_for_all_sources(prometheus: &Prometheus, node: &Node) -> Result<()> {
@@ -33,6 +33,13 @@ pub fn wait_for_only_these_alerts(prometheus: &Prometheus, expected: &[(&str, &s
     let rules = groups.as_array().context("no rules")?.iter().filter_map(|group| group["rules"].as_array());
     let failing: Vec<_> = rules.flatten().filter(|rule| rule["health"] != "ok").collect();
     ensure!(failing.is_empty(), "these rules fail: {failing:?}");
+    Ok(())
+}
+
+pub fn check_that_nothing_was_resolved(alertmanager: &Alertmanager, node: &Node) -> Result<()> {
+    let mut pages = alertmanager.received();
+    pages.retain(|page| page.status == "resolved" && page.labels.get("node").is_some_and(|name| name == node.name()));
+    ensure!(pages.is_empty(), "the fault is still there: {pages:#?}");
     Ok(())
 }
 
