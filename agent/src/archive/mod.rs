@@ -41,6 +41,12 @@ impl Archive {
         has_room
     }
 
+    /// Whether the engine is about to get the findings that the last run left open. Ask under the engine's lock.
+    pub fn is_being_read(&self) -> bool {
+        let is_opening = self.segments.lock().is_none() && self.health.trouble().is_none();
+        is_opening || self.inheritance.lock().is_some()
+    }
+
     pub fn segments(&self) -> Vec<Segment> {
         self.segments.lock().clone().unwrap_or_default()
     }

@@ -49,7 +49,10 @@ pub fn refresh(agent: &Agent) {
     {
         let engine = agent.engine.lock();
         node(&engine, metrics);
-        findings(&engine, metrics);
+        // A zero would resolve the alerts of findings that are still open.
+        if !agent.archive.get().is_some_and(|archive| archive.is_being_read()) {
+            findings(&engine, metrics);
+        }
     }
     let versions = agent.node.lock().versions.clone();
     metrics.clear(&NODE_INFO);
@@ -121,5 +124,35 @@ fn process(metrics: &Store) {
     }
     if let Ok(fds) = fs::read_dir("/proc/self/fd") {
         metrics.set(&PROCESS_FDS, &[], fds.count() as f64);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{sync::Arc, time::Duration};
+
+    use plegwatch_engine::snapshot::Inheritance;
+    use plegwatch_metrics::Format;
+
+    use super::*;
+
+    fn counts_findings(agent: &Agent) -> bool {
+        refresh(agent);
+        agent.metrics.encode(Format::Prometheus).unwrap().contains("plegwatch_findings_open{")
+    }
+
+    #[test]
+    fn findings_are_not_counted_until_the_state_folder_is_read_or_fails() {
+        let [working, failing] = [(); 2].map(|()| Agent::new(Duration::from_secs(60), 1 << 20));
+        let archive = working.archive.get_or_init(Arc::default);
+        assert!(!counts_findings(&working));
+        *archive.inheritance.lock() = Some(Inheritance::default());
+        *archive.segments.lock() = Some(Vec::new());
+        assert!(!counts_findings(&working));
+        *archive.inheritance.lock() = None;
+        assert!(counts_findings(&working));
+
+        failing.archive.get_or_init(Arc::default).health.set_trouble(Some("it is read-only".to_owned()));
+        assert!(counts_findings(&failing));
     }
 }
