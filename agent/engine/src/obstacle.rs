@@ -17,6 +17,8 @@ pub const UNREAPED: Cause = Cause::new(
     "a process outside the container does not reap its child in the container's PID namespace, so init cannot end",
 );
 pub const NOT_REAPING: Cause = Cause::new("shim_not_reaping", "the shim has not reaped a zombie");
+pub const MAIN_THREAD_GONE: Cause =
+    Cause::new("main_thread_gone", "init's main thread has exited, and the OCI runtime takes that for its end");
 pub const OCI_RUNTIME: Cause = Cause::new("oci_runtime", "runc or its like has not finished");
 
 pub const NETWORK_PLUGIN: Cause = Cause::new("network_plugin_hangs", "a CNI plugin has not returned");
@@ -142,10 +144,19 @@ fn unreaped(seen: &Inspection) -> Option<Obstacle> {
 }
 
 fn not_reaping(seen: &Inspection) -> Option<Obstacle> {
-    let zombie = find(seen, |t| matches!(t.part, Part::Init | Part::Unreaped) && t.state == 'Z')?;
+    let zombie = find(seen, |t| matches!(t.part, Part::Init | Part::Unreaped) && t.state == 'Z')
+        .filter(|zombie| !seen.lives_on(&zombie.process))?;
     let step = "The shim is alive and not doing its job. Killing it makes containerd clean up, and ends every container \
                 of the pod. CRI-O must be restarted as well. Restarting the kubelet will not help.";
     Obstacle::new(NOT_REAPING, format!("{} is a zombie that its shim has not reaped", title(zombie)), step)
+}
+
+/// It is in nobody's way, unless the runtime takes a container that runs for one that has ended.
+pub fn main_thread_gone(seen: &Inspection) -> Option<Obstacle> {
+    let init = find(seen, |t| t.part == Part::Init && t.state == 'Z').filter(|init| seen.lives_on(&init.process))?;
+    let step = "The OCI runtime takes a process without its main thread for dead, and CRI-O believes it. Have the \
+                program keep its main thread until it ends, or start it from a shell or an init.";
+    Obstacle::new(MAIN_THREAD_GONE, format!("{} runs on without its main thread", title(init)), step)
 }
 
 fn oci_runtime(seen: &Inspection) -> Option<Obstacle> {

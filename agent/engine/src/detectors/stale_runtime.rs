@@ -27,7 +27,7 @@ pub const DETECTOR: Detector = Detector {
     closes: Closes::When("it catches up"),
     needs: &[Need::KERNEL, Need::RUNTIME],
     also_uses: &[],
-    causes: obstacle::causes![stale::SHIM_DIED],
+    causes: obstacle::causes![stale::SHIM_DIED, MAIN_THREAD_GONE],
     // A pod's containers share a shim.
     explained_by: &[
         Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
@@ -78,5 +78,6 @@ fn report(world: &World, container: &Container, truth: Truth, since: Instant) ->
         "The kubelet is not at fault, and restarting it will not help. {advice} Confirm with `crictl inspect {}`.",
         container.id.short()
     );
-    report.held_up_by(stale::orphaned(world, container).or_else(|| seen.and_then(Obstacle::of)))
+    let misjudged = || seen.filter(|_| matches!(truth, Truth::Running(_))).and_then(obstacle::main_thread_gone);
+    report.held_up_by(stale::orphaned(world, container).or_else(|| seen.and_then(Obstacle::of)).or_else(misjudged))
 }

@@ -145,7 +145,7 @@ impl World {
             ),
             _ if is_a_stranger => Why { reason: Reason::Killed, ..Why::default() },
             _ if sender.is_some() => {
-                self.why_stopped(container, pod, at).unwrap_or_else(|| self.unexplained_stop(container))
+                self.why_stopped(container, pod, at).unwrap_or_else(|| self.unexplained_stop(container, sender))
             }
             _ => Why {
                 reason: match death.status {
@@ -159,11 +159,14 @@ impl World {
         }
     }
 
-    fn unexplained_stop(&self, container: &Container) -> Why {
+    fn unexplained_stop(&self, container: &Container, sender: Option<&Process>) -> Why {
         let began = container.life.start.map_or(Instant::default(), |start| start.instant());
         let has_heard_all = self.coverage.has(Need::Probes(ProbeGroup::Reasons))
             && self.coverage.has_watched_since(Source::Kubelet, began);
         match has_heard_all {
+            true if sender.is_some_and(|sender| sender.name == "kubelet") => {
+                why(Reason::Unknown, "the kubelet cleared out the cgroup of a pod that it took for ended")
+            }
             true => why(Reason::Killed, "the kubelet had not asked for that, so another client of the runtime did"),
             false => why(Reason::Unknown, "the kubelet's reasons were not in view"),
         }

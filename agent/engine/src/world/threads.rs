@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Answered, World};
 use crate::{
     names::{ContainerId, PodUid},
-    observation::{Inspection, MountTrouble, Part, Threads},
+    observation::{Inspection, MountTrouble, Part, Process, Threads},
     obstacle::Obstacle,
     time::Instant,
 };
@@ -74,6 +74,11 @@ impl Inspection {
     /// Whether all that keeps init from ending is a zombie of the shim's, as an exec leaves when the shim is stopped.
     pub(crate) fn shim_holds_init(&self) -> bool {
         self.has(Part::Unreaped) && !self.has(Part::Reaper)
+    }
+
+    /// A process whose main thread has exited shows as a zombie, while its other threads run.
+    pub(crate) fn lives_on(&self, process: &Process) -> bool {
+        self.threads.iter().any(|threads| threads.process == *process && threads.state != 'Z')
     }
 
     pub(crate) fn has(&self, part: Part) -> bool {

@@ -119,6 +119,20 @@ fn a_dead_conmon_explains_only_its_own_container_and_a_dead_shim_all_of_the_pods
     }
 }
 
+/// As seen on CRI-O, which goes by `runc state`.
+#[test]
+fn an_init_that_outlives_its_main_thread_is_no_unreaped_zombie() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    node.container(web).status.state = State::Exited;
+    node.write_cache(web);
+    let process = Process { pid: Some(node.container(web).pid), name: "java".into() };
+    let thread = |state| Threads { part: Part::Init, process: process.clone(), state, waiting_in: None, count: 1 };
+    node.inspection.threads = vec![thread('S'), thread('Z')];
+    node.wait(120);
+    assert_eq!(node.expect_only(Kind::StaleRuntime).cause, "main_thread_gone");
+}
+
 #[test]
 fn a_childs_oom_kill_in_a_pod_that_stays_running_is_reported() {
     let mut node = Node::new();

@@ -1,6 +1,6 @@
 //! Which of a pod's processes keep an exec from ending: a probe's, a hook's or `kubectl exec`'s.
 //!
-//! containerd's shim gives each exec pipes of its own for its output, and reads them until every writer has gone.
+//! A shim or conmon gives each exec pipes of its own for its output. containerd's reads them until every writer has gone.
 //! Only the pipes' numbers are looked at.
 
 use std::{collections::BTreeSet, fs, path::PathBuf, time::Duration};

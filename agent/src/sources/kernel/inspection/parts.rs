@@ -49,12 +49,16 @@ impl Processes<'_> {
         let of_pod = subject.shims.iter().filter_map(|shim| self.find(*shim));
         let parents = inits.iter().chain(runtimes).filter_map(|child| self.by_pid.get(&child.parent));
         let mut parents = parents.filter(|parent| is_shim(&parent.name));
+        let mut started_for_it = self.named(subject, is_shim).filter(|shim| self.mentions(shim, subject));
         match subject.scope {
             Scope::Node => Vec::new(),
-            Scope::Pod(_) => of_pod.chain(parents).collect(),
+            // Under CRI-O each exec has a conmon of its own.
+            Scope::Pod(_) => of_pod
+                .chain(parents)
+                .chain(started_for_it.filter(|shim| is_shim_of_one_container(&shim.name)))
+                .collect(),
             Scope::Container(_) => {
-                let own =
-                    parents.next().or_else(|| self.named(subject, is_shim).find(|shim| self.mentions(shim, subject)));
+                let own = parents.next().or_else(|| started_for_it.next());
                 let shared = of_pod.filter(|shim| !is_shim_of_one_container(&shim.name));
                 own.map_or_else(|| shared.collect(), |own| vec![own])
             }
