@@ -6,14 +6,17 @@ use anyhow::Result;
 use serde_json::json;
 use testbed::{Agent, LAYERS, MAIN, NODE_NAME, Node, Phase, Pod, Signal};
 
+/// Its main thread is a zombie while the process lives on. CRI-O would take it for dead, so there it is a plain pod.
+pub fn headless(node: &Node, name: &str) -> Pod {
+    let pod = Pod::new(name).once();
+    if node.is_crio() { pod } else { pod.leader_exits_first(3, Duration::from_secs(9999), 0) }
+}
+
 #[test]
 fn a_stopped_shim_is_blamed_on_the_runtime_alone() -> Result<()> {
     let node = Node::builder("1.34.3").start()?;
     let agent = Agent::on(&node).watch()?;
-    // In both, the main thread is a zombie while the process lives on.
-    let pods =
-        ["victim", "headless"].map(|name| Pod::new(name).once().leader_exits_first(3, Duration::from_secs(9999), 0));
-    node.run_pods(&pods)?;
+    node.run_pods(&["victim", "headless"].map(|name| headless(&node, name)))?;
     agent.expect_lag_samples(LAYERS, "start", 2)?;
 
     let shim = node.signal_shim("victim", MAIN, Signal::STOP)?;

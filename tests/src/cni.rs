@@ -17,19 +17,22 @@ pub struct FaultyPlugin {
 impl FaultyPlugin {
     /// Restarts the runtime. The plugin keeps its name, `ptp`.
     pub fn install(node: &Node) -> Result<Self> {
-        let (real, folder) = (programs::cni_plugins()?, node.folder().join("faulty-plugins"));
+        let (real, folder) = (programs::cni_plugins()?, node.folder().join("plugin-faults"));
+        // Apart from the faults' files: CRI-O reloads at any change among the plugins, and waits for a hung one to do so.
+        let plugins = node.folder().join("faulty-plugins");
         fs::create_dir(&folder)?;
+        fs::create_dir(&plugins)?;
         for plugin in ["host-local", "loopback"] {
-            symlink(real.join(plugin), folder.join(plugin))?;
+            symlink(real.join(plugin), plugins.join(plugin))?;
         }
         let (real, own) = (real.display().to_string(), folder.display().to_string());
         let script = format!(
             "#!/bin/sh\nflock --shared {own}/$CNI_COMMAND.gate true\n\
              cat {own}/$CNI_COMMAND.error 2>/dev/null && exit 1\nexec {real}/ptp\n"
         );
-        fs::write(folder.join("ptp"), script)?;
-        fs::set_permissions(folder.join("ptp"), fs::Permissions::from_mode(0o755))?;
-        node.reconfigure_runtime(&real, &own)?;
+        fs::write(plugins.join("ptp"), script)?;
+        fs::set_permissions(plugins.join("ptp"), fs::Permissions::from_mode(0o755))?;
+        node.reconfigure_runtime(&real, &plugins.to_string_lossy())?;
         Ok(Self { folder })
     }
 

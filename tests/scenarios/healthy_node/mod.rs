@@ -17,12 +17,12 @@ fn odd_pods_and_restarts_open_nothing_and_leave_nothing() -> Result<()> {
 
     let static_pod = Pod::new("static");
     let mirror = node.add_static_pod(&static_pod)?;
-    node.apply_all(&pods::looping())?;
-    pods::ending().iter().try_for_each(|(pod, _)| node.apply(pod))?;
+    node.apply_all(&pods::looping(&node))?;
+    pods::ending(&node).iter().try_for_each(|(pod, _)| node.apply(pod))?;
     node.run_pods(&pods::lasting())?;
     node.wait_until_running(&mirror)?;
-    pods::ending().iter().try_for_each(|(pod, phase)| node.wait_for_phase(pod.name(), *phase))?;
-    pods::looping().iter().try_for_each(|pod| node.wait_for_restarts(pod.name(), MAIN, 1))?;
+    pods::ending(&node).iter().try_for_each(|(pod, phase)| node.wait_for_phase(pod.name(), *phase))?;
+    pods::looping(&node).iter().try_for_each(|pod| node.wait_for_restarts(pod.name(), MAIN, 1))?;
     node.debug("plain", "debugger")?;
 
     // Each is down while a container dies.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use testbed::{MAIN, Phase, Pod};
+use testbed::{MAIN, Node, Phase, Pod};
 
 /// Each comes to run, and stays so.
 pub fn lasting() -> Vec<Pod> {
@@ -26,23 +26,26 @@ pub fn lasting() -> Vec<Pod> {
 }
 
 /// Each ends by itself, in this phase.
-pub fn ending() -> Vec<(Pod, Phase)> {
+pub fn ending(node: &Node) -> Vec<(Pod, Phase)> {
+    // CRI-O refuses to create such a container, and the kubelet goes on trying.
+    let without_command = if node.is_crio() { Phase::Pending } else { Phase::Failed };
     let orphaning = Pod::new("orphaning").script("sleep 9999999 & exit 0");
     vec![
         (Pod::new("instant").command(&["true"]).once(), Phase::Succeeded),
-        (Pod::new("no-such-command").command(&["/absent"]).once(), Phase::Failed),
+        (Pod::new("no-such-command").command(&["/absent"]).once(), without_command),
         (Pod::new("failed-init").init_container("init", &["false"]).once(), Phase::Failed),
         (orphaning.merge(json!({ "spec": { "shareProcessNamespace": true } })).once(), Phase::Succeeded),
     ]
 }
 
 /// Each restarts for ever.
-pub fn looping() -> Vec<Pod> {
+pub fn looping(node: &Node) -> Vec<Pod> {
     let failing_hook = json!({ "lifecycle": { "postStart": { "exec": { "command": ["false"] } } } });
-    vec![
+    let mut pods = vec![
         Pod::new("crashing").script("sleep 1; exit 1"),
-        Pod::new("never-starting").command(&["/absent"]),
         // It must not exit with 0: if containerd is down just then, Kubernetes truly misreports that as 255.
         Pod::new("failing-hook").script("trap 'exit 1' TERM; sleep 9999999 & wait").merge_container(MAIN, failing_hook),
-    ]
+    ];
+    pods.extend((!node.is_crio()).then(|| Pod::new("never-starting").command(&["/absent"])));
+    pods
 }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use serde_json::json;
 use testbed::{MAIN, Node, Pod};
 
@@ -24,21 +24,8 @@ exec RUNC "$@"
 "#;
 
 pub fn install(node: &Node) -> Result<()> {
-    let settings = fs::read_to_string(node.runtime_configuration())?;
-    // The file ends in the OCI runtime's table.
-    let table = &settings[settings.rfind("\n[").context("no table")?..];
-    let handler = table.replace("runtimes.runc", &format!("runtimes.{SANDBOXING_HANDLER}"));
-    fs::write(node.runtime_configuration(), format!("{settings}{handler}"))?;
     node.wrap_oci_runtime(WRAPPER)?;
-
-    let class = json!({
-        "apiVersion": "node.k8s.io/v1",
-        "kind": "RuntimeClass",
-        "metadata": { "name": SANDBOXING_HANDLER },
-        "handler": SANDBOXING_HANDLER,
-    });
-    fs::write(node.folder().join("class.json"), class.to_string())?;
-    node.kubectl(&["create", "--filename=class.json"]).map(drop)
+    node.add_runtime_class(SANDBOXING_HANDLER, "#!/bin/sh\nexec RUNC \"$@\"\n")
 }
 
 /// Its deletion waits for as long as the returned file is open.

@@ -52,7 +52,8 @@ pub fn provoke(node: &Node) -> Result<()> {
 pub struct Found {
     hook: Finding,
     mount: Finding,
-    probe: Finding,
+    /// conmon does not wait for what a probe leaves behind, so under CRI-O there is nothing to find.
+    probe: Option<Finding>,
 }
 
 pub fn expect_findings(node: &Node, agent: &Agent) -> Result<Found> {
@@ -63,26 +64,39 @@ pub fn expect_findings(node: &Node, agent: &Agent) -> Result<Found> {
     let found = Found {
         hook: expect("hooked", "post_start_hook", "post_start", &["for over", "its postStart hook", "sleep (pid "])?,
         mount: expect("mounted", "foreign_mount", "unmount", &["tmpfs", &inner_mount(node)?])?,
-        probe: expect("probed", "exec_overdue", "running", &["past its own timeout", "sleep (pid "])?,
+        probe: (!node.is_crio())
+            .then(|| expect("probed", "exec_overdue", "running", &["past its own timeout", "sleep (pid "]))
+            .transpose()?,
     };
-    for finding in [&found.hook, &found.probe] {
+    for finding in found.probe.iter().chain([&found.hook]) {
         assert_eq!(finding.summary.matches("(pid ").count(), 1, "the pod's own processes are named: {finding:#?}");
     }
-    found.probe.assert_evidence(json!({ "call": "ExecSync", "timeout_seconds": 2 }))?;
+    if let Some(probe) = &found.probe {
+        probe.assert_evidence(json!({ "call": "ExecSync", "timeout_seconds": 2 }))?;
+    }
     Ok(found)
 }
 
 pub fn follow_the_advice(node: &Node, found: &Found) -> Result<()> {
     run_advised(node, &found.mount, "umount")?;
-    run_advised(node, &found.probe, "kill")?;
+    found.probe.iter().try_for_each(|probe| run_advised(node, probe, "kill"))?;
     run_advised(node, &found.hook, "kill")
 }
 
 pub fn expect_refused_stops(node: &Node, agent: &Agent) -> Result<()> {
+    // CRI-O does not pass the refusal on. It keeps trying, and the call stays open.
+    if node.is_crio() {
+        let stop = expect_finding(agent, "unkillable", ["runtime_call_stuck", "unknown", "stop"], &["StopContainer"])?;
+        return stop.assert_on_container(node, "unkillable", MAIN);
+    }
     let phrases = ["StopContainer, which has failed", "kill is out of order", "Its process is still running"];
     let stop = expect_finding(agent, "unkillable", ["pod_stuck", "call_refused", "stop"], &phrases)?;
     assert!(stop.evidence["failures"].as_u64() >= Some(3), "{stop:#?}");
     stop.assert_on_pod(node, "unkillable")
+}
+
+pub fn kinds_found(node: &Node) -> &'static [&'static str] {
+    if node.is_crio() { &["pod_stuck", "pod_stuck", "runtime_call_stuck"] } else { &["pod_stuck"; 4] }
 }
 
 pub fn mend_runc(node: &Node) -> Result<()> {

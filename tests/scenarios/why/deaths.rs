@@ -74,9 +74,12 @@ fn each_death_has_its_true_cause() -> Result<()> {
         [("kernel", false), ("runtime", true), ("cache", true), ("api", true)].map(|(layer, late)| (Some(layer), late))
     );
 
-    for pod in ["oom-init", "shot", "failed-start"] {
+    for pod in ["oom-init", "shot"] {
         node.wait_for_phase(pod, Phase::Failed)?;
     }
+    // CRI-O refuses to create it, so there it never ends.
+    let failure = if node.is_crio() { "CreateContainerError" } else { "StartError" };
+    node.wait_for_container("failed-start", MAIN, "to fail", |status| status["state"].to_string().contains(failure))?;
     agent.wait_for_relists(3)?;
     let exits = ["oom", "signal", "code"]
         .map(|cause| agent.metric("plegwatch_container_exits_total", &[("cause", cause)]).ok());

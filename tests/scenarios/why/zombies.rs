@@ -1,7 +1,5 @@
 //! A container's init cannot end while its PID namespace holds a zombie whose parent is outside.
 
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 use serde_json::json;
 use testbed::{Agent, LAYERS, MAIN, Node, Phase, Pod, Process, Signal, wait};
@@ -13,7 +11,7 @@ fn a_zombie_that_keeps_init_from_ending_is_traced_to_its_parent() -> Result<()> 
     let node = Node::builder("1.34.3").start()?;
     let agent = Agent::on(&node).watch()?;
     // Its main thread is a zombie, and the one that waits is another.
-    let threaded = Pod::new("killed").once().leader_exits_first(3, Duration::from_secs(9999), 0);
+    let threaded = crate::stale_runtime::headless(&node, "killed");
     node.run_pods(&[threaded, Pod::new("deleted"), Pod::new("probed").once()])?;
     agent.expect_lag_samples(LAYERS, "start", 3)?;
     let intruders = [leave_a_child_in(&node, "killed")?, leave_a_child_in(&node, "deleted")?];

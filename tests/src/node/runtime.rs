@@ -44,18 +44,40 @@ impl Node {
     /// Puts a script in front of the OCI runtime, and restarts the runtime. In the script, `RUNC` stands for the real
     /// program and `FOLDER` for the node's folder.
     pub fn wrap_oci_runtime(&self, script: &str) -> Result<()> {
+        let real = self.oci_runtime_path()?;
+        let script = script.replace("FOLDER", &self.folder().to_string_lossy()).replace("RUNC", &real);
+        self.reconfigure_runtime(&real, &self.write_script("oci-wrapper", &script)?.to_string_lossy())
+    }
+
+    /// Adds a handler whose OCI runtime is a script, with a RuntimeClass of the same name, and restarts the runtime.
+    /// In the script, `RUNC` stands for the node's usual one.
+    pub fn add_runtime_class(&self, name: &str, script: &str) -> Result<()> {
+        let (settings, usual) = (fs::read_to_string(self.runtime_configuration())?, self.oci_runtime_path()?);
+        let own = self.write_script(&format!("handler-{name}"), &script.replace("RUNC", &usual))?;
+        let table = settings.split("\n[").find(|table| table.contains(&usual)).context("no handler")?;
+        let (heading, options) = table.split_once("]\n").context("no handler")?;
+        let (handlers, _) = heading.rsplit_once('.').context("no handler")?;
+        let options = options.replace(&usual, &own.to_string_lossy());
+        fs::write(self.runtime_configuration(), format!("{settings}[{handlers}.{name}]\n{options}\n"))?;
+        self.restart(Component::Containerd)?;
+
+        let class = json!({ "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": { "name": name }, "handler": name });
+        fs::write(self.folder().join("class.json"), class.to_string())?;
+        self.kubectl(&["create", "--filename=class.json"]).map(drop)
+    }
+
+    fn oci_runtime_path(&self) -> Result<String> {
         let settings = fs::read_to_string(self.runtime_configuration())?;
         let key = if self.is_crio() { "runtime_path = \"" } else { "BinaryName = \"" };
-        let real = settings.split(key).nth(1).and_then(|rest| rest.split('"').next()).context("no OCI runtime")?;
-        let script = script.replace("FOLDER", &self.folder().to_string_lossy()).replace("RUNC", real);
-        self.reconfigure_runtime(real, &self.write_script("oci-wrapper", &script)?.to_string_lossy())
+        let path = settings.split(key).nth(1).and_then(|rest| rest.split('"').next());
+        path.map(str::to_owned).context("the runtime's configuration names no OCI runtime")
     }
 
     /// Gives every new container this `createRuntime` hook, and restarts the runtime.
     pub fn add_oci_hook(&self, hook: &Value) -> Result<()> {
         if self.is_crio() {
-            let when = json!({ "annotations": { "^io.kubernetes.cri-o.ContainerType$": "^container$" } });
-            let rule = json!({ "version": "1.0.0", "hook": hook, "when": when, "stages": ["createRuntime"] });
+            let rule =
+                json!({ "version": "1.0.0", "hook": hook, "when": { "always": true }, "stages": ["createRuntime"] });
             fs::create_dir_all(self.crio_hooks())?;
             fs::write(self.crio_hooks().join("hook.json"), rule.to_string())?;
         } else {
