@@ -123,7 +123,10 @@ fn hook(seen: &Inspection) -> Option<Obstacle> {
 }
 
 fn kernel_wait(seen: &Inspection) -> Option<Obstacle> {
-    let blocked = find(seen, |t| t.state == 'D')?;
+    // A parent waits like that for its child's exec, at each start of a process.
+    let blocked = find(seen, |t| {
+        t.state == 'D' && !matches!(t.waiting_in.as_deref(), Some("kernel_clone" | "wait_for_vfork_done"))
+    })?;
     let step = format!(
         "No signal ends such a wait. `cat /proc/{}/task/*/stack` shows the device, mount or lock behind it: bring that \
          back, or drain the node and reboot it.",

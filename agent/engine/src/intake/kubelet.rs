@@ -69,6 +69,9 @@ impl Intake<'_> {
                 }
                 self.world.relists.call_failed(*method);
                 self.world.calls.failed(*method, target.as_ref(), *began, at, self.world.stale_after);
+                if let Some((target, error)) = target.as_ref().zip(error.as_ref()) {
+                    self.world.calls.refused(*method, target, error);
+                }
                 self.touch_calls();
             }
             KubeletEvent::Raised(event) => self.raised(event, at),

@@ -6,7 +6,10 @@ use std::{
     time::Duration,
 };
 
-use super::{Answered, World};
+use super::{
+    Answered, World,
+    container::{Container, Role},
+};
 use crate::{
     names::{ContainerId, PodUid},
     observation::{Call, Method, Target, Verb},
@@ -18,6 +21,9 @@ const MAX_CALLS: usize = 4096;
 
 /// This many pods with slow calls are the node's affair.
 pub const CROWD: usize = 3;
+
+/// In the error of an attempt that was given up on, or that ran into one which still goes on.
+const NO_ANSWER: [&str; 4] = ["deadline exceeded", "canceled", "timed out", "reserve"];
 
 #[derive(Default)]
 pub struct Attempts {
@@ -103,6 +109,15 @@ impl Calls {
         }
     }
 
+    /// CRI-O runs the OCI runtime to create a container, so a missing command fails that call for ever, and slowly on a
+    /// busy node. That is an answer, however long it took.
+    pub fn refused(&mut self, method: Method, target: &Target, error: &str) {
+        let is_answer = method == Method::CreateContainer && !NO_ANSWER.iter().any(|words| error.contains(words));
+        if let Some(attempts) = self.0.get_mut(&(method, Some(target.clone()))).filter(|_| is_answer) {
+            attempts.failures = 0;
+        }
+    }
+
     /// The kubelet has stopped. The next one makes the same calls, if they are still needed.
     pub fn interrupt(&mut self, at: Instant, stale_after: Duration) {
         self.0.values_mut().for_each(|attempts| attempts.fail(at, stale_after));
@@ -158,7 +173,9 @@ impl World {
         match &key.1 {
             Some(Target::Container(id)) => Some(*id),
             Some(Target::Pod(uid)) => {
-                self.containers_of(uid).find(|starting| self.truth(starting).is_none()).map(|starting| starting.id)
+                // CRI-O's sandboxes have no process, so they look as if they were still starting.
+                let is_made = |each: &&Container| key.0 == Method::RunPodSandbox || each.role != Role::Sandbox;
+                self.containers_of(uid).filter(is_made).find(|each| self.truth(each).is_none()).map(|each| each.id)
             }
             None => self.calls.0.get(key)?.held_up_by,
         }

@@ -28,6 +28,24 @@ fn a_start_that_hangs_in_a_hook_is_one_finding_across_retries() {
 }
 
 #[test]
+fn slow_refusals_to_create_a_container_add_up_to_no_stuck_call_but_timeouts_do() {
+    for (error, is_stuck) in [("no such file or directory", false), ("context deadline exceeded", true)] {
+        let mut node = Node::new();
+        let sandbox = node.create_pod("web");
+        let (method, target) = (Method::CreateContainer, Some(Target::Pod(node.uid(sandbox))));
+        for _ in 0..4 {
+            let began = node.now;
+            node.begin_call(method, target.clone(), 0);
+            node.wait(25);
+            node.kubelet(KubeletEvent::CallFailed { method, began, target: target.clone(), error: Some(error.into()) });
+            node.finish_call(method);
+            node.wait(10);
+        }
+        assert_eq!(node.open_findings().iter().any(|found| found.kind == Kind::RuntimeCallStuck), is_stuck, "{error}");
+    }
+}
+
+#[test]
 fn a_stop_is_overdue_only_after_its_grace_period() {
     let mut node = Node::new();
     let web = node.run("web");
