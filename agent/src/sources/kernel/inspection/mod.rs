@@ -50,10 +50,13 @@ impl Tracker {
         let of_containers =
             containers.iter().filter_map(|each| Some((Some(each.id), each.live_cgroup()?.path.clone())));
         let cgroups: Vec<_> = pod_cgroup.iter().map(|path| (None, path.clone())).chain(of_containers).collect();
-        let mut members = BTreeSet::new();
+        let (mut members, mut has_inits) = (BTreeSet::new(), true);
         for (container, path) in &cgroups {
-            members
-                .extend(if container.is_some() { self.cgroups.members(path) } else { self.cgroups.strays(path) }?.pids);
+            let pids = if container.is_some() { self.cgroups.members(path) } else { self.cgroups.strays(path) }?.pids;
+            // An init that is not known would pass for an exec. CRI-O's sandboxes have a cgroup and no process at all.
+            has_inits &=
+                pids.is_empty() || !containers.iter().any(|each| Some(each.id) == *container && each.init.is_none());
+            members.extend(pids);
         }
         let kubelet = self.host.borrow().kubelet;
         let subject = Subject { scope, containers, shims, members, kubelet };
@@ -61,8 +64,6 @@ impl Tracker {
         let node_mounts = MountTable::of_node(&self.procfs, kubelet);
         let parts = processes.parts(&subject);
         let (threads, dead) = threads::read(&self.procfs, &parts);
-        // A container whose init is not known would pass for an exec.
-        let has_inits = subject.containers.iter().all(|each| each.init.is_some() || each.live_cgroup().is_none());
         let seeks_execs = has_inits && matches!(scope, Scope::Pod(_));
         let mut mounts: Vec<_> = dead.iter().map(|mount| node_mounts.name_dead(mount, pod.as_ref())).collect();
         if let Scope::Pod(pod) = scope {
