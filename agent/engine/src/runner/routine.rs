@@ -71,12 +71,16 @@ fn runtime_pauses(world: &World, container: &Container) -> Option<Pauses> {
     let got_no_answer = matches!(reply, Some(Reply::TimedOut | Reply::Failed));
     let later_layers = || [Layer::Cache, Layer::Api].into_iter().map(|layer| container.belief(layer));
     let mut behind = later_layers().filter(|belief| belief.known_behind_since().is_some());
+    // Only its sandbox tells a pod's handler, and a runtime lists none until it has booted, which can take long.
+    let of_sandbox = (life.has_cgroup() && world.handler(&container.pod).is_none()).then_some(SLOWING);
     match &container.role {
         Role::Sandbox => None,
         Role::Unknown if got_no_answer => Some(SLOWING),
-        Role::Unknown if life.start.is_none() && life.has_cgroup() => reply.is_none().then_some(STEADY),
+        Role::Unknown if life.start.is_none() && life.has_cgroup() => reply.is_none().then_some(STEADY).or(of_sandbox),
         // What the runtime still has not heard of by then is not Kubernetes' container.
-        Role::Unknown => (reply.is_none() || world.now < container.changed + world.stale_after).then_some(PROMPT),
+        Role::Unknown => {
+            (reply.is_none() || world.now < container.changed + world.stale_after).then_some(PROMPT).or(of_sandbox)
+        }
         Role::Named(_) if container.runtime.behind_since.is_some() => Some(PROMPT),
         Role::Named(_) if container.runtime.state.is_none() => Some(if reply.is_none() { PROMPT } else { SLOWING }),
         Role::Named(_) if world.truth(container).is_none() => container.is_believed_running().then_some(SLOWING),

@@ -76,6 +76,20 @@ fn a_stale_runtime_is_asked_with_back_off() {
 }
 
 #[test]
+fn a_sandbox_that_is_slow_to_boot_is_asked_for_until_it_tells_its_handler() {
+    let mut node = Node::new();
+    node.handler = Some("gvisor".into());
+    let sandbox = node.create_pod("web");
+    node.container(sandbox).forced_answer = Some(RuntimeAnswer::NotFound);
+    node.wait(90);
+    node.container(sandbox).forced_answer = None;
+    let web = node.start(sandbox, "app");
+    node.spread(web);
+    node.wait(120);
+    crate::assert_says(&node.verdict("web").summary, "its runtime handler gvisor hides its processes");
+}
+
+#[test]
 fn a_full_table_counts_what_it_drops() {
     let mut engine = Engine::default();
     for number in 0..9000 {
