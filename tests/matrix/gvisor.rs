@@ -3,6 +3,8 @@
 //! Debian has runsc without gVisor's own shim, so it runs under containerd's usual one. That shim cannot hear of the
 //! end of a container in the sandbox, so none ends here.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use testbed::programs::Bundle;
@@ -25,7 +27,8 @@ fn a_gvisor_pod_is_not_judged_and_opens_nothing() -> Result<()> {
     for handler in [NAMED, DISGUISED] {
         node.add_runtime_class(handler, &WRAPPER.replace("PROGRAM", &runsc.to_string_lossy()))?;
     }
-    let early = Agent::on(&node).watch()?;
+    // On a busy machine a sandbox really does take over 10 s to boot.
+    let early = Agent::on(&node).stale_after(Duration::from_secs(30)).logging_observations().watch()?;
     let under =
         |handler| Pod::new(handler).container("second", &[]).merge(json!({ "spec": { "runtimeClassName": handler } }));
     node.run_pods(&[under(NAMED), under(DISGUISED), Pod::new("plain")])?;
@@ -40,7 +43,7 @@ fn a_gvisor_pod_is_not_judged_and_opens_nothing() -> Result<()> {
         expect_verdict(agent, NAMED, &Value::Null, "is not judged: its runtime handler gvisor hides its processes")?;
     }
     expect_verdict(&early, "plain", &json!(true), "every layer agrees")?;
-    late.outlast_stale_after()?;
+    early.outlast_stale_after()?;
     early.assert_only(&[])?;
     late.assert_only(&[])
 }

@@ -22,7 +22,15 @@ fn a_network_plugin_is_named_with_its_error_or_its_age() -> Result<()> {
     let hang =
         expect_finding(&agent, "coming", hangs("sandbox"), &["RunPodSandbox", "for over", "the CNI plugin ptp (pid "])?;
     let fails = |stage| ["pod_stuck", "network_plugin_fails", stage];
-    expect_finding(&agent, "leaving", fails("network_teardown"), &[r#""ptp" failed (delete): the datastore is away"#])?;
+    let mut kinds = vec!["runtime_call_stuck", "runtime_call_stuck", "pod_stuck"];
+    // CRI-O does not try a failed teardown again, so there the pod goes.
+    if node.is_crio() {
+        node.wait_until_gone("leaving")?;
+    } else {
+        let error = r#""ptp" failed (delete): the datastore is away"#;
+        expect_finding(&agent, "leaving", fails("network_teardown"), &[error])?;
+        kinds.push("pod_stuck");
+    }
 
     plugin.stop_failing("DEL")?;
     plugin.fail("ADD", "no addresses are left")?;
@@ -48,6 +56,6 @@ fn a_network_plugin_is_named_with_its_error_or_its_age() -> Result<()> {
     for agent in [&agent, &late] {
         agent.wait_for_metric("plegwatch_findings_open", &[], |open| open == 0.0)?;
     }
-    agent.assert_only(&["runtime_call_stuck", "runtime_call_stuck", "pod_stuck", "pod_stuck"])?;
+    agent.assert_only(&kinds)?;
     late.assert_only(&["pod_stuck", "runtime_call_stuck"])
 }

@@ -75,6 +75,8 @@ irqbalance_config_restore_file = "disable"
 apparmor_profile = "unconfined"
 disable_hostport_mapping = true
 enable_criu_support = false
+# Debian 12's crun cannot write the default, -1.
+pids_limit = 4096
 [crio.runtime.runtimes.{name}]
 runtime_path = "{wrapper}"
 runtime_root = "/run/{name}"
