@@ -106,7 +106,8 @@ fn a_start_in_a_hook_and_a_stop_of_a_frozen_container_are_named_but_a_slow_stop_
     let start = on("hooked")?;
     // containerd calls the OCI runtime only once it is told to start.
     start.assert_evidence(json!({ "call": if node.is_crio() { "CreateContainer" } else { "StartContainer" } }))?;
-    assert_eq!(start.container.as_deref(), Some(MAIN));
+    // CRI-O tells the name of no container that it has yet to create.
+    assert_eq!(start.container.as_deref(), (!node.is_crio()).then_some(MAIN));
     assert!(start.summary.contains("the OCI hook flock (pid "), "{start:#?}");
     assert_eq!(start.caused_by, None);
     if let Some(freezer) = &freezer {
