@@ -5,7 +5,6 @@
 mod changed_kubelet;
 mod ends;
 mod gvisor;
-mod runtime_log;
 mod setup;
 mod stages;
 mod steps;
