@@ -164,7 +164,7 @@ impl World {
         let has_heard_all = self.coverage.has(Need::Probes(ProbeGroup::Reasons))
             && self.coverage.has_watched_since(Source::Kubelet, began);
         match has_heard_all {
-            true if sender.is_some_and(|sender| sender.name == "kubelet") => {
+            true if sender.is_some_and(is_kubelet) => {
                 why(Reason::Unknown, "the kubelet cleared out the cgroup of a pod that it took for ended")
             }
             true => why(Reason::Killed, "the kubelet had not asked for that, so another client of the runtime did"),
