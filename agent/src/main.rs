@@ -17,13 +17,14 @@ mod run;
 mod serve;
 mod sources;
 mod state;
-mod terminal;
 mod worker;
 
 use std::{
     io::{self, Write as _},
     process::ExitCode,
 };
+
+use plegwatch_answers::terminal;
 
 use crate::{
     cli::{Cli, Command},

@@ -12,7 +12,8 @@ use std::{
 
 use plegwatch_wire::Reach;
 
-use self::reach::{Window, add_cut};
+use self::reach::Window;
+pub use self::reach::add_cut;
 use crate::{
     archive::{
         Archive,

@@ -14,7 +14,7 @@ use plegwatch_recording::{Node, Replay};
 use plegwatch_wire::*;
 use serde::Serialize;
 
-use crate::{clock, state::Agent};
+use crate::{clock, evidence::add_cut, state::Agent};
 
 /// Of exits, of closed findings, and of steps.
 const MAX_ROWS: usize = 5000;
@@ -66,7 +66,7 @@ impl Answers<'_> {
         let excess = found.iter().filter(|found| !found.open).count().saturating_sub(MAX_ROWS);
         found.extract_if(.., |found| !found.open).take(excess).for_each(drop);
         if excess > 0 {
-            add_cut(&mut reach, &format!("The {excess} oldest closed findings are left out."));
+            add_cut(&mut reach, format!("The {excess} oldest closed findings are left out."));
         }
         let findings = found.iter().map(public).collect::<Result<_, _>>()?;
         Ok((Findings { findings, ..self.now(|now| now.findings(&[]))? }, reach))
@@ -93,7 +93,7 @@ impl Answers<'_> {
         let excess = exits.len().saturating_sub(MAX_ROWS);
         if excess > 0 {
             reach.since = exits.get(excess).map(|first| first.death.at.clone());
-            add_cut(&mut reach, &format!("The {excess} oldest ends are left out: name a namespace or a pod."));
+            add_cut(&mut reach, format!("The {excess} oldest ends are left out: name a namespace or a pod."));
         }
         Ok((exits.iter().skip(excess).map(public).collect::<Result<_, _>>()?, reach))
     }
@@ -125,13 +125,13 @@ impl Answers<'_> {
             if since.is_none() {
                 add_cut(
                     &mut reach,
-                    &format!("Only the last {} is shown: --since shows more.", span(within.as_secs_f64())),
+                    format!("Only the last {} is shown: --since shows more.", span(within.as_secs_f64())),
                 );
             }
         }
         if let Some(dropped) = replay.timelines.dropped_until().filter(|time| reach.since.as_deref() < Some(time)) {
             reach.since = Some(dropped.to_owned());
-            add_cut(&mut reach, "Earlier steps are too many for one answer: save a bundle, and replay it.");
+            add_cut(&mut reach, "Earlier steps are too many for one answer: save a bundle, and replay it.".to_owned());
         }
         Ok((timeline, reach))
     }
@@ -141,10 +141,6 @@ impl Answers<'_> {
         let cut = reach.cut.as_ref().map_or(String::new(), |cut| format!(". {cut}"));
         Refusal::new(Code::NotFound, format!("pod {pod} is not known on node {}{since}{cut}", self.node.name))
     }
-}
-
-fn add_cut(reach: &mut Reach, sentence: &str) {
-    reach.cut = Some(reach.cut.take().map_or_else(|| sentence.to_owned(), |cut| format!("{cut} {sentence}")));
 }
 
 struct WhileAwaited<'a, R> {
