@@ -33,11 +33,11 @@ struct Reading {
 pub fn run(options: &Options) -> Result<()> {
     let program = image::release_agent()?;
     let node = Node::builder("1.34.3").start()?;
-    let state = |name| format!("--state-dir={}", node.folder().join(name).display());
-    let agent = Agent::on(&node).program(program.clone()).patient().flags(&[&state("state"), "--events"]).watch()?;
+    let agent =
+        Agent::on(&node).program(program.clone()).patient().flags(&["--state-dir=state", "--events"]).watch()?;
     // Growth shows only in an agent that stays up, so another one takes the restarts.
     let start_other =
-        || Agent::on(&node).program(program.clone()).patient().flags(&[&state("other")]).beside_others().watch();
+        || Agent::on(&node).program(program.clone()).patient().flags(&["--state-dir=other"]).beside_others().watch();
     let mut other = start_other()?;
     let probe = serde_json::json!({ "livenessProbe": { "exec": { "command": ["true"] }, "timeoutSeconds": 30 } });
     node.run_pods(&[Pod::new("steady"), Pod::new("probed").merge_container(MAIN, probe)])?;

@@ -104,7 +104,7 @@ fn milliseconds_to_answer(agent: &Agent, arguments: &[&str]) -> Result<f64> {
 /// Also returns how many seconds it took to be ready.
 fn start(node: &Node, program: &Path) -> Result<(Agent, f64)> {
     let began = Instant::now();
-    let agent = Agent::on(node).program(program.into()).patient().spawn()?;
+    let agent = Agent::on(node).program(program.into()).patient().flags(&["--state-dir=state", "--events"]).spawn()?;
     // The testbed's own waits back off, which would add up to a quarter of a second.
     while !agent.get("/readyz").is_ok_and(|reply| reply.status == 200) && began.elapsed() < wait::PATIENCE {
         thread::sleep(READY_POLL);
