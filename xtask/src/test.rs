@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use crate::{apt, command, ebpf, folders, generate, grafana, image, rules, supplied, vm};
 
 /// Each scenario runs a whole node, and spends most of its time waiting for it.
-const PARALLEL_SCENARIOS: &str = "3";
+const PARALLEL_SCENARIOS: &str = "4";
 
 #[derive(clap::Args)]
 pub struct Options {
