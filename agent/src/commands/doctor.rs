@@ -6,6 +6,7 @@ mod file;
 use std::{env, path::Path, process::ExitCode};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
+use plegwatch_answers::terminal::print_json;
 use plegwatch_engine::Source;
 
 use self::diagnosis::Diagnosis;
@@ -19,7 +20,6 @@ use crate::{
         podresources,
         runtime::{Runtime, runtime_refusal},
     },
-    terminal::print_json,
 };
 
 pub fn run(options: &DoctorOptions) -> Result<ExitCode> {

@@ -5,10 +5,11 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use plegwatch_answers::terminal::plain;
 use plegwatch_engine::{Finding, PodName, PodUid, Reason, Severity, explain::ExitView};
 use serde_json::{Value, json};
 
-use crate::{apiserver::is_name, terminal::plain};
+use crate::apiserver::is_name;
 
 /// The most that `events.k8s.io` allows.
 const MAX_MESSAGE_BYTES: usize = 1024;

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result};
 use kube::{Client, api::PostParams, core::Request};
+use plegwatch_answers::terminal::plain;
 use tokio::{sync::mpsc, time};
 use tracing::{info, warn};
 
@@ -13,7 +14,6 @@ use crate::{
     cli::NodeOptions,
     clock,
     state::{Agent, Stage},
-    terminal::plain,
 };
 
 const DEADLINE: Duration = Duration::from_secs(10);

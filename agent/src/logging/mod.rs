@@ -4,6 +4,7 @@ mod queue;
 
 use std::{io, sync::Arc, thread, time::Duration};
 
+use plegwatch_answers::terminal::plain;
 use plegwatch_engine::{Change, Finding, explain::ExitView};
 use tracing::{Level, info, warn};
 use tracing_subscriber::{Layer as _, filter::Targets, fmt, layer::SubscriberExt as _, util::SubscriberInitExt as _};
@@ -12,7 +13,6 @@ use self::queue::Queue;
 use crate::{
     cli::LogFormat,
     state::{Agent, Stage},
-    terminal::plain,
 };
 
 const FLUSH_DEADLINE: Duration = Duration::from_secs(1);

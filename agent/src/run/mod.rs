@@ -17,6 +17,7 @@ mod tests;
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result};
+use plegwatch_answers::terminal::plain;
 use tokio::{
     runtime,
     signal::unix::{SignalKind, signal},
@@ -31,10 +32,7 @@ use self::{
     driver::{Driver, SystemClock},
     sinks::Outlets,
 };
-use crate::{
-    bpf::Loader, cli::RunOptions, events::Events, logging::Log, serve::Server, sources, state::Agent, terminal::plain,
-    worker,
-};
+use crate::{bpf::Loader, cli::RunOptions, events::Events, logging::Log, serve::Server, sources, state::Agent, worker};
 
 /// For the disks to be written and the socket removed. The log then gets a moment more.
 const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(3);

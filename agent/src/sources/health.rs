@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use plegwatch_answers::terminal::plain;
 use plegwatch_engine::{Event, Instant, Source, Span};
 use plegwatch_recording::SourceStatus;
 use tracing::{info, warn};
 
 use super::feed::Status;
-use crate::{state::Agent, terminal::plain, worker::Activity};
+use crate::{state::Agent, worker::Activity};
 
 const STUCK_AFTER: Duration = Duration::from_secs(20);
 

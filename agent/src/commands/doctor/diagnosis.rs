@@ -3,13 +3,11 @@
 use std::fmt::Display;
 
 use anyhow::Result;
+use plegwatch_answers::terminal::{Page, Style};
 use plegwatch_engine::{Kind, Need, ProbeGroup, Source};
 use serde::Serialize;
 
-use crate::{
-    sources::kubelet::Plan,
-    terminal::{Page, Style},
-};
+use crate::sources::kubelet::Plan;
 
 const ESSENTIAL: [Source; 3] = [Source::Kernel, Source::Kubelet, Source::Runtime];
 

@@ -11,6 +11,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use plegwatch_answers::terminal::plain;
 use plegwatch_engine::Instant;
 use plegwatch_wire::{Code, Refusal, TOKEN_HEADER};
 use ring::digest::{SHA256, digest};
@@ -22,7 +23,7 @@ use self::{
     token::Token,
 };
 use super::rate::Rate;
-use crate::{cli::NodeOptions, clock, terminal::plain};
+use crate::{cli::NodeOptions, clock};
 
 const REMEMBERED_FOR: Duration = Duration::from_secs(30);
 const MAX_REMEMBERED: usize = 64;

@@ -22,6 +22,7 @@ use std::{future, sync::Arc, time::Duration};
 
 use aya::programs::uprobe::UProbeLink;
 use futures_util::FutureExt as _;
+use plegwatch_answers::terminal::plain;
 use plegwatch_engine::{Event, KubeletEvent};
 use tokio::{sync::watch, task::spawn_blocking};
 use tracing::warn;
@@ -41,7 +42,7 @@ pub use self::{
     stacks::answer,
 };
 use super::{feed::Feed, host::Host};
-use crate::{bpf::Bpf, terminal::plain};
+use crate::bpf::Bpf;
 
 /// A restart is looked for closely at first, and then at leisure.
 const FIRST_SEARCH: Duration = Duration::from_millis(100);

@@ -9,6 +9,7 @@ mod subscription;
 use std::time::Duration;
 
 use futures_util::{StreamExt as _, stream};
+use plegwatch_answers::terminal::plain;
 use plegwatch_engine::{ContainerId, CriEvent, CriTime, Event, RuntimeEvent, State};
 use tokio::sync::{mpsc, watch};
 use tracing::warn;
@@ -19,7 +20,6 @@ use super::{
     grpc::Failure,
     host::Host,
 };
-use crate::terminal::plain;
 
 #[expect(unused_qualifications, clippy::allow_attributes_without_reason, reason = "generated code")]
 mod cri {

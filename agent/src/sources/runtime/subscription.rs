@@ -7,6 +7,7 @@
 
 use std::{future, time::Duration};
 
+use plegwatch_answers::terminal::plain;
 use plegwatch_engine::{Event, Pleg, RuntimeEvent, Unit};
 use plegwatch_metrics::{Store, catalogue::CRI_SUBSCRIBED};
 use tokio::{sync::watch, time};
@@ -16,7 +17,6 @@ use super::{Runtime, cri_event};
 use crate::{
     clock,
     sources::{feed::Feed, host::Host},
-    terminal::plain,
 };
 
 const LEASE: Duration = Duration::from_secs(2);
