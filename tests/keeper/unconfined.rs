@@ -7,7 +7,7 @@ use std::{env, fs, io, process};
 use crate::{Result, guest};
 
 pub fn is_guest_under_systemd() -> bool {
-    guest::name().is_some() && Path::new("/run/systemd/system").exists()
+    guest::name().is_some_and(|name| name.ends_with("-systemd"))
 }
 
 /// Stands in for the node's init: the node's programs take their namespaces and working folder from this process.

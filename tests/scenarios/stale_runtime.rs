@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
-use testbed::{Agent, LAYERS, MAIN, NODE_NAME, Node, Phase, Pod, Signal};
+use testbed::{Agent, LAYERS, MAIN, NODE_NAME, Node, Phase, Pod, Signal, wait};
 
 /// Its main thread is a zombie while the process lives on. CRI-O would take it for dead, so there it is a plain pod.
 pub fn headless(node: &Node, name: &str) -> Pod {
@@ -38,7 +38,7 @@ fn a_stopped_shim_is_blamed_on_the_runtime_alone() -> Result<()> {
     let found_late = latecomer.wait_for_finding("stale_runtime")?;
     found_late.assert_on_container(&node, "victim", MAIN)?;
     // It must ask the runtime by itself, and not wait the minute until a worker reads the cache.
-    assert!(latecomer.metric("plegwatch_relists_total", &[])? < 40.0);
+    assert!(latecomer.metric("plegwatch_relists_total", &[])? < 30.0 + 10.0 * f64::from(wait::slowdown()));
     assert!(agent.is_enabled("stale_cache")? && agent.is_enabled("stale_api")?);
 
     node.signal(shim, Signal::CONT)?;

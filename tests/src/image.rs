@@ -8,8 +8,7 @@ use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 use tar::{Builder, EntryType, Header};
 
-/// This machine's CPU, as images name it.
-pub const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+use crate::Cpu;
 
 /// A tar file that has neither the times, the owners nor the umask of this machine.
 pub struct Files(Builder<Vec<u8>>);
@@ -62,7 +61,7 @@ fn header(kind: EntryType, mode: u32, size: usize) -> Header {
 
 /// The image for one CPU.
 pub struct Image {
-    pub architecture: &'static str,
+    pub cpu: Cpu,
     pub files: Files,
     /// Its entrypoint, command and environment.
     pub config: Value,
@@ -74,7 +73,8 @@ pub fn write(name: &str, images: Vec<Image>, path: &Path) -> Result<String> {
     let (mut manifests, mut for_docker) = (Vec::new(), Vec::new());
     archive.folder("blobs")?;
     archive.folder("blobs/sha256")?;
-    for Image { architecture, files, config } in images {
+    for Image { cpu, files, config } in images {
+        let architecture = cpu.name();
         let layer = archive.blob("layer.v1.tar", &files.finish()?)?;
         let rootfs = json!({ "type": "layers", "diff_ids": [layer["digest"]] });
         let config = json!({ "architecture": architecture, "os": "linux", "config": config, "rootfs": rootfs });
@@ -136,16 +136,16 @@ mod tests {
     use super::*;
 
     /// Each image holds one program, whose content is the name of its CPU.
-    fn pack(architectures: &[&'static str], mode: u32, modified: SystemTime) -> Vec<u8> {
+    fn pack(cpus: &[Cpu], mode: u32, modified: SystemTime) -> Vec<u8> {
         let folder = tempfile::tempdir().unwrap();
         let (program, archive) = (folder.path().join("program"), folder.path().join("image.tar"));
-        let images = architectures.iter().map(|&architecture| {
-            fs::write(&program, architecture).unwrap();
+        let images = cpus.iter().map(|&cpu| {
+            fs::write(&program, cpu.name()).unwrap();
             fs::set_permissions(&program, Permissions::from_mode(mode)).unwrap();
             File::open(&program).unwrap().set_modified(modified).unwrap();
             let mut files = Files::default();
             files.program("program", &program).unwrap();
-            Image { architecture, files, config: json!({}) }
+            Image { cpu, files, config: json!({}) }
         });
         write("localhost:5000/plegwatch:1", images.collect(), &archive).unwrap();
         fs::read(archive).unwrap()
@@ -163,13 +163,13 @@ mod tests {
     #[test]
     fn only_the_bytes_of_the_program_decide_those_of_the_archive() {
         let (now, earlier) = (SystemTime::now(), SystemTime::now() - Duration::from_secs(3600));
-        assert!(pack(&["amd64"], 0o755, now) == pack(&["amd64"], 0o700, earlier));
-        assert!(pack(&["amd64"], 0o755, now) != pack(&["arm64"], 0o755, now));
+        assert!(pack(&[Cpu::Amd64], 0o755, now) == pack(&[Cpu::Amd64], 0o700, earlier));
+        assert!(pack(&[Cpu::Amd64], 0o755, now) != pack(&[Cpu::Arm64], 0o755, now));
     }
 
     #[test]
     fn one_tag_leads_to_each_cpus_own_program() {
-        let files = unpack(&pack(&["amd64", "arm64"], 0o755, SystemTime::now()));
+        let files = unpack(&pack(&Cpu::ALL, 0o755, SystemTime::now()));
         let document = |path: &str| serde_json::from_slice::<Value>(&files[path]).unwrap();
         let named = &document("index.json")["manifests"][0];
         assert_eq!(named["annotations"]["org.opencontainers.image.ref.name"], "1");

@@ -6,6 +6,7 @@ mod agent;
 mod alertmanager;
 pub mod churn;
 pub mod cni;
+mod cpu;
 pub mod cri;
 mod enclosure;
 pub mod faults;
@@ -25,8 +26,9 @@ pub mod vm;
 pub mod wait;
 pub mod waiting_pods;
 
-pub use agent::{Agent, AgentBuilder, Finding, LAYERS};
+pub use agent::{Agent, AgentBuilder, Finding, LAYERS, observations_in};
 pub use alertmanager::{Alert, Alertmanager};
+pub use cpu::Cpu;
 pub use enclosure::Response;
 pub use laptop::{Laptop, USERS};
 pub use metrics::{Labels, Metrics, Sample};

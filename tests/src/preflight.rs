@@ -61,13 +61,22 @@ fn kernel_features() -> Vec<String> {
     missing
 }
 
+/// On cgroup v2, systemd enables a controller only while some unit wants it, and few want `cpuset`.
+pub(crate) fn asks_systemd() -> bool {
+    ["/run/systemd/system", "/sys/fs/cgroup/cgroup.controllers"].iter().all(|path| Path::new(path).exists())
+}
+
 fn cgroups() -> Vec<String> {
     let root = Path::new("/sys/fs/cgroup");
     let is_v2 = root.join("cgroup.controllers").exists();
-    let enabled = read("/sys/fs/cgroup/cgroup.subtree_control");
+    let enabled =
+        read(&format!("/sys/fs/cgroup/cgroup.{}", if asks_systemd() { "controllers" } else { "subtree_control" }));
     let lack = |controller: &&str| {
         if is_v2 {
-            let remedy = format!("write +{controller} to /sys/fs/cgroup/cgroup.subtree_control");
+            let remedy = match asks_systemd() {
+                true => format!("boot with cgroup_enable={controller}"),
+                false => format!("write +{controller} to /sys/fs/cgroup/cgroup.subtree_control"),
+            };
             let is_enabled = enabled.split_whitespace().any(|name| name == *controller);
             (!is_enabled).then(|| format!("the {controller} cgroup controller: {remedy}"))
         } else {

@@ -5,16 +5,22 @@ mod guest;
 
 use anyhow::{Context, Result};
 
+use crate::Cpu;
 use crate::programs::Bundle;
 
 /// The last release that has the demo's three bugs.
 pub const KUBERNETES: &str = "1.31.4";
 
-pub const MACHINES: [Machine; 4] = [
-    Machine { kernel: "5.10", suite: "bullseye", cgroups: Cgroups::V2, steps_clock: false },
-    Machine { kernel: "6.1", suite: "bookworm", cgroups: Cgroups::V2, steps_clock: true },
-    Machine { kernel: "6.12", suite: "trixie", cgroups: Cgroups::V2UnderSystemd, steps_clock: false },
-    Machine { kernel: "5.10", suite: "bullseye", cgroups: Cgroups::V1, steps_clock: false },
+const USUAL: Machine =
+    Machine { kernel: "6.12", suite: "trixie", cpu: Cpu::Amd64, cgroups: Cgroups::V2, steps_clock: false };
+
+pub const MACHINES: [Machine; 6] = [
+    Machine { kernel: "5.10", suite: "bullseye", ..USUAL },
+    Machine { kernel: "6.1", suite: "bookworm", steps_clock: true, ..USUAL },
+    Machine { cgroups: Cgroups::V2UnderSystemd, ..USUAL },
+    Machine { cgroups: Cgroups::V2BesideSystemd, ..USUAL },
+    Machine { kernel: "5.10", suite: "bullseye", cgroups: Cgroups::V1, ..USUAL },
+    Machine { cpu: Cpu::Arm64, ..USUAL },
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,12 +30,15 @@ pub enum Cgroups {
     V2,
     /// systemd is PID 1, the kubelet and runc use its driver, and the node is not confined.
     V2UnderSystemd,
+    /// As on a laptop: systemd is PID 1, with few controllers enabled, and the node is confined.
+    V2BesideSystemd,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Machine {
     pub kernel: &'static str,
-    suite: &'static str,
+    pub suite: &'static str,
+    pub cpu: Cpu,
     pub cgroups: Cgroups,
     pub steps_clock: bool,
 }
@@ -46,8 +55,9 @@ impl Machine {
             Cgroups::V1 => "v1",
             Cgroups::V2 => "v2",
             Cgroups::V2UnderSystemd => "v2-systemd",
+            Cgroups::V2BesideSystemd => "v2-laptop",
         };
-        format!("{}-{cgroups}", self.kernel)
+        format!("{}-{cgroups}{}", self.kernel, if self.cpu == Cpu::Arm64 { "-arm64" } else { "" })
     }
 
     /// What tells the guest which machine it is.
@@ -57,8 +67,9 @@ impl Machine {
 
     pub fn kernel_bundle(self) -> Bundle {
         // The package's name changes with each point release, so apt is asked for what the metapackage leads to.
-        let current_image = "?and(?name(^linux-image-),?reverse-depends(?exact-name(linux-image-amd64)))";
-        Bundle::debian(&format!("linux-{}", self.kernel), self.suite, &[current_image])
+        let current_image =
+            format!("?and(?name(^linux-image-),?reverse-depends(?exact-name(linux-image-{})))", self.cpu.name());
+        Bundle::debian_for(self.cpu, &format!("linux-{}", self.kernel), self.suite, &[&current_image])
     }
 }
 

@@ -26,7 +26,7 @@ pub fn for_count(awaited: &str, least: f64, count: impl Fn() -> Result<f64>) -> 
 
 /// [`until`], for what needs more than [`PATIENCE`].
 pub fn within<T>(patience: Duration, awaited: &str, mut look: impl FnMut() -> Result<T>) -> Result<T> {
-    let patience = patience * slowdown();
+    let patience = stretched(patience);
     let deadline = Instant::now() + patience;
     let mut pause = FIRST_PAUSE;
     loop {
@@ -35,12 +35,17 @@ pub fn within<T>(patience: Duration, awaited: &str, mut look: impl FnMut() -> Re
             Err(seen) if Instant::now() >= deadline => bail!("waited {patience:?} for {awaited}; last seen: {seen:#}"),
             Err(_) => thread::sleep(pause),
         }
-        pause = LONGEST_PAUSE.min(pause * 2);
+        pause = stretched(LONGEST_PAUSE).min(pause * 2);
     }
 }
 
-/// `$PLEGWATCH_TEST_SLOWDOWN` stretches every wait, for an emulated machine.
-fn slowdown() -> u32 {
+/// For a time that has to outlast some work of the node's.
+pub fn stretched(time: Duration) -> Duration {
+    time * slowdown()
+}
+
+/// `$PLEGWATCH_TEST_SLOWDOWN` stretches every wait and `--stale-after`, for an emulated machine.
+pub fn slowdown() -> u32 {
     env::var("PLEGWATCH_TEST_SLOWDOWN").ok().and_then(|factor| factor.parse().ok()).unwrap_or(1)
 }
 

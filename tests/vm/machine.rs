@@ -14,7 +14,7 @@ pub fn is_as_named(machine: Machine, node: &Node, container: NodePid) -> Result<
     let cgroup = unified_cgroup(node, container)?;
     let fits = match machine.cgroups {
         Cgroups::V1 => cgroup.is_none(),
-        Cgroups::V2 => cgroup.as_ref().is_some_and(|path| path.contains("/kubepods/")),
+        Cgroups::V2 | Cgroups::V2BesideSystemd => cgroup.as_ref().is_some_and(|path| path.contains("/kubepods/")),
         Cgroups::V2UnderSystemd => {
             fs::read_to_string("/proc/1/comm")? == "systemd\n"
                 && cgroup.as_ref().is_some_and(|path| path.starts_with("/kubepods.slice/") && path.ends_with(".scope"))

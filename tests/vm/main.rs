@@ -13,7 +13,7 @@ mod starts_and_exits;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use testbed::vm::{Cgroups, KUBERNETES, Machine};
+use testbed::vm::{KUBERNETES, Machine};
 use testbed::{Agent, Node};
 
 /// Longer than any wait, so that a slow emulator is not reported as a stale layer.
@@ -23,11 +23,7 @@ const NEVER_STALE: Duration = Duration::from_secs(3600);
 fn the_agent_is_right_on_this_machine() -> Result<()> {
     let machine = Machine::current()?;
     let mut cases = Cases { began: Instant::now(), failed: Vec::new() };
-    let mut builder = Node::builder(KUBERNETES);
-    if machine.cgroups == Cgroups::V2UnderSystemd {
-        builder = builder.systemd_cgroup_driver();
-    }
-    let node = builder.start()?;
+    let node = Node::builder(KUBERNETES).start()?;
     let resident = starts_and_exits::run_resident(&node)?;
     cases.check("the machine is what its name says", || machine::is_as_named(machine, &node, resident));
 

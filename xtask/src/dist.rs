@@ -4,12 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use testbed::image::{ARCHITECTURE, sha256};
+use anyhow::{Context, Result};
+use testbed::Cpu;
+use testbed::image::sha256;
 
 use crate::image::{self, Profile};
 use crate::plugin::{self, Binary};
-use crate::{apt, command, deploy, folders, generate};
+use crate::{command, deploy, folders, generate};
 
 #[derive(clap::Args)]
 #[group(id = "dist")]
@@ -22,25 +23,13 @@ pub struct Options {
     plugin: plugin::Options,
 }
 
-struct Cpu {
-    /// As images, Go and Debian name it.
-    name: &'static str,
-    /// As Rust and GCC name it.
-    machine: &'static str,
-}
-
-const CPUS: [Cpu; 2] = [Cpu { name: "amd64", machine: "x86_64" }, Cpu { name: "arm64", machine: "aarch64" }];
-
 pub fn run(options: &Options) -> Result<()> {
     generate::check()?;
-    let cpus = CPUS.iter().filter(|cpu| options.cpus.iter().any(|name| name == cpu.name));
-    // All of them first, so that a missing tool is not found only after a long build.
-    let targets = cpus.map(|cpu| Ok((cpu.name, cross_target(cpu)?))).collect::<Result<Vec<_>>>()?;
     let (mut agents, mut plugins) = (Vec::new(), options.plugin.binaries.clone());
-    for (cpu, target) in targets {
-        let build = |package| image::link_statically(package, Profile::Release { target: target.as_deref() });
+    for cpu in Cpu::ALL.into_iter().filter(|cpu| options.cpus.iter().any(|name| name == cpu.name())) {
+        let build = |package| image::link_statically(package, Profile::Release(cpu));
         agents.push((cpu, build("plegwatch")?));
-        plugins.push(Binary { os: "linux".into(), arch: cpu.into(), path: build("kubectl-plegwatch")? });
+        plugins.push(Binary { os: "linux".into(), arch: cpu.name().into(), path: build("kubectl-plegwatch")? });
     }
 
     let folder = folders::target().join("dist");
@@ -50,7 +39,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 /// Nothing of an earlier release stays in `folder`.
-fn assemble(agents: &[(&'static str, PathBuf)], plugins: &[Binary], url: &str, folder: &Path) -> Result<()> {
+fn assemble(agents: &[(Cpu, PathBuf)], plugins: &[Binary], url: &str, folder: &Path) -> Result<()> {
     if folder.exists() {
         fs::remove_dir_all(folder)?;
     }
@@ -62,24 +51,6 @@ fn assemble(agents: &[(&'static str, PathBuf)], plugins: &[Binary], url: &str, f
         helm.arg("package").arg(folders::workspace().join(deploy::CHART)).arg("--destination").arg(folder),
     )?;
     write_checksums(folder)
-}
-
-/// `None` for this machine's own CPU. For another, it installs the C compiler, and checks for Rust's library.
-fn cross_target(&Cpu { name, machine }: &Cpu) -> Result<Option<String>> {
-    if name == ARCHITECTURE {
-        return Ok(None);
-    }
-    let target = format!("{machine}-unknown-linux-gnu");
-    let library = command::output(Command::new("rustc").args(["--print=target-libdir", "--target", &target]))?;
-    ensure!(
-        Path::new(&library).is_dir(),
-        "Rust cannot build for {name}: run `rustup target add {target}`, or pass --cpus={ARCHITECTURE}"
-    );
-    apt::install_missing(&[
-        (&format!("gcc-{}-linux-gnu", machine.replace('_', "-")), &format!("/usr/bin/{machine}-linux-gnu-gcc")),
-        (&format!("libc6-dev-{name}-cross"), &format!("/usr/{machine}-linux-gnu/lib/libc.a")),
-    ])?;
-    Ok(Some(target))
 }
 
 /// In the form that `sha256sum --check` reads.

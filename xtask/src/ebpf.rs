@@ -89,7 +89,7 @@ fn cargo(tools: &Tools, subcommand: &str) -> Command {
         // No file names in the object.
         "-Zlocation-detail=none".to_owned(),
     ];
-    let mut cargo = tools.cargo();
+    let mut cargo = tools.rust.cargo_that_builds_std();
     cargo
         .current_dir(folders::workspace())
         .args([subcommand, "--package", PACKAGE, "--bin", PACKAGE, "--features", "kernel"])

@@ -5,9 +5,11 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use testbed::image::{self, ARCHITECTURE, Files, Image};
+use testbed::Cpu;
+use testbed::image::{self, Files, Image};
 
-use crate::{command, folders};
+use crate::pinned_rust::PinnedRust;
+use crate::{apt, command, folders};
 
 /// It names no registry that someone else could publish to.
 pub const REPOSITORY: &str = "localhost/plegwatch";
@@ -23,32 +25,28 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy)]
-pub enum Profile<'a> {
+pub enum Profile {
     Dev,
-    /// Without a target, it is for this machine.
-    Release {
-        target: Option<&'a str>,
-    },
+    Release(Cpu),
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let agent =
-        link_statically("plegwatch", if options.dev { Profile::Dev } else { Profile::Release { target: None } })?;
+    let agent = link_statically("plegwatch", if options.dev { Profile::Dev } else { Profile::Release(Cpu::HOST) })?;
     let archive = agent.with_file_name("plegwatch-image.tar");
-    pack(&[(ARCHITECTURE, agent)], &archive)?;
+    pack(&[(Cpu::HOST, agent)], &archive)?;
     println!("{}", archive.display());
     Ok(())
 }
 
 /// Takes the agent for each CPU.
-pub fn pack(agents: &[(&'static str, PathBuf)], archive: &Path) -> Result<()> {
+pub fn pack(agents: &[(Cpu, PathBuf)], archive: &Path) -> Result<()> {
     let mut images = Vec::new();
-    for (architecture, agent) in agents {
+    for (cpu, agent) in agents {
         let mut files = Files::default();
         files.program("plegwatch", agent)?;
         // The PATH is for `kubectl exec … -- plegwatch`.
         let config = json!({ "Entrypoint": ["/plegwatch"], "Cmd": ["run"], "Env": ["PATH=/"] });
-        images.push(Image { architecture, files, config });
+        images.push(Image { cpu: *cpu, files, config });
     }
     let name = format!("{REPOSITORY}:{}", env!("CARGO_PKG_VERSION"));
     eprintln!("wrote {name} ({})", image::write(&name, images, archive)?);
@@ -65,26 +63,33 @@ pub fn release_agent() -> Result<PathBuf> {
     if std::env::var_os("PLEGWATCH_TEST_AGENT").is_some() {
         return Ok(testbed::Agent::program());
     }
-    link_statically("plegwatch", Profile::Release { target: None })
+    link_statically("plegwatch", Profile::Release(Cpu::HOST))
 }
 
 /// Only the last crate needs the flag, so the dependencies of an ordinary build serve.
-pub fn link_statically(package: &str, profile: Profile<'_>) -> Result<PathBuf> {
-    let mut cargo = command::without_package_variables(Command::new(env!("CARGO")));
-    cargo.current_dir(folders::workspace()).args(["rustc", "--locked", "--package", package, "--bin", package]);
+pub fn link_statically(package: &str, profile: Profile) -> Result<PathBuf> {
+    let rustc = |cargo| {
+        let mut cargo = command::without_package_variables(cargo);
+        cargo.current_dir(folders::workspace()).args(["rustc", "--locked", "--package", package, "--bin", package]);
+        cargo
+    };
+    let mut cargo = rustc(Command::new(env!("CARGO")));
     let folder = match profile {
         Profile::Dev => {
             cargo.args(["--features", FEATURES_OF_THE_TESTS, "--"]);
             "debug".to_owned()
         }
-        Profile::Release { target: None } => {
+        Profile::Release(Cpu::HOST) => {
             cargo.args(["--release", "--"]);
             "release".to_owned()
         }
-        Profile::Release { target: Some(target) } => {
-            let linker = format!("-Clinker={}-gcc", target.replace("-unknown", ""));
-            cargo.args(["--release", "--target", target, "--", &linker]);
-            format!("{target}/release")
+        Profile::Release(cpu) => {
+            let (rust, target) = (PinnedRust::install()?, format!("{}-unknown-linux-gnu", cpu.machine()));
+            cargo = rustc(rust.cargo_that_builds_std());
+            // A folder of its own, since that cargo would keep invalidating the host's build scripts.
+            cargo.args(["--release", "-Zbuild-std=std,panic_abort", "--target", &target, "--target-dir"]);
+            cargo.arg(folders::target().join("cross")).args(["--", &format!("-Clinker={}", cross_compiler(cpu)?)]);
+            format!("cross/{target}/release")
         }
     };
     cargo.args(["-Ctarget-feature=+crt-static", "-Cstrip=symbols"]);
@@ -93,6 +98,16 @@ pub fn link_statically(package: &str, profile: Profile<'_>) -> Result<PathBuf> {
     let program = folders::target().join(folder).join(package);
     require_static(&program)?;
     Ok(program)
+}
+
+/// Installs GCC and the C library for another CPU, and returns the compiler's name.
+pub fn cross_compiler(cpu: Cpu) -> Result<String> {
+    let triple = format!("{}-linux-gnu", cpu.machine());
+    apt::install_missing(&[
+        (&format!("gcc-{}", triple.replace('_', "-")), &format!("/usr/bin/{triple}-gcc")),
+        (&format!("libc6-dev-{}-cross", cpu.name()), &format!("/usr/{triple}/lib/libc.a")),
+    ])?;
+    Ok(format!("{triple}-gcc"))
 }
 
 fn require_static(program: &Path) -> Result<()> {

@@ -6,17 +6,7 @@ use anyhow::{Result, ensure};
 use testbed::Supplied::{self, Crio, Kubelet};
 
 use crate::command;
-use crate::test::{step, suite_command};
-
-/// Parts of the names of the stuck-runtime, zombie, OOM, stage and healthy-node scenarios.
-const SCENARIOS: [&str; 6] = [
-    "stale_runtime::",
-    "why::stuck::",
-    "why::zombies::",
-    "why::deaths::each_death",
-    "stages::",
-    "healthy_node::odd_pods",
-];
+use crate::test::{CORE_SCENARIOS, step, suite_command};
 
 /// It needs an update that holds a lock while it waits for the shim. CRI-O's updates do not go through conmon.
 const ONLY_ON_CONTAINERD: &str = "a_stopped_shim_and_a_pending_update";
@@ -31,13 +21,25 @@ struct Pass {
 }
 
 const PASSES: [Pass; 4] = [
-    Pass { name: "CRI-O with runc", needs: &[Crio], oci_runtime: "runc", scenarios: &SCENARIOS, own_tests: "crio::" },
-    Pass { name: "CRI-O with crun", needs: &[Crio], oci_runtime: "crun", scenarios: &SCENARIOS, own_tests: "crio::" },
+    Pass {
+        name: "CRI-O with runc",
+        needs: &[Crio],
+        oci_runtime: "runc",
+        scenarios: &CORE_SCENARIOS,
+        own_tests: "crio::",
+    },
+    Pass {
+        name: "CRI-O with crun",
+        needs: &[Crio],
+        oci_runtime: "crun",
+        scenarios: &CORE_SCENARIOS,
+        own_tests: "crio::",
+    },
     Pass {
         name: "the kubelet on containerd",
         needs: &[Kubelet],
         oci_runtime: "runc",
-        scenarios: &SCENARIOS,
+        scenarios: &CORE_SCENARIOS,
         own_tests: "kubelet::",
     },
     Pass {

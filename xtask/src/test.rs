@@ -6,7 +6,18 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{apt, command, ebpf, folders, generate, grafana, image, rules, supplied, vm};
+use crate::{apt, command, ebpf, folders, generate, go, grafana, image, rules, supplied, vm};
+
+/// Parts of the names of the scenarios that every kind of node must pass: a stuck runtime, zombies, OOM kills, the
+/// stages, and a healthy node.
+pub const CORE_SCENARIOS: [&str; 6] = [
+    "stale_runtime::",
+    "why::stuck::",
+    "why::zombies::",
+    "why::deaths::each_death",
+    "stages::",
+    "healthy_node::odd_pods",
+];
 
 /// Each scenario runs a whole node, and spends most of its time waiting for it.
 const PARALLEL_SCENARIOS: &str = "4";
@@ -19,6 +30,9 @@ pub struct Options {
     /// Run nothing but the test under other kernels, in QEMU. A filter then picks machines, such as `5.10` or `systemd`
     #[arg(long, conflicts_with = "full")]
     vm: bool,
+    /// On those machines, run nothing but the scenarios whose names contain this, each on a boot of its own
+    #[arg(long, requires = "vm", value_name = "NAME")]
+    scenario: Vec<String>,
     /// Run nothing but scenarios on the binaries in PLEGWATCH_TEST_CRIO and PLEGWATCH_TEST_KUBELET. A filter then picks
     /// passes, such as `crun` or `containerd`
     #[arg(long, conflicts_with_all = ["full", "vm"])]
@@ -29,7 +43,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     if options.vm {
-        return run_machines(options.filter.as_deref());
+        return vm::run(options.filter.as_deref(), &options.scenario);
     }
     if options.supplied {
         return supplied::run(options.filter.as_deref(), || {
@@ -75,17 +89,8 @@ fn check_page() -> Result<()> {
 
 fn check_go_toolchains() -> Result<()> {
     // Go links externally through a C compiler, and the test does so for both CPUs.
-    apt::install_missing(&[
-        ("gcc-aarch64-linux-gnu", "/usr/bin/aarch64-linux-gnu-gcc"),
-        ("libc6-dev-arm64-cross", "/usr/aarch64-linux-gnu/include/stdlib.h"),
-    ])?;
+    image::cross_compiler(testbed::Cpu::Arm64)?;
     command::run(&mut suite_command("toolchains"))
-}
-
-fn run_machines(filter: Option<&str>) -> Result<()> {
-    let machines = vm::machines(filter)?;
-    let test = step("build", || vm::build(cargo))?;
-    machines.into_iter().try_for_each(|machine| step(&machine.name(), || vm::run(machine, &test)))
 }
 
 fn check_sources() -> Result<()> {
@@ -93,6 +98,7 @@ fn check_sources() -> Result<()> {
     step("generated files", generate::check)?;
     step("Prometheus rules", rules::check)?;
     step("Grafana models", grafana::check)?;
+    step("gofmt and go vet", go::lint)?;
     step("clippy", || {
         // `--all-targets` leaves out the suites, because they have `test = false`.
         ["--all-targets", "--test=*"].into_iter().try_for_each(|targets| {
@@ -142,7 +148,7 @@ pub fn suite_command(suite: &str) -> Command {
 }
 
 /// Selecting fewer packages would unify features differently, and compile the dependencies again.
-fn workspace(subcommand: &str) -> Command {
+pub fn workspace(subcommand: &str) -> Command {
     let mut cargo = cargo();
     cargo.args([subcommand, "--workspace"]);
     cargo

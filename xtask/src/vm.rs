@@ -1,110 +1,102 @@
-//! Boots other kernels in QEMU, and runs the `vm` test in each.
+//! Boots other kernels, and another CPU, in QEMU, and runs tests in each.
 
+mod arm64;
 mod boot_script;
 mod initramfs;
 mod qemu;
+mod suites;
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use testbed::vm::{Cgroups, KUBERNETES, MACHINES, Machine};
-use testbed::{Agent, Containerd, OciRuntime, programs};
+use testbed::Cpu;
+use testbed::vm::{MACHINES, Machine};
 
-use crate::{apt, command, folders};
+use crate::{apt, folders};
 
 const SYSTEMD: &str = "/usr/lib/systemd/systemd";
-/// The guest makes this file among its logs if the test succeeds.
+/// The guest makes this file among its logs if its commands succeed.
 const PASSED: &str = "passed";
 
 /// One boot of one machine.
 struct Guest {
     machine: Machine,
-    /// Holds the test and the agent, copied so that a build on the host does not replace them in mid-run.
-    bin: PathBuf,
-    bundles: PathBuf,
-    logs: Share,
+    folder: PathBuf,
+    shares: Vec<Share>,
 }
 
 /// A folder of the host that the guest mounts.
-#[derive(Clone)]
 struct Share {
     host: PathBuf,
     guest: PathBuf,
     is_writable: bool,
 }
 
-pub fn machines(filter: Option<&str>) -> Result<Vec<Machine>> {
+/// `filter` picks machines, and `scenarios` what runs on them in place of their usual tests.
+pub fn run(filter: Option<&str>, scenarios: &[String]) -> Result<()> {
+    ensure!(Cpu::HOST == Cpu::Amd64, "the guests need an amd64 host, since most run its own programs");
     let filter = filter.unwrap_or_default();
-    let chosen: Vec<_> = MACHINES.into_iter().filter(|machine| machine.name().contains(filter)).collect();
+    let chosen = MACHINES.into_iter().filter(|machine| machine.name().contains(filter));
+    let chosen: Vec<_> = chosen.filter(|machine| scenarios.is_empty() || machine.cpu == Cpu::HOST).collect();
     let names = MACHINES.map(Machine::name).join(", ");
-    ensure!(!chosen.is_empty(), "no machine's name contains `{filter}`. There are: {names}");
-    Ok(chosen)
-}
-
-/// Builds the agent, unless one is named, and the test. Returns the test's executable.
-pub fn build(cargo: impl Fn() -> Command) -> Result<PathBuf> {
-    if env::var_os("PLEGWATCH_TEST_AGENT").is_none() {
-        command::run(cargo().args(["build", "--package=plegwatch"]))?;
-    }
-    let build = ["test", "--package=testbed", "--test=vm", "--no-run", "--message-format=json-render-diagnostics"];
-    let messages = command::output(cargo().args(build))?;
-    let mut messages = messages.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
-    let test = messages.find(|message| message["target"]["name"] == "vm");
-    test.and_then(|test| test["executable"].as_str().map(PathBuf::from)).context("cargo built no `vm` test")
-}
-
-pub fn run(machine: Machine, test: &Path) -> Result<()> {
-    ensure!(cfg!(target_arch = "x86_64"), "the guests are amd64, and run this host's own programs");
-    install_tools(machine)?;
-    let folder = folders::target().join("vm").join(machine.name());
-    if folder.exists() {
-        fs::remove_dir_all(&folder)?;
-    }
-    let kept_logs = testbed::folders::profile().with_file_name("testbed-logs");
-    let guest = Guest {
-        machine,
-        bin: folder.join("bin"),
-        bundles: fetch_node_programs()?,
-        logs: Share { host: folder.join("logs"), guest: kept_logs, is_writable: true },
-    };
-    fs::create_dir_all(&guest.bin)?;
-    fs::create_dir_all(&guest.logs.host)?;
-    fs::copy(test, guest.bin.join("test"))?;
-    let agent = Agent::program();
-    fs::copy(&agent, guest.bin.join("plegwatch")).with_context(|| format!("no agent at {}", agent.display()))?;
-
-    let kernel = initramfs::Kernel::unpacked_in(&machine.kernel_bundle().folder()?)?;
-    qemu::boot(&guest, &kernel.image, &initramfs::build(&guest, &kernel, &folder)?)?;
-    fs::remove_dir_all(&guest.bin)?;
-    ensure!(guest.logs.host.join(PASSED).exists(), "the node's logs are in {}", guest.logs.host.display());
-    Ok(())
+    ensure!(!chosen.is_empty(), "no machine fits `{filter}`. There are {names}, and scenarios run on all but the last");
+    apt::install_missing(&[("kmod", "/sbin/depmod")])?;
+    chosen.into_iter().try_for_each(|machine| match machine.cpu {
+        Cpu::Amd64 => suites::run(machine, scenarios),
+        Cpu::Arm64 => arm64::run(machine),
+    })
 }
 
 impl Guest {
-    fn shares(&self) -> Vec<Share> {
-        // The keeper and the workload lie in the profile's folder.
-        let read_only = ["/usr".into(), testbed::folders::profile(), self.bundles.clone(), self.bin.clone()];
-        let read_only = read_only.map(|path| Share { host: path.clone(), guest: path, is_writable: false });
-        read_only.into_iter().chain([self.logs.clone()]).collect()
+    /// `usr` becomes the guest's `/usr`. Nothing stays of an earlier boot for the same `purpose`.
+    fn new(machine: Machine, purpose: &str, usr: PathBuf) -> Result<Self> {
+        let folder = folders::target().join("vm").join(machine.name()).join(purpose);
+        if folder.exists() {
+            fs::remove_dir_all(&folder)?;
+        }
+        let mut guest = Self { machine, folder, shares: Vec::new() };
+        [guest.bin(), guest.logs()].iter().try_for_each(fs::create_dir_all)?;
+        guest.shares = vec![
+            Share { host: usr, guest: "/usr".into(), is_writable: false },
+            Share { host: guest.bin(), guest: "/given".into(), is_writable: false },
+            Share { host: guest.logs(), guest: Self::logs_inside(), is_writable: true },
+        ];
+        Ok(guest)
     }
-}
 
-fn install_tools(machine: Machine) -> Result<()> {
-    let mut tools = vec![("qemu-system-x86", "/usr/bin/qemu-system-x86_64"), ("kmod", "/sbin/depmod")];
-    if machine.cgroups == Cgroups::V2UnderSystemd {
-        tools.push(("systemd", SYSTEMD));
+    /// The guest's `/given`.
+    fn bin(&self) -> PathBuf {
+        self.folder.join("given")
     }
-    apt::install_missing(&tools)
-}
 
-/// The guest has no network. Returns the folder that holds the bundles.
-fn fetch_node_programs() -> Result<PathBuf> {
-    programs::containerd(Containerd::V2).folder()?;
-    OciRuntime::Runc.bundle().folder()?;
-    programs::etcd()?;
-    programs::cni_plugins()?;
-    programs::busybox()?;
-    Ok(programs::kubernetes(KUBERNETES).folder()?.parent().context("a bundle has no parent folder")?.to_owned())
+    fn logs(&self) -> PathBuf {
+        self.folder.join("logs")
+    }
+
+    /// Where the testbed leaves them.
+    fn logs_inside() -> PathBuf {
+        testbed::folders::profile().with_file_name("testbed-logs")
+    }
+
+    /// A copy, so that a build on the host does not replace it in mid-run.
+    fn give(&self, file: &Path, name: &str) -> Result<()> {
+        fs::copy(file, self.bin().join(name)).map(drop).with_context(|| format!("cannot copy {}", file.display()))
+    }
+
+    /// At the same path, for reading.
+    fn share(&mut self, folder: PathBuf) {
+        self.shares.push(Share { host: folder.clone(), guest: folder, is_writable: false });
+    }
+
+    /// Runs a shell's `commands` in the folder of the logs, and returns that folder if they all succeed.
+    fn run(self, commands: &str) -> Result<PathBuf> {
+        let kernel = initramfs::Kernel::unpacked_in(&self.machine.kernel_bundle().folder()?)?;
+        let initramfs = initramfs::build(&self, &kernel, commands)?;
+        qemu::boot(&self, &kernel.image, &initramfs)?;
+        fs::remove_dir_all(self.bin())?;
+        fs::remove_file(initramfs)?;
+        ensure!(self.logs().join(PASSED).exists(), "the guest's logs are in {}", self.logs().display());
+        Ok(self.logs())
+    }
 }

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use serde_json::json;
-use testbed::{MAIN, Node, Phase, Pod};
+use testbed::{MAIN, Node, Phase, Pod, wait};
 
 /// Each comes to run, and stays so.
 pub fn lasting() -> Vec<Pod> {
     let exec = json!({ "exec": { "command": ["true"] } });
-    let probe = json!({ "exec": { "command": ["true"] }, "periodSeconds": 1, "timeoutSeconds": 60 });
+    let probe = json!({ "exec": { "command": ["true"] }, "periodSeconds": wait::slowdown(), "timeoutSeconds": 60 });
     vec![
         Pod::new("plain"),
         Pod::new("wrapped").script("sh -c true; exec sleep 9999999"),

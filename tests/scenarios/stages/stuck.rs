@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::json;
-use testbed::{Agent, Finding, MAIN, Node, Pod};
+use testbed::{Agent, Finding, MAIN, Node, Pod, wait};
 
 use super::{expect_finding, run_advised};
 
@@ -17,15 +17,17 @@ exec RUNC "$@"
 "#;
 
 /// It passes until the marker is there, and leaves a child behind once.
-const PROBE: &str = "rm /dev/shm/misbehave || exit 0; sleep 300 & exit 1";
+const PROBE: &str = "rm /dev/shm/misbehave || exit 0; sleep 9999 & exit 1";
 
 pub fn install_runc_that_can_refuse_to_kill(node: &Node) -> Result<()> {
     node.wrap_oci_runtime(WRAPPER)
 }
 
 pub fn provoke(node: &Node) -> Result<()> {
-    let probe = json!({ "exec": { "command": ["sh", "-c", PROBE] }, "timeoutSeconds": 2, "periodSeconds": 2 });
-    let hook = json!({ "postStart": { "exec": { "command": ["sleep", "300"] } } });
+    let seconds = 2 * wait::slowdown();
+    let probe =
+        json!({ "exec": { "command": ["sh", "-c", PROBE] }, "timeoutSeconds": seconds, "periodSeconds": seconds });
+    let hook = json!({ "postStart": { "exec": { "command": ["sleep", "9999"] } } });
     node.apply(&Pod::new("hooked").once().merge_container(MAIN, json!({ "lifecycle": hook })))?;
     node.run_pods(&[
         // Longer than a prompt refusal takes: only the first try sends SIGTERM, and the others wait and send SIGKILL.
@@ -72,7 +74,7 @@ pub fn expect_findings(node: &Node, agent: &Agent) -> Result<Found> {
         assert_eq!(finding.summary.matches("(pid ").count(), 1, "the pod's own processes are named: {finding:#?}");
     }
     if let Some(probe) = &found.probe {
-        probe.assert_evidence(json!({ "call": "ExecSync", "timeout_seconds": 2 }))?;
+        probe.assert_evidence(json!({ "call": "ExecSync", "timeout_seconds": 2 * wait::slowdown() }))?;
     }
     Ok(found)
 }

@@ -5,14 +5,14 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::Value;
 use testbed::waiting_pods::{self, ABSENT_IMAGE};
-use testbed::{Agent, IMAGE, MAIN, Node};
+use testbed::{Agent, IMAGE, MAIN, Node, wait};
 
 use super::expect_stage;
 
 const GRACE: Duration = Duration::from_secs(600);
 
 pub fn provoke(node: &Node) -> Result<()> {
-    waiting_pods::start(node, GRACE)
+    waiting_pods::start(node, wait::stretched(GRACE))
 }
 
 pub fn expect_each_stage(agent: &Agent) -> Result<()> {

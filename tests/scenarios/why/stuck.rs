@@ -90,7 +90,7 @@ fn a_start_in_a_hook_and_a_stop_of_a_frozen_container_are_named_but_a_slow_stop_
     let node = Node::builder("1.34.3").start()?;
     let gate = add_hook_that_waits_for_a_lock(&node)?;
     let agent = Agent::on(&node).watch()?;
-    node.run_pods(&[Pod::new("frozen"), Pod::new("slow").slow_to_stop(Duration::from_secs(600))])?;
+    node.run_pods(&[Pod::new("frozen"), Pod::new("slow").slow_to_stop(wait::stretched(Duration::from_secs(600)))])?;
     agent.expect_lag_samples(LAYERS, "start", 2)?;
 
     node.delete("slow")?;
@@ -130,8 +130,8 @@ fn a_start_in_a_hook_and_a_stop_of_a_frozen_container_are_named_but_a_slow_stop_
 /// The proxy stands in for a registry that never answers, and for a runtime that is slow to create.
 #[test]
 fn a_pull_may_take_any_time_but_a_call_keeps_its_age_across_retries_and_failing_relists_are_a_stall() -> Result<()> {
-    let node =
-        Node::builder("1.34.3").with_cri_proxy().kubelet_config(json!({ "runtimeRequestTimeout": "5s" })).start()?;
+    let timeout = json!({ "runtimeRequestTimeout": format!("{}s", 5 * wait::slowdown()) });
+    let node = Node::builder("1.34.3").with_cri_proxy().kubelet_config(timeout).start()?;
     let agent = Agent::on(&node).watch()?;
     let proxy = node.cri_proxy()?;
     node.run_pod(&Pod::new("leaving").once())?;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::Agent;
-use crate::{Node, folders};
+use crate::{Node, folders, wait};
 
 /// Unless told otherwise: access to the API, `--stale-after 10s`, and the default port and socket.
 #[must_use]
@@ -145,7 +145,7 @@ impl AgentBuilder<'_> {
             node_name,
         } = self;
         ensure!(program.is_file(), "there is no agent at {}: run `cargo build -p plegwatch`", program.display());
-        let program = program.display().to_string();
+        let (program, stale_after) = (program.display().to_string(), wait::stretched(stale_after));
 
         let mut words = wrapper;
         words.extend([program.clone(), "run".to_owned(), format!("--listen=127.0.0.1:{port}")]);

@@ -22,11 +22,7 @@ impl Agent {
 
     /// The events at a JSON pointer such as `/kernel/exited`. It needs [`super::AgentBuilder::logging_observations`].
     pub fn observations(&self, pointer: &str) -> Vec<Value> {
-        let event = |line: &str| {
-            let observation: Value = serde_json::from_str(line.split_once("observation=")?.1).ok()?;
-            observation["event"].pointer(pointer).cloned()
-        };
-        self.log().lines().filter_map(event).collect()
+        observations_in(&self.log(), pointer)
     }
 
     pub fn wait_for_observation(&self, pointer: &str, holds: impl Fn(&Value) -> bool) -> Result<Value> {
@@ -35,4 +31,13 @@ impl Agent {
             seen.iter().find(|event| holds(event)).cloned().with_context(|| format!("{seen:?}"))
         })
     }
+}
+
+/// [`Agent::observations`], of any agent's log.
+pub fn observations_in(log: &str, pointer: &str) -> Vec<Value> {
+    let event = |line: &str| {
+        let observation: Value = serde_json::from_str(line.split_once("observation=")?.1).ok()?;
+        observation["event"].pointer(pointer).cloned()
+    };
+    log.lines().filter_map(event).collect()
 }

@@ -17,6 +17,7 @@ use rustix::process::Signal;
 pub use self::builder::AgentBuilder;
 pub use self::finding::Finding;
 use self::finding::{are_only, describe};
+pub use self::inspect::observations_in;
 use crate::enclosure::{Enclosure, Response};
 use crate::{Labels, Metrics, Output, Process};
 

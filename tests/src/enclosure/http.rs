@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::Enclosure;
+use crate::wait;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -38,8 +39,8 @@ impl Enclosure {
             format!("{target} HTTP/1.0\r\nHost: localhost\r\n{headers}Content-Length: {}\r\n\r\n", body.len());
         let exchange = || {
             let mut stream = self.connect(port)?;
-            stream.set_read_timeout(Some(TIMEOUT))?;
-            stream.set_write_timeout(Some(TIMEOUT))?;
+            stream.set_read_timeout(Some(wait::stretched(TIMEOUT)))?;
+            stream.set_write_timeout(Some(wait::stretched(TIMEOUT)))?;
             stream.write_all((request + body).as_bytes())?;
             let mut reply = String::new();
             stream.read_to_string(&mut reply)?;

@@ -20,7 +20,9 @@ pub use self::http::Response;
 pub(crate) use self::logs::Logs;
 pub(crate) use self::network::CONTROL_PLANE_IP;
 use crate::process::{Job, Output, Process};
-use crate::{folders, wait};
+use crate::{folders, preflight, wait};
+
+const DELEGATED_SCOPE: [&str; 4] = ["systemd-run", "--scope", "--quiet", "--property=Delegate=yes"];
 
 pub(crate) struct Enclosure {
     keeper: Child,
@@ -42,8 +44,12 @@ impl Enclosure {
         let system = env::split_paths(folders::SYSTEM_PATH);
         let search_path = env::join_paths(program_folders.iter().cloned().chain(system))?;
 
+        // Both exec the keeper. A scope to which all is delegated has every controller enabled for as long as it lasts.
+        let launcher = if preflight::asks_systemd() { &DELEGATED_SCOPE[..] } else { &["env"] };
         // A process group of its own keeps Ctrl-C away from the keeper.
-        let mut keeper = Command::new(folders::built("keeper"))
+        let mut keeper = Command::new(launcher[0])
+            .args(&launcher[1..])
+            .arg(folders::built("keeper"))
             .arg("keep")
             .arg(&folder)
             .env("PATH", folders::SYSTEM_PATH)

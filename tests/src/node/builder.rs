@@ -7,6 +7,7 @@ use super::Node;
 use super::cluster::Role;
 use crate::json::merge;
 use crate::programs::{Containerd, OciRuntime, Supplied};
+use crate::vm::{Cgroups, Machine};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pleg {
@@ -34,13 +35,14 @@ pub struct NodeBuilder {
 impl Node {
     /// `kubernetes` is a version such as `1.31.4`.
     pub fn builder(kubernetes: &str) -> NodeBuilder {
+        let is_under_systemd = Machine::current().is_ok_and(|machine| machine.cgroups == Cgroups::V2UnderSystemd);
         NodeBuilder {
             kubernetes: kubernetes.to_owned(),
             pleg: Pleg::Generic,
             containerd: Containerd::V2,
             is_crio: Supplied::Crio.is_given(),
             oci_runtime: OciRuntime::Runc,
-            kubelet_config: json!({}),
+            kubelet_config: json!({ "cgroupDriver": if is_under_systemd { "systemd" } else { "cgroupfs" } }),
             kubelet_flags: Vec::new(),
             api_server_flags: Vec::new(),
             has_cri_proxy: false,
@@ -84,11 +86,6 @@ impl NodeBuilder {
             // From 1.33 such a pod's quota is -1, which crun 1.8 cannot write on cgroup v1.
             "cpuCFSQuota": false,
         }))
-    }
-
-    /// For the kubelet and runc. It works only in a guest of [`crate::vm`] that runs systemd.
-    pub fn systemd_cgroup_driver(self) -> Self {
-        self.kubelet_config(json!({ "cgroupDriver": "systemd" }))
     }
 
     /// One word, such as `-v=4`. It comes last, so it overrides the testbed's own.

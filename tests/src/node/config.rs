@@ -88,7 +88,6 @@ impl Node {
             "readOnlyPort": KUBELET_READ_ONLY_PORT,
             "authentication": { "anonymous": { "enabled": true }, "webhook": { "enabled": false } },
             "authorization": { "mode": "AlwaysAllow" },
-            "cgroupDriver": "cgroupfs",
             "failSwapOn": false,
             "oomScoreAdj": 0,
             "makeIPTablesUtilChains": false,

@@ -7,9 +7,9 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::folders;
-use crate::image::{self, ARCHITECTURE, Files, Image};
+use crate::image::{self, Files, Image};
 use crate::process::run_on_host;
+use crate::{Cpu, folders};
 
 pub const IMAGE: &str = "testbed.test/workload:1";
 
@@ -27,6 +27,6 @@ pub fn build(folder: &Path, busybox: &Path) -> Result<PathBuf> {
     let config = json!({ "Env": ["PATH=/bin"], "Cmd": ["sh", "-c", "trap 'exit 0' TERM; sleep 9999999 & wait"] });
     let archive = folder.join("image.tar");
     fs::create_dir_all(folder)?;
-    image::write(IMAGE, vec![Image { architecture: ARCHITECTURE, files, config }], &archive)?;
+    image::write(IMAGE, vec![Image { cpu: Cpu::HOST, files, config }], &archive)?;
     Ok(archive)
 }

@@ -8,15 +8,15 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use super::cache;
-use crate::folders;
 use crate::process::run_on_host;
+use crate::{Cpu, folders};
 
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
-pub fn unpack(suite: &str, packages: &[String], folder: &Path) -> Result<()> {
-    let state = folders::cache().join("apt").join(suite);
+pub fn unpack(suite: &str, cpu: Cpu, packages: &[String], folder: &Path) -> Result<()> {
+    let state = folders::cache().join("apt").join(format!("{suite}-{}", cpu.name()));
     let _lock = cache::lock(&state)?;
-    configure(&state, suite)?;
+    configure(&state, suite, cpu)?;
     let apt = |verb| {
         let mut command = Command::new("apt-get");
         command.arg("--config-file").arg(state.join("apt.conf")).args(["--quiet", verb]);
@@ -37,7 +37,7 @@ pub fn unpack(suite: &str, packages: &[String], folder: &Path) -> Result<()> {
     Ok(fs::remove_dir_all(archives)?)
 }
 
-fn configure(state: &Path, suite: &str) -> Result<()> {
+fn configure(state: &Path, suite: &str, cpu: Cpu) -> Result<()> {
     fs::create_dir_all(state.join("lists/partial"))?;
     fs::create_dir_all(state.join("empty"))?;
     fs::write(state.join("status"), "")?;
@@ -48,6 +48,9 @@ fn configure(state: &Path, suite: &str) -> Result<()> {
 #clear APT::Update::Post-Invoke;
 #clear APT::Update::Post-Invoke-Success;
 #clear Acquire::IndexTargets::deb::DEP-11;
+#clear APT::Architectures;
+APT::Architectures "{cpu}";
+APT::Architecture "{cpu}";
 Acquire::Languages "none";
 Acquire::GzipIndexes "false";
 APT::Update::Error-Mode "any";
@@ -57,7 +60,8 @@ Dir::State::status "{state}/status";
 Dir::Etc::SourceList "{state}/sources.list";
 Dir::Etc::SourceParts "{state}/empty";
 "#,
-        state = state.display()
+        state = state.display(),
+        cpu = cpu.name()
     );
     Ok(fs::write(state.join("apt.conf"), configuration)?)
 }

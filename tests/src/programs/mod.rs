@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 
 pub use self::operations::{alertmanager, helm, prometheus};
 pub use self::supplied::Supplied;
-use crate::folders;
+use crate::{Cpu, folders};
 
 /// Where a program may lie within its bundle.
 const PROGRAM_FOLDERS: [&str; 5] = ["", "bin", "usr/bin", "usr/sbin", "usr/lib/cni"];
@@ -43,14 +43,19 @@ pub struct Bundle {
 }
 
 enum Source {
-    Debian { suite: String },
+    Debian { suite: String, cpu: Cpu },
     CondaForge,
 }
 
 impl Bundle {
     /// Exactly these packages of a Debian suite, without their dependencies.
     pub fn debian(name: &str, suite: &str, packages: &[&str]) -> Self {
-        Self::new(name, Source::Debian { suite: suite.to_owned() }, packages)
+        Self::debian_for(Cpu::HOST, name, suite, packages)
+    }
+
+    pub fn debian_for(cpu: Cpu, name: &str, suite: &str, packages: &[&str]) -> Self {
+        let name = if cpu == Cpu::HOST { name } else { &format!("{name}-{}", cpu.name()) };
+        Self::new(name, Source::Debian { suite: suite.to_owned(), cpu }, packages)
     }
 
     /// Packages of conda-forge, such as `kubernetes-helm` or `kubernetes-client=1.31.4`.
@@ -68,7 +73,7 @@ impl Bundle {
         }
         let folder = folders::cache().join("programs").join(&self.name);
         cache::fill_once(&folder, || match &self.source {
-            Source::Debian { suite } => debian::unpack(suite, &self.packages, &folder),
+            Source::Debian { suite, cpu } => debian::unpack(suite, *cpu, &self.packages, &folder),
             Source::CondaForge => conda::install(&self.packages, &folder),
         })
         .with_context(|| format!("cannot fetch {}; to use your own copy, set PLEGWATCH_PROGRAMS", self.name))?;
@@ -167,7 +172,11 @@ pub fn renamed(program: &[u8], old: &str, new: &str) -> Result<Vec<u8>> {
 
 /// A static busybox.
 pub fn busybox() -> Result<PathBuf> {
-    Bundle::debian("busybox", "bookworm", &["busybox-static"]).program("busybox")
+    busybox_for(Cpu::HOST)
+}
+
+pub fn busybox_for(cpu: Cpu) -> Result<PathBuf> {
+    Bundle::debian_for(cpu, "busybox", "bookworm", &["busybox-static"]).program("busybox")
 }
 
 #[cfg(test)]

@@ -10,6 +10,8 @@ pub enum Supplied {
     /// With `pinns` beside it.
     Crio,
     Kubelet,
+    /// For the arm64 guest.
+    Arm64Kubelet,
 }
 
 impl Supplied {
@@ -17,6 +19,7 @@ impl Supplied {
         match self {
             Self::Crio => "PLEGWATCH_TEST_CRIO",
             Self::Kubelet => "PLEGWATCH_TEST_KUBELET",
+            Self::Arm64Kubelet => "PLEGWATCH_TEST_ARM64_KUBELET",
         }
     }
 

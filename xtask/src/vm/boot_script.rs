@@ -4,21 +4,17 @@ use std::path::Path;
 
 use testbed::vm::Cgroups;
 
-use super::{Guest, PASSED, SYSTEMD, qemu};
+use super::{Guest, PASSED, SYSTEMD};
 
-/// `Delegate` makes systemd enable every controller, as a container runtime's own unit does.
 pub const TEST_SERVICE: &str = "[Unit]
 DefaultDependencies=no
 [Service]
 ExecStart=/test
-Delegate=yes
 TasksMax=infinity
 StandardOutput=tty
 ";
 
 const V1_HIERARCHIES: [&str; 8] = ["cpu,cpuacct", "cpuset", "memory", "pids", "devices", "freezer", "blkio", "hugetlb"];
-/// Emulation makes a node some ten times slower, and the testbed's patience is generous to begin with.
-const EMULATED_SLOWDOWN: u32 = 3;
 
 /// Moves to a tmpfs, because runc cannot `pivot_root` out of an initramfs.
 pub fn init(guest: &Guest, modules: &[String]) -> String {
@@ -27,7 +23,7 @@ pub fn init(guest: &Guest, modules: &[String]) -> String {
         [
             "mkdir /new",
             "mount -t tmpfs -o size=90%,mode=755 tmpfs /new",
-            "cp -a /busybox /test /etc /new",
+            "cp -a /busybox /test /commands /etc /new",
             "mkdir -p /new/proc /new/sys /new/dev /new/run /new/tmp /new/var/lib /new/var/log",
             "ln -s usr/bin usr/sbin usr/lib usr/lib64 /new",
             "ln -s /run /new/var/run",
@@ -39,7 +35,7 @@ pub fn init(guest: &Guest, modules: &[String]) -> String {
         ]
         .map(String::from),
     );
-    for (number, share) in guest.shares().iter().enumerate() {
+    for (number, share) in guest.shares.iter().enumerate() {
         let (access, place) = (if share.is_writable { "rw" } else { "ro,cache=loose" }, quoted(&share.guest));
         commands.push(format!("mkdir -p /new{place}"));
         commands.push(format!("mount -t 9p -o trans=virtio,msize=512000,{access} share{number} /new{place}"));
@@ -47,22 +43,21 @@ pub fn init(guest: &Guest, modules: &[String]) -> String {
     let (mounts, first_process) = match guest.machine.cgroups {
         Cgroups::V1 => (mount_cgroup_v1(), "/test".to_owned()),
         Cgroups::V2 => (mount_cgroup_v2(), "/test".to_owned()),
-        Cgroups::V2UnderSystemd => (Vec::new(), format!("{SYSTEMD} --unit=test.service")),
+        Cgroups::V2UnderSystemd | Cgroups::V2BesideSystemd => (Vec::new(), format!("{SYSTEMD} --unit=test.service")),
     };
     let commands: String = [commands, mounts].concat().iter().map(|command| format!("/busybox {command}\n")).collect();
     format!("#!/busybox sh\nset -e\n{commands}exec /busybox switch_root /new {first_process}\n")
 }
 
-pub fn test(guest: &Guest) -> String {
-    let (bin, bundles, logs) = (quoted(&guest.bin), quoted(&guest.bundles), quoted(&guest.logs.guest));
-    let slowdown = if qemu::has_kvm() { 1 } else { EMULATED_SLOWDOWN };
+pub fn test() -> String {
     format!(
         "#!/busybox sh
-export PATH=/usr/sbin:/usr/bin PLEGWATCH_PROGRAMS={bundles}
-export PLEGWATCH_TEST_AGENT={bin}/plegwatch PLEGWATCH_TEST_SLOWDOWN={slowdown}
-{bin}/test --nocapture --color=never && touch {logs}/{PASSED}
+export PATH=/usr/sbin:/usr/bin
+cd {}
+/busybox sh -e /commands && /busybox touch {PASSED}
 /busybox poweroff -f
-"
+",
+        quoted(&Guest::logs_inside())
     )
 }
 
@@ -83,6 +78,6 @@ fn mount_cgroup_v2() -> Vec<String> {
     ]
 }
 
-fn quoted(path: &Path) -> String {
+pub fn quoted(path: &Path) -> String {
     format!("'{}'", path.display().to_string().replace('\'', r"'\''"))
 }

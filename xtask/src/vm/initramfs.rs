@@ -40,18 +40,20 @@ impl Kernel {
     }
 }
 
-/// Returns the archive, which it writes in `folder`.
-pub fn build(guest: &Guest, kernel: &Kernel, folder: &Path) -> Result<PathBuf> {
-    let (root, busybox) = (folder.join("root"), programs::busybox()?);
+/// Returns the archive.
+pub fn build(guest: &Guest, kernel: &Kernel, commands: &str) -> Result<PathBuf> {
+    let (root, busybox) = (guest.folder.join("root"), programs::busybox()?);
     fs::create_dir_all(root.join("etc/systemd/system"))?;
-    fs::copy(&busybox, root.join("busybox"))?;
+    fs::copy(programs::busybox_for(guest.machine.cpu)?, root.join("busybox"))?;
     let mut modules = Vec::new();
     for module in &kernel.modules {
         let name = module.file_name().context("a module has no name")?;
         fs::copy(module, root.join(name))?;
         modules.push(format!("/{}", name.display()));
     }
-    for (name, script) in [("init", boot_script::init(guest, &modules)), ("test", boot_script::test(guest))] {
+    for (name, script) in
+        [("init", &boot_script::init(guest, &modules)[..]), ("test", &boot_script::test()), ("commands", commands)]
+    {
         fs::write(root.join(name), script)?;
         fs::set_permissions(root.join(name), Permissions::from_mode(0o755))?;
     }
@@ -66,8 +68,8 @@ pub fn build(guest: &Guest, kernel: &Kernel, folder: &Path) -> Result<PathBuf> {
     ] {
         fs::write(root.join("etc").join(name), text)?;
     }
-    let pack = "./busybox find . | ./busybox cpio -o -H newc >../initramfs";
-    command::output(Command::new(busybox).args(["sh", "-c", pack]).current_dir(&root))?;
+    let pack = "$0 find . | $0 cpio -o -H newc >../initramfs";
+    command::output(Command::new(&busybox).args(["sh", "-c", pack]).arg(&busybox).current_dir(&root))?;
     fs::remove_dir_all(root)?;
-    Ok(folder.join("initramfs"))
+    Ok(guest.folder.join("initramfs"))
 }

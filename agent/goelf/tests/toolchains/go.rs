@@ -34,11 +34,6 @@ impl Go {
         go
     }
 
-    pub fn lint(&self) {
-        assert_eq!(run(self.command("gofmt").args(["-d", "."])), "");
-        run(self.command("go").arg("vet"));
-    }
-
     /// The stripped program, and the same with its symbols.
     pub fn build_twins(&self, build: Build, folder: &Path) -> (PathBuf, PathBuf) {
         let (arch, c_compiler) = match build.arch {

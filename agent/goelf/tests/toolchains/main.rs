@@ -45,7 +45,6 @@ releases! {
 
 fn check_release(release: &str) {
     let (go, folder) = (Go::fetch(release), tempfile::tempdir().unwrap());
-    go.lint();
     for arch in [Arch::Amd64, Arch::Arm64] {
         for is_pie in [false, true] {
             for linker in [Linker::Internal, Linker::External] {
