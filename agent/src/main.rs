@@ -11,7 +11,6 @@ mod disk;
 mod events;
 mod evidence;
 mod logging;
-mod pace;
 mod privileges;
 mod run;
 mod serve;

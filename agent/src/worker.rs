@@ -34,25 +34,13 @@ impl Activity {
 }
 
 pub fn spawn<F: Future<Output = ()>>(name: &str, work: impl FnOnce() -> F + Send + 'static) -> io::Result<Activity> {
-    spawn_resting(name, || {}, work)
-}
-
-/// `rest` is called each time that the worker has run out of work, and may sleep.
-pub fn spawn_resting<F: Future<Output = ()>>(
-    name: &str,
-    rest: impl Fn() + Send + Sync + 'static,
-    work: impl FnOnce() -> F + Send + 'static,
-) -> io::Result<Activity> {
     let activity = Activity::default();
     let [parking, unparking, own] = [(); 3].map(|()| activity.clone());
     let runtime = runtime::Builder::new_current_thread()
         .enable_all()
         .thread_name(format!("{name}-read"))
         .max_blocking_threads(BLOCKING_THREADS)
-        .on_thread_park(move || {
-            parking.sleep();
-            rest();
-        })
+        .on_thread_park(move || parking.sleep())
         .on_thread_unpark(move || unparking.wake())
         .build()?;
     thread::Builder::new().name(name.into()).spawn(move || {
@@ -65,22 +53,26 @@ pub fn spawn_resting<F: Future<Output = ()>>(
 
 #[cfg(test)]
 mod tests {
-    use std::sync::mpsc;
+    use std::{sync::mpsc, time::Duration};
 
     use super::*;
 
     #[test]
     fn a_blocked_worker_stays_in_one_spell_and_one_that_awaits_is_in_none() {
         let ((reached, blocked), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
-        let parked = reached.clone();
         let work = move || async move {
             reached.send("blocked").unwrap();
             _ = released.recv();
             std::future::pending().await
         };
-        let activity = spawn_resting("test", move || _ = parked.send("parked"), work).unwrap();
+        let activity = spawn("test", work).unwrap();
         assert_eq!((blocked.recv().unwrap(), activity.spell()), ("blocked", Some(1)));
         drop(release);
-        assert_eq!((blocked.recv().unwrap(), activity.spell()), ("parked", None));
+        // Nothing tells of a thread that goes to sleep.
+        let sleeps = (0..60_000).any(|_| {
+            thread::sleep(Duration::from_millis(1));
+            activity.spell().is_none()
+        });
+        assert!(sleeps);
     }
 }

@@ -76,73 +76,64 @@ impl Starter<'_> {
         let (asker, questions) = mpsc::channel(QUEUE);
         let (binary, mut loaded) = (self.options.node.kubelet_binary.clone(), self.loaded.clone());
         let (searched, search) = sync::channel();
-        self.spawn(
-            Source::Kubelet,
-            || {},
-            move |feed, _| async move {
-                let mut finder = kubelet::Finder::new(binary);
-                let mut found = finder.find();
-                host.send_replace(found.as_ref().map(kubelet::Process::host).unwrap_or_default());
-                _ = searched.send(());
-                let stacks = kubelet::answer(&feed, questions);
-                let watch = |bpf, finder, found| {
-                    kubelet::watch(feed.clone(), bpf, probed.clone(), finder, found, host.clone(), &stacks)
-                };
-                // It is followed even without probes, since the other sources need its settings.
-                if let Err(reason) = loading::first(&mut loaded).await {
-                    tokio::select! {
-                        () = watch(Err(reason), finder.clone(), found.take()) => {}
-                        _ = loading::success(&mut loaded, None) => {}
-                    }
-                    found = finder.find();
+        self.spawn(Source::Kubelet, move |feed, _| async move {
+            let mut finder = kubelet::Finder::new(binary);
+            let mut found = finder.find();
+            host.send_replace(found.as_ref().map(kubelet::Process::host).unwrap_or_default());
+            _ = searched.send(());
+            let stacks = kubelet::answer(&feed, questions);
+            let watch = |bpf, finder, found| {
+                kubelet::watch(feed.clone(), bpf, probed.clone(), finder, found, host.clone(), &stacks)
+            };
+            // It is followed even without probes, since the other sources need its settings.
+            if let Err(reason) = loading::first(&mut loaded).await {
+                tokio::select! {
+                    () = watch(Err(reason), finder.clone(), found.take()) => {}
+                    _ = loading::success(&mut loaded, None) => {}
                 }
-                watch(Ok(loading::success(&mut loaded, None).await.bpf), finder, found).await;
-            },
-        )?;
+                found = finder.find();
+            }
+            watch(Ok(loading::success(&mut loaded, None).await.bpf), finder, found).await;
+        })?;
         _ = search.recv_timeout(SEARCH_DEADLINE);
         Ok(asker)
     }
 
     fn kernel(&mut self) -> Asker<kernel::Question> {
         let ((asker, questions), mut loaded) = (mpsc::channel(QUEUE), self.loaded.clone());
-        self.spawn(
-            Source::Kernel,
-            || {},
-            move |feed, host| async move {
-                let tracker = loading::success(&mut loaded, Some(&feed)).await.tracker;
-                kernel::watch(feed, tracker, host, questions).await;
-            },
-        )?;
+        self.spawn(Source::Kernel, move |feed, host| async move {
+            let tracker = loading::success(&mut loaded, Some(&feed)).await.tracker;
+            kernel::watch(feed, tracker, host, questions).await;
+        })?;
         Ok(asker)
     }
 
     fn runtime(&mut self) -> Asker<runtime::Question> {
         let (asker, questions) = mpsc::channel(QUEUE);
         let (socket, subscribe) = (self.options.node.cri_socket.clone(), self.options.cri_events);
-        self.spawn(Source::Runtime, || {}, move |feed, host| runtime::watch(feed, host, socket, subscribe, questions))?;
+        self.spawn(Source::Runtime, move |feed, host| runtime::watch(feed, host, socket, subscribe, questions))?;
         Ok(asker)
     }
 
     fn api(&mut self) -> Asker<api::Question> {
         let ((asker, questions), node) = (mpsc::channel(QUEUE), self.options.node.clone());
-        self.spawn(Source::Api, api::rest(), move |feed, host| api::watch(feed, host, node, questions))?;
+        self.spawn(Source::Api, move |feed, host| api::watch(feed, host, node, questions))?;
         Ok(asker)
     }
 
     fn pod_resources(&mut self) -> Asker<()> {
         let ((asker, questions), socket) = (mpsc::channel(1), self.options.node.pod_resources_socket.clone());
-        self.spawn(Source::PodResources, || {}, move |feed, host| podresources::watch(feed, host, socket, questions))?;
+        self.spawn(Source::PodResources, move |feed, host| podresources::watch(feed, host, socket, questions))?;
         Ok(asker)
     }
 
     fn spawn<F: Future<Output = ()>>(
         &mut self,
         source: Source,
-        rest: impl Fn() + Send + Sync + 'static,
         work: impl FnOnce(Feed, watch::Receiver<Host>) -> F + Send + 'static,
     ) -> io::Result<()> {
         let (feed, host) = (Feed::new(source, Arc::clone(self.agent), self.outbox.clone()), self.host.clone());
-        let activity = worker::spawn_resting(source.as_str(), rest, move || work(feed, host))?;
+        let activity = worker::spawn(source.as_str(), move || work(feed, host))?;
         self.threads.push(Watched::new(source.as_str(), activity, &[source]));
         Ok(())
     }

@@ -1,14 +1,16 @@
 //! The one loop that feeds the engine and carries out what it asks. It has a thread of its own, and does no I/O.
 
+mod pace;
+
 use std::{sync::Arc, time::Duration};
 
 use plegwatch_engine::{
     Change, Engine, Event, Finding, Instant, Observation, Output, Sample, WallClock, WallTime, explain::ExitView,
 };
 
+use self::pace::Pace;
 use crate::{
     clock,
-    pace::Pace,
     sources::Sources,
     state::{Agent, Stage},
 };

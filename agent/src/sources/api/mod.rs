@@ -3,7 +3,6 @@
 mod client;
 mod name;
 mod pod;
-mod rest;
 mod stream;
 mod view;
 
@@ -16,7 +15,6 @@ use tokio::{
     time,
 };
 
-pub use self::rest::rest;
 use self::{
     client::{Api, Failure},
     name::Verdict,

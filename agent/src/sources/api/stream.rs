@@ -12,7 +12,7 @@ use plegwatch_engine::Event;
 use tokio::time::{self, Instant};
 use tracing::debug;
 
-use super::{Api, rest, view::View};
+use super::{Api, view::View};
 use crate::{apiserver::status_code, sources::feed::Feed};
 
 const WATCH: Duration = Duration::from_secs(290);
@@ -136,7 +136,6 @@ impl Watch {
                 Err(error) => return Err(error.into()),
             };
             if let Some(feed) = feed {
-                rest::note_event();
                 feed.send(Event::Api(change)).await;
             }
         }

@@ -1,11 +1,11 @@
-//! How often a loop may turn. Most of a turn's cost is waking up with cold caches, so a node that stays busy is read in
-//! batches. The kernel dates its own records; what the runtime and the API say is then heard up to an interval late.
+//! How often the driver may turn. Most of a turn's cost is waking up with cold caches, so a node that stays busy is read
+//! in batches. Each source dates its own news, but a question to the runtime may then go out up to an interval late.
 
 use std::time::Duration;
 
 use plegwatch_engine::Instant;
 
-const BUSY_INTERVAL: Duration = Duration::from_millis(500);
+const BUSY_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A quiet spell earns up to this many turns without a rest, which is enough for a few pods to start.
 const PROMPT_TURNS: u32 = 64;
