@@ -10,6 +10,7 @@ mod control;
 mod disk;
 mod events;
 mod evidence;
+mod heap;
 mod logging;
 mod privileges;
 mod run;

@@ -106,6 +106,11 @@ impl History {
         self.end += 1;
     }
 
+    pub fn heap_bytes(&self) -> usize {
+        let unpacked = self.lines.capacity() + self.offsets.capacity() * size_of::<usize>();
+        unpacked + self.segments().map(Segment::size).sum::<usize>()
+    }
+
     pub fn end(&self) -> Position {
         self.end
     }

@@ -6,7 +6,6 @@ mod archiver;
 mod disks;
 mod driver;
 mod folder;
-mod heap;
 mod recorder;
 mod samples;
 mod sinks;
@@ -32,7 +31,9 @@ use self::{
     driver::{Driver, SystemClock},
     sinks::Outlets,
 };
-use crate::{bpf::Loader, cli::RunOptions, events::Events, logging::Log, serve::Server, sources, state::Agent, worker};
+use crate::{
+    bpf::Loader, cli::RunOptions, events::Events, heap, logging::Log, serve::Server, sources, state::Agent, worker,
+};
 
 /// For the disks to be written and the socket removed. The log then gets a moment more.
 const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(3);

@@ -9,7 +9,7 @@ use plegwatch_engine::{
 use plegwatch_metrics::{Store, catalogue::*};
 
 use crate::{
-    clock,
+    clock, heap,
     state::{Agent, Stage},
 };
 
@@ -61,6 +61,11 @@ pub fn refresh(agent: &Agent) {
     let api = agent.api_is_off.get().map_or("on", |()| "off");
     metrics.set(&NODE_INFO, &[&labels.map(String::as_str)[..], &[api]].concat(), 1.0);
     process(metrics);
+    let history = agent.history.lock().heap_bytes();
+    if let Some(all) = heap::bytes_in_use() {
+        metrics.set(&HEAP, &["history"], history as f64);
+        metrics.set(&HEAP, &["rest"], all.saturating_sub(history) as f64);
+    }
 }
 
 fn node(engine: &Engine, metrics: &Store) {

@@ -1,0 +1,49 @@
+//! The allocator. Left alone, glibc would keep what the start-up, a listing or a burst of pods once needed.
+
+use std::time::Duration;
+
+const TRIM_EVERY: Duration = Duration::from_secs(60);
+
+/// Never returns. The first trim is at once.
+pub async fn keep_trimmed() {
+    loop {
+        trim();
+        tokio::time::sleep(TRIM_EVERY).await;
+    }
+}
+
+#[cfg(target_env = "gnu")]
+#[expect(unsafe_code, reason = "the standard library cannot ask the allocator for this")]
+fn trim() {
+    // SAFETY: the function has no preconditions.
+    unsafe { libc::malloc_trim(0) };
+}
+
+#[cfg(not(target_env = "gnu"))]
+fn trim() {}
+
+/// glibc would give each thread an arena, and what one has freed is of no use to another. These threads mostly sleep.
+#[cfg(target_env = "gnu")]
+#[expect(unsafe_code, reason = "the standard library cannot ask the allocator for this")]
+pub fn share_one_arena() {
+    // SAFETY: the function has no preconditions.
+    unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+}
+
+#[cfg(not(target_env = "gnu"))]
+pub fn share_one_arena() {}
+
+/// Unlike resident memory, this shows a leak of a few bytes at a time.
+#[cfg(target_env = "gnu")]
+#[expect(unsafe_code, reason = "the standard library cannot ask the allocator for this")]
+#[expect(clippy::unnecessary_wraps, reason = "other allocators do not say")]
+pub fn bytes_in_use() -> Option<usize> {
+    // SAFETY: the function has no preconditions.
+    let usage = unsafe { libc::mallinfo2() };
+    Some(usage.uordblks + usage.hblkhd)
+}
+
+#[cfg(not(target_env = "gnu"))]
+pub fn bytes_in_use() -> Option<usize> {
+    None
+}
