@@ -4,9 +4,14 @@ mod accuracy;
 mod bpftrace;
 mod full_node;
 mod kernel_programs;
+mod lag;
+mod lives;
 mod pod_start;
+mod restarts;
 mod scale;
+mod traps;
 
+use std::collections::BTreeMap;
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
@@ -21,10 +26,12 @@ enum Part {
     Accuracy,
     /// Pod start times with the agent and without
     PodStart,
-    /// CPU, memory and start-up at 110 pods, steady and under churn
+    /// CPU, memory and lag at 110 pods, steady and under churn
     FullNode,
     /// Ten times the load, through the engine by replay
     Scale,
+    /// The heap over 200 restarts of the kubelet
+    Restarts,
 }
 
 #[derive(clap::Args)]
@@ -49,6 +56,9 @@ pub fn run(options: &Options) -> Result<()> {
     if wanted(Part::Scale) {
         scale::measure(&agent, &mut report)?;
     }
+    if wanted(Part::Restarts) {
+        restarts::measure(&agent, &mut report)?;
+    }
     ensure!(report.missed == 0, "{} targets were missed", report.missed);
     Ok(())
 }
@@ -63,6 +73,11 @@ impl Report {
         let met = value <= limit;
         self.missed += u32::from(!met);
         println!("{:6} {what}: {value:.2} {unit} (at most {limit:.2}). {detail}", if met { "ok" } else { "MISSED" });
+    }
+
+    /// A figure that has no target.
+    pub fn note(text: &str) {
+        println!("       {text}");
     }
 }
 
@@ -79,6 +94,16 @@ fn cpu_seconds(pid: u32) -> Result<f64> {
     let fields = stat.rsplit_once(") ").context("not a stat line")?.1.split(' ');
     let ticks = fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()?;
     Ok(ticks / rustix::param::clock_ticks_per_second() as f64)
+}
+
+/// The memory of a process's BPF maps, in MiB.
+pub fn map_memory(pid: u32) -> Result<f64> {
+    let infos =
+        fs::read_dir(format!("/proc/{pid}/fdinfo"))?.flatten().filter_map(|fd| fs::read_to_string(fd.path()).ok());
+    let number = |info: &str, name| info.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<u64>().ok());
+    let maps: BTreeMap<_, _> =
+        infos.filter_map(|info| number(&info, "map_id:").zip(number(&info, "memlock:"))).collect();
+    Ok(maps.values().sum::<u64>() as f64 / f64::from(1 << 20))
 }
 
 pub fn median(values: &[f64]) -> f64 {

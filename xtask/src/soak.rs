@@ -6,16 +6,19 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use testbed::{Agent, Component, MAIN, Node, Pod, churn, waiting_pods};
 
+use crate::bench::{Report, map_memory, median, memory};
 use crate::image;
 
+/// With those that wait and those that churn, the node has its 110.
+const IDLE_PODS: usize = 94;
 const PODS_A_ROUND: usize = 4;
 const BETWEEN_ROUNDS: Duration = Duration::from_secs(2);
 const BETWEEN_RESTARTS: Duration = Duration::from_secs(90);
 const RESTARTED: [Component; 4] = [Component::Kubelet, Component::Containerd, Component::ApiServer, Component::Etcd];
 const SOURCES: [&str; 5] = ["kernel", "kubelet", "runtime", "api", "podresources"];
 
-/// The last quarter's peak may exceed the second's by this much. The first is for the history to fill.
-const MEMORY_GROWTH: f64 = 1.05;
+/// From the third quarter to the last, by when the bounded tables are full. It admits about 1 MiB a day.
+const HEAP_GROWTH_BYTES_A_MINUTE: f64 = 750.0;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -25,7 +28,11 @@ pub struct Options {
 
 #[derive(Clone, Copy)]
 struct Reading {
+    /// Resident memory and maps.
     mebibytes: f64,
+    kubelet_mebibytes: f64,
+    /// Without the history.
+    heap_bytes: f64,
     descriptors: f64,
     series: usize,
 }
@@ -41,6 +48,7 @@ pub fn run(options: &Options) -> Result<()> {
     let mut other = start_other()?;
     let probe = serde_json::json!({ "livenessProbe": { "exec": { "command": ["true"] }, "timeoutSeconds": 30 } });
     node.run_pods(&[Pod::new("steady"), Pod::new("probed").merge_container(MAIN, probe)])?;
+    node.run_pods(&(0..IDLE_PODS).map(|number| Pod::new(&format!("idle-{number}"))).collect::<Vec<_>>())?;
     node.apply(&Pod::new("restarting").script("sleep 1; exit 1"))?;
     let length = Duration::from_secs(options.minutes * 60);
     waiting_pods::start(&node, length * 2)?;
@@ -51,14 +59,14 @@ pub fn run(options: &Options) -> Result<()> {
         churn::round(&node, PODS_A_ROUND)?;
         pods += PODS_A_ROUND;
         thread::sleep(BETWEEN_ROUNDS);
-        let now = measure(&agent)?;
+        let now = measure(&node, &agent)?;
         let quarter = (1..4).filter(|quarter| began.elapsed() >= length * *quarter / 4).count();
         quarters[quarter].push(now);
         if began.elapsed() >= BETWEEN_RESTARTS * (restarts + 1) {
             let component = RESTARTED[restarts as usize % RESTARTED.len()];
-            let Reading { mebibytes, descriptors, .. } = now;
+            let Reading { mebibytes, heap_bytes, descriptors, .. } = now;
             eprintln!(
-                "{:>3} min: {pods} pods, {mebibytes:.1} MiB, {descriptors} descriptors; restarting {component:?}",
+                "{:>3} min: {pods} pods, {mebibytes:.1} MiB, {heap_bytes} bytes of heap, {descriptors} descriptors; restarting {component:?}",
                 began.elapsed().as_secs() / 60
             );
             restart(&node, component)?;
@@ -76,7 +84,7 @@ pub fn run(options: &Options) -> Result<()> {
     ensure!(lost == 0.0, "events were lost: {:?}", agent.metrics()?.matching("plegwatch_lost_events_total", &[]));
     node.keep_quiet();
     println!("{} minutes, {pods} pods, {restarts} restarts, no lost event, no finding", options.minutes);
-    judge(quarters.map(summarise))
+    judge(quarters.map(|readings| summarise(&readings)), length)
 }
 
 /// In the middle of a pod's start, which is the awkward time.
@@ -88,34 +96,43 @@ fn restart(node: &Node, component: Component) -> Result<()> {
     node.wait_until_gone("interrupted")
 }
 
-fn measure(agent: &Agent) -> Result<Reading> {
+fn measure(node: &Node, agent: &Agent) -> Result<Reading> {
     let metrics = agent.metrics()?;
     Ok(Reading {
-        mebibytes: metrics.value("process_resident_memory_bytes", &[])? / f64::from(1 << 20),
+        mebibytes: memory(agent.host_pid(), "VmRSS")? + map_memory(agent.host_pid())?,
+        kubelet_mebibytes: memory(node.process(Component::Kubelet)?.host_pid(), "VmRSS")?,
+        heap_bytes: metrics.value("plegwatch_heap_bytes", &[("holder", "rest")])?,
         descriptors: metrics.value("process_open_fds", &[])?,
         series: metrics.samples.len(),
     })
 }
 
-/// The peaks, but the median of the descriptors: for a moment after a restart, two kubelets' probes are held.
-fn summarise(mut readings: Vec<Reading>) -> Reading {
-    readings.sort_by(|one, other| one.descriptors.total_cmp(&other.descriptors));
+/// Medians, since a restart holds two kubelets' probes for a moment. The series are the most that were seen.
+fn summarise(readings: &[Reading]) -> Reading {
+    let median = |of: fn(&Reading) -> f64| median(&readings.iter().map(of).collect::<Vec<_>>());
     Reading {
-        mebibytes: readings.iter().map(|reading| reading.mebibytes).fold(0.0, f64::max),
-        descriptors: readings.get(readings.len() / 2).map_or(f64::NAN, |reading| reading.descriptors),
+        mebibytes: median(|reading| reading.mebibytes),
+        kubelet_mebibytes: median(|reading| reading.kubelet_mebibytes),
+        heap_bytes: median(|reading| reading.heap_bytes),
+        descriptors: median(|reading| reading.descriptors),
         series: readings.iter().map(|reading| reading.series).max().unwrap_or(0),
     }
 }
 
-fn judge(quarters: [Reading; 4]) -> Result<()> {
-    for (number, Reading { mebibytes, descriptors, series }) in (1..).zip(quarters) {
-        println!(
-            "quarter {number}: at most {mebibytes:.1} MiB and {series} series, and mostly {descriptors} descriptors"
-        );
+fn judge(quarters: [Reading; 4], length: Duration) -> Result<()> {
+    for (number, Reading { mebibytes, heap_bytes, descriptors, series, .. }) in (1..).zip(quarters) {
+        Report::note(&format!(
+            "quarter {number}: {mebibytes:.1} MiB, {heap_bytes:.0} bytes of heap, {descriptors} descriptors, {series} series"
+        ));
     }
-    let [first, second, _, last] = quarters;
-    ensure!(last.mebibytes <= second.mebibytes * MEMORY_GROWTH, "the agent's memory grows");
-    ensure!(last.descriptors <= first.descriptors, "the agent's descriptors grow");
-    ensure!(last.series <= second.series, "the agent's series grow");
+    let ([first, second, third, last], mut report) = (quarters, Report::default());
+    let detail = format!("{:.1} MiB against {:.0} MiB", last.mebibytes, last.kubelet_mebibytes);
+    let share = last.mebibytes / last.kubelet_mebibytes * 100.0;
+    report.at_most("resident memory and maps", share, 100.0 / 7.0, "% of the kubelet's", &detail);
+    let growth = (last.heap_bytes - third.heap_bytes) / (length / 4).div_duration_f64(Duration::from_secs(60));
+    report.at_most("growth of the heap", growth, HEAP_GROWTH_BYTES_A_MINUTE, "bytes a minute", "");
+    report.at_most("descriptors", last.descriptors, first.descriptors, "", "");
+    report.at_most("series", last.series as f64, second.series as f64, "", "");
+    ensure!(report.missed == 0, "{} targets were missed", report.missed);
     Ok(())
 }

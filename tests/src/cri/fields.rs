@@ -32,6 +32,7 @@ pub mod container_status_response {
 pub mod container {
     pub const ID: u64 = 1;
     pub const SANDBOX_ID: u64 = 2;
+    pub const STATE: u64 = 6;
     pub const CREATED_AT: u64 = 7;
 }
 

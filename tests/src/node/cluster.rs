@@ -1,13 +1,16 @@
 //! A node's place in its cluster: it runs the control plane, or has joined the node that does.
 
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::Ipv4Addr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use super::config::PLAIN_API_PORT;
 use super::{NODE_NAME, Node, NodeBuilder};
 use crate::enclosure::{CONTROL_PLANE_IP, Enclosure, Response};
+use crate::wait;
 
 pub(super) struct Role {
     pub name: String,
@@ -50,6 +53,15 @@ impl Node {
         self.enclosure.ip(&format!("rule add {rule}"))?;
         let outcome = work();
         self.enclosure.ip(&format!("rule del {rule}")).and(outcome)
+    }
+
+    /// The API's watch of this cluster's pods, from now on: a line of JSON for each change.
+    pub fn watch_pods(&self, lasting: Duration) -> Result<impl Iterator<Item = io::Result<String>> + use<>> {
+        let mut stream = self.role.control_plane.as_ref().unwrap_or(&self.enclosure).connect(PLAIN_API_PORT)?;
+        stream.set_read_timeout(Some(lasting + wait::PATIENCE))?;
+        let path = format!("/api/v1/pods?watch=1&timeoutSeconds={}", lasting.as_secs());
+        write!(stream, "GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n")?;
+        Ok(BufReader::new(stream).lines().skip_while(|line| line.as_ref().is_ok_and(|line| !line.starts_with('{'))))
     }
 
     pub(super) fn runs_control_plane(&self) -> bool {

@@ -39,7 +39,7 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
         let worst = errors.iter().copied().fold(0.0, f64::max);
         report.at_most(what, worst, 5.0, "ms", &format!("The median of {PODS} is {:.2} ms", median(&errors)));
     }
-    println!("       {PODS} exits gave {samples} cache lag samples, averaging {:.2} s", total / samples);
+    Report::note(&format!("{PODS} exits gave {samples} cache lag samples, averaging {:.2} s", total / samples));
     node.keep_quiet();
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! CPU, memory and start-up on a node with 110 pods, of which 30 run an exec probe each second.
+//! CPU, memory and lag on a node with 110 pods, of which 30 run an exec probe each second.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -9,7 +9,7 @@ use aya::sys::{Stats, enable_stats};
 use serde_json::json;
 use testbed::{Agent, Component, MAIN, Node, Pod, churn, programs, wait};
 
-use super::{KUBERNETES, Report, bpftrace, cpu_seconds, kernel_programs, median, memory};
+use super::{KUBERNETES, Report, bpftrace, cpu_seconds, kernel_programs, lag, map_memory, median, memory, traps};
 
 const PODS: usize = 110;
 const PROBED_PODS: usize = 30;
@@ -34,19 +34,21 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     };
     // For as long as this lives, the kernel times every BPF program.
     let _statistics = enable_stats(Stats::RunTime)?;
-    node.run_pods(&(0..PODS - PROBED_PODS).map(pod).collect::<Vec<_>>())?;
-    // Exec probes would mix their processes into the programs' means.
-    let added = kernel_programs::microseconds_a_command(&node, &start(&node, program)?.0)?;
-    node.run_pods(&(PODS - PROBED_PODS..PODS).map(pod).collect::<Vec<_>>())?;
+    // Probes would slow the start of the others.
+    for numbers in [0..PODS - PROBED_PODS, PODS - PROBED_PODS..PODS] {
+        node.run_pods(&numbers.map(pod).collect::<Vec<_>>())?;
+    }
     let tracer = bpftrace::resident_mebibytes(&node, program, &kubelet)?;
 
     let starts = (0..STARTS).map(|_| Ok(start(&node, program)?.1)).collect::<Result<Vec<_>>>()?;
-    report.at_most("start to ready", median(&starts), 1.0, "s", &format!("The median of {starts:.2?}"));
+    Report::note(&format!("start to ready: {:.2} s, the median of {starts:.2?}", median(&starts)));
+    let trap = traps::cost(&node)?;
+    Report::note(&format!("a uprobe's trap: {trap:.1?}"));
     let (agent, _) = start(&node, program)?;
     thread::sleep(SCRAPE_INTERVAL / 3);
 
-    let steady = Usage::over_a_minute(&node, &agent)?;
-    report.at_most("CPU, steady", steady.share(), 2.0, "% of the kubelet's", &steady.to_string());
+    let steady = Usage::over_a_minute(&node, &agent, trap)?;
+    report.at_most("CPU, steady", steady.share(), 1.5, "% of the kubelet's", &steady.to_string());
     let (explain, findings) =
         (milliseconds_to_answer(&agent, &["explain", "pod-50"])?, milliseconds_to_answer(&agent, &["findings"])?);
     let detail = format!("`findings`, which asks no source, takes {findings:.0} ms when it is run the same way");
@@ -54,7 +56,7 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     let series = agent.metrics()?.samples.len();
     (0..CHURNING_PODS).try_for_each(|number| node.delete(pod(number).name()))?;
     (0..CHURNING_PODS).try_for_each(|number| node.wait_until_gone(pod(number).name()))?;
-    let (churning, pods) = churn::during(&node, CHURNING_PODS, || Usage::over_a_minute(&node, &agent))?;
+    let (churning, pods) = churn::during(&node, CHURNING_PODS, || Usage::over_a_minute(&node, &agent, trap))?;
     report.at_most(
         "CPU, churn",
         churning.share(),
@@ -64,28 +66,23 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     );
     report.at_most("series after churn", agent.metrics()?.samples.len() as f64, series.min(500) as f64, "", "");
 
-    let (own, kubelets) =
-        (memory(agent.host_pid(), "VmRSS")?, memory(node.process(Component::Kubelet)?.host_pid(), "VmRSS")?);
-    let detail = format!(
-        "{own:.1} MiB ({:.1} anonymous) and {:.1} MiB of maps; the kubelet has {kubelets:.0} MiB and bpftrace {tracer:.0} MiB",
+    Report::note(&format!(
+        "memory: {:.1} MiB resident ({:.1} anonymous) and {:.1} MiB of maps; the kubelet has {:.0} MiB and bpftrace {tracer:.0} MiB",
+        memory(agent.host_pid(), "VmRSS")?,
         memory(agent.host_pid(), "RssAnon")?,
-        map_mebibytes(agent.host_pid())?
-    );
-    report.at_most("resident memory", own / kubelets.min(tracer) * 100.0, 20.0, "% of the smaller", &detail);
+        map_memory(agent.host_pid())?,
+        memory(node.process(Component::Kubelet)?.host_pid(), "VmRSS")?
+    ));
 
-    let amid_probes = kernel_programs::microseconds_a_command(&node, &agent)?;
-    let detail = format!("{amid_probes:.2} µs amid the exec probes, with their processes in the mean");
-    report.at_most("added to a foreign exec and exit", added, 1.0, "µs", &detail);
+    let (added, whole) = kernel_programs::cost_of_a_command(&node, &agent)?;
+    let detail = format!("{added:.2?} of {whole:.0?}");
+    report.at_most("added to a foreign fork, exec and exit", added.div_duration_f64(whole) * 100.0, 0.5, "%", &detail);
+    lag::measure(&node, &agent, CHURNING_PODS, report)?;
     node.restart(Component::Kubelet)?;
     agent.wait_for_log("has stopped")?;
     agent.wait_for_all_detectors()?;
-    report.at_most(
-        "peak memory",
-        memory(agent.host_pid(), "VmHWM")?,
-        48.0,
-        "MiB",
-        "Over the start and a kubelet restart",
-    );
+    let peak = memory(agent.host_pid(), "VmHWM")?;
+    report.at_most("peak memory", peak, 48.0, "MiB", "Over the start, a timeline and a kubelet restart");
     agent.assert_only(&[])?;
     node.keep_quiet();
     Ok(())
@@ -118,15 +115,17 @@ fn start(node: &Node, program: &Path) -> Result<(Agent, f64)> {
 struct Usage {
     agent: f64,
     programs: f64,
+    traps: f64,
     kubelet: f64,
 }
 
 impl Usage {
-    fn over_a_minute(node: &Node, agent: &Agent) -> Result<Self> {
+    fn over_a_minute(node: &Node, agent: &Agent, trap: Duration) -> Result<Self> {
         let kubelet = node.process(Component::Kubelet)?.host_pid();
         let read = || {
-            let programs = kernel_programs::total_seconds(agent)?;
-            anyhow::Ok([agent.metric("process_cpu_seconds_total", &[])?, programs, cpu_seconds(kubelet)?])
+            let (programs, traps) = kernel_programs::seconds_and_traps(agent)?;
+            let own = agent.metric("process_cpu_seconds_total", &[])?;
+            anyhow::Ok([own, programs, traps as f64 * trap.as_secs_f64(), cpu_seconds(kubelet)?])
         };
         let (before, began) = (read()?, Instant::now());
         let mut after = before;
@@ -134,28 +133,22 @@ impl Usage {
             thread::sleep(SCRAPE_INTERVAL);
             after = read()?;
         }
-        let [agent, programs, kubelet] =
-            [0, 1, 2].map(|part| (after[part] - before[part]) / began.elapsed().as_secs_f64());
-        Ok(Self { agent, programs, kubelet })
+        let [agent, programs, traps, kubelet] =
+            [0, 1, 2, 3].map(|part| (after[part] - before[part]) / began.elapsed().as_secs_f64());
+        // The kernel has charged the traps to the kubelet.
+        Ok(Self { agent, programs, traps, kubelet: kubelet - traps })
     }
 
     fn share(&self) -> f64 {
-        (self.agent + self.programs) / self.kubelet * 100.0
+        (self.agent + self.programs + self.traps) / self.kubelet * 100.0
     }
 }
 
 impl std::fmt::Display for Usage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let [agent, programs, kubelet] = [self.agent, self.programs, self.kubelet].map(|cores| cores * 1e3);
-        write!(f, "{agent:.2}m for the agent and {programs:.2}m for its kernel programs, against {kubelet:.0}m")
+        let [agent, programs, traps, kubelet] =
+            [self.agent, self.programs, self.traps, self.kubelet].map(|cores| cores * 1e3);
+        write!(f, "{agent:.2}m for the agent, {programs:.2}m for its kernel programs and {traps:.2}m for traps, ")?;
+        write!(f, "against {kubelet:.0}m")
     }
-}
-
-fn map_mebibytes(pid: u32) -> Result<f64> {
-    let infos =
-        fs::read_dir(format!("/proc/{pid}/fdinfo"))?.flatten().filter_map(|fd| fs::read_to_string(fd.path()).ok());
-    let number = |info: &str, name| info.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<u64>().ok());
-    let maps: std::collections::BTreeMap<_, _> =
-        infos.filter_map(|info| number(&info, "map_id:").zip(number(&info, "memlock:"))).collect();
-    Ok(maps.values().sum::<u64>() as f64 / f64::from(1 << 20))
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use testbed::{Agent, Node, probes};
 
 use super::median;
@@ -16,6 +16,7 @@ const RUN_FOR_EACH_COMMAND: [&str; 2] = ["sched_process_e", "signal_generate"];
 
 struct Cost {
     name: String,
+    is_uprobe: bool,
     time: Duration,
     runs: u64,
 }
@@ -25,28 +26,43 @@ fn costs(agent: &Agent) -> Result<Vec<Cost>> {
     let programs = aya::programs::loaded_programs().flatten().filter(|program| own.contains(&program.id()));
     let cost = |program: aya::programs::ProgramInfo| Cost {
         name: program.name_as_str().unwrap_or_default().to_owned(),
+        is_uprobe: program.program_type() == aya::programs::ProgramType::KProbe.into(),
         time: program.run_time(),
         runs: program.run_count(),
     };
     Ok(programs.map(cost).collect())
 }
 
-pub fn total_seconds(agent: &Agent) -> Result<f64> {
-    Ok(costs(agent)?.iter().map(|cost| cost.time.as_secs_f64()).sum())
+/// The run time of all programs so far, and how often the kubelet has trapped into one.
+pub fn seconds_and_traps(agent: &Agent) -> Result<(f64, u64)> {
+    let costs = costs(agent)?;
+    let traps = costs.iter().filter(|cost| cost.is_uprobe).map(|cost| cost.runs).sum();
+    ensure!(traps > 0, "no uprobe has run");
+    Ok((costs.iter().map(|cost| cost.time.as_secs_f64()).sum(), traps))
 }
 
-/// What they add to each command of a shell's loop, in the median round.
-pub fn microseconds_a_command(node: &Node, agent: &Agent) -> Result<f64> {
-    let round = |_| {
+/// What the programs add to each command of a shell's loop, and the CPU time of such a command, in the median round.
+pub fn cost_of_a_command(node: &Node, agent: &Agent) -> Result<(Duration, Duration)> {
+    let (mut added, mut whole) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
         let before = costs(agent)?;
-        node.run(&["sh", "-c", &format!("for i in $(seq {COMMANDS_IN_A_ROUND}); do /bin/true; done")])?;
+        let script = format!("for i in $(seq {COMMANDS_IN_A_ROUND}); do /bin/true; done; times");
+        let times = node.run(&["sh", "-c", &script])?;
         let programs = costs(agent)?.into_iter().zip(before);
         let means: Vec<_> = programs
             .filter(|(now, _)| RUN_FOR_EACH_COMMAND.contains(&now.name.as_str()))
-            .map(|(now, earlier)| (now.time - earlier.time).as_secs_f64() * 1e6 / (now.runs - earlier.runs) as f64)
+            .map(|(now, earlier)| (now.time - earlier.time).as_secs_f64() / (now.runs - earlier.runs) as f64)
             .collect();
         ensure!(means.len() == 3 && means.iter().all(|mean| *mean > 0.0), "the three programs were timed at {means:?}");
-        Ok(means.iter().sum())
-    };
-    Ok(median(&(0..ROUNDS).map(round).collect::<Result<Vec<_>>>()?))
+        added.push(means.iter().sum());
+        whole.push(times.split_whitespace().map(seconds).sum::<Result<f64>>()? / f64::from(COMMANDS_IN_A_ROUND));
+    }
+    Ok((Duration::from_secs_f64(median(&added)), Duration::from_secs_f64(median(&whole))))
+}
+
+/// As the shell's `times` writes them, such as `0m0.25s`.
+fn seconds(word: &str) -> Result<f64> {
+    let (minutes, seconds) =
+        word.trim_end_matches('s').split_once('m').with_context(|| format!("not a time: {word}"))?;
+    Ok(minutes.parse::<f64>()? * 60.0 + seconds.parse::<f64>()?)
 }

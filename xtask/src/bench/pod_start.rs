@@ -9,8 +9,11 @@ use testbed::{Agent, Node, Phase, Pod};
 use super::{KUBERNETES, Report, median};
 
 /// With, without, without, with, and so on, so that a drift of the machine falls on both alike.
-const BLOCKS: usize = 8;
+const BLOCKS: usize = 20;
 const PODS_A_BLOCK: usize = 6;
+
+/// In percent. It is fixed, so that a noisy run fails and does not excuse itself.
+const MOST_ADDED: f64 = 5.0;
 
 pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     let node = Node::builder(KUBERNETES).start()?;
@@ -25,8 +28,9 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     }
     let (watched, alone) = (median(&with), median(&without));
     let noise = 2.0 * standard_error(&with).hypot(standard_error(&without)) / alone * 100.0;
-    let detail = format!("{watched:.0} ms against {alone:.0} ms, {} pods each; the noise is ±{noise:.1} %", with.len());
-    report.at_most("median pod start, added", (watched / alone - 1.0) * 100.0, noise.max(1.0), "%", &detail);
+    let detail = format!("{watched:.0} ms against {alone:.0} ms, {} pods each", with.len());
+    report.at_most("median pod start, added", (watched / alone - 1.0) * 100.0, MOST_ADDED, "%", &detail);
+    report.at_most("the smallest such cost that could be seen", noise, MOST_ADDED, "%", "");
     node.keep_quiet();
     Ok(())
 }
