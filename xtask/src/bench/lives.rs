@@ -26,6 +26,8 @@ pub struct Generator<W> {
     running: BTreeMap<ContainerId, u32>,
     /// Since when each of these lives is being stopped.
     stuck: BTreeMap<u32, Instant>,
+    /// As last told. The agent tells them only when they change.
+    calls: Vec<Call>,
     pub findings: usize,
 }
 
@@ -46,8 +48,8 @@ impl<W: Write> Generator<W> {
         let engine = Engine::new(Duration::from_secs(60));
         to.write_all(&recording::beginning(&recording::Node::default()))?;
         to.write_all(&recording::snapshot(&engine))?;
-        let (now, next_second, running, stuck, findings) = Default::default();
-        let mut node = Self { to, now, next_second, engine, pods, running, stuck, findings };
+        let (now, next_second, running, stuck, calls, findings) = Default::default();
+        let mut node = Self { to, now, next_second, engine, pods, running, stuck, calls, findings };
         node.tell(Event::Clock(WallTime::from_unix(1_800_000_000, 0)))?;
         let probes = ProbeGroup::ALL.to_vec();
         node.tell(Event::Kubelet(KubeletEvent::Attached { probes, evented_gate: Some(false) }))?;
@@ -90,8 +92,11 @@ impl<W: Write> Generator<W> {
             let target = Some(Target::Container(names(*life)?.0));
             Ok(Call { method: Method::StopContainer, began: *began, target, grace: Some(SECOND) })
         };
-        let calls = self.stuck.iter().map(call).collect::<Result<_>>()?;
-        self.tell(Event::Kubelet(KubeletEvent::Unfinished { relist_began: None, calls }))?;
+        let calls: Vec<_> = self.stuck.iter().map(call).collect::<Result<_>>()?;
+        if calls != self.calls {
+            self.calls.clone_from(&calls);
+            self.tell(Event::Kubelet(KubeletEvent::Unfinished { relist_began: None, calls }))?;
+        }
         freed.into_iter().try_for_each(|(life, _)| self.end(life))?;
         self.tell(Event::Kubelet(KubeletEvent::Relist { began: now, succeeded: true }))
     }

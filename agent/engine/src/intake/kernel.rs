@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use super::Intake;
 use crate::{
     names::{ContainerId, Layer, PodUid},
-    observation::{ExitStatus, KernelEvent, Presence, Resident, Target},
+    observation::{ExitStatus, KernelEvent, Presence, Resident},
     subject::Subject,
     time::Instant,
     world::{
@@ -57,10 +57,7 @@ impl Intake<'_> {
                 self.oom_killed(*id, pod, OomKill { at, victim: victim.clone(), limit: limit.clone() });
             }
             KernelEvent::Inspected { asked, id, inspection } => {
-                let is_wanted = |id| {
-                    self.world.containers.contains_key(&id)
-                        || self.world.calls.0.keys().any(|(_, target)| *target == Some(Target::Container(id)))
-                };
+                let is_wanted = |id| self.world.containers.contains_key(&id) || self.world.calls.any_on(id);
                 if id.is_none_or(is_wanted) {
                     let answered = Answered { asked: *asked, at };
                     self.world.threads.entry(*id).or_default().renew(answered, inspection);

@@ -92,9 +92,10 @@ impl Intake<'_> {
 
     /// A call that was stuck before the agent came may be about a sandbox that only the runtime remembers.
     fn place_call_target(&mut self, id: ContainerId, answered: Answered, answer: &RuntimeAnswer) {
-        let mut is_called = false;
-        for (_, attempts) in self.world.calls.0.iter_mut().filter(|(key, _)| key.1 == Some(Target::Container(id))) {
-            (attempts.lookup, is_called) = (Some(answered), true);
+        let keys: Vec<_> = self.world.calls.on(Target::Container(id)).map(|(key, _)| key.clone()).collect();
+        let is_called = !keys.is_empty();
+        for key in keys {
+            self.world.calls.0.entry(key).and_modify(|attempts| attempts.lookup = Some(answered));
         }
         if let RuntimeAnswer::Container { pod_uid: Some(uid), .. } | RuntimeAnswer::Sandbox { pod_uid: Some(uid), .. } =
             answer

@@ -176,7 +176,7 @@ fn pod_kept_until(world: &World, uid: &PodUid) -> Instant {
 
 fn kept_until(world: &World, container: &Container) -> Instant {
     let life = &container.life;
-    let is_called = || world.calls.0.keys().any(|(_, target)| *target == Some(Target::Container(container.id)));
+    let is_called = || world.calls.any_on(container.id);
     let is_deleted =
         world.coverage.is_up(Source::Api) && world.pods.get(&container.pod).is_none_or(|pod| pod.api.is_none());
     let awaited = |layer: Layer| {

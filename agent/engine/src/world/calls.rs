@@ -70,10 +70,9 @@ pub struct Calls(pub BTreeMap<CallKey, Attempts>);
 impl Calls {
     pub fn under_way(&mut self, calls: &[Call]) {
         // A failure would have been reported, so a call that is no longer there has succeeded.
+        let going_on: BTreeSet<_> = calls.iter().map(|call| (call.method, &call.target, call.began)).collect();
         self.0.retain(|(method, target), attempts| {
-            let goes_on =
-                |began| calls.iter().any(|call| (&call.method, &call.target, call.began) == (method, target, began));
-            attempts.current.is_none_or(goes_on)
+            attempts.current.is_none_or(|began| going_on.contains(&(*method, target, began)))
         });
         let mut oldest_first: Vec<_> = calls.iter().take(MAX_CALLS.saturating_sub(self.0.len())).collect();
         oldest_first.sort_by_key(|call| call.began);
@@ -126,6 +125,19 @@ impl Calls {
     /// A listing that is tried again and succeeds at once is never seen, but the relist that it belongs to is.
     pub fn relist_succeeded(&mut self) {
         self.0.retain(|(method, _), attempts| method.verb() != Verb::List || attempts.current.is_some());
+    }
+
+    /// Looked up and not searched for, since every review of a pod asks, and a sick node has a call for each pod.
+    pub fn on(&self, target: Target) -> impl Iterator<Item = (&CallKey, &Attempts)> {
+        let mut key = (Method::ExecSync, Some(target));
+        Method::ALL.iter().filter_map(move |method| {
+            key.0 = *method;
+            self.0.get_key_value(&key)
+        })
+    }
+
+    pub fn any_on(&self, id: ContainerId) -> bool {
+        self.on(Target::Container(id)).next().is_some()
     }
 
     pub fn unfinished(&self) -> impl Iterator<Item = (&CallKey, &Attempts)> {

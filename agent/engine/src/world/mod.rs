@@ -131,10 +131,7 @@ impl World {
             }
             Query::Runtime { id, .. } => match self.containers.get(id) {
                 Some(container) => container.runtime_check,
-                None => {
-                    let mut calls = self.calls.0.iter().filter(|(key, _)| key.1 == Some(Target::Container(*id)));
-                    calls.find_map(|(_, attempts)| attempts.lookup)
-                }
+                None => self.calls.on(Target::Container(*id)).find_map(|(_, attempts)| attempts.lookup),
             },
             Query::Api { pod, .. } => self.pods.get(pod)?.api_check,
             Query::PodResources => self.holdings.as_ref().map(|(answered, _)| *answered),

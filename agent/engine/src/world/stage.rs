@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::{World, calls::Attempts, pod::Pod};
 use crate::{
     names::{PodUid, vocabulary},
-    observation::{Method, Verb},
-    subject::{CallKey, Subject},
+    observation::{Method, Target, Verb},
+    subject::CallKey,
     time::{Instant, Span},
 };
 
@@ -116,9 +116,13 @@ impl World {
 
     /// The kubelet's slow calls for the pod, the oldest first.
     pub fn calls_for(&self, uid: &PodUid) -> Vec<(&CallKey, &Attempts)> {
-        let is_its = |key: &CallKey| self.pod_of(&Subject::Call(key.clone())).as_ref() == Some(uid);
-        let mut calls: Vec<_> = self.calls.0.iter().filter(|(key, _)| key.1.is_some() && is_its(key)).collect();
-        calls.sort_by_key(|(_, attempts)| attempts.first);
+        if self.calls.0.is_empty() {
+            return Vec::new();
+        }
+        let containers = self.containers_of(uid).map(|container| Target::Container(container.id));
+        let targets = containers.chain([Target::Pod(uid.clone())]);
+        let mut calls: Vec<_> = targets.flat_map(|target| self.calls.on(target)).collect();
+        calls.sort_by_key(|(key, attempts)| (attempts.first, *key));
         calls
     }
 
