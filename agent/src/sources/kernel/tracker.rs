@@ -3,7 +3,7 @@
 use std::{io, sync::Arc};
 
 use parking_lot::Mutex;
-use plegwatch_engine::PodUid;
+use plegwatch_engine::{Instant, PodUid};
 use tokio::sync::{Notify, watch};
 
 use super::{Layout, cgroup_path, cgroups::Cgroups, programs::Programs, table::Table};
@@ -22,6 +22,8 @@ pub struct Tracker {
     pub(super) programs: Arc<dyn Programs>,
     pub(super) host: watch::Receiver<Host>,
     pub(super) table: Mutex<Table>,
+    /// When every process was last read, for shims that no container has led to.
+    pub(super) shims_sought: Mutex<Option<Instant>>,
 }
 
 impl Tracker {
@@ -46,6 +48,7 @@ impl Tracker {
             programs,
             host,
             table: Mutex::default(),
+            shims_sought: Mutex::default(),
         }
     }
 

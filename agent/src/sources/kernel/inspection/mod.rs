@@ -10,13 +10,16 @@ mod processes;
 mod syscall;
 mod threads;
 
-use std::{collections::BTreeSet, io};
+use std::{collections::BTreeSet, io, time::Duration};
 
 use plegwatch_engine::{ContainerId, Inspection, Pid, PodUid};
 
 use self::{mounts::MountTable, processes::Processes};
 use super::{Tracker, process_names, table::Container};
-use crate::sources::procfs::ProcessId;
+use crate::{clock, sources::procfs::ProcessId};
+
+/// A pod is inspected 10 s after its end, so a search for shims that is this old has seen any that it left.
+const SHIMS_KNOWN_FOR: Duration = Duration::from_secs(8);
 
 pub enum Scope {
     /// Only the daemons.
@@ -38,13 +41,21 @@ struct Subject<'a> {
 
 impl Tracker {
     pub(super) fn inspect(&self, scope: &Scope) -> io::Result<Inspection> {
+        let pod_cgroup = if let Scope::Pod(pod) = scope { self.pod_cgroup(pod)? } else { None };
+        // Every pod is inspected once after its end, so that must cost little.
+        let has_gone = || matches!(scope, Scope::Pod(_)) && pod_cgroup.is_none() && !self.has_process(scope);
+        if self.shims_sought.lock().is_some_and(|at| clock::now() < at + SHIMS_KNOWN_FOR) && has_gone() {
+            return Ok(Inspection::default());
+        }
         let processes = Processes::read(&self.procfs, self.bystanders(scope))?;
-        let mut pod_cgroup = None;
-        if let Scope::Pod(pod) = scope {
+        if let Scope::Pod(_) = scope {
             let shims = processes.all().filter(|process| process_names::is_shim(&process.name));
             // One whose bundle is barred is still found as its container's parent.
             shims.for_each(|shim| _ = self.adopt_shim(shim));
-            pod_cgroup = self.pod_cgroup(pod)?;
+            *self.shims_sought.lock() = Some(clock::now());
+        }
+        if has_gone() {
+            return Ok(Inspection::default());
         }
         let (containers, pod, shims) = self.known_of(scope);
         let of_containers =
@@ -77,6 +88,12 @@ impl Tracker {
             pod_cgroup,
             exec_holders: if seeks_execs { execs::holders(&self.procfs, &parts) } else { Vec::new() },
         })
+    }
+
+    fn has_process(&self, scope: &Scope) -> bool {
+        let (containers, _, shims) = self.known_of(scope);
+        let mut inits = containers.iter().filter_map(|container| container.init);
+        !shims.is_empty() || inits.any(|init| !matches!(self.procfs.stat_of(init), Ok(None)))
     }
 
     /// The other pods' inits and shims, which are most of a full node's processes.

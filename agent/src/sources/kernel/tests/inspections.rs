@@ -56,6 +56,17 @@ fn the_shim_is_named_when_nothing_else_is_left() {
 }
 
 #[test]
+fn pods_that_have_gone_share_one_search_for_shims() {
+    let node = Node::new();
+    node.run(Process::new(700, "kubelet"));
+    assert_eq!(inspect(&node, Scope::Pod(PodUid::new("c-d"))), Inspection::default());
+    assert_eq!(parts(&node, Scope::Pod(pod())), [(Part::Shim, SHIM)]);
+    node.write("proc/700/stat", "unreadable");
+    assert_eq!(inspect(&node, Scope::Pod(PodUid::new("e-f"))), Inspection::default());
+    assert!(node.tracker.inspect(&Scope::Pod(pod())).is_err());
+}
+
+#[test]
 fn a_pod_has_its_own_runtimes_hooks_and_plugins() {
     let node = Node::new();
     start(&node, INIT);
