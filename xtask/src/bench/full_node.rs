@@ -43,7 +43,6 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     let starts = (0..STARTS).map(|_| Ok(start(&node, program)?.1)).collect::<Result<Vec<_>>>()?;
     Report::note(&format!("start to ready: {:.2} s, the median of {starts:.2?}", median(&starts)));
     let trap = traps::cost(&node)?;
-    Report::note(&format!("a uprobe's trap: {trap:.1?}"));
     let (agent, _) = start(&node, program)?;
     thread::sleep(SCRAPE_INTERVAL / 3);
 
