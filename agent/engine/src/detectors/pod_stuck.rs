@@ -82,11 +82,14 @@ fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
     };
     answers.retain(|_| world.coverage.has(Need::Probes(ProbeGroup::Stacks)));
     let evidence = vec![Query::InspectPod(uid.clone())];
+    // One look can catch a short sync whose beginning has not been heard of.
+    let seen_from = progress.worker.busy_since.filter(|_| matches!(trouble, Trouble::Worker));
+    let not_before = seen_from.map_or(since, |seen| seen.max(progress.sync_ended) + world.stale_after / 4);
     let fault = Fault {
         revision: progress.stage as u64,
         ..Fault::since(since, move || report(world, uid, pod, trouble, since))
     };
-    Status::Suspect(fault, Confirmation { answers, evidence, ..Confirmation::at(since + world.stale_after) })
+    Status::Suspect(fault, Confirmation { due: since + world.stale_after, not_before, answers, evidence })
 }
 
 fn is_the_nodes(run: &Refusals) -> bool {

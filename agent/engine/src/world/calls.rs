@@ -119,7 +119,13 @@ impl Calls {
 
     /// The kubelet has stopped. The next one makes the same calls, if they are still needed.
     pub fn interrupt(&mut self, at: Instant, stale_after: Duration) {
-        self.0.values_mut().for_each(|attempts| attempts.fail(at, stale_after));
+        for attempts in self.0.values_mut() {
+            // Or a kubelet that keeps restarting would give a stop that hangs a new grace period each time.
+            let grace = attempts.grace.filter(|grace| !grace.is_zero());
+            let has_overrun = attempts.current.zip(grace).is_some_and(|(began, grace)| at > began + grace);
+            attempts.fail(at, stale_after);
+            attempts.failures = attempts.failures.max(has_overrun.into());
+        }
     }
 
     /// A listing that is tried again and succeeds at once is never seen, but the relist that it belongs to is.

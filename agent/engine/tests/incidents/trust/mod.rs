@@ -44,8 +44,18 @@ fn healthy_nodes_open_no_finding() {
 #[test]
 fn each_fault_is_reported_with_its_root() {
     let count = setting("PLEGWATCH_TRUST_FAULTS", 3 * FAULTS.len() as u64);
-    for_each_seed(count, |seed| faults::inject(&FAULTS[usize::try_from(seed).unwrap() % FAULTS.len()], seed));
+    for_each_seed(count, inject);
     println!("{count} faults of {} sorts were each reported once, with the right root", FAULTS.len());
+}
+
+/// A look at a short sync just after the kubelet's restart, and three restarts during one stop.
+#[test]
+fn the_seeds_that_have_failed_pass() {
+    [7319, 7409].into_iter().for_each(inject);
+}
+
+fn inject(seed: u64) {
+    faults::inject(&FAULTS[usize::try_from(seed).unwrap() % FAULTS.len()], seed);
 }
 
 fn setting(name: &str, in_ci: u64) -> u64 {
