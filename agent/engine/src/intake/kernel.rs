@@ -10,6 +10,7 @@ use crate::{
     time::Instant,
     world::{
         Answered,
+        container::Container,
         life::{Life, Moment, OomKill},
         progress::ShimDeath,
         threads::ThreadSnapshot,
@@ -141,9 +142,12 @@ impl Intake<'_> {
     }
 
     fn take_census(&mut self, asked: Instant, residents: &[Resident], at: Instant) {
+        // A census takes a while, and a later look at one container can overtake it.
+        let is_overtaken = |known: &Container| known.kernel_check.is_some_and(|check| check.asked > asked);
         for Resident { id, pod, presence } in residents {
+            let known = self.world.containers.get(id);
             let known =
-                self.world.containers.get(id).is_some_and(|known| known.life.start.is_some() && known.changed > asked);
+                known.is_some_and(|known| is_overtaken(known) || (known.life.start.is_some() && known.changed > asked));
             if !known && let Some(container) = self.container(*id, pod) {
                 container.life.found(*presence, at);
             }
@@ -151,7 +155,7 @@ impl Intake<'_> {
         let counted: BTreeSet<_> = residents.iter().map(|resident| resident.id).collect();
         // The census does not look for a container that the kernel has never shown, whose init may be anywhere.
         for container in self.world.containers.values_mut().filter(|container| container.life.created.is_some()) {
-            if container.changed <= asked && !counted.contains(&container.id) {
+            if container.changed <= asked && !is_overtaken(container) && !counted.contains(&container.id) {
                 container.life.found(Presence::NoCgroup, at);
             }
         }

@@ -25,19 +25,7 @@ const LIVES_A_NODE: u64 = 200;
 fn healthy_nodes_open_no_finding() {
     let lives = AtomicU64::new(0);
     let nodes = setting("PLEGWATCH_TRUST_LIVES", 2_000).div_ceil(LIVES_A_NODE);
-    for_each_seed(nodes, |seed| {
-        let simulation = Simulation::new(seed);
-        let mut others = workloads::actors(&simulation, PODS_AT_ONCE);
-        others.push(Box::pin(weather::any(&simulation, |node| node.expect_quiet())));
-        let enough = async {
-            while simulation.lives() < LIVES_A_NODE {
-                simulation.sleep(1_000..1_001).await;
-            }
-        };
-        simulation.run(enough, others);
-        simulation.node().expect_quiet();
-        lives.fetch_add(simulation.lives(), Ordering::Relaxed);
-    });
+    for_each_seed(nodes, |seed| _ = lives.fetch_add(live_healthily(seed), Ordering::Relaxed));
     println!("{} container lives on {nodes} healthy nodes opened no finding", lives.into_inner());
 }
 
@@ -48,10 +36,26 @@ fn each_fault_is_reported_with_its_root() {
     println!("{count} faults of {} sorts were each reported once, with the right root", FAULTS.len());
 }
 
-/// A look at a short sync just after the kubelet's restart, and three restarts during one stop.
+/// A look at a short sync just after the kubelet's restart, three restarts during one stop, and a late census.
 #[test]
 fn the_seeds_that_have_failed_pass() {
     [7319, 7409].into_iter().for_each(inject);
+    live_healthily(1064);
+}
+
+/// Returns how many lives there were.
+fn live_healthily(seed: u64) -> u64 {
+    let simulation = Simulation::new(seed);
+    let mut others = workloads::actors(&simulation, PODS_AT_ONCE);
+    others.push(Box::pin(weather::any(&simulation, |node| node.expect_quiet())));
+    let enough = async {
+        while simulation.lives() < LIVES_A_NODE {
+            simulation.sleep(1_000..1_001).await;
+        }
+    };
+    simulation.run(enough, others);
+    simulation.node().expect_quiet();
+    simulation.lives()
 }
 
 fn inject(seed: u64) {
