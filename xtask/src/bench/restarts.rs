@@ -15,7 +15,9 @@ const SMALLEST_LEAK: f64 = 32.0;
 
 pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     let node = Node::builder(KUBERNETES).start()?;
-    let agent = Agent::on(&node).program(program.into()).patient().flags(&["--state-dir=state", "--events"]).watch()?;
+    let builder = Agent::on(&node).program(program.into()).patient().flags(&["--state-dir=state", "--events"]);
+    // glibc counts the freed blocks that it keeps for each thread as in use. They are bounded, but fill slowly.
+    let agent = builder.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0").watch()?;
     node.run_pods(&(0..PODS).map(|number| Pod::new(&format!("pod-{number}"))).collect::<Vec<_>>())?;
     let mut heap = Vec::new();
     for _ in 0..RESTARTS {
