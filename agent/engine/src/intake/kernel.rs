@@ -61,7 +61,8 @@ impl Intake<'_> {
                 let is_wanted = |id| self.world.containers.contains_key(&id) || self.world.calls.any_on(id);
                 if id.is_none_or(is_wanted) {
                     let answered = Answered { asked: *asked, at };
-                    self.world.threads.entry(*id).or_default().renew(answered, inspection);
+                    let changed = id.and_then(|id| self.world.containers.get(&id)).map(|known| known.changed);
+                    self.world.threads.entry(*id).or_default().renew(answered, inspection, changed.unwrap_or_default());
                     self.touch_calls();
                     self.touch(id.map_or(Subject::Node(Layer::Cache), Subject::Container));
                 }

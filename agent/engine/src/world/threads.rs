@@ -23,10 +23,11 @@ pub struct ThreadSnapshot {
 const BETWEEN_ATTEMPTS: Duration = Duration::from_secs(90);
 
 impl ThreadSnapshot {
-    pub fn renew(&mut self, answered: Answered, inspection: &Inspection) {
+    /// `changed` is when the container last started or ended. A helper from before that was busy with something else.
+    pub fn renew(&mut self, answered: Answered, inspection: &Inspection, changed: Instant) {
         let has_helper = |seen: &Inspection| seen.has(Part::OciRuntime);
         let is_between = has_helper(&self.inspection) && !has_helper(inspection) && Obstacle::of(inspection).is_none();
-        if !is_between || answered.at - self.read_at > BETWEEN_ATTEMPTS {
+        if !is_between || self.read_at < changed || answered.at - self.read_at > BETWEEN_ATTEMPTS {
             (self.inspection, self.read_at) = (inspection.clone(), answered.at);
         }
         self.answered = answered;
@@ -83,5 +84,25 @@ impl Inspection {
 
     pub(crate) fn has(&self, part: Part) -> bool {
         self.threads.iter().any(|threads| threads.part == part)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::names::Pid;
+
+    #[test]
+    fn a_helper_is_remembered_between_attempts_but_not_past_a_change_of_the_container() {
+        let at = |seconds| Instant::default() + Duration::from_secs(seconds);
+        let answered = |seconds| Answered { asked: at(seconds), at: at(seconds) };
+        let process = Process { pid: Some(Pid(7)), name: "runc".into() };
+        let helper = Threads { part: Part::OciRuntime, process, state: 'S', waiting_in: Default::default(), count: 1 };
+        let mut seen = ThreadSnapshot::default();
+        seen.renew(answered(10), &Inspection { threads: vec![helper], ..Inspection::default() }, at(5));
+        seen.renew(answered(20), &Inspection::default(), at(5));
+        assert!(seen.inspection.has(Part::OciRuntime));
+        seen.renew(answered(30), &Inspection::default(), at(25));
+        assert_eq!(seen.inspection, Inspection::default());
     }
 }
