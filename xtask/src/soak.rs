@@ -101,7 +101,7 @@ fn measure(node: &Node, agent: &Agent) -> Result<Reading> {
     Ok(Reading {
         mebibytes: memory(agent.host_pid(), "VmRSS")? + map_memory(agent.host_pid())?,
         kubelet_mebibytes: memory(node.process(Component::Kubelet)?.host_pid(), "VmRSS")?,
-        heap_bytes: metrics.value("plegwatch_heap_bytes", &[("holder", "rest")])?,
+        heap_bytes: metrics.value("plegwatch_heap_bytes", &[])?,
         descriptors: metrics.value("process_open_fds", &[])?,
         series: metrics.samples.len(),
     })

@@ -93,8 +93,8 @@ catalogue! {
         "Runs of each kernel program, counted only while the kernel keeps BPF statistics";
     NODE_INFO: Gauge, "plegwatch_node_info" {version, kernel_version, kubelet_version, runtime, runtime_version, api}
         "1, with the versions of the agent and of the node's software";
-    HEAP: Gauge, "plegwatch_heap_bytes" {holder}
-        "Heap in use by the history, which fills up to its limit, and by the rest of the agent";
+    HEAP: Gauge, "plegwatch_heap_bytes" {}
+        "The agent's heap in use, without the history, which fills up to its limit";
     PROCESS_CPU: Counter, "process_cpu_seconds_total" {}
         "The agent's CPU time";
     PROCESS_MEMORY: Gauge, "process_resident_memory_bytes" {}

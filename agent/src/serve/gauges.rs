@@ -63,8 +63,7 @@ pub fn refresh(agent: &Agent) {
     process(metrics);
     let history = agent.history.lock().heap_bytes();
     if let Some(all) = heap::bytes_in_use() {
-        metrics.set(&HEAP, &["history"], history as f64);
-        metrics.set(&HEAP, &["rest"], all.saturating_sub(history) as f64);
+        metrics.set(&HEAP, &[], all.saturating_sub(history) as f64);
     }
 }
 

@@ -25,7 +25,7 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
         agent.wait_for_metric("plegwatch_source_up", &[("source", "kubelet")], |up| up == 0.0)?;
         node.start(Component::Kubelet)?;
         agent.wait_for_all_detectors()?;
-        heap.push(agent.metric("plegwatch_heap_bytes", &[("holder", "rest")])?);
+        heap.push(agent.metric("plegwatch_heap_bytes", &[])?);
     }
     let quarters: Vec<_> = heap.chunks(RESTARTS / 4).map(median).collect();
     let growth = (quarters[3] - quarters[1]) / (RESTARTS / 2) as f64;

@@ -58,10 +58,10 @@ impl Tracker {
     }
 
     /// The entries in each table, by the label that `plegwatch_tracked` gives it.
-    pub fn sizes(&self) -> [(&'static str, usize); 3] {
+    pub fn sizes(&self) -> [(&'static str, usize); 2] {
         let table = self.table.lock();
         let cgroups = table.containers.values().filter(|container| container.has_cgroup).count();
-        [("cgroups", cgroups), ("without_cgroup", table.containers.len() - cgroups), ("shims", table.shims.len())]
+        [("cgroups", cgroups), ("processes", table.containers.len() - cgroups + table.shims.len())]
     }
 
     pub(super) fn cgroup_root(&self) -> Option<String> {
