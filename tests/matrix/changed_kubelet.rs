@@ -28,7 +28,7 @@ fn a_cache_that_is_not_recognised_is_not_judged_and_a_stuck_runtime_is_still_fou
     let answer: Value = serde_json::from_str(&agent.command(&["explain", "lasting", "--json"])?.success()?)?;
     assert!(answer["verdict"]["healthy"].is_null() && answer["verdict"].to_string().contains("cache"), "{answer:#}");
 
-    node.process(Component::Containerd)?.signal(Signal::STOP)?;
+    node.process(Component::Runtime)?.signal(Signal::STOP)?;
     agent.wait_for_finding("runtime_call_stuck")?;
     agent.wait_for_finding("relist_stalled").map(drop)
 }

@@ -5,6 +5,7 @@
 mod changed_kubelet;
 mod ends;
 mod gvisor;
+mod runtime_log;
 mod setup;
 mod stages;
 mod steps;

@@ -61,7 +61,7 @@ pub fn run(setup: &Setup) -> Result<BTreeSet<String>> {
 /// By containerd's log, both had started before either had exited.
 fn assert_kubelet_started_both(node: &Node, duplicate: &Finding) {
     let ids = [0, 1].map(|copy| duplicate.evidence["copies"][copy]["container_id"].as_str().unwrap_or("no ID"));
-    let log = node.log(Component::Containerd);
+    let log = node.log(Component::Runtime);
     let is_exit = |line: &str| line.contains("exit event") && ids.iter().any(|id| line.contains(id));
     for id in ids {
         let mut before_any_exit = log.lines().take_while(|line| !is_exit(line));

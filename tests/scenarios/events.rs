@@ -116,18 +116,18 @@ fn a_restart_repeats_nothing_and_a_relapse_is_told(node: &Node, start: impl Fn()
     let object = format!("node/{NODE_NAME}");
     let agent = start()?;
     agent.wait_for_relists(1)?;
-    node.stop(Component::Containerd)?;
+    node.stop(Component::Runtime)?;
     let opened = expect(node, &object, "RelistStalled", 1)?;
     assert!(opened.ends_with(&format!("Run: kubectl plegwatch explain {object}")), "{opened}");
 
     agent.kill()?;
     let agent = start()?;
     agent.wait_for_finding("relist_stalled")?;
-    node.start(Component::Containerd)?;
+    node.start(Component::Runtime)?;
     // Events are sent in order, so a repeat would have come before this.
     expect(node, &object, "RelistStalledClosed", 1)?;
     assert_eq!(expect(node, &object, "RelistStalled", 1)?, opened);
 
-    node.stop(Component::Containerd)?;
+    node.stop(Component::Runtime)?;
     expect(node, &object, "RelistStalled", 2).map(drop)
 }

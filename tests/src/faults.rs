@@ -27,7 +27,7 @@ pub fn status_resync_loop(node: &Node, pod: &str) -> Result<()> {
 pub fn stale_cache(node: &Node, pod: &str) -> Result<NodePid> {
     match node.pleg() {
         Pleg::Evented => fall_back_to_relisting(node)?,
-        Pleg::Generic => node.restart(Component::Containerd)?,
+        Pleg::Generic => node.restart(Component::Runtime)?,
     }
     node.signal_container(pod, MAIN, Signal::KILL)
 }
@@ -58,11 +58,11 @@ pub fn stale_pod_resources(node: &Node, pod: &str) -> Result<()> {
 
 /// Restarts containerd, and keeps it down until the Evented PLEG has used up its retries.
 pub fn fall_back_to_relisting(node: &Node) -> Result<()> {
-    node.stop(Component::Containerd)?;
+    node.stop(Component::Runtime)?;
     wait::for_count("the Evented PLEG's stream errors", STREAM_ERRORS_BEFORE_FALLBACK, || {
         node.kubelet_metrics()?.sum("kubelet_evented_pleg_connection_error_count", &[])
     })?;
-    node.start(Component::Containerd)
+    node.start(Component::Runtime)
 }
 
 /// A FUSE mount whose server answers the kernel's greeting, and then nothing.

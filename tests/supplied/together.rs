@@ -16,7 +16,7 @@ fn a_streamed_listing_that_a_stopped_crio_holds_up_is_stuck() -> Result<()> {
     let node = start(|builder| streaming(builder).crio())?;
     let agent = Agent::on(&node).logging_observations().watch()?;
     agent.wait_for_relists(2)?;
-    let crio = node.process(Component::Containerd)?;
+    let crio = node.process(Component::Runtime)?;
     crio.signal(Signal::STOP)?;
 
     let assert_blames_the_listing = |agent: &Agent| {

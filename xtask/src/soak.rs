@@ -14,7 +14,7 @@ const IDLE_PODS: usize = 94;
 const PODS_A_ROUND: usize = 4;
 const BETWEEN_ROUNDS: Duration = Duration::from_secs(2);
 const BETWEEN_RESTARTS: Duration = Duration::from_secs(90);
-const RESTARTED: [Component; 4] = [Component::Kubelet, Component::Containerd, Component::ApiServer, Component::Etcd];
+const RESTARTED: [Component; 4] = [Component::Kubelet, Component::Runtime, Component::ApiServer, Component::Etcd];
 const SOURCES: [&str; 5] = ["kernel", "kubelet", "runtime", "api", "podresources"];
 
 /// From the third quarter to the last, by when the bounded tables are full. It admits about 1 MiB a day.

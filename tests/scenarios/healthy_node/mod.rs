@@ -27,7 +27,7 @@ fn odd_pods_and_restarts_open_nothing_and_leave_nothing() -> Result<()> {
 
     // Each is down while a container dies.
     for (component, pod) in
-        [(Component::Kubelet, "wrapped"), (Component::Containerd, "host-pids"), (Component::ApiServer, "shared-pids")]
+        [(Component::Kubelet, "wrapped"), (Component::Runtime, "host-pids"), (Component::ApiServer, "shared-pids")]
     {
         let process = node.container_pid(pod, MAIN)?;
         node.stop(component)?;

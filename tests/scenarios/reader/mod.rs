@@ -45,7 +45,7 @@ fn only_the_readers_token_is_served_and_neither_kubelet_nor_runtime_is_needed() 
     assert_eq!(refusal(&response)?, (403, "disabled".into()));
     drop(closed);
 
-    for daemon in [Component::Containerd, Component::Kubelet] {
+    for daemon in [Component::Runtime, Component::Kubelet] {
         node.process(daemon)?.signal(Signal::STOP)?;
     }
     let fresh = token(&node, "reader", &["--audience=plegwatch"])?;

@@ -27,7 +27,7 @@ impl<'node> HungRuntime<'node> {
         let pod = PodAgent::on(node)?.pod;
         let exec = ["kubectl", "exec", NAMESPACE, &pod, "--", "plegwatch", "findings"];
         node.run(&exec)?;
-        node.process(Component::Containerd)?.signal(Signal::STOP)?;
+        node.process(Component::Runtime)?.signal(Signal::STOP)?;
         Ok(Self { node, exec: node.spawn("exec", &exec)?, daemon })
     }
 
@@ -68,7 +68,7 @@ impl<'node> HungRuntime<'node> {
 
     pub fn end(self, alertmanager: &Alertmanager) -> Result<()> {
         check_that_nothing_was_resolved(alertmanager, self.node)?;
-        self.node.process(Component::Containerd)?.signal(Signal::CONT)?;
+        self.node.process(Component::Runtime)?.signal(Signal::CONT)?;
         alertmanager.wait_for("resolved", &[("alertname", ALERT), ("node", self.node.name())])?;
         wait::until("the node's Events", || {
             let described = self.node.kubectl(&["describe", "node", self.node.name()])?;

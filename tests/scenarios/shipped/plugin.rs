@@ -137,7 +137,7 @@ fn ask_through_a_firewall(control_plane: &Node, node: &Node, reader: &Reader) ->
 }
 
 fn ask_while_both_daemons_are_stopped(node: &Node, reader: &Reader) -> Result<()> {
-    for daemon in [Component::Kubelet, Component::Containerd] {
+    for daemon in [Component::Kubelet, Component::Runtime] {
         node.process(daemon)?.signal(Signal::STOP)?;
     }
     let answer = reader.json("kubectl plegwatch explain deploy/web")?;

@@ -23,9 +23,9 @@ fn a_frozen_cache_is_found_although_containerd_keeps_crashing() -> Result<()> {
 
     let is_found = || Ok::<_, anyhow::Error>(agent.findings()?.iter().any(|finding| finding.kind == "stale_cache"));
     let crash = || {
-        node.process(Component::Containerd)?.end_with(Signal::KILL)?;
+        node.process(Component::Runtime)?.end_with(Signal::KILL)?;
         agent.wait_until_down("runtime")?;
-        node.start(Component::Containerd)
+        node.start(Component::Runtime)
     };
     let (began, mut crashes) = (Instant::now(), 0);
     while !is_found()? {
@@ -57,7 +57,7 @@ fn a_stopped_containerd_outranks_an_old_oom_kill_and_stays_the_cause_once_it_res
     node.signal_container("oom-child", MAIN, Signal::USR1)?;
     let oom = wait_for_finding_on(&agent, "exit_misreported", "oom-child")?;
 
-    let containerd = node.process(Component::Containerd)?;
+    let containerd = node.process(Component::Runtime)?;
     containerd.signal(Signal::STOP)?;
     agent.wait_for_finding("relist_stalled")?;
     agent.wait_for_metric("plegwatch_relist_age_seconds", &[], |age| age > 40.0)?;

@@ -37,7 +37,7 @@ fn pods_outlive_restarts_and_an_upgrade() -> Result<()> {
     let process = node.container_pid(&mirror, MAIN)?;
     assert_eq!(node.pod_uid(&mirror)?.len(), 32);
 
-    for component in [Component::Containerd, Component::ApiServer, Component::Kubelet] {
+    for component in [Component::Runtime, Component::ApiServer, Component::Kubelet] {
         node.restart(component)?;
     }
     assert!(node.is_alive(process));

@@ -153,10 +153,10 @@ fn a_pull_may_take_any_time_but_a_call_keeps_its_age_across_retries_and_failing_
     agent.wait_until_closed(&retried)?;
     agent.assert_sole(&retried)?;
 
-    node.stop(Component::Containerd)?;
+    node.stop(Component::Runtime)?;
     let stall = agent.wait_for_finding("relist_stalled")?;
     assert!(stall.summary.ends_with("keeps failing") && stall.caused_by.is_none(), "{stall:#?}");
-    node.start(Component::Containerd)?;
+    node.start(Component::Runtime)?;
     agent.wait_until_closed(&stall)?;
     agent.assert_only(&["runtime_call_stuck", "relist_stalled"])
 }

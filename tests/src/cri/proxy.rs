@@ -57,6 +57,11 @@ impl CriProxy {
         self.relay.counts.borrow().calls.get(method).copied().unwrap_or_default()
     }
 
+    /// The method of each call that the runtime has answered with an error so far.
+    pub fn errors(&self) -> Vec<String> {
+        self.relay.counts.borrow().errors.clone()
+    }
+
     /// The events that containerd has sent so far, to all subscribers, whatever became of them.
     pub fn events(&self, event_type: EventType) -> u64 {
         self.relay.counts.borrow().events.get(&event_type).copied().unwrap_or_default()

@@ -30,6 +30,8 @@ pub(super) struct Relay {
 #[derive(Default)]
 pub(super) struct Counts {
     pub calls: BTreeMap<String, u64>,
+    /// The method of each call that the runtime answered with an error.
+    pub errors: Vec<String>,
     pub events: BTreeMap<EventType, u64>,
 }
 
@@ -73,6 +75,7 @@ impl Relay {
         };
         // An error comes as headers alone.
         let is_error = head.headers.contains_key("grpc-status");
+        self.counts.send_modify(|counts| counts.errors.extend(is_error.then(|| method.clone())));
         let to_client = respond.send_response(Response::from_parts(head, ()), is_error)?;
         if is_error { Ok(()) } else { self.relay_messages(&containerd, &method, Messages::new(body), to_client).await }
     }

@@ -23,8 +23,8 @@ pub enum Component {
     PlainApi,
     ControllerManager,
     Scheduler,
-    /// Or CRI-O, on a node that has it.
-    Containerd,
+    /// containerd, or CRI-O on a node that has it.
+    Runtime,
     Kubelet,
 }
 
@@ -92,7 +92,7 @@ impl Node {
         if component.is_control_plane() {
             variables.extend(THRIFTY_GO.map(|(name, value)| (name.to_owned(), value.to_owned())));
         }
-        if component == Component::Containerd {
+        if component == Component::Runtime {
             variables.push(("LD_LIBRARY_PATH".to_owned(), self.spec.oci_runtime.bundle().library_path()?));
         }
         let process = self.enclosure.spawn(&component.log_name(), &self.command_line(component), &variables)?;
@@ -132,8 +132,8 @@ impl Node {
                  --service-account-private-key-file=service-account.key --flex-volume-plugin-dir=volume-plugins"
             )),
             Component::Scheduler => words(&format!("kube-scheduler {controller}")),
-            Component::Containerd if self.is_crio() => words(super::crio::COMMAND),
-            Component::Containerd => words("containerd --config=containerd.toml"),
+            Component::Runtime if self.is_crio() => words(super::crio::COMMAND),
+            Component::Runtime => words("containerd --config=containerd.toml"),
             Component::Kubelet => {
                 let socket = self.cri_socket();
                 let paths = vec![
@@ -162,8 +162,8 @@ impl Node {
             }
             Component::ControllerManager => self.api("/api/v1/namespaces/default/serviceaccounts/default").map(drop),
             Component::Scheduler => has_logged("Starting Kubernetes Scheduler"),
-            Component::Containerd if self.is_crio() => self.ping_runtime(),
-            Component::Containerd => has_logged("containerd successfully booted"),
+            Component::Runtime if self.is_crio() => self.ping_runtime(),
+            Component::Runtime => has_logged("containerd successfully booted"),
             Component::Kubelet => {
                 self.enclosure.get(KUBELET_READ_ONLY_PORT, "/healthz")?.success()?;
                 has_logged("Starting kubelet main sync loop")?;

@@ -85,7 +85,7 @@ impl Node {
             self.launch(Component::ApiServer)?;
             self.start(Component::PlainApi)?;
         }
-        self.start(Component::Containerd)?;
+        self.start(Component::Runtime)?;
         self.import_image(&image::build(&self.folder().join("image"), &programs::busybox()?)?)?;
         if self.runs_control_plane() {
             self.wait_until_serving(Component::ApiServer, 0)?;

@@ -38,7 +38,7 @@ impl Node {
         let settings = fs::read_to_string(self.runtime_configuration())?;
         ensure!(settings.contains(old), "{old} is not in the runtime's configuration: {settings}");
         fs::write(self.runtime_configuration(), settings.replace(old, new))?;
-        self.restart(Component::Containerd)
+        self.restart(Component::Runtime)
     }
 
     /// Puts a script in front of the OCI runtime, and restarts the runtime. In the script, `RUNC` stands for the real
@@ -59,7 +59,7 @@ impl Node {
         let (handlers, _) = heading.rsplit_once('.').context("no handler")?;
         let options = options.replace(&usual, &own.to_string_lossy());
         fs::write(self.runtime_configuration(), format!("{settings}[{handlers}.{name}]\n{options}\n"))?;
-        self.restart(Component::Containerd)?;
+        self.restart(Component::Runtime)?;
 
         let class = json!({ "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": { "name": name }, "handler": name });
         fs::write(self.folder().join("class.json"), class.to_string())?;
@@ -90,7 +90,7 @@ impl Node {
             let settings = fs::read_to_string(self.runtime_configuration())?;
             fs::write(self.runtime_configuration(), format!("{settings}  base_runtime_spec = {specification:?}\n"))?;
         }
-        self.restart(Component::Containerd)
+        self.restart(Component::Runtime)
     }
 
     pub(super) fn write_script(&self, name: &str, script: &str) -> Result<PathBuf> {

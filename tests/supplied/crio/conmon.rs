@@ -36,7 +36,7 @@ fn a_dead_conmon_is_named_with_its_killer_and_for_its_own_container_alone() -> R
     // As advised. CRI-O cannot know the exit code, and its way of saying so is no finding.
     node.signal(stopped, Signal::CONT)?;
     node.wait_for_container("orphan", SIBLING, "to end", has_ended)?;
-    node.restart(Component::Containerd)?;
+    node.restart(Component::Runtime)?;
     let ended = node.wait_for_container("orphan", MAIN, "to end", has_ended)?;
     assert!([json!(-1), json!(255)].contains(&ended["state"]["terminated"]["exitCode"]), "{ended}");
     older.outlast_stale_after()?;

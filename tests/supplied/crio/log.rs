@@ -36,5 +36,5 @@ fn pods_that_start_and_end_leave_no_line_of_the_agents() -> Result<()> {
 
 fn lines_of_reads(node: &Node) -> Vec<String> {
     let is_of_a_read = |line: &&str| AGENTS_CALLS.iter().any(|call| line.contains(&format!("RuntimeService/{call}")));
-    node.log(Component::Containerd).lines().filter(is_of_a_read).map(str::to_owned).collect()
+    node.log(Component::Runtime).lines().filter(is_of_a_read).map(str::to_owned).collect()
 }
