@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use super::Intake;
 use crate::{
     names::{ContainerId, Layer, PodUid},
-    observation::{ExitStatus, KernelEvent, Presence, Resident},
+    observation::{ExitStatus, KernelEvent, Presence, Resident, Target},
     subject::Subject,
     time::Instant,
     world::{
@@ -63,7 +63,7 @@ impl Intake<'_> {
                     let answered = Answered { asked: *asked, at };
                     let changed = id.and_then(|id| self.world.containers.get(&id)).map(|known| known.changed);
                     self.world.threads.entry(*id).or_default().renew(answered, inspection, changed.unwrap_or_default());
-                    self.touch_calls();
+                    self.touch_calls_near(id.map(Target::Container));
                     self.touch(id.map_or(Subject::Node(Layer::Cache), Subject::Container));
                 }
             }
@@ -81,7 +81,7 @@ impl Intake<'_> {
                     read_at: at,
                 };
                 self.world.pods.entry(pod.clone()).and_modify(|pod| pod.progress.inspection = Some(seen));
-                self.touch_calls();
+                self.touch_calls_near(Some(Target::Pod(pod.clone())));
                 self.touch(Subject::Pod(pod.clone()));
             }
             KernelEvent::Census { asked, containers, shims_alone } => {

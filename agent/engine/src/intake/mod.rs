@@ -12,9 +12,9 @@ use std::collections::VecDeque;
 
 use crate::{
     names::{ContainerId, Layer, PodUid, Source},
-    observation::{Event, Observation},
+    observation::{Event, Observation, Target},
     output::{Output, Sample},
-    subject::Subject,
+    subject::{CallKey, Subject},
     time::{Instant, WallClock, WallTime},
     world::{
         Answered, ClockStep, World,
@@ -168,19 +168,29 @@ impl Intake<'_> {
         self.touch(Subject::Pod(uid.clone()));
     }
 
-    /// With their pods, and the node, whose relists wait for them.
     fn touch_calls(&mut self) {
-        if !self.world.calls.0.is_empty() {
-            if self.world.are_calls_crowded() {
-                self.world.calls_crowded_at = Some(self.world.now);
-            }
-            self.touch(Subject::Node(Layer::Runtime));
-            for call in self.world.calls.0.keys().cloned().map(Subject::Call) {
-                let pod = self.world.pod_of(&call).map(Subject::Pod);
-                self.touched.extend(std::iter::once(call).chain(pod));
-            }
-            self.touch(Subject::Node(Layer::Cache));
+        self.touch_these_calls(self.world.calls.0.keys().cloned().collect());
+    }
+
+    /// A sick node has a call for each pod, so news of one pod must not cost a look at them all.
+    fn touch_calls_near(&mut self, target: Option<Target>) {
+        self.touch_these_calls(self.world.calls_near(target));
+    }
+
+    /// With their pods, and the node, whose relists wait for them.
+    fn touch_these_calls(&mut self, calls: Vec<CallKey>) {
+        if calls.is_empty() {
+            return;
         }
+        if self.world.are_calls_crowded() {
+            self.world.calls_crowded_at = Some(self.world.now);
+        }
+        self.touch(Subject::Node(Layer::Runtime));
+        for call in calls.into_iter().map(Subject::Call) {
+            let pod = self.world.pod_of(&call).map(Subject::Pod);
+            self.touched.extend(std::iter::once(call).chain(pod));
+        }
+        self.touch(Subject::Node(Layer::Cache));
     }
 
     /// What can explain comes before what it can explain.

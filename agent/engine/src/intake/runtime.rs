@@ -35,7 +35,7 @@ impl Intake<'_> {
             }
             RuntimeEvent::Answer { asked, id, answer } => {
                 self.runtime_answered(*id, Answered { asked: *asked, at }, answer);
-                self.touch_calls();
+                self.touch_calls_near(Some(Target::Container(*id)));
             }
             RuntimeEvent::CriEvent(event) => self.take_cri_event(event, at),
         }

@@ -182,6 +182,24 @@ impl World {
         calls
     }
 
+    /// The calls that news of `target` can bear on: those of its pod, and those that name nothing, as listings do.
+    pub fn calls_near(&self, target: Option<Target>) -> Vec<CallKey> {
+        let pod = match &target {
+            Some(Target::Container(id)) => self.containers.get(id).map(|container| &container.pod),
+            Some(Target::Pod(uid)) => Some(uid),
+            None => None,
+        };
+        let aimed = match (pod, &target) {
+            (Some(uid), _) => self.calls_for(uid),
+            (None, Some(target)) => self.calls.on(target.clone()).collect(),
+            // What the daemons' threads show is evidence for any call.
+            (None, None) => return self.calls.0.keys().cloned().collect(),
+        };
+        let unaimed = Method::ALL.iter().map(|method| (*method, None)).filter(|key| self.calls.0.contains_key(key));
+        let keys: BTreeSet<_> = unaimed.chain(aimed.into_iter().map(|(key, _)| key.clone())).collect();
+        keys.into_iter().collect()
+    }
+
     pub fn are_calls_crowded(&self) -> bool {
         self.pod_calls().get(CROWD - 1).is_some_and(|call| call.slow_from <= self.now)
     }
