@@ -6,15 +6,17 @@ mod inherited;
 pub mod ledger;
 mod queries;
 mod routine;
+mod suspects;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeSet, VecDeque},
     time::Duration,
 };
 
 use self::{
     ledger::{Key, Ledger, Onset},
     queries::Queries,
+    suspects::{Suspect, Suspects},
 };
 use crate::{
     detectors::{Closes, Confirmation, Fault, Kind, Status},
@@ -31,26 +33,16 @@ const NOTICE_PERIOD: Duration = Duration::from_secs(600);
 /// How long a finding waits for evidence that is not needed to prove it.
 const EVIDENCE_PATIENCE: Duration = Duration::from_secs(6);
 
-/// How long a finding waits for its likely cause to be reported first, so that one cause alerts once.
-const CAUSE_FIRST: Duration = Duration::from_secs(30);
-
 /// After the agent was frozen, its sources need this long to bring what they have missed.
 const CATCH_UP: Duration = Duration::from_secs(2);
 
 /// An open finding is confirmed again each time that its age has doubled, within these bounds.
 const RECHECKS: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(3600));
 
-/// A fault that has no finding yet.
-struct Suspect {
-    onset: Onset,
-    pod: Option<PodUid>,
-    deadline: Instant,
-}
-
 #[derive(Default)]
 pub struct Runner {
     pub ledger: Ledger,
-    suspects: BTreeMap<Key, Suspect>,
+    suspects: Suspects,
     /// To be reviewed again at the next news, such as the finding that theirs waits for.
     held_back: BTreeSet<Subject>,
     queries: Queries,
@@ -80,13 +72,13 @@ impl Runner {
             if let Status::Fine { until, .. } | Status::UnknownUntil(until) = status {
                 review.alarm.set(until);
             }
-            let was_suspect = self.suspects.remove(&key).is_some();
+            let was_suspect = self.suspects.set_aside(&key, &status, world);
             if self.ledger.open.contains_key(&key) {
                 self.follow(&key, status, review);
             } else {
                 self.consider(&key, status, review);
             }
-            self.has_news |= was_suspect && !self.held_back.is_empty() && !self.suspects.contains_key(&key);
+            self.has_news |= was_suspect && !self.held_back.is_empty() && !self.suspects.has(&key);
         }
     }
 
@@ -100,13 +92,13 @@ impl Runner {
 
     /// When a finding on the subject is due, if it lasts. `None` if none is coming.
     pub fn finding_due(&self, subject: &Subject) -> Option<Instant> {
-        let deadline = |kind: &Kind| Some(self.suspects.get(&(subject.clone(), *kind))?.deadline);
+        let deadline = |kind: &Kind| Some(self.suspects.in_view.get(&(subject.clone(), *kind))?.deadline);
         Kind::ALL.iter().filter_map(deadline).min()
     }
 
     /// The faults that have no finding yet, each with its pod and its beginning.
     pub fn suspects(&self) -> impl Iterator<Item = (&Key, Option<&PodUid>, Instant)> {
-        self.suspects.iter().map(|(key, suspect)| (key, suspect.pod.as_ref(), suspect.onset.since))
+        self.suspects.in_view.iter().map(|(key, suspect)| (key, suspect.pod.as_ref(), suspect.onset.since))
     }
 
     /// Decides whether a finding opens.
@@ -132,7 +124,7 @@ impl Runner {
             // It is reviewed once more, now as an open finding.
             self.held_back.insert(key.0.clone());
         } else {
-            self.suspects.insert(key.clone(), suspect);
+            self.suspects.in_view.insert(key.clone(), suspect);
         }
     }
 
@@ -164,20 +156,10 @@ impl Runner {
 
     /// Returns whether the finding has to wait for another.
     fn hold_back(&mut self, key: &Key, effect: &Suspect, review: &mut Review<'_>) -> bool {
-        let limit = effect.deadline + CAUSE_FIRST;
-        // In one direction only, or two findings would wait for each other.
-        let rank = |(subject, kind): &Key| (*kind, matches!(subject, Subject::Node(_)));
-        let is_coming = |(other, cause): (&Key, &Suspect)| {
-            rank(other) > rank(key)
-                && cause.deadline < limit
-                && causes::explains(cause.as_case(other), effect.as_case(key))
-        };
-        let waits = review.world.now < limit && self.suspects.iter().any(is_coming);
-        if waits {
-            review.alarm.set(limit);
-            self.held_back.insert(key.0.clone());
-        }
-        waits
+        let Some(limit) = self.suspects.awaited_until(key, effect, review.world) else { return false };
+        review.alarm.set(limit);
+        self.held_back.insert(key.0.clone());
+        true
     }
 
     /// Decides what becomes of an open finding.
@@ -228,11 +210,5 @@ impl Runner {
                 .map_or(fault.since, |latest| latest.at + (latest.at - fault.since).clamp(RECHECKS.0, RECHECKS.1));
             self.queries.ask(query.clone(), due, review);
         }
-    }
-}
-
-impl Suspect {
-    fn as_case<'a>(&'a self, key: &'a Key) -> causes::Case<'a> {
-        causes::Case { key, onset: self.onset, pod: self.pod.as_ref(), cause: None }
     }
 }

@@ -36,10 +36,11 @@ fn each_fault_is_reported_with_its_root() {
     println!("{count} faults of {} sorts were each reported once, with the right root", FAULTS.len());
 }
 
-/// A look at a short sync just after the kubelet's restart, three restarts during one stop, and a late census.
+/// A look at a short sync just after the kubelet's restart, three restarts during one stop, a restart that hides a cause
+/// as its effect comes due, and a late census.
 #[test]
 fn the_seeds_that_have_failed_pass() {
-    [7319, 7409].into_iter().for_each(inject);
+    [7319, 7409, 8418, 9888].into_iter().for_each(inject);
     live_healthily(1064);
 }
 
