@@ -1,23 +1,18 @@
 //! Reading structs out of a kernel whose layout is known only at load time.
 
 use aya_ebpf::helpers::{bpf_get_current_task, bpf_get_current_task_btf, bpf_probe_read_kernel};
+use plegwatch_records::kernel::KernelLayout;
 
-/// One member of `KernelLayout`. The agent writes it into the instruction, since a global would cost a cache miss.
+/// The agent sets it before loading. It is read-only, so the verifier takes each member for a constant.
+#[unsafe(no_mangle)]
+pub static KERNEL_LAYOUT: KernelLayout = plegwatch_records::zeroed();
+
+/// One member of it. All of it would not fit on the stack.
 macro_rules! offset {
-    ($($member:ident).+) => {{
-        use plegwatch_records::kernel::KernelLayout;
-        let offset: u64;
-        // SAFETY: it only sets a register. As assembly, the placeholder stays whole and nothing is inferred from it.
-        unsafe {
-            core::arch::asm!(
-                "{} = {}",
-                out(reg) offset,
-                const KernelLayout::placeholder(core::mem::offset_of!(KernelLayout, $($member).+)),
-                options(pure, nomem, nostack),
-            );
-        }
-        offset
-    }};
+    ($($member:ident).+) => {
+        // SAFETY: it is a member of a static. The read is volatile, or the compiler would take it for zero.
+        unsafe { (&raw const $crate::layout::KERNEL_LAYOUT.$($member).+).read_volatile() }
+    };
 }
 pub(crate) use offset;
 

@@ -1,7 +1,7 @@
 //! The kernel programs. They only read, and need nothing newer than Linux 5.10.
 #![no_std]
 #![no_main]
-#![feature(asm_experimental_arch, core_intrinsics)]
+#![feature(core_intrinsics)]
 #![expect(internal_features, reason = "the BPF target offers its atomic add only as an intrinsic")]
 #![expect(unsafe_code, reason = "this crate is the kernel boundary")]
 

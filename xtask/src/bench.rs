@@ -6,19 +6,26 @@ mod full_node;
 mod kernel_programs;
 mod lag;
 mod lives;
+mod loader;
 mod pod_start;
 mod restarts;
 mod scale;
 mod traps;
 
+use std::alloc::System;
 use std::collections::BTreeMap;
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
+use cap::Cap;
 
 use crate::image;
 
 const KUBERNETES: &str = "1.34.3";
+
+/// Counts the heap of what runs in this process.
+#[global_allocator]
+static HEAP: Cap<System> = Cap::new(System, usize::MAX);
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Part {
@@ -32,6 +39,8 @@ enum Part {
     Scale,
     /// The heap over 200 restarts of the kubelet
     Restarts,
+    /// The memory that the agent spares by its way of loading the kernel programs
+    Loader,
 }
 
 #[derive(clap::Args)]
@@ -58,6 +67,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if wanted(Part::Restarts) {
         restarts::measure(&agent, &mut report)?;
+    }
+    if wanted(Part::Loader) {
+        loader::measure();
     }
     ensure!(report.missed == 0, "{} targets were missed", report.missed);
     Ok(())

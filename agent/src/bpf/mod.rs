@@ -2,7 +2,6 @@
 
 pub mod btf;
 mod loader;
-mod object;
 mod tables;
 
 use std::{io, path::Path};
@@ -33,6 +32,8 @@ pub use self::{
 };
 use crate::{cli::Sizes, privileges};
 
+static OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/plegwatch.bpf.o");
+
 const NEEDS_PRIVILEGES: &str = "no permission to load eBPF programs: run as root, or in a privileged container";
 
 pub struct Bpf {
@@ -54,13 +55,13 @@ impl Bpf {
         let (layout, scope) = kernel.unwrap_or((bytemuck::zeroed(), bytemuck::zeroed()));
         let mut loader = loader.0;
         loader
+            .override_global("KERNEL_LAYOUT", bytemuck::bytes_of(&layout), true)
             .override_global("NODE_SCOPE", bytemuck::bytes_of(&scope), true)
             .map_max_entries("RING", (sizes.ring_kib * 1024).next_power_of_two());
         for map in Tables::SIZED_BY_CONTAINERS {
             loader.map_max_entries(map, sizes.max_containers);
         }
-        let object = object::fitted_to(&layout);
-        let mut programs = loader.load(bytemuck::cast_slice(&object)).map_err(|error| explain(error.into()))?;
+        let mut programs = loader.load(OBJECT).map_err(|error| explain(error.into()))?;
         let ring = take(&mut programs, "RING")?;
         let bpf = Self {
             counters: take(&mut programs, "COUNTERS")?,

@@ -61,13 +61,6 @@ pub struct MemoryLayout {
     pub vmstats_shmem: u64,
 }
 
-impl KernelLayout {
-    /// What the compiled programs hold in place of the member that lies this many bytes into the layout.
-    pub const fn placeholder(member: usize) -> usize {
-        0x7e57_0000 + member
-    }
-}
-
 /// Which part of the machine is this node.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]

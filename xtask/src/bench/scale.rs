@@ -1,19 +1,13 @@
 //! Replays generated container lives, and then ten times as many on ten times the pods.
 
-use std::alloc::System;
 use std::io::BufWriter;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use cap::Cap;
 use serde_json::Value;
 
-use super::{Report, cpu_seconds, lives::Generator, median, memory};
-
-/// Counts the heap of the generator's engine.
-#[global_allocator]
-static HEAP: Cap<System> = Cap::new(System, usize::MAX);
+use super::{HEAP, Report, cpu_seconds, lives::Generator, median, memory};
 
 /// In bytes a life. Less is the trees' changing shape: it would be one allocation in 32 lives.
 const SMALLEST_LEAK: f64 = 1.0;
