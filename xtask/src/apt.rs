@@ -26,6 +26,7 @@ pub fn install(packages: &[String]) -> Result<()> {
     if let Err(error) = command::run(apt().arg("update")) {
         eprintln!("warning: {error:#}");
     }
-    command::run(apt().args(["install", "--yes", "--no-install-recommends"]).args(packages))
+    // Whether a package in the way may go is for the machine's owner to say.
+    command::run(apt().args(["install", "--yes", "--no-remove", "--no-install-recommends"]).args(packages))
         .with_context(|| format!("as root, run `apt-get install {names}`"))
 }
