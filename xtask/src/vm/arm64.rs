@@ -57,11 +57,11 @@ fn containers_and_a_go_program(guest: Guest) -> Result<()> {
         r#"{PRELUDE}
 kubelet >kubelet.log &
 start_agent
-run() {{ id=$1; shift; ctr run --null-io --detach --memory-limit=20000000 --cgroup=/kubepods/pod{POD}/$id {IMAGE} $id "$@"; }}
+run() {{ id=$1; shift; ctr run --null-io --detach --memory-limit=100000000 --cgroup=/kubepods/pod{POD}/$id {IMAGE} $id "$@"; }}
 run {fails} sh -c 'exit 7'
 run {killed} sleep 999
 kill -KILL $(cat /sys/fs/cgroup/kubepods/pod{POD}/{killed}/cgroup.procs)
-run {greedy} dd if=/dev/zero of=/dev/null bs=100M
+run {greedy} dd if=/dev/zero of=/dev/null bs=300M
 logged 'exited.*{greedy}'
 plegwatch explain shop/web >explain.txt
 logged podWorkerLoop
@@ -136,7 +136,9 @@ plegwatch findings --all --json >findings.json
     log.require("/kubelet/cache_read", &json!({ "entry": entry }))?;
     log.require("/kubelet/relist", &json!({ "succeeded": true }))?;
     log.require("/kubelet/call_failed", &json!({ "method": "StartContainer" }))?;
-    log.require("/kubelet/raised", &json!({ "container": "main", "reason": "Started" }))?;
+    log.require("/kubelet/raised", &json!({ "container": "main", "reason": "Failed" }))?;
+    let frames = ["k8s.io/kubernetes/pkg/kubelet/lifecycle.(*handlerRunner).Run"];
+    log.require("/kubelet/stack", &json!({ "stack": { "frames": frames } }))?;
     let answer = |name: &str| anyhow::Ok(serde_json::from_slice::<Value>(&fs::read(logs.join(name))?)?);
     ensure!(answer("hooked.json")?["stage"]["name"] == "post_start", "the stage in hooked.json is not post_start");
     ensure!(answer("findings.json")? == json!([]), "there are findings in findings.json");
