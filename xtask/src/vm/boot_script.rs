@@ -14,6 +14,9 @@ TasksMax=infinity
 StandardOutput=tty
 ";
 
+/// systemd reads this folder again for each new scope and mount. Over 9p, a pod's cgroup then takes minutes to make.
+const HIDE_UNITS: &str = "mount -t tmpfs tmpfs /new/usr/lib/systemd/system";
+
 const V1_HIERARCHIES: [&str; 8] = ["cpu,cpuacct", "cpuset", "memory", "pids", "devices", "freezer", "blkio", "hugetlb"];
 
 /// Moves to a tmpfs, because runc cannot `pivot_root` out of an initramfs.
@@ -43,7 +46,9 @@ pub fn init(guest: &Guest, modules: &[String]) -> String {
     let (mounts, first_process) = match guest.machine.cgroups {
         Cgroups::V1 => (mount_cgroup_v1(), "/test".to_owned()),
         Cgroups::V2 => (mount_cgroup_v2(), "/test".to_owned()),
-        Cgroups::V2UnderSystemd | Cgroups::V2BesideSystemd => (Vec::new(), format!("{SYSTEMD} --unit=test.service")),
+        Cgroups::V2UnderSystemd | Cgroups::V2BesideSystemd => {
+            (vec![HIDE_UNITS.to_owned()], format!("{SYSTEMD} --unit=test.service"))
+        }
     };
     let commands: String = [commands, mounts].concat().iter().map(|command| format!("/busybox {command}\n")).collect();
     format!("#!/busybox sh\nset -e\n{commands}exec /busybox switch_root /new {first_process}\n")
