@@ -22,7 +22,7 @@ fn no_call_of_the_agents_fails_on_a_healthy_node() -> Result<()> {
     let late = watch()?;
     late.wait_for_relists(5)?;
     node.force_delete("forced")?;
-    node.kubectl(&["delete", "pods", "--all", "--wait=false"])?;
+    node.delete_all()?;
     for agent in [&early, &late] {
         agent.wait_for_metric("plegwatch_tracked", &[], |entries| entries == 0.0)?;
         agent.assert_only(&[])?;

@@ -1,9 +1,9 @@
 //! Waiting for a condition, never for a length of time.
 
 use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::{env, fs, thread};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 /// Generous, since several nodes may share two cores. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(150);
@@ -37,6 +37,24 @@ pub fn within<T>(patience: Duration, awaited: &str, mut look: impl FnMut() -> Re
         }
         pause = stretched(LONGEST_PAUSE).min(pause * 2);
     }
+}
+
+/// On an emulated machine, waits until the CPU has time to spare, or for a minute. A burst of pods would saturate it
+/// for minutes, which the agent rightly reports.
+pub fn for_spare_cpu() -> Result<()> {
+    const SPARE_TICKS_A_SECOND: u64 = 15;
+    let idle_ticks = || {
+        let stat = fs::read_to_string("/proc/stat")?;
+        anyhow::Ok(stat.split_whitespace().nth(4).context("/proc/stat has no idle time")?.parse::<u64>()?)
+    };
+    for _ in 0..if slowdown() > 1 { 60 } else { 0 } {
+        let before = idle_ticks()?;
+        thread::sleep(Duration::from_secs(1));
+        if idle_ticks()? - before >= SPARE_TICKS_A_SECOND {
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// For a time that has to outlast some work of the node's.

@@ -18,7 +18,7 @@ fn odd_pods_and_restarts_open_nothing_and_leave_nothing() -> Result<()> {
     let static_pod = Pod::new("static");
     let mirror = node.add_static_pod(&static_pod)?;
     node.apply_all(&pods::looping(&node))?;
-    pods::ending(&node).iter().try_for_each(|(pod, _)| node.apply(pod))?;
+    node.apply_all(&pods::ending(&node).into_iter().map(|(pod, _)| pod).collect::<Vec<_>>())?;
     node.run_pods(&pods::lasting())?;
     node.wait_until_running(&mirror)?;
     pods::ending(&node).iter().try_for_each(|(pod, phase)| node.wait_for_phase(pod.name(), *phase))?;
@@ -44,7 +44,7 @@ fn odd_pods_and_restarts_open_nothing_and_leave_nothing() -> Result<()> {
     restarted.outlast_stale_after()?;
 
     node.remove_static_pod(&static_pod)?;
-    node.kubectl(&["delete", "pods", "--all", "--wait=false"])?;
+    node.delete_all()?;
     for agent in [veteran, restarted] {
         wait_for_empty_tables(&agent)?;
         agent.wait_for_all_detectors()?;

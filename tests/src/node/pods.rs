@@ -38,7 +38,7 @@ impl Node {
     }
 
     pub fn apply_all(&self, pods: &[Pod]) -> Result<()> {
-        pods.iter().try_for_each(|pod| self.apply(pod))
+        pods.iter().try_for_each(|pod| wait::for_spare_cpu().and_then(|()| self.apply(pod)))
     }
 
     /// Creates it and waits until it runs.
@@ -72,6 +72,16 @@ impl Node {
     /// Begins a graceful deletion, and does not wait.
     pub fn delete(&self, pod: &str) -> Result<()> {
         self.api_request(&format!("DELETE {PODS}/{pod}"), &[], "")?.success().map(drop)
+    }
+
+    pub fn delete_all(&self) -> Result<()> {
+        let names = self.kubectl(&["get", "pods", "--output=jsonpath={.items[*].metadata.name}"])?;
+        names.split_whitespace().try_for_each(|pod| {
+            wait::for_spare_cpu()?;
+            let response = self.api_request(&format!("DELETE {PODS}/{pod}"), &[], "")?;
+            // It may have been on its way out already.
+            if response.status == 404 { Ok(()) } else { response.success().map(drop) }
+        })
     }
 
     /// Takes it out of the API at once, whatever still runs.
