@@ -8,6 +8,7 @@ use super::cluster::Role;
 use crate::json::merge;
 use crate::programs::{Containerd, OciRuntime, Supplied};
 use crate::vm::{Cgroups, Machine};
+use crate::wait;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pleg {
@@ -42,7 +43,11 @@ impl Node {
             containerd: Containerd::V2,
             is_crio: Supplied::Crio.is_given(),
             oci_runtime: OciRuntime::Runc,
-            kubelet_config: json!({ "cgroupDriver": if is_under_systemd { "systemd" } else { "cgroupfs" } }),
+            kubelet_config: json!({
+                "cgroupDriver": if is_under_systemd { "systemd" } else { "cgroupfs" },
+                // The default, stretched so that a call that hangs lasts until an emulated test has looked at it.
+                "runtimeRequestTimeout": format!("{}m", 2 * wait::slowdown()),
+            }),
             kubelet_flags: Vec::new(),
             api_server_flags: Vec::new(),
             has_cri_proxy: false,
