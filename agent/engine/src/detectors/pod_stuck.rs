@@ -8,7 +8,7 @@ use super::*;
 use crate::{
     finding::{Cause, Severity},
     names::{Layer, PodUid},
-    observation::{Goroutine, Method, ProbeGroup, Process},
+    observation::{Goroutine, Method, ProbeGroup, Process, Stack},
     obstacle::{self, Obstacle},
     output::Query,
     time::{Instant, Span},
@@ -25,7 +25,7 @@ pub const DETECTOR: Detector = Detector {
     closes: Closes::When("the pod moves on"),
     needs: &[Need::Probes(ProbeGroup::Calls), Need::Probes(ProbeGroup::Syncs)],
     also_uses: &[Need::Probes(ProbeGroup::Stacks)],
-    causes: obstacle::causes![NETWORK_FAILS, CALL_REFUSED, POST_START, EXEC_OVERDUE],
+    causes: obstacle::causes![NETWORK_FAILS, CALL_REFUSED, POST_START, EXEC_OVERDUE, CGROUP_MANAGER],
     explained_by: &[
         Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
         Link { kind: Kind::RuntimeCallStuck, applies: |effect, cause| cause.shares_pod_with(effect) },
@@ -39,6 +39,8 @@ const NETWORK_FAILS: Cause = Cause::new("network_plugin_fails", "a CNI plugin fa
 const CALL_REFUSED: Cause = Cause::new("call_refused", "the runtime refuses the same call again and again");
 const POST_START: Cause = Cause::new("post_start_hook", "the pod's postStart hook has not returned");
 const EXEC_OVERDUE: Cause = Cause::new("exec_overdue", "an exec probe's call has outlasted its own timeout");
+const CGROUP_MANAGER: Cause =
+    Cause::new("cgroup_manager", "the kubelet waits to make, change or remove a cgroup, usually for systemd");
 
 const REFUSALS_THAT_ARE_A_RUN: u32 = 3;
 
@@ -61,24 +63,30 @@ fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
     if is_waiting || world.containers_of(uid).any(|container| container.runtime.behind_since.is_some()) {
         return Status::Unknown;
     }
-    let has_timeout = |attempts: &Attempts| attempts.grace.is_some_and(|timeout| !timeout.is_zero());
-    let exec = calls.iter().find(|(key, attempts)| key.0 == Method::ExecSync && has_timeout(attempts));
+    let timeout_of = |attempts: &Attempts| Some(attempts.first + attempts.grace.filter(|timeout| !timeout.is_zero())?);
+    let execs = calls.iter().filter(|(key, _)| key.0 == Method::ExecSync);
+    let exec = execs.filter_map(|(_, attempts)| Some((timeout_of(attempts)?, *attempts))).min_by_key(|(at, _)| *at);
+    // A probe that is slow, and still within its timeout, is no trouble.
+    let next_timeout = exec.map_or(Instant::NEVER, |(timeout, _)| timeout);
+    let exec = exec.filter(|(timeout, _)| *timeout <= world.now);
     let (trouble, since, mut answers) = match (&progress.refusals, exec) {
         (Some(run), _) if is_the_nodes(run) && run.count < REFUSALS_THAT_ARE_A_RUN => return Status::Unknown,
         (Some(run), _) if is_the_nodes(run) => (Trouble::Refused(run), run.first, Vec::new()),
         (_, Some((_, attempts))) if attempts.current.is_none() => return Status::Unknown,
-        (_, Some((_, attempts))) => {
-            (Trouble::Exec(attempts), attempts.first + attempts.grace.unwrap_or_default(), Vec::new())
-        }
+        (_, Some((timeout, attempts))) => (Trouble::Exec(attempts), timeout, Vec::new()),
         _ if worker_is_stuck(world, uid, pod) => {
             // The stage may be older than the sync that its worker is in.
             let since = progress.stage_since.max(pod.read_at.unwrap_or_default());
             (Trouble::Worker, since, vec![Query::Stack(Goroutine::Worker(uid.clone()))])
         }
         // A new kubelet takes a while to get as far as the old one did.
-        _ if progress.stage == Stage::Unknown || (pod.syncing && !progress.stage.is_rest()) => return Status::Unknown,
-        _ if progress.stage == Stage::Running && pod.worker_is_unheard() => return Status::Unknown,
-        _ => return Status::fine("the pod has moved on"),
+        _ if progress.stage == Stage::Unknown
+            || (pod.syncing && !progress.stage.is_rest())
+            || (progress.stage == Stage::Running && pod.worker_is_unheard()) =>
+        {
+            return Status::UnknownUntil(next_timeout);
+        }
+        _ => return Status::Fine { because: "the pod has moved on", until: next_timeout },
     };
     answers.retain(|_| world.coverage.has(Need::Probes(ProbeGroup::Stacks)));
     let evidence = vec![Query::InspectPod(uid.clone())];
@@ -153,6 +161,13 @@ fn report(world: &World, uid: &PodUid, pod: &Pod, trouble: Trouble<'_>, since: I
             );
             (POST_START, step)
         }
+        Trouble::Worker if world.worker_stack(uid).is_some_and(Stack::waits_for_cgroups) => (
+            CGROUP_MANAGER,
+            "With the systemd driver, the kubelet asks systemd for each cgroup. See whether it answers, with `time \
+             systemctl list-jobs`, and whether PID 1 is busy, as with thousands of mounts. Restarting the kubelet will \
+             not help."
+                .to_owned(),
+        ),
         Trouble::Worker => (
             Cause::UNKNOWN,
             "The stack shows where its worker is. The kubelet's log may say why: search it for the pod's UID."

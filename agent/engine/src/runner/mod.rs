@@ -175,7 +175,11 @@ impl Runner {
             Status::Suspect(fault, confirmation) => {
                 review.alarm.set(confirmation.due.max(confirmation.not_before));
                 self.recheck(fault, confirmation, review);
-                self.has_news |= self.ledger.update(key, fault, review);
+                // A wait that has only just begun says nothing yet, so the finding keeps its words until that is overdue.
+                let is_another = self.ledger.open.get(key).is_some_and(|open| open.revision != fault.revision);
+                if !is_another || world.now >= confirmation.due {
+                    self.has_news |= self.ledger.update(key, fault, review);
+                }
             }
             Status::Faulty(fault) => self.has_news |= self.ledger.update(key, fault, review),
             Status::Fine { .. } | Status::Unknown | Status::UnknownUntil(_) => {}

@@ -30,6 +30,8 @@ const STAGES: &[(&str, Stage, &str)] = &[
     (".createPodSandbox", Stage::Sandbox, "the runtime to make its sandbox and its network"),
     (".WaitForAttachAndMount", Stage::Volumes, "its volumes to be attached and mounted"),
     ("(*podContainerManagerImpl).Destroy", Stage::CgroupRemoval, "its cgroup to be removed"),
+    ("(*podContainerManagerImpl).EnsureExists", Stage::Unknown, "its cgroup to be made"),
+    (".UpdateQOSCgroups", Stage::Unknown, "the kubelet to update the cgroups above it"),
     (".WaitForUnmount", Stage::Unmount, "its volumes to be unmounted"),
     (".podVolumesExist", Stage::Unmount, "its volumes to be removed"),
 ];
@@ -85,6 +87,11 @@ impl Stack {
 
     pub(crate) fn waits_for_runtime(&self) -> bool {
         self.children.iter().flatten().chain(&self.frames).any(|frame| frame.contains(RUNTIME_CLIENT))
+    }
+
+    /// One worker at a time talks to systemd, and the others wait for it, in there or for the QoS cgroups' lock.
+    pub(crate) fn waits_for_cgroups(&self) -> bool {
+        self.is_in(".UpdateQOSCgroups") || self.frames.iter().any(|frame| frame.contains("/go-systemd/"))
     }
 
     pub(crate) fn waits_for_pleg(&self) -> bool {

@@ -94,7 +94,7 @@ impl World {
                 return None;
             }
             // The kubelet's own words for the same stage say more, and any stage says more than none.
-            let is_better = told.stage == stage || (stage == Stage::Unknown && told.is_failing);
+            let is_better = if stage == Stage::Unknown { told.is_failing } else { told.stage == stage };
             let position = if is_better { told } else { Position::waiting(stage, what) };
             // One sync goes through several stages, as when a container is made after a long pull.
             let changes = self.containers_of(uid).map(|container| container.changed);

@@ -1,5 +1,7 @@
 //! `pod_stuck`, and what `explain` says a pod waits for.
 
+use std::time::Duration;
+
 use plegwatch_engine::*;
 
 use crate::{
@@ -138,4 +140,54 @@ fn restarts_of_the_runtime_during_a_long_grace_period_are_no_refusals() {
         }
         node.expect_quiet();
     }
+}
+
+const IN_SYSTEMD: &str = "github.com/coreos/go-systemd/v22/dbus.(*Conn).SetUnitPropertiesContext < \
+                          ~/cm.(*podContainerManagerImpl).EnsureExists";
+
+fn pod_that_waits_for_systemd() -> (Node, ContainerId) {
+    let mut node = Node::new();
+    let web = node.create_pod("web");
+    node.read_cache(web, node.now);
+    node.work_in(web, IN_SYSTEMD);
+    node.wait(90);
+    (node, web)
+}
+
+#[test]
+fn a_worker_that_waits_for_systemd_says_so() {
+    let (node, _) = pod_that_waits_for_systemd();
+    let finding = node.expect_only(Kind::PodStuck);
+    assert_eq!(finding.cause, "cgroup_manager");
+    assert_says(&finding.summary, "waiting for its cgroup to be made");
+}
+
+#[test]
+fn a_finding_is_not_rewritten_for_a_stage_that_has_only_just_begun() {
+    let (mut node, web) = pod_that_waits_for_systemd();
+    node.work_in(web, "~/lifecycle.(*handlerRunner).Run");
+    let of = Goroutine::Worker(node.uid(web));
+    node.kubelet(KubeletEvent::Stack { asked: node.now, stack: node.stacks.get(&of).cloned(), of });
+    node.wait(5);
+    assert_eq!(node.expect_only(Kind::PodStuck).cause, "cgroup_manager");
+    node.wait(60);
+    assert_eq!(node.expect_only(Kind::PodStuck).cause, "post_start_hook");
+}
+
+#[test]
+fn a_slow_probe_keeps_no_finding_open_until_it_is_past_its_timeout() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    let target = Some(Target::Container(web));
+    node.begin_call(Method::ExecSync, target.clone(), 30);
+    node.wait(85);
+    node.expect_quiet();
+    node.wait(15);
+    assert_eq!(node.expect_only(Kind::PodStuck).cause, "exec_overdue");
+
+    // The next probe is under way by the time that the agent looks.
+    let calls = vec![Call { method: Method::ExecSync, began: node.now, target, grace: Some(Duration::from_secs(30)) }];
+    node.kubelet(KubeletEvent::Unfinished { relist_began: None, calls });
+    node.wait(5);
+    assert_eq!(node.open_findings().len(), 0);
 }
