@@ -5,9 +5,11 @@ use std::{fmt, str::FromStr, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 /// The 64 hexadecimal digits by which every layer knows a container or a sandbox.
+///
+/// Looking IDs and UIDs up is the largest part of the engine's work, so both are compared as words.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct ContainerId([u8; 32]);
+pub struct ContainerId([u64; 4]);
 
 impl ContainerId {
     /// As `crictl ps` shows it.
@@ -26,13 +28,12 @@ impl FromStr for ContainerId {
             b'a'..=b'f' => Ok(byte - b'a' + 10),
             _ => Err(INVALID),
         };
-        let (pairs, []) = text.as_bytes().as_chunks::<2>() else { return Err(INVALID) };
-        let pairs: &[[u8; 2]; 32] = pairs.try_into().map_err(|_| INVALID)?;
-        let mut bytes = [0; 32];
-        for (byte, [high, low]) in bytes.iter_mut().zip(pairs) {
-            *byte = digit(*high)? << 4 | digit(*low)?;
+        let digits: &[u8; 64] = text.as_bytes().try_into().map_err(|_| INVALID)?;
+        let mut words = [0; 4];
+        for (place, byte) in digits.iter().enumerate() {
+            words[place / 16] = words[place / 16] << 4 | u64::from(digit(*byte)?);
         }
-        Ok(Self(bytes))
+        Ok(Self(words))
     }
 }
 
@@ -46,8 +47,8 @@ impl TryFrom<String> for ContainerId {
 
 impl From<ContainerId> for String {
     fn from(id: ContainerId) -> Self {
-        let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-        id.0.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 0xf)]).collect()
+        let [first, second, third, fourth] = id.0;
+        format!("{first:016x}{second:016x}{third:016x}{fourth:016x}")
     }
 }
 
@@ -64,23 +65,47 @@ impl fmt::Debug for ContainerId {
 }
 
 /// A pod's UID on the node. For a static pod that is its config hash, not its mirror's UID.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct PodUid(Arc<str>);
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "Arc<str>", from = "Arc<str>")]
+pub struct PodUid {
+    /// Its first bytes, which sort as the text does, and nearly always decide.
+    start: u64,
+    text: Arc<str>,
+}
+
+impl From<Arc<str>> for PodUid {
+    fn from(text: Arc<str>) -> Self {
+        let start = std::array::from_fn(|place| text.as_bytes().get(place).copied().unwrap_or(0));
+        Self { start: u64::from_be_bytes(start), text }
+    }
+}
+
+impl From<PodUid> for Arc<str> {
+    fn from(uid: PodUid) -> Self {
+        uid.text
+    }
+}
 
 impl PodUid {
     pub fn new(uid: &str) -> Self {
-        Self(uid.into())
+        Arc::<str>::from(uid).into()
     }
 
     /// The API's UIDs have dashes, and a config hash is 32 hexadecimal digits.
     pub fn is_static(&self) -> bool {
-        self.0.len() == 32 && self.0.bytes().all(|byte| byte.is_ascii_hexdigit())
+        self.text.len() == 32 && self.text.bytes().all(|byte| byte.is_ascii_hexdigit())
     }
 }
 
 impl fmt::Display for PodUid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.text)
+    }
+}
+
+impl fmt::Debug for PodUid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(f)
     }
 }
 
@@ -172,5 +197,24 @@ vocabulary! {
     Transition {
         Start = "start",
         Exit = "exit",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_and_uids_sort_and_are_stored_as_their_text() {
+        let uids = ["", "a", "a-b", "abcdefgh", "abcdefgh-1", "abcdefgh-2", "b", "é"];
+        assert!(uids.map(PodUid::new).is_sorted_by(|earlier, later| earlier < later));
+        let stored = serde_json::to_value(uids.map(PodUid::new)).unwrap();
+        assert_eq!(stored, serde_json::json!(uids));
+        assert_eq!(serde_json::from_value::<Vec<PodUid>>(stored).unwrap(), uids.map(PodUid::new));
+
+        let texts = [format!("{:064x}", 0xf), format!("{:064x}", u128::MAX), "0123456789abcdef".repeat(4)];
+        let ids = texts.clone().map(|text| text.parse::<ContainerId>().unwrap());
+        assert!(ids.is_sorted_by(|earlier, later| earlier < later));
+        assert_eq!(ids.map(String::from), texts);
     }
 }

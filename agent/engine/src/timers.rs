@@ -12,6 +12,9 @@ pub struct Timers {
 
 impl Timers {
     pub fn set(&mut self, subject: Subject, due: Option<Instant>) {
+        if self.by_subject.get(&subject).copied() == due {
+            return;
+        }
         if let Some(earlier) = self.by_subject.remove(&subject) {
             self.by_time.remove(&(earlier, subject.clone()));
         }

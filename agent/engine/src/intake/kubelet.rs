@@ -56,11 +56,14 @@ impl Intake<'_> {
             }
             KubeletEvent::Unfinished { relist_began, calls } => {
                 // Before, for the calls that have ended, and after, for the new ones.
-                self.touch_calls();
+                let unchanged = self.world.calls.known_among(calls);
+                let others =
+                    |world: &World| world.calls.0.keys().filter(|key| !unchanged.contains(key)).cloned().collect();
+                self.touch_these_calls(others(self.world));
                 self.world.relists.under_way(*relist_began);
                 self.note_slow_answers(calls, at);
                 self.world.calls.under_way(calls);
-                self.touch_calls();
+                self.touch_these_calls(others(self.world));
                 self.touch(PLEG);
             }
             KubeletEvent::CallFailed { method, began, target, error } => {

@@ -19,6 +19,11 @@ const CLOSED_KEPT: usize = 256;
 
 pub type Key = (Subject, Kind);
 
+pub fn has_any_on<T>(table: &BTreeMap<Key, T>, subject: &Subject) -> bool {
+    // The kinds are listed in their order.
+    table.range((subject.clone(), Kind::ALL[0])..).next().is_some_and(|((first, _), _)| first == subject)
+}
+
 /// When a fault began, and by when its cause must have.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Onset {

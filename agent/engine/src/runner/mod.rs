@@ -66,14 +66,16 @@ impl Runner {
     pub fn review(&mut self, subject: &Subject, review: &mut Review<'_>) {
         let world = review.world;
         routine::questions(world, subject, &mut |query, due| self.queries.ask(query, due, review));
+        // Nearly every subject has neither, and one look is cheaper than one for each kind.
+        let has_record = self.suspects.has_any_on(subject) || ledger::has_any_on(&self.ledger.open, subject);
         for kind in Kind::ALL {
             let Some(status) = kind.detector().check.of(world, subject) else { continue };
             let key = (subject.clone(), *kind);
             if let Status::Fine { until, .. } | Status::UnknownUntil(until) = status {
                 review.alarm.set(until);
             }
-            let was_suspect = self.suspects.set_aside(&key, &status, world);
-            if self.ledger.open.contains_key(&key) {
+            let was_suspect = has_record && self.suspects.set_aside(&key, &status, world);
+            if has_record && self.ledger.open.contains_key(&key) {
                 self.follow(&key, status, review);
             } else {
                 self.consider(&key, status, review);

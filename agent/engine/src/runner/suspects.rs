@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use super::{
     causes::{self, Case},
-    ledger::{Key, Onset},
+    ledger::{Key, Onset, has_any_on},
 };
 use crate::{detectors::Status, names::PodUid, subject::Subject, time::Instant, world::World};
 
@@ -36,6 +36,10 @@ pub struct Suspects {
 impl Suspects {
     pub fn has(&self, key: &Key) -> bool {
         self.in_view.contains_key(key) || self.out_of_view.contains_key(key)
+    }
+
+    pub fn has_any_on(&self, subject: &Subject) -> bool {
+        has_any_on(&self.in_view, subject) || has_any_on(&self.out_of_view, subject)
     }
 
     /// Ends the suspicion until the check renews it, and returns whether there was one.

@@ -89,6 +89,16 @@ impl Calls {
         }
     }
 
+    /// Those of which `calls` tells nothing new.
+    pub fn known_among(&self, calls: &[Call]) -> BTreeSet<CallKey> {
+        let key_if_known = |call: &Call| {
+            let key = (call.method, call.target.clone());
+            let attempts = self.0.get(&key)?;
+            (attempts.current == Some(call.began) && attempts.grace == call.grace).then_some(key)
+        };
+        calls.iter().filter_map(key_if_known).collect()
+    }
+
     /// The calls that a late agent finds all have the same beginning, so only their targets tell them apart.
     pub fn failed(
         &mut self,
@@ -135,8 +145,11 @@ impl Calls {
 
     /// Looked up and not searched for, since every review of a pod asks, and a sick node has a call for each pod.
     pub fn on(&self, target: Target) -> impl Iterator<Item = (&CallKey, &Attempts)> {
+        let ends = self.0.first_key_value().zip(self.0.last_key_value());
+        let may_have =
+            move |method: &&Method| ends.is_some_and(|((first, _), (last, _))| (first.0..=last.0).contains(method));
         let mut key = (Method::ExecSync, Some(target));
-        Method::ALL.iter().filter_map(move |method| {
+        Method::ALL.iter().filter(may_have).filter_map(move |method| {
             key.0 = *method;
             self.0.get_key_value(&key)
         })
