@@ -44,9 +44,9 @@ fn each_wait_is_named_and_only_those_that_no_status_explains_are_findings() -> R
     stuck::expect_recovery(&node)?;
     for agent in [&agent, &late] {
         agent.wait_for_metric("plegwatch_findings_open", &[], |open| open == 0.0)?;
-        agent.assert_only(stuck::kinds_found(&node))?;
+        stuck::expect_only(&node, agent, stuck::kinds_found(&node))?;
     }
-    unprobed.assert_only(&[])
+    stuck::expect_only(&node, &unprobed, &[])
 }
 
 /// Waits until `explain` gives the stage, and a verdict with each of these phrases.

@@ -101,6 +101,18 @@ pub fn kinds_found(node: &Node) -> &'static [&'static str] {
     if node.is_crio() { &["pod_stuck", "pod_stuck", "runtime_call_stuck"] } else { &["pod_stuck"; 4] }
 }
 
+pub fn expect_only(node: &Node, agent: &Agent, kinds: &[&str]) -> Result<()> {
+    // CRI-O looks once, just after its kill. If the process is not dead yet, it calls it running for a whole back-off.
+    agent.assert_none_but(kinds, if node.is_crio() { &["stale_runtime"] } else { &[] })?;
+    let findings = agent.findings()?;
+    let of_kind = |kind| findings.iter().find(|finding| finding.kind == kind);
+    if let Some(stale) = of_kind("stale_runtime") {
+        let stop = of_kind("runtime_call_stuck").map(|stop| stop.id);
+        assert_eq!((stale.pod.as_deref(), stale.caused_by), (Some("unkillable"), stop), "{findings:#?}");
+    }
+    Ok(())
+}
+
 pub fn mend_runc(node: &Node) -> Result<()> {
     Ok(fs::remove_file(refusal_to_kill(node)?)?)
 }
