@@ -61,10 +61,8 @@ fn each_death_has_its_true_cause() -> Result<()> {
 
     node.wait_until_gone("deleted")?;
     let timeline = text(&agent, &["timeline", "default/deleted"])?;
-    assert!(
-        timeline.contains("its last signal was SIGTERM from runc") && timeline.contains("pod deleted"),
-        "{timeline}"
-    );
+    let signal = format!("its last signal was SIGTERM from {}", node.oci_runtime()?.name());
+    assert!(timeline.contains(&signal) && timeline.contains("pod deleted"), "{timeline}");
     let steps = json(&agent, &["timeline", "default/shot"])?;
     let exits =
         steps.as_array().into_iter().flatten().filter(|step| step["transition"] == "exit" && step["container"] == MAIN);

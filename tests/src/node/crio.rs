@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{IMAGE, Node, supplied};
+use super::{IMAGE, Node};
 use crate::programs::{self, Bundle, Supplied};
 
 pub const SOCKET: &str = "/run/crio/crio.sock";
@@ -42,7 +42,7 @@ impl Node {
     pub(super) fn configure_crio(&self) -> Result<()> {
         self.link_as("crio", Supplied::Crio)?;
         self.run(&["sh", "-ec", HIDE_HUGETLB])?;
-        let (runtime, helpers) = (supplied::oci_runtime()?.unwrap_or(self.spec.oci_runtime), helpers());
+        let (runtime, helpers) = (self.oci_runtime()?, helpers());
         let program = runtime.bundle().program(runtime.name())?.display().to_string();
         let script = OCI_RUNTIME.replace("LIBRARIES", &runtime.bundle().library_path()?).replace("PROGRAM", &program);
         let is_systemd = self.spec.kubelet_config["cgroupDriver"] == "systemd";

@@ -8,9 +8,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::config::{CONTAINERD_SOCKET, CRI_PROXY_SOCKET};
-use super::{Component, Node, NodeBuilder, crio};
+use super::{Component, Node, NodeBuilder, crio, supplied};
 use crate::cri::grpc::Client;
 use crate::cri::{CriProxy, Message, duplicate};
+use crate::programs::OciRuntime;
 use crate::wait;
 
 impl NodeBuilder {
@@ -27,6 +28,11 @@ impl Node {
     /// As the kernel has it, cut short.
     pub fn shim_name(&self) -> &'static str {
         if self.is_crio() { "conmon" } else { "containerd-shim" }
+    }
+
+    pub fn oci_runtime(&self) -> Result<OciRuntime> {
+        let supplied = if self.is_crio() { supplied::oci_runtime()? } else { None };
+        Ok(supplied.unwrap_or(self.spec.oci_runtime))
     }
 
     pub fn runtime_configuration(&self) -> PathBuf {
