@@ -1,7 +1,8 @@
 //! aya's loader, without the kernel's BTF.
 //!
-//! A new loader parses all of that, which takes 15 MiB and a fifth of the agent's start, though these programs need none
-//! of it. aya 0.14 has no switch for this, but it goes on without a file that it cannot open.
+//! A new loader parses all of that, though these programs need none of it. `cargo xtask bench loader` shows the cost:
+//! 22 MiB, which would nearly double the agent's peak. aya 0.14 has no switch for this, but it goes on without a file
+//! that it cannot open.
 
 use aya::EbpfLoader;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
