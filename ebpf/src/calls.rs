@@ -47,7 +47,9 @@ fn grpc_call_return(ctx: ProbeContext) -> u32 {
         let failed = *recall(&CALLS, &goroutine)?;
         if call.word(failed.error_word)? != 0 {
             let error = [call.word(failed.error_word)?, call.word(failed.error_word + 1)?];
-            let request = call.layout.requests.get(usize::try_from(failed.method).ok()?)?;
+            // The remainder changes no real index. Linux 5.10 loses a comparison's bound if the value is on the stack.
+            let requests = &call.layout.requests;
+            let request = requests.get(usize::try_from(failed.method).ok()? % requests.len())?;
             send(|record: &mut CallFailed| {
                 record.call = failed;
                 copy_subject(&mut record.subject, request, failed.request);
