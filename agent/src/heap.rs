@@ -1,6 +1,11 @@
 //! The allocator. Left alone, glibc would keep what the start-up, a listing or a burst of pods once needed.
 
-use std::time::Duration;
+use std::{alloc::System, time::Duration};
+
+use cap::Cap;
+
+#[global_allocator]
+static COUNTED: Cap<System> = Cap::new(System, usize::MAX);
 
 const TRIM_EVERY: Duration = Duration::from_secs(60);
 
@@ -33,17 +38,8 @@ pub fn share_one_arena() {
 #[cfg(not(target_env = "gnu"))]
 pub fn share_one_arena() {}
 
-/// Unlike resident memory, this shows a leak of a few bytes at a time.
-#[cfg(target_env = "gnu")]
-#[expect(unsafe_code, reason = "the standard library cannot ask the allocator for this")]
-#[expect(clippy::unnecessary_wraps, reason = "other allocators do not say")]
-pub fn bytes_in_use() -> Option<usize> {
-    // SAFETY: the function has no preconditions.
-    let usage = unsafe { libc::mallinfo2() };
-    Some(usage.uordblks + usage.hblkhd)
-}
-
-#[cfg(not(target_env = "gnu"))]
-pub fn bytes_in_use() -> Option<usize> {
-    None
+/// Unlike resident memory, this shows a leak of a few bytes at a time. glibc's own figure would not, since it includes
+/// the freed blocks that it keeps for each thread.
+pub fn bytes_in_use() -> usize {
+    COUNTED.allocated()
 }

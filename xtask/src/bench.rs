@@ -108,8 +108,20 @@ fn cpu_seconds(pid: u32) -> Result<f64> {
     Ok(ticks / rustix::param::clock_ticks_per_second() as f64)
 }
 
+/// Resident memory and BPF maps, in MiB. The ring buffer is a map that is also mapped, twice over, and counts once.
+pub fn memory_with_maps(pid: u32) -> Result<f64> {
+    let (mut is_map, mut mapped_kib) = (false, 0.0);
+    for line in fs::read_to_string(format!("/proc/{pid}/smaps"))?.lines() {
+        is_map |= line.ends_with("anon_inode:bpf-map");
+        if let Some(resident) = line.strip_prefix("Rss:").filter(|_| std::mem::take(&mut is_map)) {
+            mapped_kib += resident.trim_end_matches("kB").trim().parse::<f64>()?;
+        }
+    }
+    Ok(memory(pid, "VmRSS")? - mapped_kib / 1024.0 + map_memory(pid)?)
+}
+
 /// The memory of a process's BPF maps, in MiB.
-pub fn map_memory(pid: u32) -> Result<f64> {
+fn map_memory(pid: u32) -> Result<f64> {
     let infos =
         fs::read_dir(format!("/proc/{pid}/fdinfo"))?.flatten().filter_map(|fd| fs::read_to_string(fd.path()).ok());
     let number = |info: &str, name| info.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<u64>().ok());

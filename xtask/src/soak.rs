@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use testbed::{Agent, Component, MAIN, Node, Pod, churn, waiting_pods};
 
-use crate::bench::{Report, map_memory, median, memory};
+use crate::bench::{Report, median, memory, memory_with_maps};
 use crate::image;
 
 /// With those that wait and those that churn, the node has its 110.
@@ -99,7 +99,7 @@ fn restart(node: &Node, component: Component) -> Result<()> {
 fn measure(node: &Node, agent: &Agent) -> Result<Reading> {
     let metrics = agent.metrics()?;
     Ok(Reading {
-        mebibytes: memory(agent.host_pid(), "VmRSS")? + map_memory(agent.host_pid())?,
+        mebibytes: memory_with_maps(agent.host_pid())?,
         kubelet_mebibytes: memory(node.process(Component::Kubelet)?.host_pid(), "VmRSS")?,
         heap_bytes: metrics.value("plegwatch_heap_bytes", &[])?,
         descriptors: metrics.value("process_open_fds", &[])?,

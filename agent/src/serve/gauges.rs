@@ -62,9 +62,7 @@ pub fn refresh(agent: &Agent) {
     metrics.set(&NODE_INFO, &[&labels.map(String::as_str)[..], &[api]].concat(), 1.0);
     process(metrics);
     let history = agent.history.lock().heap_bytes();
-    if let Some(all) = heap::bytes_in_use() {
-        metrics.set(&HEAP, &[], all.saturating_sub(history) as f64);
-    }
+    metrics.set(&HEAP, &[], heap::bytes_in_use().saturating_sub(history) as f64);
 }
 
 fn node(engine: &Engine, metrics: &Store) {

@@ -9,7 +9,10 @@ use aya::sys::{Stats, enable_stats};
 use serde_json::json;
 use testbed::{Agent, Component, MAIN, Node, Pod, churn, programs, wait};
 
-use super::{KUBERNETES, Report, bpftrace, cpu_seconds, kernel_programs, lag, map_memory, median, memory, traps};
+use super::{
+    KUBERNETES, Report, bpftrace, cpu_seconds, kernel_programs, lag, map_memory, median, memory, memory_with_maps,
+    traps,
+};
 
 const PODS: usize = 110;
 const PROBED_PODS: usize = 30;
@@ -66,8 +69,8 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     report.at_most("series after churn", agent.metrics()?.samples.len() as f64, series.min(500) as f64, "", "");
 
     Report::note(&format!(
-        "memory: {:.1} MiB resident ({:.1} anonymous) and {:.1} MiB of maps; the kubelet has {:.0} MiB and bpftrace {tracer:.0} MiB",
-        memory(agent.host_pid(), "VmRSS")?,
+        "memory: {:.1} MiB, of which {:.1} are anonymous and {:.1} maps; the kubelet has {:.0} MiB and bpftrace {tracer:.0} MiB",
+        memory_with_maps(agent.host_pid())?,
         memory(agent.host_pid(), "RssAnon")?,
         map_memory(agent.host_pid())?,
         memory(node.process(Component::Kubelet)?.host_pid(), "VmRSS")?
