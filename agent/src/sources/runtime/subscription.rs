@@ -5,12 +5,16 @@
 //!   frees it, so the agent holds only short leases.
 //! - containerd 2 keeps a backlog for a restarting Evented kubelet only while nobody subscribes.
 
-use std::{future, time::Duration};
+use std::{collections::VecDeque, future, time::Duration};
 
+use futures_util::{Stream, StreamExt as _, TryStreamExt as _, stream};
 use plegwatch_answers::terminal::plain;
-use plegwatch_engine::{Event, Pleg, RuntimeEvent, Unit};
+use plegwatch_engine::{CriEvent, Event, Pleg, RuntimeEvent, Unit};
 use plegwatch_metrics::{Store, catalogue::CRI_SUBSCRIBED};
-use tokio::{sync::watch, time};
+use tokio::{
+    sync::watch,
+    time::{self, MissedTickBehavior},
+};
 use tracing::{info, warn};
 
 use super::{Runtime, cri_event};
@@ -20,6 +24,9 @@ use crate::{
 };
 
 const LEASE: Duration = Duration::from_secs(2);
+/// Before the last lease has ended, since an event between two leases would be lost.
+const RENEWAL: Duration = Duration::from_millis(1500);
+const EVENTS_REMEMBERED: usize = 256;
 
 /// Why this runtime may never be subscribed to.
 pub fn runtime_refusal(name: &str, version: &str) -> Option<String> {
@@ -85,31 +92,53 @@ async fn listen(feed: &Feed, runtime: &Runtime) {
     let subscribed = Subscribed(&feed.agent.metrics);
     subscribed.0.set(&CRI_SUBSCRIBED, &[], 1.0);
     let since = clock::wall();
-    loop {
-        // Also keeps a stream that fails at once from being opened in a tight loop.
-        let earliest_renewal = time::sleep(LEASE * 3 / 4);
-        let read = async {
-            let mut stream = runtime.events(LEASE).await.ok()?;
-            while let Some(event) = stream.message().await.ok()? {
-                let event = cri_event(&event.container_id, event.event_type, event.created_at);
-                // The backlog's delay says nothing about the runtime. An event in a wrong unit looks far older still.
-                let age = |event: &plegwatch_engine::CriEvent| {
-                    since.seconds_after(event.created_at.read_as(Unit::Nanoseconds))
-                };
-                if let Some(event) = event.filter(|event| !(0.0..86_400.0).contains(&age(event))) {
-                    feed.send(Event::Runtime(RuntimeEvent::CriEvent(event))).await;
-                }
-            }
-            Some(())
-        };
-        _ = time::timeout(LEASE * 2, read).await;
-        earliest_renewal.await;
+    let mut renewals = time::interval(RENEWAL);
+    renewals.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let leases = stream::poll_fn(|cx| renewals.poll_tick(cx).map(Some)).map(|_| lease(runtime).boxed());
+    let mut events = each_once(leases);
+    while let Some(event) = events.next().await {
+        // The backlog's delay says nothing about the runtime. An event in a wrong unit looks far older still.
+        if !(0.0..86_400.0).contains(&since.seconds_after(event.created_at.read_as(Unit::Nanoseconds))) {
+            feed.send(Event::Runtime(RuntimeEvent::CriEvent(event))).await;
+        }
     }
+}
+
+fn lease(runtime: &Runtime) -> impl Stream<Item = CriEvent> {
+    let messages = stream::once(runtime.events(LEASE)).try_flatten().take_until(time::sleep(LEASE * 2));
+    messages.take_while(|message| future::ready(message.is_ok())).filter_map(|message| {
+        future::ready(message.ok().and_then(|event| cri_event(&event.container_id, event.event_type, event.created_at)))
+    })
+}
+
+/// Leases that overlap bring some events twice.
+fn each_once(leases: impl Stream<Item = impl Stream<Item = CriEvent> + Unpin>) -> impl Stream<Item = CriEvent> {
+    let mut latest = VecDeque::new();
+    leases.flatten_unordered(None).filter(move |event| {
+        let is_new = !latest.contains(event);
+        if is_new {
+            latest.truncate(EVENTS_REMEMBERED - 1);
+            latest.push_front(event.clone());
+        }
+        future::ready(is_new)
+    })
 }
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt as _;
+
     use super::*;
+
+    #[test]
+    fn a_lease_is_read_while_the_one_before_it_lasts_and_no_event_comes_twice() {
+        let event = |number: i64| cri_event(&"a".repeat(64), 1, number).unwrap();
+        let lease = |numbers: [i64; 2]| stream::iter(numbers.map(event)).chain(stream::pending());
+        let mut events = each_once(stream::iter([lease([1, 2]), lease([2, 3])]));
+        let mut read: Vec<_> = (0..20).filter_map(|_| events.next().now_or_never()?).collect();
+        read.sort_by_key(|event| event.created_at.0);
+        assert_eq!(read, [1, 2, 3].map(event));
+    }
 
     #[test]
     fn only_containerd_2_is_trusted() {
