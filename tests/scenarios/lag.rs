@@ -47,7 +47,8 @@ fn twenty_exits_give_twenty_samples_of_half_a_relist_period() -> Result<()> {
 fn every_container_of_a_crowded_pod_and_of_a_static_pod_is_measured() -> Result<()> {
     const CROWD: u32 = 40;
     let node = Node::builder("1.33.4").start()?;
-    let agent = Agent::on(&node).patient().watch()?;
+    // The testbed's agent shares a cgroup with a runc for each container, and one that is starved takes no samples.
+    let agent = Agent::on(&node).wrapper(&["nice", "--adjustment=-15"]).patient().watch()?;
 
     let names: Vec<_> = (1..CROWD).map(|number| format!("c{number}")).collect();
     node.run_pod(&names.iter().fold(Pod::new("crowded").once(), |pod, name| pod.container(name, &[])))?;
