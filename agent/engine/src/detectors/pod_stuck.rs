@@ -63,9 +63,9 @@ fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
     if is_waiting || world.containers_of(uid).any(|container| container.runtime.behind_since.is_some()) {
         return Status::Unknown;
     }
-    let timeout_of = |attempts: &Attempts| Some(attempts.first + attempts.grace.filter(|timeout| !timeout.is_zero())?);
     let execs = calls.iter().filter(|(key, _)| key.0 == Method::ExecSync);
-    let exec = execs.filter_map(|(_, attempts)| Some((timeout_of(attempts)?, *attempts))).min_by_key(|(at, _)| *at);
+    let timeouts = execs.filter_map(|(_, attempts)| Some((attempts.first + attempts.timeout()?, *attempts)));
+    let exec = timeouts.min_by_key(|(at, _)| *at);
     // A probe that is slow, and still within its timeout, is no trouble.
     let next_timeout = exec.map_or(Instant::NEVER, |(timeout, _)| timeout);
     let exec = exec.filter(|(timeout, _)| *timeout <= world.now);

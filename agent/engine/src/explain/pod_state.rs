@@ -126,13 +126,12 @@ impl Engine {
                 None => Verdict::new(None, "it is being deleted", ""),
             });
         }
-        let is_overdue = |timeout: Duration, since: Instant| !timeout.is_zero() && now > since + timeout * 2;
         let execs = world
             .calls_for(uid)
             .into_iter()
             .filter(|(key, attempts)| key.0 == Method::ExecSync && attempts.current.is_some());
         if let Some((_, exec)) =
-            execs.into_iter().find(|(_, exec)| exec.grace.is_some_and(|timeout| is_overdue(timeout, exec.first)))
+            execs.into_iter().find(|(_, exec)| exec.timeout().is_some_and(|timeout| now > exec.first + timeout * 2))
         {
             let summary = format!(
                 "an exec probe has been running for {}, past its own timeout, so its result is stale",

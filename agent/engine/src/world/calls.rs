@@ -50,6 +50,11 @@ impl Attempts {
         self.first + self.grace.unwrap_or_default() + stale_after
     }
 
+    /// Its grace, unless that is zero, which for an exec means no limit.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.grace.filter(|grace| !grace.is_zero())
+    }
+
     pub fn may_be_in_grace(&self, (method, _): &CallKey) -> bool {
         method.verb() == Verb::Stop && self.grace.is_none()
     }
@@ -131,7 +136,7 @@ impl Calls {
     pub fn interrupt(&mut self, at: Instant, stale_after: Duration) {
         for attempts in self.0.values_mut() {
             // Or a kubelet that keeps restarting would give a stop that hangs a new grace period each time.
-            let grace = attempts.grace.filter(|grace| !grace.is_zero());
+            let grace = attempts.timeout();
             let has_overrun = attempts.current.zip(grace).is_some_and(|(began, grace)| at > began + grace);
             attempts.fail(at, stale_after);
             attempts.failures = attempts.failures.max(has_overrun.into());

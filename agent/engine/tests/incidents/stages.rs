@@ -79,9 +79,7 @@ fn a_routine_sync_that_a_look_catches_is_no_stage_and_no_finding() {
     node.wait(300);
     for (name, id, stage) in [("running", running, PodStage::Running), ("waiting", waiting, PodStage::Create)] {
         node.read_cache(id, node.now);
-        node.work_in(id, "~/kuberuntime.(*kubeGenericRuntimeManager).startContainer");
-        let of = Goroutine::Worker(node.uid(id));
-        node.kubelet(KubeletEvent::Stack { asked: node.now, stack: node.stacks.get(&of).cloned(), of });
+        node.show_work_in(id, "~/kuberuntime.(*kubeGenericRuntimeManager).startContainer");
         node.wait(1);
         let given = node.engine.explain_pod(&pod_name(name), node.now).unwrap().stage;
         assert!(given.name == stage && given.age_seconds > 299.0, "{given:?}");
@@ -165,9 +163,7 @@ fn a_worker_that_waits_for_systemd_says_so() {
 #[test]
 fn a_finding_is_not_rewritten_for_a_stage_that_has_only_just_begun() {
     let (mut node, web) = pod_that_waits_for_systemd();
-    node.work_in(web, "~/lifecycle.(*handlerRunner).Run");
-    let of = Goroutine::Worker(node.uid(web));
-    node.kubelet(KubeletEvent::Stack { asked: node.now, stack: node.stacks.get(&of).cloned(), of });
+    node.show_work_in(web, "~/lifecycle.(*handlerRunner).Run");
     node.wait(5);
     assert_eq!(node.expect_only(Kind::PodStuck).cause, "cgroup_manager");
     node.wait(60);

@@ -53,6 +53,13 @@ impl Node {
         self.stacks.insert(worker.clone(), super::frames::busy(&worker, frames));
     }
 
+    /// [`Self::work_in`], and the engine hears of it without having asked.
+    pub fn show_work_in(&mut self, id: ContainerId, frames: &str) {
+        self.work_in(id, frames);
+        let of = Goroutine::Worker(self.uid(id));
+        self.kubelet(KubeletEvent::Stack { asked: self.now, stack: self.stacks.get(&of).cloned(), of });
+    }
+
     pub fn sync(&mut self, id: ContainerId) {
         self.read_cache(id, self.now);
         self.end_sync(id);
