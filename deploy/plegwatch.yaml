@@ -11,7 +11,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plegwatch
     app.kubernetes.io/name: plegwatch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 # Source: plegwatch/templates/reader.yaml
 # It has no rights. A token of this account shows an agent that Kubernetes let its bearer read.
@@ -23,7 +23,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plegwatch
     app.kubernetes.io/name: plegwatch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 automountServiceAccountToken: false
 ---
 # Source: plegwatch/templates/rbac.yaml
@@ -34,7 +34,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plegwatch
     app.kubernetes.io/name: plegwatch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -53,7 +53,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plegwatch
     app.kubernetes.io/name: plegwatch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -79,7 +79,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plegwatch
     app.kubernetes.io/name: plegwatch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -99,7 +99,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plegwatch
     app.kubernetes.io/name: plegwatch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [""]
     resources: [pods/proxy]
@@ -118,7 +118,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: plegwatch
     app.kubernetes.io/name: plegwatch
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   selector:
     matchLabels:
@@ -135,7 +135,7 @@ spec:
       labels:
         app.kubernetes.io/instance: plegwatch
         app.kubernetes.io/name: plegwatch
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
       annotations:
         plegwatch.io/reader: plegwatch-reader
     spec:
@@ -170,7 +170,7 @@ spec:
           hostPath: {path: "/var/lib/plegwatch", type: DirectoryOrCreate}
       containers:
         - name: plegwatch
-          image: "localhost/plegwatch:0.1.0"
+          image: "localhost/plegwatch:0.2.0"
           imagePullPolicy: IfNotPresent
           args: [run]
           env:

@@ -2,5 +2,5 @@
 apiVersion: v2
 name: plegwatch
 description: Finds the containers that Kubernetes is wrong about
-version: 0.1.0
-appVersion: "0.1.0"
+version: 0.2.0
+appVersion: "0.2.0"
