@@ -572,37 +572,6 @@ tests:
     eval_time: 30m
     exp_alerts:
     - exp_annotations:
-        command: kubectl plegwatch explain -n shop web
-        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
-        description: "Node node-1 has an open runtime_call_stuck finding. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
-        runbook: docs/runbooks/PlegwatchRuntimeCallStuck.md
-        summary: A call from the kubelet to the runtime is stuck
-      exp_labels:
-        kind: runtime_call_stuck
-        node: node-1
-        severity: critical
-  input_series:
-  - series: up{job="plegwatch", node="node-1"}
-    values: 1x30
-  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
-    values: 1x30
-  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
-    values: "0x30"
-  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="runtime_call_stuck", namespace="shop", pod="web"}
-    values: 1x30
-  interval: 1m
-  name: "PlegwatchRuntimeCallStuck: an agent of 0.1.0 gives no cause"
-  promql_expr_test:
-  - eval_time: 30m
-    exp_samples:
-    - labels: "{alertname=\"PlegwatchRuntimeCallStuck\"}"
-      value: 1
-    expr: count by (alertname) (ALERTS{alertstate="firing"})
-- alert_rule_test:
-  - alertname: PlegwatchRuntimeCallStuck
-    eval_time: 30m
-    exp_alerts:
-    - exp_annotations:
         command: kubectl plegwatch explain -n _n __reboot____here_____1___
         dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
         description: "Node node-1 has an open runtime_call_stuck finding. Cause: unknown. Pods: _n/__reboot____here_____1___. Run `kubectl plegwatch explain -n _n __reboot____here_____1___`."
@@ -2657,6 +2626,8 @@ tests:
     values: 1x30
   - series: plegwatch_source_up{job="plegwatch", node="node-1", source="api"}
     values: 1x10 0x20
+  - series: plegwatch_node_info{job="plegwatch", node="node-1", api="on"}
+    values: 1x30
   interval: 1m
   name: "PlegwatchSourceDown: the api source was lost"
   promql_expr_test:
@@ -2664,6 +2635,23 @@ tests:
     exp_samples:
     - labels: "{alertname=\"PlegwatchSourceDown\"}"
       value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchSourceDown
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="api"}
+    values: 1x10 0x20
+  - series: plegwatch_node_info{job="plegwatch", node="node-1", api="off"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchSourceDown: the api source has been turned off"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
     expr: count by (alertname) (ALERTS{alertstate="firing"})
 - alert_rule_test:
   - alertname: PlegwatchSourceDown

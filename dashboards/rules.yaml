@@ -259,7 +259,7 @@ groups:
       runbook: docs/runbooks/PlegwatchEngineStalled.md
       summary: An agent answers, but its engine has stopped running
   - alert: PlegwatchSourceDown
-    expr: max by (cluster, node, source) (plegwatch_source_up{source=~"kernel|kubelet|runtime"}) == 0 or (max by (cluster, node, source) (plegwatch_source_up{source="api"}) == 0 and on (cluster, node) plegwatch_node_info{api="on"}) or (max by (cluster, node, source) (plegwatch_source_up{source=~"api|podresources"}) == 0 and max by (cluster, node, source) (max_over_time(plegwatch_source_up{source=~"api|podresources"}[1h])) == 1)
+    expr: max by (cluster, node, source) (plegwatch_source_up{source=~"kernel|kubelet|runtime"}) == 0 or (max by (cluster, node, source) (plegwatch_source_up{source="api"}) == 0 and on (cluster, node) plegwatch_node_info{api="on"}) or (max by (cluster, node, source) (plegwatch_source_up{source="podresources"}) == 0 and max by (cluster, node, source) (max_over_time(plegwatch_source_up{source="podresources"}[1h])) == 1)
     for: 10m
     labels:
       severity: warning

@@ -96,8 +96,8 @@ fn source_down() -> Alert {
     let required = of(format!("{up}{{{REQUIRED_SOURCES}}}"));
     let api = of(format!(r#"{up}{{source="api"}}"#));
     let api_is_on = format!(r#"{}{{api="on"}}"#, NODE_INFO.name);
-    // A kubelet need not serve podresources, and an agent of 0.1.0 does not say whether it is meant to watch the API.
-    let optional = format!(r#"{up}{{source=~"api|podresources"}}"#);
+    // A kubelet need not serve podresources.
+    let optional = format!(r#"{up}{{source="podresources"}}"#);
     let (optional, was_up) = (of(optional.clone()), of(format!("max_over_time({optional}[1h])")));
     Alert {
         expr: format!(
@@ -118,7 +118,13 @@ fn source_down() -> Alert {
             Case::new("the kernel source never came up").source("kernel", 0).fires(name, &[("source", "kernel")]),
             Case::new("the api source was lost")
                 .with(up, r#"source="api""#, "1x10 0x20")
+                .steady(NODE_INFO.name, r#"api="on""#, 1)
                 .fires(name, &[("source", "api")]),
+            Case::new("the api source has been turned off").with(up, r#"source="api""#, "1x10 0x20").steady(
+                NODE_INFO.name,
+                r#"api="off""#,
+                1,
+            ),
             Case::new("the optional sources are off").without_api().source("podresources", 0),
             Case::new("the kubelet is restarting").with(up, r#"source="kubelet""#, "1x27 0x2"),
         ],

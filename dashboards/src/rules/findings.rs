@@ -190,11 +190,6 @@ fn cases_of_the_text() -> Vec<Case> {
             NODE_COMMAND,
         ),
         elsewhere(elsewhere(alone, r#"node="node-2""#), r#"cluster="other", node="node-1""#).fires_unnamed(kind),
-        Case::new("an agent of 0.1.0 gives no cause").findings(kind, 1, 0).root(kind, "shop/web", "").fires_for(
-            kind,
-            " Pods: shop/web.",
-            "kubectl plegwatch explain -n shop web",
-        ),
         Case::new("a name stays text").findings(kind, 1, 0).root(kind, hostile, "unknown").fires_for(
             kind,
             " Cause: unknown. Pods: _n/__reboot____here_____1___.",
