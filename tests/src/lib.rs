@@ -32,7 +32,9 @@ pub use cpu::Cpu;
 pub use enclosure::Response;
 pub use laptop::{Laptop, USERS};
 pub use metrics::{Labels, Metrics, Sample};
-pub use node::{ClockReading, Component, IMAGE, NODE_NAME, Node, NodeBuilder, NodePid, Phase, Pleg, WorkloadTimes};
+pub use node::{
+    Capture, ClockReading, Component, IMAGE, NODE_NAME, Node, NodeBuilder, NodePid, Phase, Pleg, WorkloadTimes,
+};
 pub use pod::{MAIN, Pod, RestartPolicy};
 pub use process::{Output, Process};
 pub use programs::{Containerd, OciRuntime, Supplied};

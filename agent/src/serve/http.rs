@@ -1,6 +1,6 @@
-//! The port: `/metrics`, `/healthz` and `/readyz` for anybody, and `/api/` for the reader.
+//! The port: `/metrics`, `/healthz` and `/readyz` for anybody, and `/api/` for the reader, who must use TLS.
 
-use std::{collections::VecDeque, net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::VecDeque, io, net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
     Router,
@@ -13,6 +13,7 @@ use hyper::{Request, body::Incoming, server::conn::http1};
 use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use plegwatch_metrics::Format;
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
     task::JoinHandle,
     time,
@@ -23,15 +24,24 @@ use tracing::info;
 use super::{
     RETRY, bind_patiently, gauges,
     remote::{self, Lease, Remote},
+    tls::{self, Tls},
 };
 use crate::state::Agent;
 
 /// Of callers that are not admitted. When one more arrives the oldest is dropped,
 /// so slow clients cannot keep a scrape out.
 const MAX_CONNECTIONS: usize = 64;
-/// Each connection serves one request, and this covers all of it unless it gets a lease.
+/// Each connection serves one request, and this covers all of it, with its handshake, unless it gets a lease.
 const CONNECTION_DEADLINE: Duration = Duration::from_secs(10);
 const MAX_REQUEST_BYTES: usize = 16 * 1024;
+const API: &str = "/api/{*request}";
+
+struct Port {
+    tls: Tls,
+    encrypted: Router,
+    /// These never look at a token.
+    plain: Router,
+}
 
 pub async fn serve(agent: &Arc<Agent>, address: SocketAddr, remote: Remote) {
     let complaint = |error: &_| {
@@ -41,12 +51,16 @@ pub async fn serve(agent: &Arc<Agent>, address: SocketAddr, remote: Remote) {
     };
     let listener = bind_patiently(async || TcpListener::bind(address).await, complaint).await;
     info!("serving metrics on {}", listener.local_addr().unwrap_or(address));
-    let routes = Router::new()
+    let public = Router::new()
         .route("/metrics", get(metrics))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
-        .with_state(Arc::clone(agent))
-        .route("/api/{*request}", get(remote::get).with_state(Arc::new(remote)));
+        .with_state(Arc::clone(agent));
+    let port = Arc::new(Port {
+        tls: Tls::default(),
+        encrypted: public.clone().route(API, get(remote::get).with_state(Arc::new(remote))),
+        plain: public.route(API, get(remote::refuse_plain)),
+    });
     let mut connections = VecDeque::<(JoinHandle<()>, Lease)>::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
@@ -60,15 +74,34 @@ pub async fn serve(agent: &Arc<Agent>, address: SocketAddr, remote: Remote) {
             oldest.abort();
         }
         let lease = Lease::default();
-        connections.push_back((tokio::spawn(converse(stream, routes.clone(), lease.clone())), lease));
+        connections.push_back((tokio::spawn(converse(Arc::clone(&port), stream, lease.clone())), lease));
         // Lets a request that is already there be answered before a flood can push it out.
         tokio::task::yield_now().await;
     }
 }
 
-async fn converse(stream: TcpStream, routes: Router, lease: Lease) {
+async fn converse(port: Arc<Port>, stream: TcpStream, lease: Lease) {
     let (began, Lease(granted)) = (time::Instant::now(), lease.clone());
-    let routes = routes.map_request(move |mut request: Request<Incoming>| {
+    let mut connection = std::pin::pin!(async {
+        if tls::is_spoken_on(&stream).await? {
+            exchange(Box::new(port.tls.accept(stream).await?), &port.encrypted, lease).await
+        } else {
+            exchange(Box::new(stream), &port.plain, lease).await
+        }
+    });
+    if time::timeout(CONNECTION_DEADLINE, &mut connection).await.is_err()
+        && let Some(granted) = granted.get()
+    {
+        _ = time::timeout_at(began + *granted, connection).await;
+    }
+}
+
+/// A trait object, so that the binary holds the HTTP server once.
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+async fn exchange(stream: Box<dyn Stream>, routes: &Router, lease: Lease) -> io::Result<()> {
+    let routes = routes.clone().map_request(move |mut request: Request<Incoming>| {
         request.extensions_mut().insert(lease.clone());
         request
     });
@@ -76,12 +109,7 @@ async fn converse(stream: TcpStream, routes: Router, lease: Lease) {
         .keep_alive(false)
         .max_buf_size(MAX_REQUEST_BYTES)
         .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
-    let mut connection = std::pin::pin!(connection);
-    if time::timeout(CONNECTION_DEADLINE, &mut connection).await.is_err()
-        && let Some(granted) = granted.get()
-    {
-        _ = time::timeout_at(began + *granted, connection).await;
-    }
+    connection.await.map_err(io::Error::other)
 }
 
 async fn metrics(State(agent): State<Arc<Agent>>, headers: HeaderMap) -> Response {

@@ -9,6 +9,7 @@ mod reader;
 mod remote;
 mod replies;
 mod socket;
+mod tls;
 
 use std::{io, sync::Arc, time::Duration};
 

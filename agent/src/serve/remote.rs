@@ -34,16 +34,27 @@ pub struct Remote {
 pub struct Lease(pub Arc<OnceLock<Duration>>);
 
 pub async fn get(State(remote): State<Arc<Remote>>, request: HttpRequest) -> Response {
-    let (status, body) = match reply(&remote, request).await {
+    match reply(&remote, request).await {
         Ok(reply) => {
             let next = async |mut reply: Reply| Some((Ok::<_, Infallible>(reply.next_piece().await?), reply));
-            (StatusCode::OK, Body::from_stream(stream::unfold(reply, next)))
+            respond(StatusCode::OK, Body::from_stream(stream::unfold(reply, next)))
         }
-        Err(refusal) => {
-            let status = StatusCode::from_u16(refusal.code.http_status());
-            (status.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), refusal.encode().into())
-        }
-    };
+        Err(refusal) => refuse(&refusal),
+    }
+}
+
+/// Whatever token it has: a client that was served would go on sending it in the clear.
+pub async fn refuse_plain() -> Response {
+    let message = "the agent answers this only over TLS, on the same port: use https://, or upgrade kubectl-plegwatch";
+    refuse(&Refusal::new(Code::BadRequest, message))
+}
+
+fn refuse(refusal: &Refusal) -> Response {
+    let status = StatusCode::from_u16(refusal.code.http_status());
+    respond(status.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), refusal.encode().into())
+}
+
+fn respond(status: StatusCode, body: Body) -> Response {
     // The API server's proxy rewrites HTML, and no browser may take a name for markup.
     let headers = [
         (header::CONTENT_TYPE, "application/json"),

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::{Client, api::AttachParams};
 use tokio::io::{self, AsyncRead, AsyncReadExt as _};
 
-use super::{cannot_keep, proxy::too_old};
+use super::cannot_keep;
 use crate::{
     cluster::{
         api::Api,
@@ -56,7 +56,6 @@ impl Exec {
         match status.await.filter(|status| status.status.as_deref() != Some("Success")) {
             // Without a status the connection broke, and decoding tells whether the reply is whole.
             None => Ok(()),
-            Some(_) if complaint.contains("unrecognized subcommand") => Err(too_old()),
             Some(status) if complaint.is_empty() => Err(failed(&status.message.unwrap_or_default())),
             Some(_) => Err(Reason::Unreachable.because(complaint)),
         }

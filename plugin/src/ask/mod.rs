@@ -168,7 +168,7 @@ async fn first_of<T>(
     exec: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
     // The agent would say the same by the other route.
-    let is_open = |failure: &Failure| !matches!(failure.reason, Reason::NotFound | Reason::TooOld);
+    let is_open = |failure: &Failure| failure.reason != Reason::NotFound;
     let (mut proxy, exec) = (pin!(proxy), pin!(exec));
     let first = match timeout(head_start, &mut proxy).await {
         Ok(outcome) => Either::Left((outcome, exec)),

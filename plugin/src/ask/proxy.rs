@@ -2,6 +2,7 @@
 //!
 //! The API server removes the user's credential before it passes a request on (`WithAuthentication`, in
 //! k8s.io/apiserver/pkg/endpoints/filters). All that an agent gets is a token of an account that has no rights.
+//! It is only ever sent over TLS, which `https:` before the pod's name asks of the proxy.
 
 use std::{collections::BTreeMap, io::Write, time::Duration};
 
@@ -24,6 +25,8 @@ use crate::{
 /// The shortest that the API server grants.
 const TOKEN_LIFE: Duration = Duration::from_secs(600);
 const MAX_ERROR_BYTES: usize = 64 << 10;
+/// What Go's crypto/tls says of a server that answers in plain HTTP.
+const NOT_TLS: &str = "first record does not look like a TLS handshake";
 
 type Token = Result<HeaderValue, Failure>;
 
@@ -41,13 +44,13 @@ impl Proxy {
     /// On success, `reply` has what the agent said, which may be a refusal.
     pub async fn send(&self, agent: &Agent, path: &str, reply: &mut impl Write) -> Result<(), Failure> {
         let Agent { namespace, pod, remote: Some(remote), .. } = agent else {
-            return Err(Reason::Disabled.because(
-                "the agent is too old for remote reading, or has it off: upgrade the chart, with reader.enabled=true",
-            ));
+            return Err(
+                Reason::Disabled.because("the agent has remote reading off: set reader.enabled=true in the chart")
+            );
         };
         let unreachable = |error: anyhow::Error| Reason::Unreachable.because(format!("{error:#}"));
         let request =
-            http::Request::get(format!("/api/v1/namespaces/{namespace}/pods/{pod}:{}/proxy{path}", remote.port));
+            http::Request::get(format!("/api/v1/namespaces/{namespace}/pods/https:{pod}:{}/proxy{path}", remote.port));
         let request = request.header(TOKEN_HEADER, self.token(namespace, &remote.reader).await?).body(Body::empty());
         let response = self.api.send(request.map_err(|error| unreachable(error.into()))?).await.map_err(unreachable)?;
         let status = response.status();
@@ -55,7 +58,7 @@ impl Proxy {
             let body = api::read(response, MAX_ERROR_BYTES).await.map_err(unreachable)?;
             return match decode::<()>(&body) {
                 Err(Error::Refused(_)) => reply.write_all(&body).map_err(cannot_keep),
-                _ => Err(failure(status, &body, namespace, &remote.reader)),
+                _ => Err(failure(status, &body, namespace)),
             };
         }
         let mut body = response.into_body();
@@ -90,24 +93,25 @@ impl Proxy {
 }
 
 /// The messages name no pod and no address, so that those of many nodes fall into one group.
-fn failure(status: StatusCode, body: &[u8], namespace: &str, reader: &str) -> Failure {
+fn failure(status: StatusCode, body: &[u8], namespace: &str) -> Failure {
     let rejection = api::rejection(status, body);
     match status {
-        StatusCode::FORBIDDEN => forbidden(namespace, reader),
+        // The token was granted, so the chart's Role is bound.
+        StatusCode::FORBIDDEN => Reason::Forbidden.because(format!(
+            "you may not use the pod proxy in namespace {namespace}. The chart grants that only in a namespace of \
+             its own: move the release there, as its CHANGELOG.md says"
+        )),
         StatusCode::UNAUTHORIZED => Reason::Forbidden.because(rejection.to_string()),
-        // The API server's own errors are JSON.
-        StatusCode::NOT_FOUND if !body.starts_with(b"{") => too_old(),
         StatusCode::NOT_FOUND => Reason::Unreachable.because("the agent's pod has just been deleted"),
+        _ if rejection.message.contains(NOT_TLS) => {
+            Reason::TooOld.because("the agent does not serve TLS, so it is sent no token: upgrade it")
+        }
         _ => {
             let cause = rejection.message.rsplit(": ").next().filter(|cause| !cause.is_empty());
             let cause = cause.unwrap_or(status.as_str());
             Reason::Unreachable.because(format!("the API server cannot reach the agent: {cause}"))
         }
     }
-}
-
-pub fn too_old() -> Failure {
-    Reason::TooOld.because("the agent is too old to be asked from outside its node: upgrade it")
 }
 
 fn forbidden(namespace: &str, reader: &str) -> Failure {

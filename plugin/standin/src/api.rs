@@ -52,7 +52,10 @@ impl Api {
             }
             ["namespaces", namespace, "pods", pod, "proxy", ..] => {
                 let path = received.target.split_once("/proxy").unwrap_or_default().1;
-                self.proxy(&format!("{namespace}/{}", pod.trim_end_matches(":9877")), path, received)
+                match pod.split(':').collect::<Vec<_>>()[..] {
+                    ["https", pod, "9877"] => self.proxy(&format!("{namespace}/{pod}"), path, received),
+                    _ => failure(400, "the agent is to be asked on its own port, over TLS"),
+                }
             }
             ["namespaces", namespace, "pods", pod, "exec"] => {
                 self.exec(&format!("{namespace}/{pod}"), parameter(&query, "command"))
@@ -93,7 +96,9 @@ impl Api {
             Reply::Http(status, body) => Response::Whole(status, body),
             Reply::Hang => Response::Hang,
             Reply::Down => failure(503, &format!("error trying to reach service: dial tcp {pod}: connection refused")),
-            Reply::Old => Response::Whole(404, Vec::new()),
+            Reply::NoTls => {
+                failure(503, "error trying to reach service: tls: first record does not look like a TLS handshake")
+            }
         }
     }
 
@@ -102,8 +107,9 @@ impl Api {
         match self.ask(pod, path, true) {
             Reply::Http(_, body) => Response::Exec(vec![(1, body), ended("Success")]),
             Reply::Hang => Response::Hang,
-            Reply::Down => failure(500, &format!("error dialing backend: dial tcp {pod}: connection refused")),
-            Reply::Old => Response::Exec(vec![(2, b"error: unrecognized subcommand 'ask'".into()), ended("Failure")]),
+            Reply::Down | Reply::NoTls => {
+                failure(500, &format!("error dialing backend: dial tcp {pod}: connection refused"))
+            }
         }
     }
 

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 pub use crate::http::Received;
 
-pub const AGENT_NAMESPACE: &str = "kube-system";
+pub const AGENT_NAMESPACE: &str = "plegwatch";
 pub const READER: &str = "plegwatch-reader";
 /// The bearer token of the only user.
 pub const CREDENTIAL: &str = "the-users-own-credential";
@@ -36,8 +36,8 @@ pub enum Reply {
     Hang,
     /// The API server's connection to the agent, or to its kubelet, is refused.
     Down,
-    /// The last release that had no way in.
-    Old,
+    /// The agent's port answers a TLS handshake in plain HTTP.
+    NoTls,
 }
 
 impl Call<'_> {

@@ -40,7 +40,7 @@ fn agent(call: &Call) -> Reply {
         "endless" => return Reply::Http(200, vec![b' '; if call.by_exec { 0 } else { 17 << 20 }]),
         "foreign" => return Reply::Http(200, b"<html>".into()),
         "misplaced" => return shop::agent(&Call { node: "well", request: call.request.clone(), by_exec: false }),
-        "old" => return Reply::Old,
+        "old" => return shop::refuse(Code::UnknownRequest, "this release does not know the request"),
         "refusing" => return shop::refuse(Code::Unavailable, "the token cannot be checked"),
         "stalled" => (findings.engine_stalled, status.engine_stalled) = (true, true),
         "unjudged" => (findings.unjudged_containers, status.unjudged) = (1, [("no_init".into(), 1)].into()),

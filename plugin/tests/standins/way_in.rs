@@ -12,7 +12,7 @@ fn one_short_token_for_the_agents_audience_serves_a_whole_run() {
     laptop.run("findings -A --via proxy").exits(0);
     let log = laptop.server.take_log();
     let [grant] = &log.iter().filter(|it| it.method != "GET").collect::<Vec<_>>()[..] else { panic!("{log:?}") };
-    assert_eq!(grant.target, "/api/v1/namespaces/kube-system/serviceaccounts/plegwatch-reader/token");
+    assert_eq!(grant.target, "/api/v1/namespaces/plegwatch/serviceaccounts/plegwatch-reader/token");
     let spec = &serde_json::from_slice::<Value>(&grant.body).unwrap()["spec"];
     assert_eq!(*spec, json!({ "audiences": ["plegwatch"], "expirationSeconds": 600 }));
     for request in &log {
@@ -41,10 +41,10 @@ fn a_tenants_pod_with_the_agents_label_is_never_asked() {
 #[test]
 fn of_two_installations_the_user_names_one() {
     let laptop = Laptop::of(shop::cluster().with("pods", look_alike("north", true)));
-    laptop.run("findings -A").exits(1).says("kube-system, tenant. Name the chart's with --agent-namespace");
+    laptop.run("findings -A").exits(1).says("plegwatch, tenant. Name the chart's with --agent-namespace");
     assert_eq!(laptop.requests("/namespaces/"), [""; 0]);
-    laptop.run("findings -A --agent-namespace kube-system").exits(0);
-    laptop.run_with(&[("PLEGWATCH_AGENT_NAMESPACE", "kube-system")], "findings -A").exits(0);
+    laptop.run("findings -A --agent-namespace plegwatch").exits(0);
+    laptop.run_with(&[("PLEGWATCH_AGENT_NAMESPACE", "plegwatch")], "findings -A").exits(0);
     laptop.run_with(&[("PLEGWATCH_AGENT_NAMESPACE", "")], "findings -A").exits(1).says("several namespaces");
     assert_eq!(laptop.requests("tenant"), [""; 0]);
 }
@@ -75,20 +75,28 @@ fn a_reader_is_not_told_about_exec_and_tries_it_once() {
 }
 
 #[test]
-fn an_agent_of_the_release_before_is_called_old() {
-    let mut pod = agent_pod("old");
+fn an_agent_without_tls_is_never_asked_in_the_clear() {
+    let laptop = Laptop::of(shop::cluster_with(|call| if call.by_exec { shop::agent(call) } else { Reply::NoTls }));
+    laptop.run("findings -A --via proxy").exits(4).says("does not serve TLS").says("0 of 3 nodes answered");
+    laptop.run("findings -A").exits(0).says("3 of 3 nodes answered");
+    let requests = laptop.requests("/proxy/");
+    assert!(requests.len() == 6 && requests.iter().all(|path| path.contains("/pods/https:")), "{requests:?}");
+}
+
+#[test]
+fn an_agent_with_no_reader_gets_no_token() {
+    let mut pod = agent_pod("closed");
     pod["metadata"]["annotations"] = json!({});
-    let laptop = Laptop::of(Cluster::new(&[""; 0], |_| Reply::Old).with("pods", pod));
-    laptop.run("findings -A").exits(4).says("too old");
-    laptop.run("findings -A --via proxy").exits(4).says("too old");
+    let laptop = Laptop::of(Cluster::new(&[""; 0], shop::agent).with("pods", pod));
+    laptop.run("findings -A --via proxy").exits(4).says("reader.enabled=true");
     assert_eq!(laptop.requests("/token"), [""; 0]);
 }
 
 #[test]
 fn a_user_without_the_roles_is_told_which_to_ask_for() {
     for (forbidden, remedy) in [
-        (vec!["/token", "/exec"], "kubectl -n kube-system create rolebinding NAME --role plegwatch-reader"),
-        (vec!["/proxy", "/exec"], "kubectl -n kube-system create rolebinding NAME --role plegwatch-reader"),
+        (vec!["/token", "/exec"], "kubectl -n plegwatch create rolebinding NAME --role plegwatch-reader"),
+        (vec!["/proxy", "/exec"], "only in a namespace of its own"),
         (vec!["/"], "--clusterrole plegwatch-reader"),
     ] {
         let mut cluster = shop::cluster();

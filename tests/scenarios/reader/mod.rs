@@ -33,9 +33,11 @@ fn only_the_readers_token_is_served_and_neither_kubelet_nor_runtime_is_needed() 
     node.run_pod(&Pod::new("neighbour").merge(json!({ "spec": account })))?;
 
     let good = token(&node, "reader", &["--audience=plegwatch"])?;
+    a_good_token_is_refused_in_the_clear(&node, &agent, &good)?;
     wrong_tokens_are_refused(&node, &agent, &good)?;
     a_remembered_token_is_refused_once_it_expires(&node, &agent, &good)?;
     limits::an_admitted_reader_is_not_pushed_out_by_idle_connections(&node, &agent, &good)?;
+    limits::broken_handshakes_hold_up_nobody_and_are_dropped(&node, &agent, &good)?;
     limits::forged_tokens_neither_flood_the_api_server_nor_keep_a_reader_out(&node, &agent, &good)?;
     names::a_pod_goes_by_kubectls_names(&node, &agent)?;
     names::bundle_in_a_read_only_folder_gives_advice_that_works(&node)?;
@@ -64,7 +66,7 @@ fn only_the_readers_token_is_served_and_neither_kubelet_nor_runtime_is_needed() 
 /// Asks again while the agent is busy, as the plugin does.
 fn ask(agent: &Agent, path: &str, token: &str) -> Result<Response> {
     wait::until("the agent not to be busy", || {
-        let response = agent.get_with(path, &[&format!("X-Plegwatch-Token: {token}")])?;
+        let response = agent.get_over_tls(path, &[&format!("X-Plegwatch-Token: {token}")])?;
         ensure!(response.status != BUSY, "{response:?}");
         Ok(response)
     })
@@ -76,12 +78,24 @@ fn refusal(response: &Response) -> Result<(u16, Value)> {
     Ok((response.status, reply["refusal"]["code"].clone()))
 }
 
+/// Before its first review, and when the agent remembers it.
+fn a_good_token_is_refused_in_the_clear(node: &Node, agent: &Agent, good: &str) -> Result<()> {
+    for _ in 0..2 {
+        let reviews = limits::reviews(node)?;
+        let response = agent.get_with(STATUS, &[&format!("X-Plegwatch-Token: {good}")])?;
+        assert!(refusal(&response)? == (400, "bad_request".into()) && response.body.contains("TLS"), "{response:?}");
+        assert_eq!(limits::reviews(node)?, reviews);
+        ask(agent, STATUS, good)?.success()?;
+    }
+    Ok(())
+}
+
 fn wrong_tokens_are_refused(node: &Node, agent: &Agent, good: &str) -> Result<()> {
     let unauthenticated = (401, Value::from("unauthenticated"));
     for path in [STATUS, "/api/v1/findings", "/api/v1/bundle", "/api/v2/later"] {
-        assert_eq!(refusal(&agent.get(path)?)?, unauthenticated, "{path}");
+        assert_eq!(refusal(&agent.get_over_tls(path, &[])?)?, unauthenticated, "{path}");
     }
-    assert_eq!(refusal(&agent.get_with(STATUS, &[&format!("Authorization: Bearer {good}")])?)?, unauthenticated);
+    assert_eq!(refusal(&agent.get_over_tls(STATUS, &[&format!("Authorization: Bearer {good}")])?)?, unauthenticated);
 
     let of_a_pod = ["--bound-object-kind=Pod", "--bound-object-name=neighbour", "--audience=plegwatch"];
     let expired = |seconds: u64| {

@@ -45,6 +45,10 @@ impl Agent {
         self.enclosure.request(self.port, &format!("GET {path}"), headers, "")
     }
 
+    pub fn get_over_tls(&self, path: &str, headers: &[&str]) -> Result<Response> {
+        self.enclosure.get_over_tls(self.port, path, headers)
+    }
+
     pub fn metrics(&self) -> Result<Metrics> {
         Metrics::parse(&self.get("/metrics")?.success()?)
     }

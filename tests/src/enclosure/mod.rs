@@ -3,6 +3,7 @@
 mod http;
 mod logs;
 mod network;
+mod tls;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -19,6 +20,7 @@ use anyhow::{Context, Result, bail};
 pub use self::http::Response;
 pub(crate) use self::logs::Logs;
 pub(crate) use self::network::CONTROL_PLANE_IP;
+pub use self::tls::TlsStream;
 use crate::process::{Job, Output, Process};
 use crate::{folders, preflight, wait};
 

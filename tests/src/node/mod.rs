@@ -1,6 +1,7 @@
 //! A real node: a kubelet, containerd and runc or crun, with an etcd and an API server of its own unless it joins another.
 
 mod builder;
+mod capture;
 mod cluster;
 mod components;
 mod config;
@@ -20,6 +21,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 pub use self::builder::{NodeBuilder, Pleg};
+pub use self::capture::Capture;
 use self::cluster::Role;
 pub use self::components::Component;
 pub(crate) use self::config::kubeconfig;
@@ -28,7 +30,7 @@ pub use self::containers::{ClockReading, NodePid, WorkloadTimes};
 pub use self::image::IMAGE;
 pub use self::pods::Phase;
 use crate::cri::CriProxy;
-use crate::enclosure::{Enclosure, Response};
+use crate::enclosure::{Enclosure, Response, TlsStream};
 use crate::{Metrics, Output, Process, Signal, preflight, programs};
 
 pub const NODE_NAME: &str = "testbed";
@@ -154,6 +156,15 @@ impl Node {
     /// A connection to the node's loopback.
     pub fn connect(&self, port: u16) -> Result<TcpStream> {
         self.enclosure.connect(port)
+    }
+
+    pub fn connect_tls(&self, port: u16) -> Result<TlsStream> {
+        self.enclosure.connect_tls(port)
+    }
+
+    /// Where the control plane reaches it.
+    pub fn address(&self) -> Ipv4Addr {
+        self.address
     }
 
     /// The node's own folder, at the same path inside and outside. It goes with the node.
