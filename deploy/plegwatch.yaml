@@ -2,12 +2,40 @@
 # No image is published. Load the one that `cargo xtask image` builds into your nodes,
 # or push it and replace localhost/plegwatch below: see docs/install.md.
 ---
+# Put nothing else in it: readers may use the pod proxy here, and Pod Security admits any pod.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: plegwatch
+  labels:
+    # The agents use the host's PID and network namespaces.
+    pod-security.kubernetes.io/enforce: privileged
+    pod-security.kubernetes.io/audit: privileged
+    pod-security.kubernetes.io/warn: privileged
+---
+# Source: plegwatch/templates/resourcequota.yaml
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: plegwatch
+  namespace: "plegwatch"
+  labels:
+    app.kubernetes.io/instance: plegwatch
+    app.kubernetes.io/name: plegwatch
+    app.kubernetes.io/version: 0.2.0
+spec:
+  # It only has to exist. It counts every pod of this priority in the namespace, so it must never be reached.
+  hard: {pods: 1M}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: ["system-node-critical"]}
+---
 # Source: plegwatch/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: plegwatch
-  namespace: "kube-system"
+  namespace: "plegwatch"
   labels:
     app.kubernetes.io/instance: plegwatch
     app.kubernetes.io/name: plegwatch
@@ -19,7 +47,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: plegwatch-reader
-  namespace: "kube-system"
+  namespace: "plegwatch"
   labels:
     app.kubernetes.io/instance: plegwatch
     app.kubernetes.io/name: plegwatch
@@ -87,7 +115,7 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: plegwatch
-    namespace: "kube-system"
+    namespace: "plegwatch"
 ---
 # Source: plegwatch/templates/reader.yaml
 # For it to ask them. Bound to nobody.
@@ -95,7 +123,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: plegwatch-reader
-  namespace: "kube-system"
+  namespace: "plegwatch"
   labels:
     app.kubernetes.io/instance: plegwatch
     app.kubernetes.io/name: plegwatch
@@ -114,7 +142,7 @@ apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: plegwatch
-  namespace: "kube-system"
+  namespace: "plegwatch"
   labels:
     app.kubernetes.io/instance: plegwatch
     app.kubernetes.io/name: plegwatch
@@ -192,7 +220,7 @@ spec:
             - name: PLEGWATCH_LOG_LEVEL
               value: info
             - name: PLEGWATCH_READER
-              value: "kube-system/plegwatch-reader"
+              value: "plegwatch/plegwatch-reader"
             - name: PLEGWATCH_STATE_DIR
               value: /var/lib/plegwatch
             - name: PLEGWATCH_STATE_MIB
@@ -223,3 +251,70 @@ spec:
             runAsUser: 0
             readOnlyRootFilesystem: true
             privileged: true
+---
+# Source: plegwatch/templates/flowschema.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: plegwatch
+  labels:
+    app.kubernetes.io/instance: plegwatch
+    app.kubernetes.io/name: plegwatch
+    app.kubernetes.io/version: 0.2.0
+spec:
+  # After the scheduler's own schema, at 800, and before the one for all accounts in kube-system, at 900.
+  matchingPrecedence: 850
+  priorityLevelConfiguration:
+    name: "workload-low"
+  # All agents are one user, so together they get one fair share of that level.
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount:
+            name: plegwatch
+            namespace: "plegwatch"
+      resourceRules:
+        - {apiGroups: ["*"], resources: ["*"], verbs: ["*"], namespaces: ["*"], clusterScope: true}
+---
+# Source: plegwatch/templates/proxypolicy.yaml
+# An agent's address is its node's, and RBAC cannot limit `pods/proxy` to a port.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: plegwatch-proxy
+  labels:
+    app.kubernetes.io/instance: plegwatch
+    app.kubernetes.io/name: plegwatch
+    app.kubernetes.io/version: 0.2.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "plegwatch"}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CONNECT], resources: [pods/proxy]}
+  variables:
+    # The name is [SCHEME:]POD[:PORT].
+    - name: isToAgent
+      expression: request.name.endsWith(':9877')
+  validations:
+    # Whoever may use the proxy in every namespace does not have that right from this chart.
+    - expression: variables.isToAgent || authorizer.group('').resource('pods').subresource('proxy').check('get').allowed()
+      message: in this namespace the pod proxy reaches only the agents' port, 9877
+    # The agent would refuse it too, but only once the token has crossed the network.
+    - expression: "!variables.isToAgent || request.name.startsWith('https:') || !object.?path.orValue('').startsWith('/api/')"
+      message: the agents are asked only over TLS, so upgrade kubectl-plegwatch
+---
+# Source: plegwatch/templates/proxypolicy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: plegwatch-proxy
+  labels:
+    app.kubernetes.io/instance: plegwatch
+    app.kubernetes.io/name: plegwatch
+    app.kubernetes.io/version: 0.2.0
+spec:
+  policyName: plegwatch-proxy
+  validationActions: [Deny]

@@ -36,8 +36,8 @@ fn the_flow_schema_moves_the_agents_out_of_the_schedulers_priority_level() -> Re
     install("--set=flowSchema.enabled=false")?;
     assert_eq!([level_of(&node, AGENT)?, level_of(&node, SCHEDULER)?], ["workload-high"; 2]);
 
-    // The API server also has to accept the objects for GKE and OpenShift.
-    install("--set=resourceQuota.enabled=true,openShift.enabled=true")?;
+    // The API server also has to accept the grant for OpenShift.
+    install("--set=openShift.enabled=true")?;
     node.kubectl(&["wait", "--for=condition=Dangling=False", "flowschema/plegwatch"])?;
     wait::until("the agents to be in the low level", || {
         let level = level_of(&node, AGENT)?;

@@ -10,6 +10,8 @@ use crate::generate::File;
 use crate::{command, folders, image};
 
 pub const CHART: &str = "deploy/helm/plegwatch";
+/// Helm needs its namespace before it installs, and cannot label one.
+pub const NAMESPACE: &str = "deploy/namespace.yaml";
 
 /// A chart can read only the files in its own folder, so it gets copies.
 pub fn chart() -> Result<Vec<File>> {
@@ -30,14 +32,15 @@ pub fn chart() -> Result<Vec<File>> {
 pub fn manifest() -> Result<Vec<File>> {
     let repository = image::REPOSITORY;
     let mut helm = Command::new(testbed::programs::helm()?);
-    helm.args(["template", "plegwatch", CHART, "--namespace=kube-system"]).current_dir(folders::workspace());
-    // No one version of its API serves every cluster.
-    helm.arg("--set=flowSchema.enabled=false");
+    helm.args(["template", "plegwatch", CHART, "--namespace=plegwatch"]).current_dir(folders::workspace());
+    // The first with every API that the chart uses.
+    helm.arg("--kube-version=1.30.0");
+    let namespace = fs::read_to_string(folders::workspace().join(NAMESPACE))?;
     let rendered = command::output(helm.arg(format!("--set=image.repository={repository}")))?;
     let text = format!(
         "# Written by `cargo xtask generate` from {CHART}.\n\
          # No image is published. Load the one that `cargo xtask image` builds into your nodes,\n\
-         # or push it and replace {repository} below: see docs/install.md.\n{rendered}\n"
+         # or push it and replace {repository} below: see docs/install.md.\n---\n{namespace}{rendered}\n"
     );
     Ok(vec![("deploy/plegwatch.yaml".into(), text)])
 }

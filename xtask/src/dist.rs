@@ -50,6 +50,7 @@ fn assemble(agents: &[(Cpu, PathBuf)], plugins: &[Binary], url: &str, folder: &P
     command::output(
         helm.arg("package").arg(folders::workspace().join(deploy::CHART)).arg("--destination").arg(folder),
     )?;
+    fs::copy(folders::workspace().join(deploy::NAMESPACE), folder.join("namespace.yaml"))?;
     write_checksums(folder)
 }
 

@@ -23,6 +23,9 @@ extraEnv: []
 # Lets `kubectl plegwatch` ask the agents through the API server. The reader's roles are bound to nobody.
 reader:
   enabled: true
+  # Readers get the pod proxy only in a namespace with "plegwatch" in its name. True says that one of another name
+  # also holds nothing but the agents.
+  ownNamespace: false
 
 # Puts findings, and ends whose true reason Kubernetes does not show, on pods and nodes as Events.
 events:
@@ -61,13 +64,13 @@ podLabels: {}
 podAnnotations: {}
 maxUnavailable: 10%
 
-# In kube-system, the agents' requests would otherwise share the scheduler's priority level in the API server.
+# Gives all agents together one share of this priority level in the API server. In kube-system they would have the scheduler's.
 flowSchema:
   enabled: true
   priorityLevel: workload-low
 # GKE admits node-critical pods outside kube-system only with this quota.
 resourceQuota:
-  enabled: false
+  enabled: true
 # Lets the agents use OpenShift's `privileged` security context constraint.
 openShift:
   enabled: false

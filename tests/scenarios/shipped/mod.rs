@@ -1,5 +1,6 @@
 //! The image, the chart, the rules and the dashboards, as an operator meets them.
 
+mod exposure;
 mod hung_runtime;
 mod monitoring;
 mod oom_kill;
@@ -8,6 +9,7 @@ mod plugin;
 mod pod_agent;
 mod reader;
 mod release;
+mod upgrade;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
@@ -115,7 +117,7 @@ fn update_to_unprivileged(node: &Node, release: &Release, prometheus: &Prometheu
     monitoring::wait_for_all_sources(prometheus, node)?;
     node.run_pod(&Pod::new("later"))?;
     prometheus.wait_for(r#"count(plegwatch_lag_seconds_count{transition="start"} > 0) == 3"#)?;
-    node.kubectl(&["exec", "--namespace=kube-system", "daemonset/plegwatch", "--", "plegwatch", "findings"]).map(drop)
+    node.kubectl(&["exec", release::NAMESPACE, "daemonset/plegwatch", "--", "plegwatch", "findings"]).map(drop)
 }
 
 fn uninstall_leaving_only_the_state(node: &Node, release: Release) -> Result<()> {

@@ -46,12 +46,12 @@ pub fn define_resources(node: &Node) -> Result<()> {
 
 /// The spec of the object that the stack would select.
 pub fn of_the_stack(node: &Node, plural: &str) -> Result<Value> {
-    let path = format!("/apis/{GROUP}/v1/namespaces/kube-system/{plural}?labelSelector=release=stack");
+    let path = format!("/apis/{GROUP}/v1/namespaces/plegwatch/{plural}?labelSelector=release=stack");
     Ok(node.api(&path)?["items"][0]["spec"].take())
 }
 
 pub fn check(node: &Node) -> Result<()> {
-    let list = |query: &str| node.api(&format!("/api/v1/namespaces/kube-system/{query}"));
+    let list = |query: &str| node.api(&format!("/api/v1/namespaces/plegwatch/{query}"));
 
     let monitor = of_the_stack(node, "podmonitors")?;
     let wanted = monitor["selector"]["matchLabels"].as_object().into_iter().flatten();

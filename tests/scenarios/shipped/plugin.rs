@@ -5,18 +5,22 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use testbed::{Component, Laptop, MAIN, Node, Phase, Pod, Signal, wait};
+use testbed::{Component, Laptop, MAIN, Node, Phase, Pod, Signal, folders, wait};
 
+use super::exposure;
+use super::pod_agent::AGENT_PORT;
 use super::reader::{FINE, Reader, TROUBLE, UNKNOWN};
 use super::release::{NAMESPACE, Release};
 
 const WORKER: &str = "worker-1";
-const AGENT_PORT: u16 = 9877;
 
 #[test]
 fn every_command_answers_from_a_laptop() -> Result<()> {
+    let admission = folders::checkout().join("tests/scenarios/shipped/admission.yaml");
+    let strict = format!("--admission-control-config-file={}", admission.display());
     // The agent is on another machine than the API server, so that a firewall can come between them.
-    let control_plane = Node::builder(super::KUBERNETES).with_controllers().without_kubelet().start()?;
+    let control_plane =
+        Node::builder(super::KUBERNETES).api_server_flag(&strict).with_controllers().without_kubelet().start()?;
     let release = Release::install(&control_plane, &[])?;
     let node = release.add_node(WORKER)?;
     let reader = Reader::admit(&control_plane)?;
@@ -29,7 +33,10 @@ fn every_command_answers_from_a_laptop() -> Result<()> {
         reader.expect("kubectl plegwatch explain large", TROUBLE, &["Insufficient cpu"])
     })?;
     complete_through_kubectl(&reader)?;
-    ask_through_a_firewall(&control_plane, &node, &reader)?;
+    let admin = admit_an_admin(&control_plane)?;
+    exposure::check_what_a_reader_reaches(&node, &reader, &admin, "look-alike")?;
+    exposure::check_what_a_listener_sees(&control_plane, &node, &reader, &admin, "look-alike")?;
+    ask_through_a_firewall(&node, &reader, &admin)?;
     ask_while_both_daemons_are_stopped(&node, &reader)
 }
 
@@ -115,7 +122,7 @@ fn complete_through_kubectl(reader: &Reader) -> Result<()> {
         .map(drop)
 }
 
-fn ask_through_a_firewall(control_plane: &Node, node: &Node, reader: &Reader) -> Result<()> {
+fn admit_an_admin(control_plane: &Node) -> Result<Laptop> {
     let admin = Laptop::of("visitor", control_plane)?;
     control_plane.kubectl(&[
         "create",
@@ -127,6 +134,10 @@ fn ask_through_a_firewall(control_plane: &Node, node: &Node, reader: &Reader) ->
     wait::until("the right to exec", || {
         admin.shell(&format!("kubectl auth can-i create pods/exec {NAMESPACE}"))?.success()
     })?;
+    Ok(admin)
+}
+
+fn ask_through_a_firewall(node: &Node, reader: &Reader, admin: &Laptop) -> Result<()> {
     node.with_port_firewalled(AGENT_PORT, || {
         reader.expect("kubectl plegwatch findings -A --request-timeout 2s", UNKNOWN, &["no answer in 2s", WORKER])?;
         let line = "kubectl plegwatch bundle node/worker-1 --file - | kubectl plegwatch replay - --timeline import";

@@ -5,9 +5,13 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 use testbed::{Component, Node, NodePid, Signal, probes, wait};
 
 use super::release::NAMESPACE;
+
+pub const AGENT_PORT: u16 = 9877;
+const OF_THE_RELEASE: &str = "app.kubernetes.io/instance=plegwatch";
 
 pub const SYS_PTRACE: u32 = 19;
 pub const SYS_ADMIN: u32 = 21;
@@ -15,20 +19,22 @@ pub const SYS_ADMIN: u32 = 21;
 pub struct PodAgent<'node> {
     node: &'node Node,
     pub pod: String,
+    pub image: String,
     pid: NodePid,
 }
 
 impl<'node> PodAgent<'node> {
     /// Waits until its pod is ready.
     pub fn on(node: &'node Node) -> Result<Self> {
-        let pods = format!("/api/v1/namespaces/kube-system/pods?fieldSelector=spec.nodeName={}", node.name());
-        let pod = wait::until("the agent's pod to be ready", || {
+        let pods = format!("/api/v1/pods?labelSelector={OF_THE_RELEASE}&fieldSelector=spec.nodeName={}", node.name());
+        let (pod, image) = wait::until("the agent's pod to be ready", || {
             let pod = node.api(&pods)?["items"][0].take();
             ensure!(pod["status"]["containerStatuses"][0]["ready"] == true, "{}", pod["status"]);
-            pod["metadata"]["name"].as_str().map(str::to_owned).context("it has no name")
+            let text = |value: &Value| value.as_str().map(str::to_owned).context("the pod is incomplete");
+            Ok((text(&pod["metadata"]["name"])?, text(&pod["spec"]["containers"][0]["image"])?))
         })?;
         let pid = NodePid(node.run(&["pgrep", "--exact", "--oldest", "plegwatch"])?.trim().parse()?);
-        Ok(Self { node, pod, pid })
+        Ok(Self { node, pod, image, pid })
     }
 
     /// Deletes its pod, and waits for the next.

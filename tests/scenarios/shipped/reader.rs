@@ -4,9 +4,11 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use testbed::{Laptop, Node, wait};
 
+use super::release::NAMESPACE;
+
 /// Exit codes of the plugin.
 pub const FINE: i32 = 0;
-const COULD_NOT_ASK: i32 = 1;
+pub const COULD_NOT_ASK: i32 = 1;
 pub const TROUBLE: i32 = 3;
 pub const UNKNOWN: i32 = 4;
 
@@ -18,16 +20,21 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// With whatever rights the cluster has given them.
+    pub fn at(control_plane: &Node) -> Result<Self> {
+        Ok(Self { laptop: Laptop::of(USER, control_plane)? })
+    }
+
     /// Until each of the two roles is bound, the plugin must refuse, and say how to bind it.
     pub fn admit(control_plane: &Node) -> Result<Self> {
-        let reader = Self { laptop: Laptop::of(USER, control_plane)? };
+        let reader = Self::at(control_plane)?;
         for kind in ["clusterrole", "role"] {
             // The API server's authoriser learns of a binding a moment after it is made.
             wait::until(&format!("advice on the {kind}"), || {
                 let advice = [&format!("create {kind}binding ")[..], &format!("--{kind} {ROLE}")];
                 reader.expect("kubectl plegwatch findings -A", COULD_NOT_ASK, &advice)
             })?;
-            let binding = format!("create {kind}binding {USER} --{kind}={ROLE} --user={USER} --namespace=kube-system");
+            let binding = format!("create {kind}binding {USER} --{kind}={ROLE} --user={USER} {NAMESPACE}");
             control_plane.kubectl(&binding.split(' ').collect::<Vec<_>>())?;
         }
         wait::until("an answer", || reader.expect("kubectl plegwatch findings -A", FINE, &["No open findings"]))?;

@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use testbed::{Component, Node, folders, programs, wait};
 
-pub const NAMESPACE: &str = "--namespace=kube-system";
+pub const NAMESPACE: &str = "--namespace=plegwatch";
+/// Nothing may ever be pulled here.
+pub const IMAGE: &str = "--set=image.repository=localhost/plegwatch,image.pullPolicy=Never";
 const SELECTOR: &str = "--selector=app.kubernetes.io/name=plegwatch";
 const TIMEOUT: &str = "--timeout=140s";
 
@@ -20,9 +22,8 @@ impl<'node> Release<'node> {
         import_image(node)?;
         super::options::define_resources(node)?;
         let release = Self { node };
-        // Nothing may ever be pulled here.
-        let image = "--set=image.repository=localhost/plegwatch,image.pullPolicy=Never";
-        release.roll_out("install", &[&[image], flags].concat())?;
+        node.kubectl(&["apply", "--filename", &folders::checkout().join("deploy/namespace.yaml").to_string_lossy()])?;
+        release.roll_out("install", &[&[IMAGE], flags].concat())?;
         Ok(release)
     }
 
@@ -51,7 +52,7 @@ impl<'node> Release<'node> {
     pub fn uninstall(self) -> Result<()> {
         self.helm(&["uninstall", "plegwatch"])?;
         let kinds = "pods,daemonsets,serviceaccounts,configmaps,roles,clusterroles,clusterrolebindings,flowschemas,\
-                     podmonitors,prometheusrules";
+                     podmonitors,prometheusrules,resourcequotas,validatingadmissionpolicies,validatingadmissionpolicybindings";
         wait::until("the release's objects to be gone", || {
             let left = self.node.kubectl(&["get", kinds, "--all-namespaces", SELECTOR, "--output=name"])?;
             ensure!(left.is_empty(), "{left}");
@@ -62,7 +63,7 @@ impl<'node> Release<'node> {
     /// Asks the API server, and compares with an account that was granted nothing.
     pub fn check_rights(&self) -> Result<()> {
         let rights = |account: &str| -> Result<BTreeSet<String>> {
-            let user = format!("--as=system:serviceaccount:kube-system:{account}");
+            let user = format!("--as=system:serviceaccount:plegwatch:{account}");
             let list = self.node.kubectl(&["auth", "can-i", "--list", NAMESPACE, &user])?;
             Ok(list.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect())
         };
@@ -91,7 +92,7 @@ impl<'node> Release<'node> {
     }
 }
 
-fn import_image(node: &Node) -> Result<()> {
+pub fn import_image(node: &Node) -> Result<()> {
     let built = || folders::profile().join("plegwatch-image.tar");
     let image = env::var_os("PLEGWATCH_TEST_IMAGE").map_or_else(built, PathBuf::from);
     ensure!(image.is_file(), "there is no image at {}: run `cargo xtask image --dev`", image.display());

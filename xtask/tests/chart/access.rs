@@ -38,7 +38,7 @@ fn a_reader_may_change_nothing_and_get_only_the_token_of_an_account_without_righ
     let release = Release::with(&["--set=events.enabled=true,openShift.enabled=true"])?;
     let role = release.get("Role", "plegwatch-reader")?;
     assert_eq!(rights(role), ["get pods/proxy", "create serviceaccounts/token plegwatch-reader"]);
-    assert_eq!(role["metadata"]["namespace"], "watch");
+    assert_eq!(role["metadata"]["namespace"], "plegwatch");
     let everywhere = [
         "get,list pods",
         "list nodes,events",
@@ -53,15 +53,56 @@ fn a_reader_may_change_nothing_and_get_only_the_token_of_an_account_without_righ
         bindings.iter().map(|binding| json!([binding["roleRef"]["name"], binding["subjects"]])).collect();
     assert_eq!(
         bound,
-        [json!(["plegwatch", [{ "kind": "ServiceAccount", "name": "plegwatch", "namespace": "watch" }]])]
+        [json!(["plegwatch", [{ "kind": "ServiceAccount", "name": "plegwatch", "namespace": "plegwatch" }]])]
     );
+    Ok(())
+}
+
+#[test]
+fn no_proxy_is_granted_in_a_namespace_that_may_be_shared() -> Result<()> {
+    for namespace in ["kube-system", "default", "monitoring", "kube-plegwatch"] {
+        let release = Release::with(&["--namespace", namespace])?;
+        let roles = [release.all("Role"), release.all("ClusterRole")].concat();
+        let granted: Vec<_> = roles.into_iter().flat_map(rights).collect();
+        assert!(!granted.iter().any(|right| right.contains("pods/") || right.contains('*')), "{granted:?}");
+        // It would hold up other people's use of the proxy there.
+        assert!(release.all("ValidatingAdmissionPolicy").is_empty(), "{namespace}");
+        // An admin's plugin still gets its answers.
+        assert_eq!(release.variable("PLEGWATCH_READER")?, Some(&format!("{namespace}/plegwatch-reader")[..]));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_namespace_is_the_charts_own_by_its_name_or_by_the_users_word_unless_it_is_the_clusters() -> Result<()> {
+    let claim = "--set=reader.ownNamespace=true";
+    for flags in [&["--namespace=ops-plegwatch"][..], &["--namespace=watch", claim]] {
+        assert_eq!(rights(Release::with(flags)?.get("Role", "plegwatch-reader")?)[0], "get pods/proxy");
+    }
+    for namespace in ["kube-system", "default"] {
+        let refusal = Release::with(&["--namespace", namespace, claim]).unwrap_err().to_string();
+        assert!(refusal.contains(&format!("{namespace} is shared")), "{refusal}");
+    }
+    Ok(())
+}
+
+/// What it lets through is for the scenarios to show.
+#[test]
+fn the_proxys_policy_follows_the_port_and_the_namespace_where_the_cluster_has_policies() -> Result<()> {
+    let release = Release::with(&["--kube-version=v1.30.0-eks-1", "--namespace=my-plegwatch", "--set=port=19877"])?;
+    let policy = &release.get("ValidatingAdmissionPolicy", "plegwatch-proxy")?["spec"];
+    assert_eq!(policy["variables"][0]["expression"], "request.name.endsWith(':19877')");
+    let namespaces = &policy["matchConstraints"]["namespaceSelector"];
+    assert_eq!(*namespaces, json!({ "matchLabels": { "kubernetes.io/metadata.name": "my-plegwatch" } }));
+    let older = Release::with(&["--kube-version=1.29.9"])?;
+    assert!(!json!(older.objects).to_string().contains("ValidatingAdmissionPolicy"));
     Ok(())
 }
 
 #[test]
 fn the_agent_and_the_plugin_are_told_of_the_same_reader() -> Result<()> {
     let release = Release::with(&[r"--set=podAnnotations.plegwatch\.io/reader=admin,podAnnotations.own=kept"])?;
-    assert_eq!(release.variable("PLEGWATCH_READER")?, Some("watch/plegwatch-reader"));
+    assert_eq!(release.variable("PLEGWATCH_READER")?, Some("plegwatch/plegwatch-reader"));
     let annotations = &release.pod()?["metadata"]["annotations"];
     assert_eq!(*annotations, json!({ "plegwatch.io/reader": "plegwatch-reader", "own": "kept" }));
     assert_eq!(release.get("ServiceAccount", "plegwatch-reader")?["automountServiceAccountToken"], false);

@@ -14,7 +14,7 @@ fn the_flow_schema_takes_the_agents_out_of_the_schedulers_level_in_the_version_t
         assert_eq!(schema["spec"]["priorityLevelConfiguration"]["name"], "workload-low");
         // The API server's own schema for the accounts of kube-system has 900, and the lowest number wins.
         assert!(schema["spec"]["matchingPrecedence"].as_u64().is_some_and(|precedence| precedence < 900));
-        let account = json!({ "name": release.pod()?["spec"]["serviceAccountName"], "namespace": "watch" });
+        let account = json!({ "name": release.pod()?["spec"]["serviceAccountName"], "namespace": "plegwatch" });
         assert_eq!(
             schema["spec"]["rules"][0]["subjects"],
             json!([{ "kind": "ServiceAccount", "serviceAccount": account }])
@@ -55,14 +55,15 @@ fn every_term_of_the_users_affinity_keeps_off_fargate_and_virtual_nodes() -> Res
 
 #[test]
 fn the_quota_for_gke_covers_the_agents_own_priority_in_their_own_namespace() -> Result<()> {
-    assert!(Release::with(&[])?.all("ResourceQuota").is_empty());
-    let release = Release::with(&["--set=resourceQuota.enabled=true"])?;
+    let release = Release::with(&[])?;
     let quota = release.get("ResourceQuota", "plegwatch")?;
-    assert_eq!(quota["metadata"]["namespace"], "watch");
+    assert_eq!(quota["metadata"]["namespace"], "plegwatch");
     let scope = json!({ "scopeName": "PriorityClass", "operator": "In", "values": ["system-node-critical"] });
     assert_eq!(quota["spec"]["scopeSelector"]["matchExpressions"], json!([scope]));
     assert_eq!(release.pod()?["spec"]["priorityClassName"], "system-node-critical");
-    assert!(Release::with(&["--set=resourceQuota.enabled=true,priorityClassName="])?.all("ResourceQuota").is_empty());
+    for flag in ["--set=resourceQuota.enabled=false", "--set=priorityClassName=", "--namespace=kube-system"] {
+        assert!(Release::with(&[flag])?.all("ResourceQuota").is_empty(), "{flag}");
+    }
     Ok(())
 }
 

@@ -23,7 +23,7 @@ impl Release {
 
     pub fn of(chart: &Path, flags: &[&str]) -> Result<Self> {
         let mut helm = Command::new(programs::helm()?);
-        helm.args(["template", "plegwatch", "--namespace=watch", "--set=image.repository=localhost/plegwatch"]);
+        helm.args(["template", "plegwatch", "--namespace=plegwatch", "--set=image.repository=localhost/plegwatch"]);
         let output = helm.arg(chart).args(flags).output()?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         Ok(Self { objects: serde_saphyr::from_multiple(&String::from_utf8(output.stdout)?)? })

@@ -17,7 +17,7 @@ fn the_values_of_the_released_chart_give_what_a_fresh_install_gives() -> Result<
         "--set=privileged=true",
         "--set=podMonitor.enabled=true,prometheusRule.enabled=true,dashboards.enabled=true",
         // One key of a new section must not hide the defaults of its others.
-        "--set=state.sizeMiB=16,flowSchema.priorityLevel=global-default,events.enabled=true,resourceQuota.enabled=true",
+        "--set=state.sizeMiB=16,flowSchema.priorityLevel=global-default,events.enabled=true,reader.ownNamespace=true",
         "--set=state.enabled=false,reader.enabled=false,flowSchema.enabled=false",
         "--set=prometheusRule.enabled=true,prometheusRule.alerts.PlegwatchLeak.enabled=false",
     ];

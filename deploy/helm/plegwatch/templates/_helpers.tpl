@@ -22,7 +22,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 
 {{- /*
 Takes the root context and the name of a section of the values, and gives that section with its defaults.
-`helm upgrade --reuse-values` does not read this chart's values.yaml, so a section that is newer than 0.1.0 may be missing.
+`helm upgrade --reuse-values` does not read this chart's values.yaml, so whatever is newer than the installed chart is missing.
 */}}
 {{- define "plegwatch.section" -}}
 {{- $section := get ((first .).Files.Get "files/defaults.yaml" | fromYaml) (last .) -}}
@@ -35,6 +35,24 @@ Takes the root context and the name of a section of the values, and gives that s
 {{- /* The name of the reader's account and roles. Empty where reading is off. */}}
 {{- define "plegwatch.reader" -}}
 {{- if (include "plegwatch.section" (list . "reader") | fromYaml).enabled }}{{ include "plegwatch.name" . }}-reader{{ end -}}
+{{- end }}
+
+{{- /*
+Not empty if the release has its namespace to itself. RBAC cannot limit `pods/proxy` to some of a namespace's pods.
+What runs there today says nothing of tomorrow, so this goes by the name, or by the user's word.
+*/}}
+{{- define "plegwatch.ownNamespace" -}}
+{{- $claimed := (include "plegwatch.section" (list . "reader") | fromYaml).ownNamespace -}}
+{{- if not (regexMatch "^(default|openshift|kube-.*)$" .Release.Namespace) -}}
+{{- if or $claimed (contains "plegwatch" .Release.Namespace) }}true{{ end -}}
+{{- else if $claimed -}}
+{{- fail (printf "reader.ownNamespace: %s is shared with the cluster. Install into a namespace named plegwatch (docs/install.md)" .Release.Namespace) -}}
+{{- end -}}
+{{- end }}
+
+{{- /* Not empty if the cluster serves ValidatingAdmissionPolicy v1. */}}
+{{- define "plegwatch.hasPolicies" -}}
+{{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}true{{ end -}}
 {{- end }}
 
 {{- /*

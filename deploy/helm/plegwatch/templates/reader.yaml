@@ -39,9 +39,11 @@ metadata:
   namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "plegwatch.labels" (list $ dict) | nindent 4 }}
 rules:
+  {{- if include "plegwatch.ownNamespace" $ }}
   - apiGroups: [""]
     resources: [pods/proxy]
     verbs: [get]
+  {{- end }}
   - apiGroups: [""]
     resources: [serviceaccounts/token]
     resourceNames: [{{ quote $name }}]

@@ -1,4 +1,5 @@
-{{- if and (.Values.resourceQuota).enabled .Values.priorityClassName }}
+{{- $quota := include "plegwatch.section" (list . "resourceQuota") | fromYaml }}
+{{- if and $quota.enabled .Values.priorityClassName (ne .Release.Namespace "kube-system") }}
 apiVersion: v1
 kind: ResourceQuota
 metadata:
