@@ -1,4 +1,4 @@
-//! Every public name of 0.1.0 still exists. `names.txt` was listed from that release, and only ever grows.
+//! Every released public name still exists. `names.txt` was listed from the releases, and only ever grows.
 //!
 //! Each test leaves the names that it saw in `target/tmp/`, from where those of the next release can be added.
 
