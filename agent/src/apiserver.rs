@@ -1,10 +1,11 @@
 //! The connection to the API server, for every part of the agent that talks to it.
 
+mod bounds;
 mod retry;
 
-use std::env;
+use std::{env, fs, os::unix::fs::FileTypeExt as _, path::Path};
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use hyper::header::{HeaderValue, USER_AGENT};
 use kube::{
     Client, Config,
@@ -12,15 +13,17 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
     core::Status,
 };
-use tower::util::MapResultLayer;
+use tower::{layer::layer_fn, util::MapResultLayer};
 
-pub use self::retry::{Backoff, retry_after};
+pub use self::{bounds::{Streamed, is_oversized}, retry::{Backoff, retry_after}};
 use crate::cli::NodeOptions;
 
 const OWN_NAME: &str = concat!("plegwatch/", env!("CARGO_PKG_VERSION"));
 
+const MAX_KUBECONFIG_BYTES: u64 = 1 << 20;
+
 pub struct ApiServer {
-    /// It sets no deadline and never retries.
+    /// It sets no deadline and never retries. A reply of over 1 MiB fails, unless its request is [`Streamed`].
     pub client: Client,
     pub url: String,
 }
@@ -31,13 +34,9 @@ impl ApiServer {
         let mut config = match &options.kubeconfig {
             _ if options.no_api => return Ok(None),
             Some(path) => {
-                // A parser's error would quote the file, and so its token.
-                let file = Kubeconfig::read_from(path).map_err(|error| match error {
-                    KubeconfigError::ReadConfig(cause, _) => anyhow!(cause),
-                    _ => anyhow!("it is not a valid kubeconfig"),
-                });
-                let load =
-                    async { anyhow::Ok(Config::from_custom_kubeconfig(file?, &KubeConfigOptions::default()).await?) };
+                let load = async {
+                    anyhow::Ok(Config::from_custom_kubeconfig(kubeconfig(path)?, &KubeConfigOptions::default()).await?)
+                };
                 load.await.with_context(|| format!("cannot use --kubeconfig {}", path.display()))?
             }
             None if env::var_os("KUBERNETES_SERVICE_HOST").is_none() => return Ok(None),
@@ -52,8 +51,20 @@ impl ApiServer {
         }
         let url = config.cluster_url.to_string();
         let builder = ClientBuilder::try_from(config).context("cannot use the API credentials")?;
-        Ok(Some(Self { client: builder.with_layer(&MapResultLayer::new(retry::keep_retry_after)).build(), url }))
+        let builder = builder.with_layer(&MapResultLayer::new(retry::keep_retry_after));
+        Ok(Some(Self { client: builder.with_layer(&layer_fn(bounds::Bounded)).build(), url }))
     }
+}
+
+fn kubeconfig(path: &Path) -> Result<Kubeconfig> {
+    let file = fs::metadata(path)?;
+    let is_endless = file.file_type().is_char_device() || file.file_type().is_block_device();
+    ensure!(!is_endless && file.len() <= MAX_KUBECONFIG_BYTES, "it is not a file of 1 MiB or less");
+    // A parser's error would quote the file, and so its token.
+    Kubeconfig::read_from(path).map_err(|error| match error {
+        KubeconfigError::ReadConfig(cause, _) => anyhow!(cause),
+        _ => anyhow!("it is not a valid kubeconfig"),
+    })
 }
 
 /// For when [`ApiServer::connect`] gives `None`.

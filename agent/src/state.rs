@@ -7,13 +7,13 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use plegwatch_engine::{Engine, Instant, Pleg, Query, Source, WallTime};
+use plegwatch_engine::{Engine, Instant, Pleg, PodUid, Query, Source, WallTime};
 use plegwatch_metrics::{
     Store,
     catalogue::{DISK_ERRORS, LOST_EVENTS},
 };
 use plegwatch_recording::{History, Node, Versions};
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tracing::warn;
 
 use crate::{archive::Archive, clock};
@@ -23,6 +23,14 @@ const STALLED_AFTER: Duration = Duration::from_secs(60);
 
 /// Puts a question to its source without waiting, and returns whether there was room for it.
 pub type Ask = Box<dyn Fn(Instant, Query) -> bool + Send + Sync>;
+
+/// Asks the API source to follow again a finished pod that it has set aside.
+pub struct Recall {
+    pub namespace: Option<String>,
+    pub name: String,
+    /// Dropped if there is no such pod.
+    pub found: oneshot::Sender<PodUid>,
+}
 
 pub struct Agent {
     pub engine: Mutex<Engine>,
@@ -37,6 +45,7 @@ pub struct Agent {
     pub pleg_mode: watch::Sender<Option<Pleg>>,
     /// Set once the sources have started.
     pub ask: OnceLock<Ask>,
+    pub recall: OnceLock<mpsc::Sender<Recall>>,
     /// Cuts the driver's rest short, for a user who is waiting.
     pub hurry: Notify,
     /// Set where the operator has not asked for the API, which alerts must tell from one that never came up.
@@ -109,6 +118,7 @@ impl Agent {
             node: Mutex::new(Node { name: hostname(), versions, ..Node::default() }),
             pleg_mode: watch::Sender::new(None),
             ask: OnceLock::new(),
+            recall: OnceLock::new(),
             hurry: Notify::new(),
             api_is_off: OnceLock::new(),
         }

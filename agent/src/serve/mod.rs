@@ -6,6 +6,7 @@ mod gauges;
 mod http;
 mod rate;
 mod reader;
+mod recall;
 mod remote;
 mod replies;
 mod socket;

@@ -13,7 +13,7 @@ use tokio::{
     task, time,
 };
 
-use super::answers;
+use super::{answers, recall::recall};
 use crate::{clock, state::Agent};
 
 const AT_ONCE: usize = 4;
@@ -54,6 +54,7 @@ impl Replies {
         let Ok(Ok(turn)) = time::timeout(patience, turns.acquire_owned()).await else {
             return Err(Refusal::new(Code::Busy, "the agent is busy with other requests: try again"));
         };
+        recall(&self.agent, &request).await;
         if let Request::Explain { pod } = &request {
             look_closer(&self.agent, pod.as_ref()).await;
         }

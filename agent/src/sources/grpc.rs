@@ -1,5 +1,7 @@
 //! gRPC over a Unix socket of the host's.
 
+mod items;
+
 use std::{io, path::Path, time::Duration};
 
 use anyhow::{Context as _, Result};
@@ -11,6 +13,7 @@ use tonic::{
     transport::{Channel, Endpoint},
 };
 
+pub use self::items::each_item;
 use super::{host::Host, rootfs::path_of};
 use crate::clock;
 

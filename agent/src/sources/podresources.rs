@@ -9,10 +9,9 @@ use anyhow::{Result, anyhow};
 use plegwatch_engine::{Event, Holding, PodName};
 use tokio::sync::{mpsc, watch};
 
-use self::v1::pod_resources_lister_client::PodResourcesListerClient;
 use super::{
     feed::{Asked, Feed},
-    grpc::{self, DEADLINE, MAX_REPLY_BYTES},
+    grpc,
     host::Host,
 };
 
@@ -22,6 +21,9 @@ mod v1 {
 }
 
 const RETRY: Duration = Duration::from_secs(2);
+
+/// Each has a CPU or a block of memory to itself, so no machine has more.
+const MAX_HOLDINGS: usize = 4096;
 
 pub async fn watch(
     feed: Feed,
@@ -72,9 +74,6 @@ pub async fn reach(host: &Host, chosen: Option<&Path>) -> Result<PathBuf> {
 }
 
 async fn list(host: &Host, socket: &Path) -> Result<Vec<Holding>> {
-    let mut client =
-        PodResourcesListerClient::new(grpc::connect(host, socket).await?).max_decoding_message_size(MAX_REPLY_BYTES);
-    let listed = grpc::reply(client.list(grpc::request(v1::ListRequest {}, DEADLINE))).await?;
     let holding = |pod: v1::Pod| Holding {
         cpus: pod.containers.iter().flat_map(|container| &container.cpu_ids).copied().collect(),
         memory_bytes: pod
@@ -84,5 +83,11 @@ async fn list(host: &Host, socket: &Path) -> Result<Vec<Holding>> {
             .fold(0, |sum, block| block.size.saturating_add(sum)),
         pod: PodName { namespace: pod.namespace, name: pod.name },
     };
-    Ok(listed.pods.into_iter().map(holding).filter(|held| !held.cpus.is_empty() || held.memory_bytes > 0).collect())
+    let mut holdings = Vec::new();
+    let take = |pod| {
+        let held = Some(holding(pod)).filter(|held| !held.cpus.is_empty() || held.memory_bytes > 0);
+        holdings.extend(held.filter(|_| holdings.len() < MAX_HOLDINGS));
+    };
+    grpc::each_item(&grpc::connect(host, socket).await?, "/v1.PodResourcesLister/List", &v1::ListRequest {}, take).await?;
+    Ok(holdings)
 }

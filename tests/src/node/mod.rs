@@ -167,6 +167,11 @@ impl Node {
         self.address
     }
 
+    /// A free port of the node's loopback, for a stand-in server.
+    pub fn listen(&self) -> Result<std::net::TcpListener> {
+        self.enclosure.make_socket(|| std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))
+    }
+
     /// The node's own folder, at the same path inside and outside. It goes with the node.
     pub fn folder(&self) -> &Path {
         &self.enclosure.folder

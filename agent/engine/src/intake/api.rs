@@ -15,6 +15,11 @@ impl Intake<'_> {
         match event {
             ApiEvent::Pod(pod) => self.api_serves(pod, at),
             ApiEvent::Deleted { pod } => self.api_dropped(pod, at),
+            ApiEvent::SetAside { pod } => {
+                // With no API object left to drop, it does not count as deleted.
+                self.world.pods.entry(pod.clone()).and_modify(|pod| (pod.api, pod.progress.deleted) = (None, None));
+                self.api_dropped(pod, at);
+            }
             ApiEvent::Listed { pods } => {
                 let listed: BTreeSet<_> = pods.iter().collect();
                 let gone: Vec<_> = self.world.pods.keys().filter(|uid| !listed.contains(uid)).cloned().collect();

@@ -17,6 +17,10 @@ pub enum ApiEvent {
     Deleted {
         pod: PodUid,
     },
+    /// A finished pod is no longer followed, since the node has too many. It is still in the API.
+    SetAside {
+        pod: PodUid,
+    },
     /// The end of a full listing. Pods that it does not name are gone.
     Listed {
         pods: Vec<PodUid>,

@@ -3,11 +3,11 @@
 use std::{fmt, time::Duration};
 
 use anyhow::{Result, ensure};
-use futures_util::Stream;
+use futures_util::{AsyncBufRead, AsyncBufReadExt as _};
 use kube::{
     Client,
     api::{GetParams, ListParams, VersionMatch, WatchParams},
-    core::{Request, WatchEvent},
+    core::Request,
 };
 use plegwatch_engine::{PodName, PodUid};
 use serde::{
@@ -16,14 +16,20 @@ use serde::{
 };
 use tokio::time::timeout;
 
-use super::pod::{Pod, PodList};
+use super::{pod::{Pod, PodList}, reply::{self, Excess, ListSplitter}};
 use crate::{
-    apiserver::{ApiServer, is_name, retry_after, status_code},
+    apiserver::{ApiServer, Streamed, is_name, is_oversized, retry_after, status_code},
     cli::NodeOptions,
     sources::host::Host,
 };
 
 const DEADLINE: Duration = Duration::from_secs(10);
+
+/// The server's own limit for a request.
+const LIST_DEADLINE: Duration = Duration::from_secs(60);
+
+/// A list that was refused for its size is dear to the server, and will not have shrunk sooner.
+const RETRY_AFTER_EXCESS: Duration = Duration::from_secs(60);
 
 pub struct Api {
     client: Client,
@@ -63,20 +69,38 @@ impl Api {
         Ok(Some(Self { client, server, node }))
     }
 
-    pub async fn list(&self, not_older_than: &str) -> Result<PodList> {
-        let params =
-            ListParams::default().fields(&self.selector()).at(not_older_than).matching(VersionMatch::NotOlderThan);
-        Ok(timeout(DEADLINE, self.client.request(Request::new("/api/v1/pods").list(&params)?)).await??)
+    /// Hands over each pod of the node, or each one of that `name`. Returns the listing's version.
+    pub async fn list(
+        &self,
+        not_older_than: &str,
+        name: Option<&str>,
+        mut take: impl FnMut(Pod) -> Result<()>,
+    ) -> Result<String> {
+        ensure!(name.is_none_or(is_name), "no pod can have that name");
+        let selector = name.map_or(self.selector(), |name| format!("{},metadata.name={name}", self.selector()));
+        let params = ListParams::default().fields(&selector).at(not_older_than).matching(VersionMatch::NotOlderThan);
+        let read = async {
+            let mut body = self.open(Request::new("/api/v1/pods").list(&params)?).await?;
+            let mut splitter = ListSplitter::default();
+            while let piece @ [_, ..] = timeout(DEADLINE, body.fill_buf()).await?? {
+                let length = piece.len();
+                splitter.push(piece, &mut |item| take(reply::parse(item)?))?;
+                body.consume_unpin(length);
+            }
+            Ok(splitter.finish::<PodList>()?.metadata.resource_version)
+        };
+        timeout(LIST_DEADLINE, read).await?
     }
 
-    pub async fn watch(
-        &self,
-        version: &str,
-        lasting: Duration,
-    ) -> Result<impl Stream<Item = kube::Result<WatchEvent<Pod>>> + use<>> {
+    /// A line of JSON for each change.
+    pub async fn watch(&self, version: &str, lasting: Duration) -> Result<impl AsyncBufRead + Unpin + use<>> {
         let params = WatchParams::default().fields(&self.selector()).timeout(lasting.as_secs().try_into()?);
-        let request = Request::new("/api/v1/pods").watch(&params, version)?;
-        Ok(timeout(DEADLINE, self.client.request_events(request)).await??)
+        self.open(Request::new("/api/v1/pods").watch(&params, version)?).await
+    }
+
+    async fn open(&self, mut request: hyper::Request<Vec<u8>>) -> Result<impl AsyncBufRead + Unpin + use<>> {
+        request.extensions_mut().insert(Streamed);
+        Ok(Box::pin(timeout(DEADLINE, self.client.request_stream(request)).await??))
     }
 
     /// Fails with 504 unless the server has got as far as `version`. It checks that before it looks for the pod.
@@ -117,9 +141,9 @@ impl Api {
             return Ok(None);
         }
         let request = Request::new(format!("/api/v1/namespaces/{}/pods", pod.namespace)).get(&pod.name, params)?;
-        match timeout(DEADLINE, self.client.request(request)).await? {
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-            found => Ok(Some(found?)),
+        match timeout(DEADLINE, async { reply::object(self.open(request).await?).await }).await? {
+            Err(error) if status_code(&error) == Some(404) => Ok(None),
+            found => found.map(Some),
         }
     }
 
@@ -128,9 +152,11 @@ impl Api {
             Some(401) => "the credentials were not accepted".to_owned(),
             Some(403) => "it is forbidden: grant get, list and watch on pods".to_owned(),
             Some(code) => format!("the server answered {code}"),
+            None if is_oversized(error) => "the server has refused, at a length of over 1 MiB".to_owned(),
             None => error.root_cause().to_string(),
         };
-        Failure { words: format!("cannot watch {self}: {cause}"), retry_after: retry_after(error) }.into()
+        let retry_after = if error.is::<Excess>() { RETRY_AFTER_EXCESS } else { retry_after(error) };
+        Failure { words: format!("cannot watch {self}: {cause}"), retry_after }.into()
     }
 
     fn selector(&self) -> String {
@@ -158,9 +184,8 @@ mod tests {
         node: NodeOptions,
     }
 
-    /// The server is a mock, which answers as the API server's priority and fairness filter does.
-    #[tokio::test]
-    async fn a_wait_that_is_given_only_in_the_header_reaches_the_retry() {
+    /// Why a listing fails at a mock server, which sends `head` and then `rest` over and over.
+    async fn failure_at(head: &'static str, rest: &'static [u8]) -> Failure {
         let (server, kubeconfig) = (TcpListener::bind("127.0.0.1:0").unwrap(), tempfile::NamedTempFile::new().unwrap());
         let cluster =
             json!({ "server": format!("http://{}", server.local_addr().unwrap()), "insecure-skip-tls-verify": true });
@@ -171,11 +196,26 @@ mod tests {
         thread::spawn(move || {
             let (mut client, _) = server.accept().unwrap();
             BufReader::new(&client).lines().find(|line| line.as_ref().unwrap().is_empty());
-            client.write_all(b"HTTP/1.1 429 Too Many Requests\r\nRetry-After: 32\r\n\r\nToo many requests").unwrap();
+            client.write_all(head.as_bytes()).unwrap();
+            while !rest.is_empty() && client.write_all(rest).is_ok() {}
         });
         let flags = Flags::parse_from(["", "--node-name=a", "--kubeconfig", kubeconfig.path().to_str().unwrap()]);
         let api = Api::connect(&flags.node, &Host::default()).await.unwrap().unwrap();
-        let failure: Failure = api.explain(&api.list("0").await.err().unwrap()).downcast().unwrap();
+        api.explain(&api.list("0", None, |_| Ok(())).await.unwrap_err()).downcast().unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_refusal_or_a_pod_that_never_ends_is_given_up_at_its_limit() {
+        for (head, limit) in [("HTTP/1.1 502 Bad\r\n\r\n", "1 MiB"), ("HTTP/1.1 200 OK\r\n\r\n{\"items\":[{\"", "10 MiB")] {
+            let failure = failure_at(head, &[b'x'; 1 << 16]).await;
+            assert!(failure.words.contains(&format!("over {limit}")), "{failure}");
+        }
+    }
+
+    /// As the API server's priority and fairness filter answers.
+    #[tokio::test]
+    async fn a_wait_that_is_given_only_in_the_header_reaches_the_retry() {
+        let failure = failure_at("HTTP/1.1 429 Too Many Requests\r\nRetry-After: 32\r\n\r\nToo many requests", &[]).await;
         assert!(failure.words.ends_with("the server answered 429"), "{failure}");
         assert_eq!(failure.retry_after, Duration::from_secs(32));
     }

@@ -3,10 +3,12 @@
 mod client;
 mod name;
 mod pod;
+mod recall;
+mod reply;
 mod stream;
 mod view;
 
-use std::{future, time::Duration};
+use std::{cell::RefCell, future, time::Duration};
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use plegwatch_engine::{ApiEvent, Event, PodName, PodUid};
@@ -20,7 +22,7 @@ use self::{
     name::Verdict,
     pod::Pod,
     stream::Watch,
-    view::ANY_VERSION,
+    view::{ANY_VERSION, View},
 };
 use super::{
     feed::{Asked, Feed},
@@ -29,10 +31,14 @@ use super::{
 use crate::{
     apiserver::{Backoff, why_off},
     cli::NodeOptions,
+    state::Recall,
 };
 
 /// A connection that fails after this long had been working.
 const STEADY_AFTER: Duration = Duration::from_secs(30);
+
+/// As many as requests are answered at once, on the port and the socket.
+const WAITING_RECALLS: usize = 10;
 
 pub struct Question {
     pub pod: PodUid,
@@ -45,8 +51,9 @@ pub async fn examine(options: &NodeOptions, host: &Host) -> Result<String> {
     if let Verdict::Wrong(reason) = name::check(&api, options, host).await.map_err(|error| api.explain(&error))? {
         bail!(reason);
     }
-    let pods = api.list(ANY_VERSION).await.map_err(|error| api.explain(&error))?.items.len();
-    Ok(format!("{api}: {pods} now"))
+    let mut view = View::default();
+    api.list(ANY_VERSION, None, |pod| view.add(pod)).await.map_err(|error| api.explain(&error))?;
+    Ok(format!("{api}: {} now", view.count()))
 }
 
 pub async fn watch(
@@ -55,9 +62,12 @@ pub async fn watch(
     options: NodeOptions,
     questions: mpsc::Receiver<Asked<Question>>,
 ) {
-    let (watch, mut backoff) = (Watch::default(), Backoff::default());
+    let (view, mut backoff) = (RefCell::default(), Backoff::default());
+    let (recaller, recalls) = mpsc::channel(WAITING_RECALLS);
+    _ = feed.agent.recall.set(recaller);
     let name = NameCheck { options: &options, host: &host, names: Default::default(), verdict: Verdict::Unproven };
-    let mut watcher = Watcher { feed: &feed, name, reads: Reads { questions, failed: None }, watch };
+    let reads = Reads { questions, failed: None };
+    let mut watcher = Watcher { feed: &feed, name, reads, view: &view, watch: Watch::new(&view), recalls };
     loop {
         let current = host.borrow().clone();
         let began = time::Instant::now();
@@ -83,7 +93,9 @@ struct Watcher<'a> {
     feed: &'a Feed,
     name: NameCheck<'a>,
     reads: Reads,
-    watch: Watch,
+    view: &'a RefCell<View>,
+    watch: Watch<'a>,
+    recalls: mpsc::Receiver<Recall>,
 }
 
 impl Watcher<'_> {
@@ -94,6 +106,7 @@ impl Watcher<'_> {
         tokio::select! {
             Err(error) = self.watch.follow(self.feed, api) => Err(api.explain(&error)),
             Err(error) = self.name.keep_checking(api) => Err(error),
+            ended = recall::serve(self.feed, api, self.view, &mut self.recalls) => ended,
             ended = self.reads.answer(self.feed, api) => ended,
         }
     }

@@ -23,11 +23,10 @@ const WAITING_REASONS_WITH_SAFE_MESSAGES: [&str; 6] = [
     "InvalidImageName",
 ];
 
+/// Its items are read one at a time.
 #[derive(Deserialize)]
 pub struct PodList {
     pub metadata: Metadata,
-    #[serde(default)]
-    pub items: Vec<Pod>,
 }
 
 #[derive(Clone, Deserialize)]

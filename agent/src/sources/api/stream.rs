@@ -3,16 +3,15 @@
 //! When a server can, and when it sends a bookmark, is in `getAllEventsSinceLocked` and `nextBookmarkTime` of
 //! <https://github.com/kubernetes/apiserver/tree/release-1.34/pkg/storage/cacher>.
 
-use std::{pin::pin, time::Duration};
+use std::{cell::RefCell, io, mem, time::Duration};
 
 use anyhow::{Result, anyhow};
-use futures_util::TryStreamExt as _;
 use kube::core::WatchEvent;
 use plegwatch_engine::Event;
 use tokio::time::{self, Instant};
 use tracing::debug;
 
-use super::{Api, view::View};
+use super::{Api, pod::Pod, reply, view::{ANY_VERSION, View}};
 use crate::{apiserver::status_code, sources::feed::Feed};
 
 const WATCH: Duration = Duration::from_secs(290);
@@ -36,9 +35,8 @@ const SHORTEST_IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 const GONE: u16 = 410;
 const TOO_NEW: u16 = 504;
 
-#[derive(Default)]
-pub struct Watch {
-    view: View,
+pub struct Watch<'a> {
+    view: &'a RefCell<View>,
     /// How long the last watch that was cut short had been silent.
     last_cut_after: Option<Duration>,
 }
@@ -53,13 +51,18 @@ enum End {
     },
 }
 
-impl Watch {
+impl<'a> Watch<'a> {
+    pub fn new(view: &'a RefCell<View>) -> Self {
+        Self { view, last_cut_after: None }
+    }
+
     /// Returns only to fail. The source is up only once nothing is left to catch up on.
     pub async fn follow(&mut self, feed: &Feed, api: &Api) -> Result<()> {
         if !self.resume(api).await? {
             self.list(api).await?;
         }
-        for event in self.view.as_listing() {
+        let listing = self.view.borrow_mut().as_listing();
+        for event in listing {
             feed.send(Event::Api(event)).await;
         }
         feed.up(api).await;
@@ -75,7 +78,7 @@ impl Watch {
 
     /// Returns whether the view is up to date.
     async fn resume(&mut self, api: &Api) -> Result<bool> {
-        if self.view.node.as_ref() != Some(&api.node) {
+        if self.view.borrow().node.as_ref() != Some(&api.node) {
             return Ok(false);
         }
         match self.catch_up(api).await {
@@ -86,12 +89,12 @@ impl Watch {
 
     async fn catch_up(&mut self, api: &Api) -> Result<bool> {
         for _ in 0..CATCH_UP_TRIES {
-            let before = self.view.version.clone();
+            let before = self.version();
             match self.read(api, None).await? {
                 End::Bookmark => return Ok(true),
                 End::Cut { cause, .. } => return Err(cause),
                 // A watch is as silent on a server that lags, or whose etcd was restored from a backup.
-                End::OnTime if self.view.version == before => return api.reach(&before).await.map(|()| true),
+                End::OnTime if self.version() == before => return api.reach(&before).await.map(|()| true),
                 End::OnTime => {}
             }
         }
@@ -100,43 +103,57 @@ impl Watch {
 
     /// Asks for nothing older than what was seen, or a lagging server would make statuses seem to go backwards.
     async fn list(&mut self, api: &Api) -> Result<()> {
-        self.view.node = None;
-        let listing = api.list(&self.view.version).await.inspect_err(|error| {
+        self.view.borrow_mut().node = None;
+        let mut listed = View::default();
+        let version = api.list(&self.version(), None, |pod| listed.add(pod)).await.inspect_err(|error| {
             // A cluster that was restored from a backup never reaches that version again.
             if status_code(error) == Some(TOO_NEW) {
-                self.view = View::default();
+                self.view.borrow_mut().version = ANY_VERSION.to_owned();
             }
         })?;
-        self.view = View::of(&api.node, listing);
+        (listed.version, listed.node) = (version, Some(api.node.clone()));
+        let mut view = self.view.borrow_mut();
+        let earlier = mem::replace(&mut *view, listed);
+        view.succeed(earlier);
         Ok(())
+    }
+
+    fn version(&self) -> String {
+        self.view.borrow().version.clone()
     }
 
     /// One watch. Without a feed it only catches up, and ends at the first bookmark.
     async fn read(&mut self, api: &Api, feed: Option<&Feed>) -> Result<End> {
         let (lasting, began) = (if feed.is_some() { WATCH } else { CATCH_UP }, Instant::now());
-        let mut events = pin!(api.watch(&self.view.version, lasting).await?);
+        let mut lines = api.watch(&self.version(), lasting).await?;
         loop {
             let waiting_since = Instant::now();
             let cut = |cause| Ok(End::Cut { silent_for: waiting_since.elapsed(), cause });
-            let change = match time::timeout_at(began + lasting + OVERDUE, events.try_next()).await? {
-                Ok(Some(WatchEvent::Added(pod) | WatchEvent::Modified(pod))) => self.view.put(pod),
-                Ok(Some(WatchEvent::Deleted(pod))) => self.view.remove(pod),
-                Ok(Some(WatchEvent::Bookmark(bookmark))) => {
-                    self.view.version = bookmark.metadata.resource_version;
-                    debug!("the watch has a bookmark at version {}", self.view.version);
+            let event = match time::timeout_at(began + lasting + OVERDUE, reply::line(&mut lines)).await? {
+                Ok(Some(line)) => reply::parse::<WatchEvent<Pod>>(&line)?,
+                Ok(None) if began.elapsed() + SLACK >= lasting => return Ok(End::OnTime),
+                Ok(None) => return cut(anyhow!("the server has ended the watch, as it does when it stops")),
+                Err(error) if error.is::<io::Error>() => return cut(error),
+                Err(error) => return Err(error),
+            };
+            let change = match event {
+                WatchEvent::Added(pod) | WatchEvent::Modified(pod) => self.view.borrow_mut().put(pod)?,
+                WatchEvent::Deleted(pod) => self.view.borrow_mut().remove(pod),
+                WatchEvent::Bookmark(bookmark) => {
+                    self.view.borrow_mut().version = bookmark.metadata.resource_version;
+                    debug!("the watch has a bookmark at version {}", self.version());
                     match feed {
                         Some(_) => continue,
                         None => return Ok(End::Bookmark),
                     }
                 }
-                Ok(Some(WatchEvent::Error(status))) => return Err(kube::Error::Api(status).into()),
-                Ok(None) if began.elapsed() + SLACK >= lasting => return Ok(End::OnTime),
-                Ok(None) => return cut(anyhow!("the server has ended the watch, as it does when it stops")),
-                Err(error @ kube::Error::ReadEvents(_)) => return cut(error.into()),
-                Err(error) => return Err(error.into()),
+                WatchEvent::Error(status) => return Err(kube::Error::Api(status).into()),
             };
             if let Some(feed) = feed {
-                feed.send(Event::Api(change)).await;
+                let set_aside = self.view.borrow_mut().take_set_aside();
+                for event in change.into_iter().chain(set_aside) {
+                    feed.send(Event::Api(event)).await;
+                }
             }
         }
     }
@@ -154,7 +171,8 @@ mod tests {
 
     #[test]
     fn only_cuts_after_the_same_long_silence_are_renewed_at_once() {
-        let mut watch = Watch::default();
+        let view = RefCell::default();
+        let mut watch = Watch::new(&view);
         let cuts = [0.0, 0.0, 35.0, 35.2, 3.0, 34.9, 50.0, 20.0].map(Duration::from_secs_f64);
         let renewed = cuts.map(|silent_for| watch.is_idle_timeout(silent_for));
         assert_eq!(renewed, [false, false, false, true, false, true, false, false]);

@@ -36,11 +36,21 @@ pub struct Layout {
     scope: NodeScope,
 }
 
+/// A kernel's is 3 to 7 MiB. Another file that is named by mistake, such as a whole vmlinux, is not read to its end.
+fn read_btf(path: &Path) -> Result<Vec<u8>> {
+    const MAX_BYTES: u64 = 16 << 20;
+    let (file, mut bytes) = (fs::File::open(path)?, Vec::new());
+    bytes.reserve_exact(file.metadata()?.len().min(MAX_BYTES).try_into()?);
+    std::io::Read::read_to_end(&mut std::io::Read::take(file, MAX_BYTES + 1), &mut bytes)?;
+    anyhow::ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than 16 MiB");
+    Ok(bytes)
+}
+
 impl Layout {
     pub fn discover(options: &NodeOptions) -> Result<Self> {
         let remedy = "it needs a kernel built with CONFIG_DEBUG_INFO_BTF, or that kernel's BTF named with --btf";
         let no_btf = |error| anyhow!("cannot use the kernel's BTF at {}: {error}: {remedy}", options.btf.display());
-        let file = fs::read(&options.btf).map_err(|error| no_btf(error.into()))?;
+        let file = read_btf(&options.btf).map_err(no_btf)?;
         let btf = Btf::parse(&file).map_err(no_btf)?;
         let mount = options.cgroup_mount.clone().map_or_else(default_mount, Ok)?;
         let hierarchy = hierarchy_at(&mount)?;

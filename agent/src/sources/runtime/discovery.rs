@@ -7,9 +7,8 @@ use anyhow::{Result, anyhow, bail};
 use rustix::fs::OFlags;
 use tokio::sync::watch;
 
-use super::{Runtime, client::socket_path, cri, listing::MAX_LISTING_BYTES};
+use super::{Runtime, client::socket_path, cri};
 use crate::sources::{
-    grpc::{DEADLINE, reply, request},
     host::Host,
     rootfs::path_of,
 };
@@ -76,12 +75,9 @@ impl Runtime {
         if pods.is_empty() {
             return Some(Proof::NoneYet);
         }
-        let mut client = self.client.clone().max_decoding_message_size(MAX_LISTING_BYTES);
-        let listed = reply(client.list_pod_sandbox(request(cri::ListRequest { filter: None }, DEADLINE))).await;
-        let Ok(listed) = listed else { return Some(Proof::NoneYet) };
-        let known =
-            listed.items.into_iter().filter_map(|sandbox| sandbox.metadata).filter(|pod| pods.contains(&pod.uid));
-        Some(known.count()).filter(|known| *known > 0).map(Proof::KnowsPods)
+        let is_known = |sandbox: cri::Sandbox| pods.contains(&sandbox.metadata?.uid).then_some(());
+        let Ok(known) = self.sandboxes(None, is_known).await else { return Some(Proof::NoneYet) };
+        (!known.is_empty()).then_some(Proof::KnowsPods(known.len()))
     }
 }
 

@@ -6,10 +6,10 @@ use super::{
     Runtime, cri,
     replies::{POD_UID_LABEL, pod_name, pod_uid},
 };
-use crate::sources::grpc::{DEADLINE, Failure, reply, request};
+use crate::sources::grpc::{Failure, each_item};
 
-/// The kubelet's own limit. A listing carries each pod's annotations, which are skipped unread.
-pub(super) const MAX_LISTING_BYTES: usize = 16 << 20;
+const LIST_SANDBOXES: &str = "/runtime.v1.RuntimeService/ListPodSandbox";
+const LIST_CONTAINERS: &str = "/runtime.v1.RuntimeService/ListContainers";
 
 /// As many as the engine follows.
 const MAX_LISTED: usize = 16_384;
@@ -17,32 +17,41 @@ const MAX_LISTED: usize = 16_384;
 impl Runtime {
     /// The ready sandboxes and the running containers.
     pub async fn running(&self) -> Result<Vec<(ContainerId, PodUid)>, Failure> {
-        let sandboxes = self.ready_sandboxes().await?.into_iter();
-        let sandboxes =
-            sandboxes.filter_map(|sandbox| Some((sandbox.id.parse().ok()?, pod_uid(&sandbox.metadata?.uid)?)));
-        let mut client = self.client.clone().max_decoding_message_size(MAX_LISTING_BYTES);
-        let listed = reply(client.list_containers(in_state(cri::ContainerState::Running.into()))).await?;
+        let sandbox = |sandbox: cri::Sandbox| Some((sandbox.id.parse().ok()?, pod_uid(&sandbox.metadata?.uid)?));
         // A container without the label is not the kubelet's.
-        let containers = listed
-            .items
-            .into_iter()
-            .filter_map(|container| Some((container.id.parse().ok()?, pod_uid(container.labels.get(POD_UID_LABEL)?)?)));
-        Ok(sandboxes.chain(containers).take(MAX_LISTED).collect())
+        let container = |container: cri::Container| {
+            Some((container.id.parse().ok()?, pod_uid(container.labels.get(POD_UID_LABEL)?)?))
+        };
+        let mut running = self.sandboxes(Some(cri::SandboxState::Ready), sandbox).await?;
+        running.extend(self.list(LIST_CONTAINERS, Some(cri::ContainerState::Running.into()), container).await?);
+        running.truncate(MAX_LISTED);
+        Ok(running)
     }
 
     /// The pods that have a ready sandbox.
     pub async fn pods(&self) -> Result<Vec<(PodUid, PodName)>, Failure> {
-        let pods = self.ready_sandboxes().await?.into_iter().filter_map(|sandbox| sandbox.metadata);
-        Ok(pods.filter_map(|pod| Some((pod_uid(&pod.uid)?, pod_name(&pod)))).collect())
+        let pod = |sandbox: cri::Sandbox| sandbox.metadata.and_then(|pod| Some((pod_uid(&pod.uid)?, pod_name(&pod))));
+        self.sandboxes(Some(cri::SandboxState::Ready), pod).await
     }
 
-    async fn ready_sandboxes(&self) -> Result<Vec<cri::Sandbox>, Failure> {
-        let mut client = self.client.clone().max_decoding_message_size(MAX_LISTING_BYTES);
-        Ok(reply(client.list_pod_sandbox(in_state(cri::SandboxState::Ready.into()))).await?.items)
+    pub(super) async fn sandboxes<T>(
+        &self,
+        state: Option<cri::SandboxState>,
+        keep: impl Fn(cri::Sandbox) -> Option<T>,
+    ) -> Result<Vec<T>, Failure> {
+        self.list(LIST_SANDBOXES, state.map(Into::into), keep).await
     }
-}
 
-fn in_state(state: i32) -> tonic::Request<cri::ListRequest> {
-    let filter = cri::Filter { id: String::new(), state: Some(cri::StateValue { state }) };
-    request(cri::ListRequest { filter: Some(filter) }, DEADLINE)
+    async fn list<Item: prost::Message + Default, T>(
+        &self,
+        method: &str,
+        state: Option<i32>,
+        keep: impl Fn(Item) -> Option<T>,
+    ) -> Result<Vec<T>, Failure> {
+        let filter = state.map(|state| cri::Filter { id: String::new(), state: Some(cri::StateValue { state }) });
+        let mut kept = Vec::new();
+        let take = |item| kept.extend(keep(item).filter(|_| kept.len() < MAX_LISTED));
+        each_item(&self.channel, method, &cri::ListRequest { filter }, take).await?;
+        Ok(kept)
+    }
 }
