@@ -15,7 +15,10 @@ use kube::{
 };
 use tower::{layer::layer_fn, util::MapResultLayer};
 
-pub use self::{bounds::{Streamed, is_oversized}, retry::{Backoff, retry_after}};
+pub use self::{
+    bounds::{Streamed, is_oversized},
+    retry::{Backoff, retry_after},
+};
 use crate::cli::NodeOptions;
 
 const OWN_NAME: &str = concat!("plegwatch/", env!("CARGO_PKG_VERSION"));
@@ -49,7 +52,7 @@ impl ApiServer {
             // Or the client insists on the system's roots, which the image lacks, and then does not use them.
             config.root_cert.get_or_insert_default();
         }
-        let url = config.cluster_url.to_string();
+        let url = plegwatch_wire::without_credentials(&config.cluster_url.to_string());
         let builder = ClientBuilder::try_from(config).context("cannot use the API credentials")?;
         let builder = builder.with_layer(&MapResultLayer::new(retry::keep_retry_after));
         Ok(Some(Self { client: builder.with_layer(&layer_fn(bounds::Bounded)).build(), url }))

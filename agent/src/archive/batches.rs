@@ -7,6 +7,8 @@ use std::{
     path::Path,
 };
 
+use plegwatch_wire::{may_hold_an_address, without_credentials};
+use serde_json::Value;
 use zstd::{Decoder, Encoder, zstd_safe::CParameter};
 
 use crate::disk;
@@ -76,7 +78,7 @@ fn next_batch(text: &mut BufReader<impl Read>) -> io::Result<Vec<u8>> {
             [b'{', .., b'\n'] => {}
             _ if last == format!("{}\n", crc32fast::hash(lines)).as_bytes() => {
                 batch.truncate(start);
-                return Ok(batch);
+                return Ok(scrubbed(batch));
             }
             _ if last.ends_with(b"\n") || text.limit() == 0 => {
                 return Err(io::Error::new(ErrorKind::InvalidData, "a checksum does not match"));
@@ -86,9 +88,41 @@ fn next_batch(text: &mut BufReader<impl Read>) -> io::Result<Vec<u8>> {
     }
 }
 
+/// Release 0.1.0 stored credentials that were part of an image's name or of a URL's path.
+fn scrubbed(batch: Vec<u8>) -> Vec<u8> {
+    fn scrub(value: &mut Value) {
+        match value {
+            Value::String(text) if may_hold_an_address(text) => *text = without_credentials(text),
+            Value::Array(values) => values.iter_mut().for_each(scrub),
+            Value::Object(members) => members.values_mut().for_each(scrub),
+            _ => {}
+        }
+    }
+    let is_suspect = |text: &[u8]| str::from_utf8(text).is_ok_and(may_hold_an_address);
+    if !is_suspect(&batch) {
+        return batch;
+    }
+    let clean = |line: &[u8]| match is_suspect(line).then(|| serde_json::from_slice(line)) {
+        Some(Ok(mut value)) => {
+            scrub(&mut value);
+            format!("{value}\n").into_bytes()
+        }
+        _ => line.to_vec(),
+    };
+    plegwatch_recording::split(&batch).flat_map(clean).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_credential_that_an_earlier_release_stored_is_not_read_back() {
+        let line = |text: &str| format!("{{\"note\":{{\"at\":18446744073709551615,\"texts\":[\"pull {text}\"]}}}}\n");
+        let stored = [line("me:SECRET@registry.test/app"), line("app@sha256:0123"), line("https://cdn.test/SECRET")];
+        let read = [line("***@registry.test/app"), line("app@sha256:0123"), line("https://cdn.test/***")];
+        assert_eq!(String::from_utf8(scrubbed(stored.concat().into())).unwrap(), read.concat());
+    }
 
     /// A file, and each batch with the size that the file had after it.
     fn written() -> (Vec<u8>, Vec<(Vec<u8>, u64)>) {

@@ -4,6 +4,7 @@ use std::{fmt::Display, sync::Arc};
 
 use parking_lot::Mutex;
 use plegwatch_engine::{Event, Instant, Source};
+use plegwatch_wire::without_credentials;
 use tokio::sync::mpsc;
 
 use crate::{clock, state::Agent};
@@ -44,16 +45,16 @@ impl Feed {
     }
 
     pub async fn up(&self, detail: impl Display) {
-        self.tell(Status::Up(format!("{detail:#}"))).await;
+        self.tell(Status::Up(without_credentials(&format!("{detail:#}")))).await;
     }
 
     /// Says why once, however often it is tried again.
     pub async fn down(&self, reason: impl Display) {
-        self.tell(Status::Down(format!("{reason:#}"))).await;
+        self.tell(Status::Down(without_credentials(&format!("{reason:#}")))).await;
     }
 
     pub async fn off(&self, reason: impl Display) {
-        self.tell(Status::Off(format!("{reason:#}"))).await;
+        self.tell(Status::Off(without_credentials(&format!("{reason:#}")))).await;
     }
 
     async fn tell(&self, status: Status) {

@@ -1,6 +1,7 @@
 //! What may be kept of the kubelet's and the runtime's words: never a workload's arguments, environment or output.
 
 use plegwatch_engine::Method;
+use plegwatch_wire::without_credentials;
 
 const MAX_CHARS: usize = 300;
 /// Errors are wrapped from the left, so a long one keeps more of its end, where the cause is.
@@ -123,11 +124,11 @@ fn known_phrases(text: &str) -> Option<String> {
     shortened(&kept.join(": "))
 }
 
-/// On one line and with short IDs. Left out is what may hold a credential: a mount's options, and parts of URLs.
+/// On one line and with short IDs. Left out is what may hold a credential: a mount's options, and parts of URLs
+/// and of images' names.
 pub fn shortened(text: &str) -> Option<String> {
     let words = text.lines().filter(|line| !line.starts_with("Mounting arguments:")).flat_map(str::split_whitespace);
-    let words: Vec<_> = words.map(|word| short_ids(&without_credentials(word))).collect();
-    let chars: Vec<_> = words.join(" ").chars().collect();
+    let chars: Vec<_> = short_ids(&without_credentials(&words.collect::<Vec<_>>().join(" "))).chars().collect();
     match chars.len() {
         0 => None,
         1..=MAX_CHARS => Some(chars.iter().collect()),
@@ -135,14 +136,6 @@ pub fn shortened(text: &str) -> Option<String> {
             Some(chars[..HEAD_CHARS].iter().chain(&['…']).chain(&chars[len + HEAD_CHARS + 1 - MAX_CHARS..]).collect())
         }
     }
-}
-
-/// A URL loses its user and its query, which holds the signature of a registry's redirect.
-fn without_credentials(word: &str) -> String {
-    let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
-    let rest = rest.split_once('?').map_or(rest, |(place, _)| place);
-    let authority = rest.split_once('/').map_or(rest, |(authority, _)| authority);
-    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
 }
 
 fn short_ids(word: &str) -> String {
@@ -181,13 +174,13 @@ mod tests {
         let error =
             format!("sandbox \"{}\":\n  GET https://cdn/blob?signature=SECRET why?", "0123456789abcdef".repeat(4));
         let kept = call_error(Method::StopPodSandbox, &error);
-        assert_eq!(kept.as_deref(), Some("sandbox \"0123456789abc\": GET https://cdn/blob why?"));
+        assert_eq!(kept.as_deref(), Some("sandbox \"0123456789abc\": GET https://cdn/*** why?"));
     }
 
     #[test]
     fn a_failed_mount_keeps_no_password() {
-        let error = "mount failed\nMounting arguments: -o password=SECRET\nOutput: https://me:SECRET@host/a@b is gone";
-        assert_eq!(shortened(error).as_deref(), Some("mount failed Output: https://host/a@b is gone"));
+        let error = "mount failed\nMounting arguments: -o password=SECRET\nOutput: https://me:SECRET@host/a is gone";
+        assert_eq!(shortened(error).as_deref(), Some("mount failed Output: https://***@host/*** is gone"));
     }
 
     #[test]

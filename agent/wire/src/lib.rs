@@ -7,6 +7,7 @@
 //! other change needs a new [`PROTOCOL`], served beside the old one.
 
 mod answers;
+mod credentials;
 mod download;
 mod matching;
 mod reply;
@@ -16,6 +17,7 @@ mod tests;
 
 pub use crate::{
     answers::*,
+    credentials::{may_hold_an_address, without_credentials},
     download::{Download, END_OF_BUNDLE},
     matching::{Fit, Match, choose, fit},
     reply::{Answer, Code, Error, Reach, Refusal, decode},

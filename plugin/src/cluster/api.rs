@@ -103,7 +103,7 @@ pub struct Listing<'a> {
 
 impl Api {
     pub fn new(config: Config, deadline: Option<Duration>) -> Result<Self> {
-        let server = config.cluster_url.to_string();
+        let server = plegwatch_wire::without_credentials(&config.cluster_url.to_string());
         let helper = config.auth_info.exec.as_ref().and_then(|exec| exec.command.clone()).unwrap_or_default();
         let client = Client::try_from(config).map_err(|error| unusable_credentials(&helper, error))?;
         Ok(Self { client, server, deadline: deadline.unwrap_or(DEADLINE) })

@@ -38,6 +38,16 @@ fn a_file_works_however_it_was_saved() {
     }
 }
 
+#[test]
+fn a_password_in_the_servers_url_is_in_no_error() {
+    let laptop = Laptop::of(shop::cluster());
+    // It takes no connection, and its port stays taken.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = format!("me:SECRET@{}", silent.local_addr().unwrap());
+    laptop.write(".kube/config", laptop.server.kubeconfig("shop").replace(&laptop.server.address.to_string(), &server));
+    laptop.run("explain db-10 --request-timeout 1s").says("the API server at http://***@").never_says("SECRET");
+}
+
 #[cfg(unix)]
 #[test]
 fn the_files_of_a_list_are_merged_and_the_first_wins() {

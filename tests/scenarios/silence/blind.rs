@@ -32,6 +32,7 @@ fn a_wrong_node_name_or_a_forbidden_read_takes_the_api_down_and_an_empty_node_do
     assert!(!late.log().contains("api source is up"));
     let check = api_check(&node, "wrong")?;
     assert!(check["ok"] == false && check["detail"].to_string().contains(REMEDY), "{check}");
+    a_password_in_the_servers_url_is_not_shown(&node)?;
     for agent in [early, empty] {
         assert_eq!(agent.metric("plegwatch_source_up", &[("source", "api")])?, 0.0);
         assert_eq!(agent.metric("plegwatch_node_info", &[("api", "on")])?, 1.0);
@@ -49,6 +50,14 @@ fn a_wrong_node_name_or_a_forbidden_read_takes_the_api_down_and_an_empty_node_do
     assert_eq!(right.warnings(), [""; 0]);
     assert_eq!(right.observations("/node_named"), [NODE_NAME]);
     right.assert_only(&[])
+}
+
+fn a_password_in_the_servers_url_is_not_shown(node: &Node) -> Result<()> {
+    let kubeconfig = fs::read_to_string(node.folder().join("kubeconfig"))?.replace("https://", "https://me:SECRET@");
+    fs::write(node.folder().join("logged-in"), kubeconfig)?;
+    let report = node.run(&[&Agent::program().to_string_lossy(), "doctor", "--kubeconfig=logged-in"])?;
+    assert!(report.contains("https://***@") && !report.contains("SECRET"), "{report}");
+    Ok(())
 }
 
 fn api_check(node: &Node, name: &str) -> Result<Value> {

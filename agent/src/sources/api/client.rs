@@ -16,7 +16,10 @@ use serde::{
 };
 use tokio::time::timeout;
 
-use super::{pod::{Pod, PodList}, reply::{self, Excess, ListSplitter}};
+use super::{
+    pod::{Pod, PodList},
+    reply::{self, Excess, ListSplitter},
+};
 use crate::{
     apiserver::{ApiServer, Streamed, is_name, is_oversized, retry_after, status_code},
     cli::NodeOptions,
@@ -206,7 +209,9 @@ mod tests {
 
     #[tokio::test]
     async fn a_refusal_or_a_pod_that_never_ends_is_given_up_at_its_limit() {
-        for (head, limit) in [("HTTP/1.1 502 Bad\r\n\r\n", "1 MiB"), ("HTTP/1.1 200 OK\r\n\r\n{\"items\":[{\"", "10 MiB")] {
+        for (head, limit) in
+            [("HTTP/1.1 502 Bad\r\n\r\n", "1 MiB"), ("HTTP/1.1 200 OK\r\n\r\n{\"items\":[{\"", "10 MiB")]
+        {
             let failure = failure_at(head, &[b'x'; 1 << 16]).await;
             assert!(failure.words.contains(&format!("over {limit}")), "{failure}");
         }
@@ -215,7 +220,8 @@ mod tests {
     /// As the API server's priority and fairness filter answers.
     #[tokio::test]
     async fn a_wait_that_is_given_only_in_the_header_reaches_the_retry() {
-        let failure = failure_at("HTTP/1.1 429 Too Many Requests\r\nRetry-After: 32\r\n\r\nToo many requests", &[]).await;
+        let failure =
+            failure_at("HTTP/1.1 429 Too Many Requests\r\nRetry-After: 32\r\n\r\nToo many requests", &[]).await;
         assert!(failure.words.ends_with("the server answered 429"), "{failure}");
         assert_eq!(failure.retry_after, Duration::from_secs(32));
     }

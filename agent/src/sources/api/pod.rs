@@ -6,6 +6,7 @@ use plegwatch_engine::{
     ApiContainer, ApiPod, ContainerProgress, Deletion, Phase, PodDetails, PodName, PodSummary, PodUid, ReportedEnd,
     State, WallTime,
 };
+use plegwatch_wire::without_credentials;
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::sources::redact;
@@ -171,7 +172,7 @@ impl Pod {
                     .find(|phase| phase.as_str() == status.phase)
                     .unwrap_or(Phase::Unknown),
                 reason: bounded(&status.reason),
-                message: bounded(&status.message),
+                message: bounded(&without_credentials(&status.message)),
             },
             containers: lists.into_iter().flatten().flat_map(ContainerStatus::runs).collect(),
             invented_ends: lists.into_iter().flatten().filter_map(ContainerStatus::invented_end).collect(),

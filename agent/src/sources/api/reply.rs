@@ -47,7 +47,9 @@ pub async fn object<T: DeserializeOwned>(reply: impl AsyncBufRead + Unpin) -> Re
 pub async fn line(reply: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<Vec<u8>>> {
     let mut line = Vec::new();
     match reply.take(MAX_POD_BYTES as u64 + 1).read_until(b'\n', &mut line).await {
-        Err(error) if matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::TimedOut) => return Ok(None),
+        Err(error) if matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::TimedOut) => {
+            return Ok(None);
+        }
         outcome => outcome?,
     };
     check_size(&line)?;

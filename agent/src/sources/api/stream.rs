@@ -11,7 +11,12 @@ use plegwatch_engine::Event;
 use tokio::time::{self, Instant};
 use tracing::debug;
 
-use super::{Api, pod::Pod, reply, view::{ANY_VERSION, View}};
+use super::{
+    Api,
+    pod::Pod,
+    reply,
+    view::{ANY_VERSION, View},
+};
 use crate::{apiserver::status_code, sources::feed::Feed};
 
 const WATCH: Duration = Duration::from_secs(290);

@@ -34,15 +34,18 @@ impl Runtime {
     pub(super) async fn at(host: &Host, socket: PathBuf) -> Result<Self> {
         let greet = async {
             let channel = grpc::connect(host, &socket).await?;
-let client = RuntimeServiceClient::new(channel.clone())
-                .max_decoding_message_size(MAX_REPLY_BYTES);
+            let client = RuntimeServiceClient::new(channel.clone()).max_decoding_message_size(MAX_REPLY_BYTES);
             let version = reply(client.clone().version(request(cri::VersionRequest {}, DEADLINE))).await?;
             anyhow::Ok((client, channel, version))
         };
         match greet.await {
-            Ok((client, channel, said)) => {
-                Ok(Self { client, channel, socket, name: bounded(&said.runtime_name), version: bounded(&said.runtime_version) })
-            }
+            Ok((client, channel, said)) => Ok(Self {
+                client,
+                channel,
+                socket,
+                name: bounded(&said.runtime_name),
+                version: bounded(&said.runtime_version),
+            }),
             Err(error) => bail!(
                 "cannot reach the runtime at {}: {error:#}. Start it, or name its socket with --cri-socket",
                 socket.display()

@@ -8,10 +8,7 @@ use rustix::fs::OFlags;
 use tokio::sync::watch;
 
 use super::{Runtime, client::socket_path, cri};
-use crate::sources::{
-    host::Host,
-    rootfs::path_of,
-};
+use crate::sources::{host::Host, rootfs::path_of};
 
 /// The distributions' own come first: their hosts may run a containerd too.
 const USUAL_SOCKETS: [&str; 7] = [
