@@ -70,7 +70,7 @@ pub enum Command {
         #[command(flatten)]
         view: View,
     },
-    /// Save the history of a pod's node to a file that replays anywhere
+    /// Save the history of a pod, a workload or a node to a file that replays anywhere
     #[command(after_help = "Example:\n  kubectl plegwatch bundle node/worker-7 --since 1h --file incident.pwr")]
     Bundle {
         #[command(flatten)]

@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context as _, Result, anyhow};
+use plegwatch_engine::PodName;
 use plegwatch_recording::Replay;
 use plegwatch_wire::Reach;
 use serde_json::json;
@@ -45,25 +46,44 @@ impl Target {
     }
 
     /// Keeps the file, checks that it replays, and says what it holds.
-    pub fn finish(mut self, reach: &Reach, json: bool) -> Result<()> {
+    pub fn finish(mut self, reach: &Reach, is_of_the_node: bool, json: bool) -> Result<()> {
         self.flush()?;
         reach::warn_of_cut(reach);
-        let Some((path, file)) = self.file.take() else { return Ok(()) };
+        let Some((path, file)) = self.file.take() else {
+            is_of_the_node.then(|| eprintln!("{}", holds(&[])));
+            return Ok(());
+        };
         let replay = Replay::without_timelines(BufReader::new(File::open(&path)?))
             .with_context(|| format!("{} is saved, but does not replay", path.display()))?;
         let ((from, to), observations, findings) = (replay.period(), replay.observations, replay.findings().len());
+        let pods = &replay.node.only_pods;
         if json {
+            let pods = (!pods.is_empty()).then(|| pods.iter().map(PodName::to_string).collect::<Vec<_>>());
             let (from, to, path, bytes) =
                 (from.to_string(), to.to_string(), path.to_string_lossy(), file.metadata()?.len());
             return Ok(print_json(
-                &json!({ "path": path, "bytes": bytes, "from": from, "to": to, "observations": observations, "findings": findings }),
+                &json!({ "path": path, "bytes": bytes, "from": from, "to": to, "observations": observations, "findings": findings, "only_pods": pods }),
             )?);
         }
         let mut page = Page::for_stdout();
         page.put(Style::Strong, path.display())
             .put(Style::Plain, format!(": {observations} observations and {findings} findings, from {from} to {to}"));
+        page.end_line().put(Style::Plain, holds(pods));
         Ok(page.end_line().put(Style::Faint, "Read it anywhere with `plegwatch replay`.").end_line().print()?)
     }
+}
+
+/// What a recording with these subjects holds.
+pub fn holds(pods: &[PodName]) -> String {
+    if pods.is_empty() {
+        return "It holds every pod on the node, of every namespace: their names, images and errors. To share less, name a pod."
+            .to_owned();
+    }
+    let pods: Vec<_> = pods.iter().map(PodName::to_string).collect();
+    format!(
+        "It holds only {} and the node's own facts. A pod that is part of a cause is named hidden/pod-N.",
+        pods.join(", ")
+    )
 }
 
 impl Write for Target {

@@ -6,13 +6,13 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use plegwatch_recording::{Error, MAX_RECORDING_BYTES, Replay};
 use plegwatch_wire::{Answer, Explanation, PodName, Reach};
 
 use crate::{
     arguments::Wanted,
-    explain, findings,
+    bundle, explain, findings,
     make::{self, Moment},
     terminal::{Page, Style, print_json},
     timeline::{self, View},
@@ -44,6 +44,11 @@ pub fn run(file: &Path, question: &Question, view: &View) -> Result<()> {
                 Some(pod) => Explanation::Pod(end.explain_pod(&pod)?.with_context(|| {
                     format!("pod {pod} had gone long before the recording ends: see --timeline {pod}")
                 })?),
+                None if let [pod, ..] = &replay.node.only_pods[..] => {
+                    bail!(
+                        "the bundle leaves the node's other pods out, so it cannot judge the node: try --explain {pod}"
+                    )
+                }
                 None => Explanation::Node(end.explain_node()?),
             };
             explain::show(&answer(&replay, explanation), view.json)
@@ -72,6 +77,9 @@ fn show_findings(replay: &Replay, json: bool) -> Result<()> {
     let (from, to) = replay.period();
     explain::node_heading(&mut page, &make::public(&replay.node)?);
     page.put(Style::Faint, format!("{} observations from {from} to {to}", replay.observations)).end_line().end_line();
+    if !replay.node.only_pods.is_empty() {
+        page.put(Style::Plain, bundle::holds(&replay.node.only_pods)).end_line().end_line();
+    }
     findings::list(&mut page, &found, "No findings.");
     page.put(Style::Faint, "For one pod, add --timeline NAMESPACE/POD or --explain NAMESPACE/POD.").end_line();
     Ok(page.print()?)

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     detectors::Kind,
-    names::{ContainerId, Layer, PodUid, vocabulary},
+    names::{ContainerId, Layer, PodName, PodUid, vocabulary},
     subject::Subject,
 };
 
@@ -71,6 +71,10 @@ pub struct Finding {
 }
 
 impl Finding {
+    pub fn pod_name(&self) -> Option<PodName> {
+        Some(PodName { namespace: self.namespace.clone()?, name: self.pod.clone()? })
+    }
+
     pub fn close(&mut self, at: String, because: &str) {
         (self.open, self.closed_at, self.closed_because) = (false, Some(at), Some(because.to_owned()));
     }

@@ -16,6 +16,7 @@ mod obstacle;
 mod output;
 mod runner;
 pub mod scale;
+mod selection;
 pub mod snapshot;
 mod subject;
 mod time;
@@ -31,6 +32,7 @@ pub use crate::{
     names::{ContainerId, Layer, Pid, PodName, PodUid, Source, Transition},
     observation::*,
     output::{Change, ContainerPhase, ExitCause, OffsetField, Output, Pleg, Query, Sample},
+    selection::Selection,
     time::{CriTime, Instant, Span, Unit, WallClock, WallTime},
     world::{coverage::Need, ends::Reason, stage::Stage as PodStage, truth::Unjudged, units::Field},
 };

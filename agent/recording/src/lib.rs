@@ -1,5 +1,7 @@
 //! The format of recordings and bundles, and their replay. `docs/recordings.md` describes the format.
 
+mod entries;
+mod excerpt;
 mod findings;
 mod history;
 mod line;
@@ -7,13 +9,15 @@ mod replay;
 
 use std::collections::BTreeMap;
 
-use plegwatch_engine::Source;
+use plegwatch_engine::{PodName, Source};
 use serde::{Deserialize, Serialize};
 
 pub use crate::{
+    entries::{Error, MAX_RECORDING_BYTES},
+    excerpt::Excerpt,
     history::{History, Position, Start},
     line::{VERSION, beginning, is_recording, is_understood, json, node, observation, push, snapshot, split, until},
-    replay::{Error, MAX_RECORDING_BYTES, Replay},
+    replay::Replay,
 };
 
 /// What a recording says of the node that it came from.
@@ -24,6 +28,9 @@ pub struct Node {
     pub versions: Versions,
     /// Each source that has been tried, and how that went.
     pub sources: BTreeMap<Source, SourceStatus>,
+    /// In a bundle that leaves the node's other pods out, its subjects.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub only_pods: Vec<PodName>,
 }
 
 /// Each is empty until it is known.

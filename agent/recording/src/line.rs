@@ -33,7 +33,7 @@ pub enum Entry<N = Node, E = Event> {
 
 type Borrowed<'a> = Entry<&'a Node, &'a Event>;
 
-fn encode(entry: &Borrowed<'_>) -> Vec<u8> {
+pub fn encode(entry: &Entry<impl Serialize, impl Serialize>) -> Vec<u8> {
     let mut line = Vec::with_capacity(256);
     line.extend([b' '; CHECKSUM_DIGITS + 1]);
     // Only a map whose keys are not strings could fail, and the replay tests would show that.
@@ -85,18 +85,18 @@ pub fn is_recording(first_bytes: &[u8]) -> bool {
 }
 
 pub fn node(node: &Node) -> Vec<u8> {
-    encode(&Entry::Node(node))
+    encode(&Borrowed::Node(node))
 }
 
 pub fn snapshot(engine: &Engine) -> Vec<u8> {
-    encode(&Entry::Snapshot(Box::new(engine.snapshot())))
+    encode(&Borrowed::Snapshot(Box::new(engine.snapshot())))
 }
 
 /// For an observation that `engine` is about to be given.
 pub fn observation(Observation { at, event }: &Observation, engine: &Engine) -> Vec<u8> {
-    encode(&Entry::Observation { at: *at, seen: Some(engine.now()).filter(|now| now > at), event })
+    encode(&Borrowed::Observation { at: *at, seen: Some(engine.now()).filter(|now| now > at), event })
 }
 
 pub fn until(now: Instant) -> Vec<u8> {
-    encode(&Entry::Until(now))
+    encode(&Borrowed::Until(now))
 }

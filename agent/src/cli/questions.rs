@@ -115,7 +115,10 @@ pub struct TimelineOptions {
 pub struct BundleOptions {
     /// A new file, or - for standard output [default: plegwatch-NODE-TIME.pwr]
     pub file: Option<PathBuf>,
-    /// No more than is needed to cover the last DURATION
+    /// Only this pod and the node's own facts [default: every pod]
+    #[arg(long, env = "PLEGWATCH_POD", value_name = "NAMESPACE/POD")]
+    pub pod: Option<Wanted>,
+    /// Only the last DURATION
     #[arg(long, env = "PLEGWATCH_SINCE", value_name = "DURATION", value_parser = duration)]
     pub since: Option<Duration>,
     #[command(flatten)]

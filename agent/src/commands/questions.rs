@@ -76,11 +76,12 @@ pub fn timeline(options: &TimelineOptions) -> Result<()> {
 pub fn bundle(options: &BundleOptions) -> Result<()> {
     let socket = &options.control.socket;
     let node = control::ask::<IgnoredAny>(socket, &Request::Status)?.node;
+    let pods = find(socket, options.pod.as_ref())?.into_iter().collect();
     let mut target = Target::create(options.file.as_deref(), &node)?;
     let mut download = Download::new(&mut target);
-    control::send(socket, &Request::Bundle { pod: None, since: options.since }.path(), &mut download)?;
+    control::send(socket, &Request::Bundle { pods, since: options.since }.path(), &mut download)?;
     let reach = download.finish()?.reach;
-    target.finish(&reach, options.output.is_json())
+    target.finish(&reach, options.pod.is_none(), options.output.is_json())
 }
 
 /// `None` is the node.

@@ -8,7 +8,7 @@ use std::{
 };
 
 use plegwatch_engine::PodName;
-use plegwatch_recording::{self as recording, Position};
+use plegwatch_recording::{self as recording, Excerpt, Position};
 use plegwatch_wire::Reach;
 
 use super::{Evidence, Window, add_cut, left_out, window};
@@ -37,12 +37,31 @@ struct Piece {
 }
 
 impl Evidence<'_> {
-    /// A recording that ends now. With a `pod`, it leaves out the segments that the pod is not in.
-    pub fn history(&self, pod: Option<&PodName>, since: Option<Duration>) -> (impl BufRead + Send + use<>, Reach) {
+    /// A recording of the time that was asked for. With `pods`, it has no others but under made-up names.
+    pub fn bundle(
+        &self,
+        pods: &[PodName],
+        since: Option<Duration>,
+    ) -> Result<(Box<dyn Read>, Reach), recording::Error> {
+        let from = window(since).from;
+        let excerpt = match (pods, from) {
+            ([], None) => None,
+            ([], from) => Some(Excerpt::of_node(from)),
+            _ => Some(Excerpt::of_pods(pods, from, self.history(pods, since).0)?),
+        };
+        let (history, mut reach) = self.history(pods, since);
+        reach.since = reach.since.max(from.map(|from| from.to_string()));
+        let Some(excerpt) = excerpt else { return Ok((Box::new(history), reach)) };
+        let pieces = excerpt.cut(history)?.map(|piece| piece.map_err(io::Error::other));
+        Ok((Box::new(Stream { pieces, piece: Vec::new(), consumed: 0 }), reach))
+    }
+
+    /// A recording that ends now, in whole segments. With `pods`, it leaves out those that none of them is in.
+    pub fn history(&self, pods: &[PodName], since: Option<Duration>) -> (impl BufRead + Send + use<>, Reach) {
         let (mut window, mut problem) = (window(since), None);
         let mut segments = self.segments_within(window);
-        if let Some(pod) = pod {
-            (segments, problem) = self.segments_of(pod, &mut window);
+        if !pods.is_empty() {
+            (segments, problem) = self.segments_of(pods, &mut window);
         }
         let budget = if since.is_some() { TEXT_ASKED } else { TEXT_UNASKED };
         let (mut pieces, mut text_bytes) = (Vec::new(), 0);
@@ -67,14 +86,15 @@ impl Evidence<'_> {
         (Stream { pieces: self.join(pieces), piece: Vec::new(), consumed: 0 }, reach)
     }
 
-    /// Also narrows the window to the pod's life, where that is known.
-    fn segments_of(&self, pod: &PodName, window: &mut Window) -> (Vec<Segment>, Option<String>) {
+    /// Also narrows the window to the pods' lives, where that is known.
+    fn segments_of(&self, pods: &[PodName], window: &mut Window) -> (Vec<Segment>, Option<String>) {
         let mut segments = Vec::new();
-        let problem = self.scan(*window, &["pod"], &format!("\"{}\"", pod.name), |segment, notes| {
-            let has_it = notes.iter().any(|note| matches!(note, Note::Pod { name, .. } if name == pod));
+        let in_every_note = if let [pod] = pods { &pod.name } else { &pods[0].namespace };
+        let problem = self.scan(*window, &["pod"], &format!("\"{in_every_note}\""), |segment, notes| {
+            let has_it = notes.iter().any(|note| matches!(note, Note::Pod { name, .. } if pods.contains(name)));
             segments.splice(..0, has_it.then(|| segment.clone()));
         });
-        let is_current = self.agent.engine.lock().current_pods().iter().any(|known| known.name == *pod);
+        let is_current = self.agent.engine.lock().current_pods().iter().any(|known| pods.contains(&known.name));
         let period = |segment: Option<&Segment>| segment?.period;
         window.from = window.from.max(period(segments.first()).map(|first| first.from));
         window.until = period(segments.last()).map(|last| last.until).filter(|_| !is_current);

@@ -55,7 +55,7 @@ impl Run<Archiver> {
     }
 
     fn history(&self) -> (String, String) {
-        let ((mut history, reach), mut text) = (self.agent.evidence().history(None, None), String::new());
+        let ((mut history, reach), mut text) = (self.agent.evidence().history(&[], None), String::new());
         history.read_to_string(&mut text).unwrap();
         Replay::of(text.as_bytes()).unwrap();
         (text, reach.cut.unwrap_or_default())
@@ -178,9 +178,9 @@ fn memory_alone_states_its_cut() {
     let whole = run.agent.evidence().reach();
     assert_eq!(whole.cut, None);
     run.mark(0..400);
-    let reach = run.agent.evidence().history(None, None).1;
+    let reach = run.agent.evidence().history(&[], None).1;
     assert!(reach.since > whole.since && reach.cut.unwrap().contains("--state-dir"));
-    assert_eq!(run.agent.evidence().history(None, Some(Duration::ZERO)).1.cut, None);
+    assert_eq!(run.agent.evidence().history(&[], Some(Duration::ZERO)).1.cut, None);
 }
 
 #[test]

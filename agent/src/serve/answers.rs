@@ -34,12 +34,17 @@ pub fn to(agent: &Agent, request: &Request, is_awaited: &dyn Fn() -> bool) -> Re
             answers.line(answers.exits(namespace.as_deref(), pod.as_ref(), *since)?)
         }
         Request::Timeline { pod, since } => answers.line(answers.timeline(pod.as_ref(), *since, is_awaited)?),
-        Request::Bundle { pod, since } => {
-            let (recording, reach) = agent.evidence().history(pod.as_ref().map(engine_name).as_ref(), *since);
+        Request::Bundle { pods, since } => {
+            let pods: Vec<_> = pods.iter().map(engine_name).collect();
+            let (recording, reach) = agent.evidence().bundle(&pods, *since).map_err(|error| unreadable(&error))?;
             return Ok(Box::new(answers.line(((), reach)).chain(recording).chain(END_OF_BUNDLE)));
         }
     };
     Ok(Box::new(line))
+}
+
+fn unreadable(error: &plegwatch_recording::Error) -> Refusal {
+    Refusal::new(Code::Unavailable, format!("the agent's history does not replay: {error}"))
 }
 
 struct Answers<'a> {
@@ -106,11 +111,10 @@ impl Answers<'_> {
         is_awaited: &dyn Fn() -> bool,
     ) -> Result<(Timeline, Reach), Refusal> {
         let (name, within) = (pod.map(engine_name), since.or(pod.is_none().then_some(NODE_TIMELINE_BY_DEFAULT)));
-        let (history, mut reach) = self.agent.evidence().history(name.as_ref(), within);
+        let (history, mut reach) = self.agent.evidence().history(name.as_slice(), within);
         let history = BufReader::new(WhileAwaited { history, is_awaited });
-        let replay = Replay::with_timelines(Timelines::limited(name.clone(), MAX_ROWS), history).map_err(|error| {
-            Refusal::new(Code::Unavailable, format!("the agent's history does not replay: {error}"))
-        })?;
+        let replay = Replay::with_timelines(Timelines::limited(name.clone(), MAX_ROWS), history)
+            .map_err(|error| unreadable(&error))?;
         reach.since.get_or_insert_with(|| replay.period().0.to_string());
         if let Some(pod) = pod.filter(|_| name.is_some_and(|name| !replay.timelines.pods().contains(&name))) {
             return Err(self.unknown(pod, &reach));

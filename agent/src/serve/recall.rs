@@ -14,9 +14,10 @@ const POLL: Duration = Duration::from_millis(5);
 pub async fn recall(agent: &Agent, request: &Request) {
     let (namespace, name) = match request {
         Request::Pods { namespace, like } => (namespace.clone(), like.clone()),
-        Request::Explain { pod: Some(pod) } | Request::Timeline { pod: Some(pod), .. } | Request::Bundle { pod: Some(pod), .. } => {
+        Request::Explain { pod: Some(pod) } | Request::Timeline { pod: Some(pod), .. } => {
             (Some(pod.namespace.clone()), pod.name.clone())
         }
+        Request::Bundle { pods, .. } if let [pod, ..] = &pods[..] => (Some(pod.namespace.clone()), pod.name.clone()),
         _ => return,
     };
     let is_up = agent.node.lock().sources.get(&Source::Api).is_some_and(|source| source.up);

@@ -117,7 +117,7 @@ mod tests {
     #[tokio::test]
     async fn a_reply_that_is_not_taken_holds_its_turn_and_a_bundle_holds_up_no_question() {
         let replies = Replies::new(&Arc::new(Agent::new(Duration::from_secs(60), 1 << 20)));
-        let (bundle, long) = (Request::Bundle { pod: None, since: None }, Duration::from_secs(60));
+        let (bundle, long) = (Request::Bundle { pods: Vec::new(), since: None }, Duration::from_secs(60));
         let mut held = vec![replies.to(bundle.clone(), long).await.unwrap()];
         for _ in 0..AT_ONCE {
             held.push(replies.to(Request::Status, long).await.unwrap());

@@ -1,6 +1,6 @@
 //! What an agent can be asked, and the path that asks it.
 
-use std::{collections::BTreeMap, fmt, time::Duration};
+use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -38,8 +38,8 @@ pub enum Request {
     Exits { namespace: Option<String>, pod: Option<PodName>, since: Option<Duration> },
     /// [`crate::Timeline`]
     Timeline { pod: Option<PodName>, since: Option<Duration> },
-    /// See [`crate::Download`].
-    Bundle { pod: Option<PodName>, since: Option<Duration> },
+    /// See [`crate::Download`]. The `pods` are of one namespace. Without any, it is the whole node's.
+    Bundle { pods: Vec<PodName>, since: Option<Duration> },
 }
 
 impl Request {
@@ -67,7 +67,10 @@ impl Request {
             Self::Explain { pod } => ("explain", None, pod.as_ref(), None),
             Self::Exits { namespace, pod, since } => ("exits", namespace.as_ref(), pod.as_ref(), *since),
             Self::Timeline { pod, since } => ("timeline", None, pod.as_ref(), *since),
-            Self::Bundle { pod, since } => ("bundle", None, pod.as_ref(), *since),
+            Self::Bundle { pods, since } => {
+                query.extend_pairs(pods.iter().map(|pod| ("pod", &pod.name)));
+                ("bundle", pods.first().map(|pod| &pod.namespace), None, *since)
+            }
         };
         query.extend_pairs(pod.map(|pod| &pod.namespace).or(namespace).map(|namespace| ("namespace", namespace)));
         query.extend_pairs(pod.map(|pod| ("pod", &pod.name)));
@@ -90,7 +93,7 @@ impl Request {
                 Self::Exits { namespace, pod, since: query.since()? }
             }
             "timeline" => Self::Timeline { pod: query.pod()?, since: query.since()? },
-            "bundle" => Self::Bundle { pod: query.pod()?, since: query.since()? },
+            "bundle" => Self::Bundle { pods: query.pods()?, since: query.since()? },
             _ => {
                 let version = env!("CARGO_PKG_VERSION");
                 let message = format!("the agent, plegwatch {version}, does not know {route:.80}: upgrade it");
@@ -100,14 +103,17 @@ impl Request {
     }
 }
 
-struct Parameters(BTreeMap<String, String>);
+struct Parameters(Vec<(String, String)>);
 
 impl Parameters {
+    fn texts(&self, name: &str) -> Result<Vec<String>, Refusal> {
+        let given = self.0.iter().filter(|(key, value)| key == name && !value.is_empty());
+        let bounded = |value: &String| (value.len() <= MAX_VALUE_BYTES).then(|| value.clone());
+        given.map(|(_, value)| bounded(value).ok_or_else(|| must_be(name, "no longer than a name can be"))).collect()
+    }
+
     fn text(&self, name: &str) -> Result<Option<String>, Refusal> {
-        match self.0.get(name).filter(|value| !value.is_empty()) {
-            Some(value) if value.len() > MAX_VALUE_BYTES => Err(must_be(name, "no longer than a name can be")),
-            value => Ok(value.cloned()),
-        }
+        Ok(self.texts(name)?.pop())
     }
 
     fn required(&self, name: &str) -> Result<String, Refusal> {
@@ -118,8 +124,15 @@ impl Parameters {
         self.text(name)?.map(|text| text.parse().map_err(|_| must_be(name, form))).transpose()
     }
 
+    fn pods(&self) -> Result<Vec<PodName>, Refusal> {
+        self.texts("pod")?
+            .into_iter()
+            .map(|name| Ok(PodName { namespace: self.required("namespace")?, name }))
+            .collect()
+    }
+
     fn pod(&self) -> Result<Option<PodName>, Refusal> {
-        self.text("pod")?.map(|name| Ok(PodName { namespace: self.required("namespace")?, name })).transpose()
+        Ok(self.pods()?.pop())
     }
 
     fn since(&self) -> Result<Option<Duration>, Refusal> {

@@ -15,7 +15,8 @@ fn a_request_survives_its_path() {
         Request::Explain { pod: None },
         Request::Exits { namespace: Some("shop".into()), pod: None, since },
         Request::Timeline { pod: pod.clone(), since },
-        Request::Bundle { pod, since: None },
+        Request::Bundle { pods: Vec::new(), since: None },
+        Request::Bundle { pods: pod.iter().chain(&pod).cloned().collect(), since: None },
     ] {
         assert!(request.path().bytes().all(|byte| byte.is_ascii_graphic()), "{}", request.path());
         assert_eq!(Request::from_path(&request.path()), Ok(request));

@@ -2,6 +2,7 @@
 
 mod late_agent;
 mod reasons;
+mod sharing;
 
 use anyhow::{Context, Result};
 use serde_json::Value;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use testbed::cni::FaultyPlugin;
 use testbed::{Agent, Component, MAIN, Node, Pod};
 
-use super::wait_for_call;
+use super::{sharing, wait_for_call};
 
 const MARKER: &str = "kept-secret-7f3a";
 
@@ -14,7 +14,8 @@ fn reasons_errors_and_execs_are_heard_without_a_word_of_any_workload() -> Result
     let node = Node::builder("1.34.3").without_kubelet().start()?;
     let plugin = FaultyPlugin::install(&node)?;
     node.start(Component::Kubelet)?;
-    let agent = Agent::on(&node).patient().logging_observations().flags(&["--record=node.pwr"]).watch()?;
+    let agent =
+        Agent::on(&node).patient().logging_observations().flags(&["--record=node.pwr", "--state-dir=state"]).watch()?;
     let attached = agent.wait_for_observation("/kubelet/attached", |_| true)?;
     let groups = attached["probes"].as_array().context("no probes")?;
     assert!(groups.contains(&"reasons".into()) && groups.contains(&"stacks".into()), "{attached}");
@@ -23,7 +24,9 @@ fn reasons_errors_and_execs_are_heard_without_a_word_of_any_workload() -> Result
     let mirror = node.add_static_pod(&Pod::new("static").script("exit 1"))?;
     each_event_has_its_pod_its_container_and_what_is_safe_of_its_message(&node, &agent, &mirror)?;
     execs_have_their_own_timeouts(&node, &agent)?;
+    sharing::credentials_are_left_out_of_what_names_the_fault(&node, &agent, MARKER)?;
     failed_calls_have_their_targets_and_errors(&node, &agent, &plugin)?;
+    sharing::a_pods_bundle_holds_that_pod_for_that_time(&node, &agent, &pods())?;
     let routine = ["Pulled", "Created", "Started"].map(Value::from);
     assert!(agent.observations("/kubelet/raised").iter().all(|event| !routine.contains(&event["reason"])));
     the_marker_is_in_the_kubelets_events_and_in_nothing_of_the_agents(&node, &agent)
@@ -109,14 +112,14 @@ fn failed_calls_have_their_targets_and_errors(node: &Node, agent: &Agent, plugin
 }
 
 fn the_marker_is_in_the_kubelets_events_and_in_nothing_of_the_agents(node: &Node, agent: &Agent) -> Result<()> {
-    for pod in ["unwell", "missing", "escaping"] {
+    for pod in ["unwell", "missing", "escaping", "logged-in", "redirected"] {
         testbed::wait::until("the kubelet to give the marker away", || {
             let events = node.api(&format!("/api/v1/events?fieldSelector=involvedObject.name={pod}"))?;
             events.to_string().contains(MARKER).then_some(()).context(pod)
         })?;
     }
     let mut outputs = vec![agent.get("/metrics")?.success()?];
-    for pod in pods() {
+    for pod in pods().into_iter().chain(["logged-in", "redirected"].map(Pod::new)) {
         for command in ["explain", "timeline"] {
             outputs.push(agent.command(&[command, pod.name(), "--json"])?.success()?);
         }
@@ -125,6 +128,7 @@ fn the_marker_is_in_the_kubelets_events_and_in_nothing_of_the_agents(node: &Node
     assert!(bundle.contains("executable file not found"), "a bundle must be plain text to be searched");
     agent.terminate()?;
     outputs.extend([bundle, agent.log(), std::fs::read_to_string(node.folder().join("node.pwr"))?]);
+    outputs.push(sharing::text_of_state(&node.folder().join("state"))?);
     let leaks: Vec<_> = outputs.iter().flat_map(|output| output.lines()).filter(|line| line.contains(MARKER)).collect();
     assert!(leaks.is_empty(), "{leaks:#?}");
     Ok(())

@@ -98,7 +98,8 @@ fn stand_in(node: &Node, extra: Extra) -> Result<PathBuf> {
 }
 
 fn relay(mut client: &TcpStream, mut server: &TcpStream, extra: Extra) -> Result<()> {
-    let head: Vec<_> = BufReader::new(client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head: Vec<_> =
+        BufReader::new(client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let path = head.first().and_then(|line| line.split(' ').nth(1)).context("no request")?;
     write!(server, "GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n")?;
     if !path.starts_with("/api/v1/pods?") || path.contains("watch=true") {

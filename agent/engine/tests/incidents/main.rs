@@ -16,6 +16,7 @@ mod node;
 mod pod_resources;
 mod properties;
 mod relists;
+mod selections;
 mod silence;
 mod snapshots;
 mod stages;

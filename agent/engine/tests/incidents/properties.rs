@@ -142,7 +142,7 @@ proptest! {
         let node = play(&acts, Vec::new());
         let (findings, outputs) = replay_in_steps(&node, Duration::from_millis(millis));
         prop_assert_eq!(findings.iter().collect::<Vec<_>>(), node.engine.findings());
-        prop_assert_eq!(outputs, samples_and_queries(node.outputs));
+        prop_assert_eq!(outputs, samples_and_queries(node.outputs.clone()));
     }
 }
 

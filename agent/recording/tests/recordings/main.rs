@@ -1,6 +1,7 @@
 //! What was stored must open, and what is damaged must be refused by name.
 #![cfg(test)]
 
+mod excerpts;
 mod joined;
 mod mid_history;
 mod written;

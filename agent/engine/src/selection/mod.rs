@@ -1,0 +1,168 @@
+//! The part of a node's history that concerns some pods: they, the node's own facts, and the pods that are part of a
+//! cause, under made-up names.
+//!
+//! It takes two readings, since a pod's name and its part in a fault show only after its first events. The first
+//! reading is for [`Selection::note`] and [`Selection::survey`].
+
+mod disguise;
+mod events;
+mod witnesses;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use self::disguise::Disguise;
+use crate::{
+    Engine,
+    finding::Finding,
+    names::{ContainerId, PodName, PodUid},
+    observation::*,
+    snapshot::Snapshot,
+    subject::Subject,
+    world::container::Role,
+};
+
+pub struct Selection {
+    disguise: Disguise,
+    subjects: BTreeSet<PodUid>,
+    causes: BTreeMap<PodUid, Option<PodName>>,
+    /// Of both kinds of pod.
+    containers: BTreeMap<ContainerId, PodUid>,
+}
+
+impl Selection {
+    pub fn of(pods: &[PodName]) -> Self {
+        let (subjects, causes, containers) = Default::default();
+        Self { disguise: Disguise::sparing(pods), subjects, causes, containers }
+    }
+
+    /// Learns which UIDs have had the subjects' names.
+    pub fn note(&mut self, event: &Event) {
+        let (uid, name) = match event {
+            Event::Api(ApiEvent::Pod(pod)) => (&pod.uid, &pod.name),
+            Event::Kubelet(
+                KubeletEvent::CacheWrite(CacheWrite { pod, entry: Entry::Status { name: Some(name), .. }, .. })
+                | KubeletEvent::CacheRead { pod, entry: Entry::Status { name: Some(name), .. }, .. },
+            ) => (pod, name),
+            Event::Runtime(RuntimeEvent::Answer {
+                answer:
+                    RuntimeAnswer::Container { pod: Some(name), pod_uid: Some(uid), .. }
+                    | RuntimeAnswer::Sandbox { pod: Some(name), pod_uid: Some(uid), .. },
+                ..
+            }) => (uid, name),
+            _ => return,
+        };
+        self.subjects.extend(self.disguise.spares(name).then(|| uid.clone()));
+    }
+
+    /// Learns what the engine's findings rest on. It is due at each snapshot, whenever a finding has changed, and at the end.
+    pub fn survey(&mut self, engine: &Engine) {
+        let (world, ledger) = (&engine.world, &engine.runner.ledger);
+        let tracked = world.pods.iter().filter_map(|(uid, pod)| Some((uid.clone(), pod.name.clone()?)));
+        let found = ledger.all().into_iter().filter_map(|finding| finding.pod_uid.clone().zip(finding.pod_name()));
+        let ended = world.exits.0.iter().filter_map(|end| Some((end.pod_uid.clone(), end.pod.clone()?)));
+        let named = tracked.chain(found).chain(ended);
+        self.subjects.extend(named.filter(|(_, name)| self.disguise.spares(name)).map(|(uid, _)| uid));
+
+        for ((subject, _), open) in &ledger.open {
+            if !is_the_nodes(subject) && !open.finding.pod_uid.as_ref().is_some_and(|uid| self.subjects.contains(uid)) {
+                continue;
+            }
+            let root = ledger.open_findings().find(|root| Some(root.id) == open.finding.caused_by);
+            for finding in root.into_iter().chain([&open.finding]) {
+                let Some(uid) = &finding.pod_uid else { continue };
+                self.add_cause(uid.clone(), finding.pod_name());
+                // The runtime may name its pod only long after the first call on it.
+                self.containers.extend(finding.container_id.map(|id| (id, uid.clone())));
+            }
+        }
+
+        let suspects = engine.runner.suspects().filter(|(.., since)| *since <= world.now).map(|(key, ..)| key);
+        let has_fault = ledger.open.keys().chain(suspects).any(|(subject, _)| is_the_nodes(subject));
+        let mut witnesses: Vec<_> =
+            self.subjects.iter().filter_map(|uid| witnesses::of_the_handler(world, uid)).collect();
+        witnesses.extend(has_fault.then(|| witnesses::of_the_node(world, &self.subjects)).into_iter().flatten());
+        for uid in witnesses {
+            let name = world.about_pod(&uid).pod;
+            self.add_cause(uid, name);
+        }
+    }
+
+    /// The engine's state without the other pods, and without the findings that have closed before `closed_since`.
+    pub fn snapshot(&mut self, engine: &Engine, closed_since: &str) -> Snapshot {
+        let (mut world, mut ledger) = engine.snapshot().into_parts();
+        world.pods.retain(|uid, _| self.has(uid));
+        world.containers.retain(|_, container| self.has(&container.pod));
+        self.containers.extend(world.containers.iter().map(|(id, container)| (*id, container.pod.clone())));
+        world.calls.0.retain(|(_, target), _| self.has_target(target.as_ref(), engine));
+        world.threads.retain(|id, _| id.is_none_or(|id| self.containers.contains_key(&id)));
+        world.loops.unseen.retain(|uid| self.has(uid));
+        world.loops.unpublished.retain(|id| self.containers.contains_key(id));
+        world.exits.0.retain(|end| self.subjects.contains(&end.pod_uid));
+        world.holdings.iter_mut().for_each(|(_, holdings)| self.narrow_holdings(holdings));
+        let examples = world.units.wrong.values_mut().map(|wrong| &mut wrong.pod);
+        examples.chain([&mut world.pleg.last_waiting_pod]).flatten().for_each(|pod| self.disguise.text(pod, None));
+
+        for (uid, pod) in world.pods.iter_mut().filter(|(uid, _)| !self.subjects.contains(uid)) {
+            pod.name.iter_mut().for_each(|name| self.disguise.pod(name));
+            pod.api.iter_mut().for_each(|api| self.disguise.api_pod(api));
+            pod.progress.events.iter_mut().for_each(|(_, event)| self.disguise.event(event));
+            let errors = pod.progress.refusals.iter_mut().flat_map(|refusals| &mut refusals.error);
+            errors.for_each(|error| self.disguise.text(error, self.causes.get(uid).and_then(Option::as_ref)));
+            pod.regression = None;
+        }
+        for container in world.containers.values_mut().filter(|container| !self.subjects.contains(&container.pod)) {
+            if let Role::Named(name) = &mut container.role {
+                self.disguise.container(name);
+            }
+            container.stopping.iter_mut().chain(&mut container.start_failure).for_each(|(_, words)| *words = None);
+        }
+
+        ledger.open.retain(|_, open| self.narrow_finding(&mut open.finding));
+        ledger.closed.retain_mut(|finding| {
+            let is_subjects = finding.pod_uid.as_ref().is_some_and(|uid| self.subjects.contains(uid));
+            is_subjects && finding.closed_at.as_deref() >= Some(closed_since) && self.narrow_finding(finding)
+        });
+        Snapshot::of(&world, &ledger)
+    }
+
+    fn add_cause(&mut self, uid: PodUid, name: Option<PodName>) {
+        let known = self.causes.entry(uid).or_default();
+        *known = name.or(known.take());
+    }
+
+    fn has(&self, uid: &PodUid) -> bool {
+        self.subjects.contains(uid) || self.causes.contains_key(uid)
+    }
+
+    /// Remembers the answer, since the engine forgets a container before the last word of it.
+    fn pod_of(&mut self, id: ContainerId, engine: &Engine) -> Option<PodUid> {
+        if let Some(container) = engine.world.containers.get(&id).filter(|container| self.has(&container.pod)) {
+            self.containers.insert(id, container.pod.clone());
+        }
+        self.containers.get(&id).cloned()
+    }
+
+    fn has_target(&mut self, target: Option<&Target>, engine: &Engine) -> bool {
+        match target {
+            Some(Target::Pod(uid)) => self.has(uid),
+            Some(Target::Container(id)) => self.pod_of(*id, engine).is_some(),
+            None => true,
+        }
+    }
+
+    fn narrow_finding(&mut self, finding: &mut Finding) -> bool {
+        let is_kept = finding.pod_uid.as_ref().map_or(finding.pod.is_none(), |uid| self.has(uid));
+        if is_kept {
+            self.disguise.finding(finding);
+        }
+        is_kept
+    }
+
+    fn narrow_holdings(&mut self, holdings: &mut Vec<Holding>) {
+        holdings.retain(|holding| self.disguise.spares(&holding.pod));
+    }
+}
+
+fn is_the_nodes(subject: &Subject) -> bool {
+    matches!(subject, Subject::Node(_) | Subject::Call((_, None)))
+}
