@@ -4,7 +4,7 @@
 
 use std::{fmt::Write as _, time::Duration};
 
-use plegwatch_engine::{Layer, Span};
+use plegwatch_engine::{Elapsed, Layer};
 use plegwatch_wire::{Answer, Step, Timeline};
 
 use crate::{
@@ -41,7 +41,7 @@ pub fn page(Answer { answer: timeline, reach, .. }: &Answer<Timeline>) -> String
     for step in &timeline.steps {
         let pause = previous.replace(step.monotonic_ns).and_then(|previous| step.monotonic_ns.checked_sub(previous));
         if let Some(pause) = pause.map(Duration::from_nanos).filter(|pause| *pause >= PAUSE) {
-            _ = writeln!(html, "<tr class=\"pause\"><td colspan=\"5\">{} later</td></tr>", Span(pause));
+            _ = writeln!(html, "<tr class=\"pause\"><td colspan=\"5\">{} later</td></tr>", Elapsed(pause));
         }
         _ = write!(html, "<tr><th>{}</th>", escape(time_of_day(step)));
         // A later release's layer has no lane, and its steps must not vanish.

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use plegwatch_engine::Span;
+use plegwatch_engine::Elapsed;
 use serde::Serialize;
 
 const WIDTH: usize = 110;
@@ -28,7 +28,7 @@ pub fn plain(text: &str) -> Cow<'_, str> {
 }
 
 pub fn span(seconds: f64) -> String {
-    Span(Duration::try_from_secs_f64(seconds).unwrap_or_default()).to_string()
+    Elapsed(Duration::try_from_secs_f64(seconds).unwrap_or_default()).to_string()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

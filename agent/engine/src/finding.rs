@@ -4,35 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
+    cause::Severity,
     detectors::Kind,
-    names::{ContainerId, Layer, PodName, PodUid, vocabulary},
+    names::{ContainerId, Layer, PodName, PodUid},
     subject::Subject,
 };
-
-vocabulary! {
-    /// The worst first.
-    Severity {
-        /// Pages: a pod is wrongly served or duplicated, or the node's software is stuck.
-        Critical = "critical",
-        Warning = "warning",
-        Info = "info",
-    }
-}
-
-/// One word for what is behind a finding. The words are public.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Cause {
-    pub word: &'static str,
-    pub meaning: &'static str,
-}
-
-impl Cause {
-    pub const UNKNOWN: Self = Self::new("unknown", "nothing that the agent can see explains it");
-
-    pub const fn new(word: &'static str, meaning: &'static str) -> Self {
-        Self { word, meaning }
-    }
-}
 
 /// The same for the same fault of the same thing, whichever agent finds it. It is the 64-bit FNV-1a hash.
 pub(crate) fn uid(node: &str, kind: Kind, subject: &Subject) -> String {
@@ -50,7 +26,7 @@ pub struct Finding {
     pub uid: String,
     pub kind: Kind,
     pub severity: Severity,
-    /// A [`Cause`]'s word.
+    /// A [`crate::Cause`]'s word.
     pub cause: String,
     pub layer: Layer,
     pub node: String,

@@ -181,7 +181,7 @@ vocabulary! {
 
 impl Layer {
     /// The layers that hold a belief, which can lag.
-    pub const BELIEVERS: [Self; 3] = [Self::Runtime, Self::Cache, Self::Api];
+    pub const ABOVE_KERNEL: [Self; 3] = [Self::Runtime, Self::Cache, Self::Api];
 
     pub const fn source(self) -> Source {
         match self {

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use crate::{
-    explain::ExitView,
     finding::Finding,
-    names::{ContainerId, Layer, PodName, PodUid, Source, Transition, vocabulary},
-    observation::Goroutine,
+    names::{Layer, Transition, vocabulary},
+    query::Query,
+    reports::ExitView,
+    world::{exits::ExitCause, pleg::Pleg},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,42 +27,6 @@ vocabulary! {
         Opened = "opened",
         Updated = "updated",
         Closed = "closed",
-    }
-}
-
-/// A question for a source. One that gets no answer is asked again.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Query {
-    /// Whether a container's init lives. The container may never have been seen in the kernel.
-    Kernel {
-        id: ContainerId,
-        pod: PodUid,
-    },
-    /// The threads around a container or sandbox, or else only the node's daemons.
-    Inspect(Option<ContainerId>),
-    /// All that the node still has of a pod: its processes, shims, network plugins, cgroup and mounts.
-    InspectPod(PodUid),
-    Stack(Goroutine),
-    Runtime {
-        id: ContainerId,
-        may_be_sandbox: bool,
-    },
-    Api {
-        pod: PodUid,
-        name: PodName,
-    },
-    PodResources,
-}
-
-impl Query {
-    pub fn source(&self) -> Source {
-        match self {
-            Self::Kernel { .. } | Self::Inspect(_) | Self::InspectPod(_) => Source::Kernel,
-            Self::Stack(_) => Source::Kubelet,
-            Self::Runtime { .. } => Source::Runtime,
-            Self::Api { .. } => Source::Api,
-            Self::PodResources => Source::PodResources,
-        }
     }
 }
 
@@ -107,21 +72,5 @@ vocabulary! {
     ContainerPhase {
         Setup = "setup",
         Teardown = "teardown",
-    }
-}
-
-vocabulary! {
-    Pleg {
-        Generic = "generic",
-        Evented = "evented",
-    }
-}
-
-vocabulary! {
-    /// What ended a container.
-    ExitCause {
-        Code = "code",
-        Signal = "signal",
-        Oom = "oom",
     }
 }

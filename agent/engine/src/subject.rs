@@ -9,11 +9,36 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subject {
-    /// The node's software at one layer.
-    Node(Layer),
+    Node(NodePart),
     Pod(PodUid),
     Container(ContainerId),
     Call(CallKey),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum NodePart {
+    Clock,
+    Runtime,
+    /// The kubelet's PLEG, with the pod cache that it writes.
+    Pleg,
+    /// The kubelet's loop that hands news to its pod workers.
+    SyncLoop,
+    /// The kubelet's loop that sends statuses to the API.
+    StatusWorker,
+}
+
+impl NodePart {
+    pub const ALL: [Self; 5] = [Self::Clock, Self::Runtime, Self::Pleg, Self::SyncLoop, Self::StatusWorker];
+
+    /// The layer that goes wrong when it does.
+    pub const fn layer(self) -> Layer {
+        match self {
+            Self::Clock => Layer::Kernel,
+            Self::Runtime => Layer::Runtime,
+            Self::Pleg | Self::SyncLoop => Layer::Cache,
+            Self::StatusWorker => Layer::Api,
+        }
+    }
 }
 
 /// Stands for every attempt at one call.
@@ -23,7 +48,7 @@ pub type CallKey = (Method, Option<Target>);
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Node(layer) => write!(f, "{layer}"),
+            Self::Node(part) => write!(f, "{}", part.layer()),
             Self::Pod(uid) => write!(f, "{uid}"),
             Self::Container(id) => write!(f, "{id}"),
             Self::Call((method, None)) => write!(f, "{method}"),

@@ -203,10 +203,15 @@ impl WallClock {
     }
 }
 
-/// A duration as a person reads it: `420ms`, `3.2s`, `4m05s`, `2h10m`.
-pub struct Span(pub Duration);
+/// As JSON gives a duration.
+pub(crate) fn seconds(span: Duration) -> f64 {
+    span.as_millis() as f64 / 1e3
+}
 
-impl fmt::Display for Span {
+/// A duration as a person reads it: `420ms`, `3.2s`, `4m05s`, `2h10m`.
+pub struct Elapsed(pub Duration);
+
+impl fmt::Display for Elapsed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0.as_secs() {
             0 => write!(f, "{}ms", self.0.as_millis()),

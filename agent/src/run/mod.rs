@@ -29,7 +29,7 @@ use tracing::{info, warn};
 use self::{
     disks::Disks,
     driver::{Driver, SystemClock},
-    sinks::Outlets,
+    sinks::AgentSinks,
 };
 use crate::{
     bpf::Loader, cli::RunOptions, events::Events, heap, logging::Log, serve::Server, sources, state::Agent, worker,
@@ -93,7 +93,7 @@ async fn watch(agent: Arc<Agent>, options: RunOptions, loader: Loader, stopped: 
         events.map(|node| Events::start(&agent, node)).transpose().context("cannot start the Events' thread")?;
     let (done, finished) = oneshot::channel();
     worker::spawn("driver", move || async move {
-        let mut driver = Driver::new(Arc::clone(&agent), SystemClock, sources, Outlets::new(agent, disks, events));
+        let mut driver = Driver::new(Arc::clone(&agent), SystemClock, sources, AgentSinks::new(agent, disks, events));
         tokio::select! {
             () = driver.run() => {}
             _ = stopped => {}

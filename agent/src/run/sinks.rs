@@ -14,13 +14,13 @@ use crate::{
     state::{Agent, Stage},
 };
 
-pub struct Outlets {
+pub struct AgentSinks {
     agent: Arc<Agent>,
     disks: Disks,
     events: Option<Events>,
 }
 
-impl Outlets {
+impl AgentSinks {
     pub fn new(agent: Arc<Agent>, disks: Disks, events: Option<Events>) -> Self {
         Self { agent, disks, events }
     }
@@ -36,7 +36,7 @@ impl Outlets {
     }
 }
 
-impl Sinks for Outlets {
+impl Sinks for AgentSinks {
     fn observation(&mut self, observation: &Observation, engine: &Engine) {
         self.record(recording::observation(observation, engine), engine);
         self.disks.observed(&observation.event);

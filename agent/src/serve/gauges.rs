@@ -15,7 +15,7 @@ use crate::{
 
 /// Every series with fixed labels exists from the first scrape.
 pub fn declare(metrics: &Store) {
-    for layer in Layer::BELIEVERS {
+    for layer in Layer::ABOVE_KERNEL {
         for transition in Transition::ALL {
             metrics.declare(&LAG, &[layer.as_str(), transition.as_str()]);
         }
@@ -76,7 +76,7 @@ fn node(engine: &Engine, metrics: &Store) {
     for reason in Unjudged::ALL {
         metrics.set(&UNJUDGED, &[reason.as_str()], unjudged.iter().filter(|each| *each == reason).count() as f64);
     }
-    for layer in Layer::BELIEVERS {
+    for layer in Layer::ABOVE_KERNEL {
         metrics.set(&OLDEST_PENDING, &[layer.as_str()], engine.oldest_pending(layer, now).as_secs_f64());
     }
     for verb in Verb::ALL {

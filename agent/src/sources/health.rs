@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use plegwatch_answers::terminal::plain;
-use plegwatch_engine::{Event, Instant, Source, Span};
+use plegwatch_engine::{Elapsed, Event, Instant, Source};
 use plegwatch_recording::SourceStatus;
 use tracing::{info, warn};
 
@@ -106,7 +106,7 @@ impl Health {
     fn status_of(&self, source: Source) -> Option<Status> {
         let hung = |what: &str, span| {
             let advice = "a read of /proc or of the node's disk may hang. The other sources go on";
-            Status::Down(format!("{what} for {}: {advice}", Span(span)))
+            Status::Down(format!("{what} for {}: {advice}", Elapsed(span)))
         };
         let Some(said) = self.said.get(&source) else {
             return (self.age >= START_DEADLINE).then(|| hung("it has been starting", START_DEADLINE));

@@ -62,7 +62,7 @@ fn values_of(metric: &Metric, label: &str) -> Result<Vec<String>> {
          kubernetes_events";
     Ok(match label {
         "kind" => words(Kind::ALL),
-        "layer" => words(Layer::BELIEVERS),
+        "layer" => words(Layer::ABOVE_KERNEL),
         "transition" => words(Transition::ALL),
         "source" => words(Source::ALL),
         "reason" if metric.name == catalogue::ENDS.name => words(Reason::ALL),

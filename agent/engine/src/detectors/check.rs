@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::Kind;
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::{Layer, PodUid},
-    obstacle::Obstacle,
-    output::Query,
-    subject::{About, CallKey, Subject},
+    query::Query,
+    subject::{About, CallKey, NodePart, Subject},
     time::Instant,
+    world::obstacle::Obstacle,
     world::{World, calls::Attempts, container::Container, coverage::Need, pod::Pod},
 };
 
@@ -42,26 +42,26 @@ pub enum Closes {
 /// A kind of finding that can explain this one, provided that it began first.
 pub struct Link {
     pub kind: Kind,
-    pub(crate) applies: fn(effect: Party<'_>, cause: Party<'_>) -> bool,
+    pub(crate) applies: fn(effect: FaultRef<'_>, cause: FaultRef<'_>) -> bool,
 }
 
 /// What a [`Link`] is told of a fault.
 #[derive(Clone, Copy)]
-pub(crate) struct Party<'a> {
+pub(crate) struct FaultRef<'a> {
     pub subject: &'a Subject,
     pub pod: Option<&'a PodUid>,
     /// The word for what is behind it, if that is known.
     pub cause: Option<&'a str>,
 }
 
-impl Party<'_> {
-    pub fn shares_pod_with(self, other: Party<'_>) -> bool {
+impl FaultRef<'_> {
+    pub fn shares_pod_with(self, other: FaultRef<'_>) -> bool {
         self.pod.is_some() && self.pod == other.pod
     }
 }
 
 pub(crate) enum Check {
-    Node(&'static [Layer], fn(&World, Layer) -> Status<'_>),
+    Node(&'static [NodePart], fn(&World, NodePart) -> Status<'_>),
     Pod(for<'a> fn(&'a World, &'a PodUid, &'a Pod) -> Status<'a>),
     Container(for<'a> fn(&'a World, &'a Container) -> Status<'a>),
     Call(for<'a> fn(&'a World, &'a CallKey, &'a Attempts) -> Status<'a>),
@@ -73,7 +73,7 @@ impl Check {
     /// `None` for a subject of another sort.
     pub fn of<'a>(&self, world: &'a World, subject: &'a Subject) -> Option<Status<'a>> {
         Some(match (self, subject) {
-            (Self::Node(layers, check), Subject::Node(layer)) if layers.contains(layer) => check(world, *layer),
+            (Self::Node(parts, check), Subject::Node(part)) if parts.contains(part) => check(world, *part),
             (Self::Pod(check), Subject::Pod(uid)) => {
                 world.pods.get(uid).map_or(Status::fine("the pod is gone"), |pod| check(world, uid, pod))
             }

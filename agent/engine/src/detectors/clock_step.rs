@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::Layer,
     subject::About,
     world::{ClockStep, World},
@@ -20,10 +20,10 @@ pub const DETECTOR: Detector = Detector {
     also_uses: &[],
     causes: &[],
     explained_by: &[],
-    check: Check::Node(&[Layer::Kernel], check),
+    check: Check::Node(&[NodePart::Clock], check),
 };
 
-fn check(world: &World, _: Layer) -> Status<'_> {
+fn check(world: &World, _: NodePart) -> Status<'_> {
     let Some(step) = world.clock_step else { return Status::fine("the clock has not jumped") };
     Status::Faulty(Fault::since(step.at, move || report(step)))
 }

@@ -9,11 +9,11 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::{ContainerId, Layer},
     observation::Presence,
-    obstacle::Obstacle,
-    time::{Instant, Span},
+    time::{Elapsed, Instant},
+    world::obstacle::Obstacle,
     world::{World, container::Container, coverage::Need},
 };
 
@@ -71,7 +71,7 @@ fn report(world: &World, elder: &Container, younger: &Container, since: Instant)
             "api_state": copy.api.current(),
         })
     });
-    let overlap = Span(world.now - since);
+    let overlap = Elapsed(world.now - since);
     let old_version = (elder.pod != younger.pod).then(|| Obstacle {
         cause: OLD_VERSION,
         what: "the older is of the static pod as it was before its manifest changed".to_owned(),

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::{Layer, Source},
     observation::{ReportedEnd, State},
     time::Instant,

@@ -4,13 +4,13 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::Layer,
     observation::{Goroutine, ProbeGroup, Stack},
-    obstacle::{self, Obstacle},
-    output::Query,
+    query::Query,
     subject::{About, Subject},
-    time::{Instant, Span},
+    time::{Elapsed, Instant},
+    world::obstacle::{self, Obstacle},
     world::{World, coverage::Need, loops::BACKLOG},
 };
 
@@ -27,9 +27,9 @@ pub const DETECTOR: Detector = Detector {
     causes: obstacle::causes![SYNC_LOOP, NOT_READY, POD_WATCH, THROTTLED, API_SLOW],
     explained_by: &[Link {
         kind: Kind::RelistStalled,
-        applies: |effect, _| *effect.subject == Subject::Node(Layer::Cache),
+        applies: |effect, _| *effect.subject == Subject::Node(NodePart::SyncLoop),
     }],
-    check: Check::Node(&[Layer::Cache, Layer::Api], check),
+    check: Check::Node(&[NodePart::SyncLoop, NodePart::StatusWorker], check),
 };
 
 const SYNC_LOOP: Cause = Cause::new("sync_loop_blocked", "the kubelet's sync loop does not return from a call");
@@ -39,8 +39,8 @@ const THROTTLED: Cause = Cause::new("status_throttled", "status updates wait for
 const API_SLOW: Cause =
     Cause::new("status_requests_slow", "the kubelet's requests to the API server are slow, or hang");
 
-fn check(world: &World, layer: Layer) -> Status<'_> {
-    if layer == Layer::Api { status_queue(world) } else { sync_loop(world) }
+fn check(world: &World, part: NodePart) -> Status<'_> {
+    if part == NodePart::StatusWorker { status_queue(world) } else { sync_loop(world) }
 }
 
 fn suspect<'a>(world: &World, of: Goroutine, fault: Fault<'a>, evidence: Vec<Query>) -> Status<'a> {
@@ -75,7 +75,7 @@ fn pod_watch(world: &World) -> Status<'_> {
             summary: format!(
                 "the kubelet has not heard of pod {}, which was bound to it over {} ago, and its sync loop is idle",
                 api.name,
-                Span(world.now - since)
+                Elapsed(world.now - since)
             ),
             evidence: json!({ "loop": "pod_watch", "unseen_pods": count }),
             next_step: "The agent reaches the API server, and the kubelet's watch brings nothing. Look in its log for \
@@ -90,7 +90,7 @@ fn pod_watch(world: &World) -> Status<'_> {
 }
 
 fn blocked_report(world: &World, stack: &Stack, since: Instant) -> Report {
-    let (age, seen) = (Span(world.now - since), world.inspection(None, since));
+    let (age, seen) = (Elapsed(world.now - since), world.inspection(None, since));
     let (cause, what, next_step) = match stack.is_in_sync_loop() {
         true => (
             SYNC_LOOP,
@@ -142,7 +142,7 @@ fn status_queue(world: &World) -> Status<'_> {
             cause,
             summary: format!(
                 "the statuses of {pods} pods are in the kubelet's queue, the oldest for over {}: {why}",
-                Span(world.now - since)
+                Elapsed(world.now - since)
             ),
             evidence: json!({ "loop": "status", "pods_waiting": pods, "stack": stack.evidence() }),
             next_step: next_step.to_owned(),

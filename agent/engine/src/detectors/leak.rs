@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::{Layer, PodUid},
     observation::{Inspection, ProbeGroup},
-    output::Query,
-    time::{Instant, Span},
+    query::Query,
+    time::{Elapsed, Instant},
     world::{World, coverage::Need, pod::Pod},
 };
 
@@ -75,7 +75,7 @@ fn report(world: &World, uid: &PodUid, seen: &Inspection, since: Instant) -> Rep
         summary: format!(
             "{} has been gone for over {}, and {what} is still there",
             about.text(),
-            Span(world.now - since)
+            Elapsed(world.now - since)
         ),
         about,
         evidence: json!({ "gone_at": world.date(since), "cgroup": seen.pod_cgroup, "threads": seen.evidence() }),

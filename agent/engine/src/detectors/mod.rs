@@ -21,7 +21,7 @@ mod unit_mismatch;
 mod worker_blocked;
 
 pub use self::check::*;
-use crate::names::vocabulary;
+use crate::{names::vocabulary, subject::NodePart};
 
 macro_rules! registry {
     ($($kind:ident = $name:literal in $module:ident,)*) => {

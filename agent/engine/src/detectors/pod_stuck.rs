@@ -6,12 +6,12 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::{Layer, PodUid},
     observation::{Goroutine, Method, ProbeGroup, Process, Stack},
-    obstacle::{self, Obstacle},
-    output::Query,
-    time::{Instant, Span},
+    query::Query,
+    time::{Elapsed, Instant},
+    world::obstacle::{self, Obstacle},
     world::{World, calls::Attempts, coverage::Need, pod::Pod, progress::Refusals, stage::Stage},
 };
 
@@ -57,7 +57,7 @@ enum Trouble<'a> {
 fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
     let (progress, calls) = (&pod.progress, world.calls_for(uid));
     let is_slow = |attempts: &Attempts| {
-        attempts.failures > 0 || (attempts.current.is_some() && world.now - attempts.first > world.stale_after / 4)
+        attempts.failures > 0 || (attempts.current.is_some() && world.now - attempts.first > world.slack())
     };
     let is_waiting = calls.iter().any(|(key, attempts)| key.0 != Method::ExecSync && is_slow(attempts));
     if is_waiting || world.containers_of(uid).any(|container| container.runtime.behind_since.is_some()) {
@@ -92,7 +92,7 @@ fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
     let evidence = vec![Query::InspectPod(uid.clone())];
     // One look can catch a short sync whose beginning has not been heard of.
     let seen_from = progress.worker.busy_since.filter(|_| matches!(trouble, Trouble::Worker));
-    let not_before = seen_from.map_or(since, |seen| seen.max(progress.sync_ended) + world.stale_after / 4);
+    let not_before = seen_from.map_or(since, |seen| seen.max(progress.sync_ended) + world.slack());
     let fault = Fault {
         revision: progress.stage as u64,
         ..Fault::since(since, move || report(world, uid, pod, trouble, since))
@@ -121,7 +121,7 @@ fn worker_is_stuck(world: &World, uid: &PodUid, pod: &Pod) -> bool {
 
 fn report(world: &World, uid: &PodUid, pod: &Pod, trouble: Trouble<'_>, since: Instant) -> Report {
     let (about, position) = (world.about_pod(uid), world.position(uid, pod));
-    let (stage, age) = (position.stage, Span(world.now - since));
+    let (stage, age) = (position.stage, Elapsed(world.now - since));
     let seen = world.pod_inspection(uid, since);
     let holders = seen.map_or(&[][..], |seen| &seen.exec_holders);
     let waiting_for = position.waiting_for.unwrap_or_default();

@@ -6,11 +6,11 @@ use serde_json::json;
 
 use super::{runtime_call_stuck::verb_of, *};
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::{Layer, PodUid, Source},
     observation::{ProbeGroup, Verb},
     subject::CallKey,
-    time::{Instant, Span},
+    time::{Elapsed, Instant},
     world::{World, coverage::Need, relists::SlowAnswers},
 };
 
@@ -27,7 +27,7 @@ pub const DETECTOR: Detector = Detector {
         kind: Kind::RuntimeCallStuck,
         applies: |_, cause| verb_of(cause).is_some_and(is_in_relists),
     }],
-    check: Check::Node(&[Layer::Cache], check),
+    check: Check::Node(&[NodePart::Pleg], check),
 };
 
 const CALL_HANGS: Cause = Cause::new("call_hangs", "a listing or status call to the runtime does not return");
@@ -42,7 +42,7 @@ fn is_in_relists(verb: Verb) -> bool {
     matches!(verb, Verb::List | Verb::Status)
 }
 
-fn check(world: &World, _: Layer) -> Status<'_> {
+fn check(world: &World, _: NodePart) -> Status<'_> {
     let (owed, relists) = (world.relist_owed_since(), &world.relists);
     // With the runtime still as slow, one relist that has ended is followed by another as long.
     let slow_until = relists.slow_answers.going_until();
@@ -106,7 +106,7 @@ fn report(world: &World, since: Instant, blocking: Option<&CallKey>) -> Report {
         cause,
         summary: format!(
             "no relist has succeeded for over {}, so the kubelet sees no container change: {why}",
-            Span(world.now - since)
+            Elapsed(world.now - since)
         ),
         evidence: json!({
             "call": call,
@@ -124,5 +124,5 @@ fn slow_text(world: &World, slow: SlowAnswers) -> String {
     let is_waiting = |uid: &&PodUid| world.containers_of(uid).any(|container| container.cache.behind_since.is_some());
     let waiting = world.pods.keys().filter(is_waiting).count();
     let more = if waiting == 0 { String::new() } else { format!(", and {waiting} are still to come") };
-    format!("this relist inspects the changed pods in turn, at about {} a call{more}", Span(slow.each()))
+    format!("this relist inspects the changed pods in turn, at about {} a call{more}", Elapsed(slow.each()))
 }

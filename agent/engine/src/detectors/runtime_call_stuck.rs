@@ -6,13 +6,13 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::Layer,
     observation::{Inspection, ProbeGroup, Target, Verb},
-    obstacle::{self, Obstacle},
-    output::Query,
+    query::Query,
     subject::{CallKey, Subject},
-    time::Span,
+    time::Elapsed,
+    world::obstacle::{self, Obstacle},
     world::{World, calls::Attempts, coverage::Need},
 };
 
@@ -36,16 +36,16 @@ pub const DETECTOR: Detector = Detector {
             },
         },
     ],
-    check: Check::Any(&[Check::Call(check), Check::Node(&[Layer::Runtime], backlog::check)]),
+    check: Check::Any(&[Check::Call(check), Check::Node(&[NodePart::Runtime], backlog::check)]),
 };
 
-pub fn verb_of(party: Party<'_>) -> Option<Verb> {
-    if let Subject::Call((method, _)) = party.subject { Some(method.verb()) } else { None }
+pub fn verb_of(fault: FaultRef<'_>) -> Option<Verb> {
+    if let Subject::Call((method, _)) = fault.subject { Some(method.verb()) } else { None }
 }
 
 /// A listing that no one container holds up means that the whole runtime hangs.
-pub fn is_whole_runtime(party: Party<'_>) -> bool {
-    verb_of(party) == Some(Verb::List) && party.pod.is_none()
+pub fn is_whole_runtime(fault: FaultRef<'_>) -> bool {
+    verb_of(fault) == Some(Verb::List) && fault.pod.is_none()
 }
 
 fn check<'a>(world: &'a World, key: &'a CallKey, attempts: &'a Attempts) -> Status<'a> {
@@ -56,7 +56,7 @@ fn check<'a>(world: &'a World, key: &'a CallKey, attempts: &'a Attempts) -> Stat
     let confirmation = Confirmation {
         due: attempts.overdue_at(world.stale_after),
         // A retry that is merely slow may be the one that succeeds.
-        not_before: current + attempts.grace.unwrap_or_default() + world.stale_after / 4,
+        not_before: current + attempts.grace.unwrap_or_default() + world.slack(),
         answers: Vec::new(),
         evidence: vec![inspection_for(world, key)],
     };
@@ -91,7 +91,7 @@ fn report(world: &World, key @ (method, target): &CallKey, attempts: &Attempts) 
         layer: Layer::Runtime,
         about,
         cause: Cause::UNKNOWN,
-        summary: format!("the kubelet's {method} call{whom} has been unfinished for over {}", Span(age)),
+        summary: format!("the kubelet's {method} call{whom} has been unfinished for over {}", Elapsed(age)),
         evidence: json!({
             "call": method,
             "first_attempt_at": world.date(attempts.first),

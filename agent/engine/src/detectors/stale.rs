@@ -5,12 +5,12 @@ use serde_json::json;
 
 use super::{Confirmation, Fault, Report, Status};
 use crate::{
-    finding::Cause,
+    cause::Cause,
     names::Layer,
     observation::{Presence, State},
-    obstacle::Obstacle,
-    output::Query,
-    time::{Instant, Span},
+    query::Query,
+    time::{Elapsed, Instant},
+    world::obstacle::Obstacle,
     world::{
         World,
         container::{Container, Reply},
@@ -30,7 +30,7 @@ pub fn behind<'a>(world: &World, container: &Container, layer: Layer) -> Result<
     belief.current().ok_or(Status::Unknown)?;
     let since = belief.behind_since.ok_or(Status::fine("the layer caught up"))?;
     let mut earlier =
-        Layer::BELIEVERS.into_iter().filter(|earlier| *earlier < layer).map(|each| container.belief(each));
+        Layer::ABOVE_KERNEL.into_iter().filter(|earlier| *earlier < layer).map(|each| container.belief(each));
     let is_first = earlier.all(|earlier| earlier.behind_since.is_none());
     // An init that has passed its exit but is no zombie yet has not ended, and only its shim can be at fault for that.
     let is_exiting = matches!(container.life.presence, Some(Presence::Alive(_))) && !matches!(truth, Truth::Running(_));
@@ -109,6 +109,6 @@ pub fn report(world: &World, container: &Container, truth: Truth, layer: Layer, 
         "cache_state": container.cache.current(),
         "api_state": container.api.current(),
     });
-    let summary = format!("{} {fact}, and {} later {claim}", about.text(), Span(world.now - truth.since()));
+    let summary = format!("{} {fact}, and {} later {claim}", about.text(), Elapsed(world.now - truth.since()));
     Report { layer, about, cause: Cause::UNKNOWN, summary, evidence, next_step: String::new() }
 }

@@ -4,10 +4,10 @@ use serde_json::json;
 
 use super::{stale, *};
 use crate::{
-    finding::Severity,
+    cause::Severity,
     names::Layer,
     observation::{ProbeGroup, State},
-    output::Query,
+    query::Query,
     time::Instant,
     world::{World, container::Container, coverage::Need, truth::Truth},
 };

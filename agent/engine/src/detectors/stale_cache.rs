@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{stale, *};
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::Layer,
     observation::{ProbeGroup, State},
     world::{

@@ -7,11 +7,11 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::{Layer, PodUid, Source},
     observation::{Holding, Phase},
-    output::Query,
-    time::{Instant, Span},
+    query::Query,
+    time::{Elapsed, Instant},
     world::{World, coverage::Need, pod::Pod},
 };
 
@@ -51,7 +51,7 @@ fn report(world: &World, uid: &PodUid, phase: Phase, ended: Instant, holding: Op
         summary: format!(
             "{} has been {phase} for over {}, but the podresources API still gives it exclusive {}",
             about.text(),
-            Span(world.now - ended),
+            Elapsed(world.now - ended),
             if cpus.is_none_or(Vec::is_empty) { "memory" } else { "CPUs" },
         ),
         about,

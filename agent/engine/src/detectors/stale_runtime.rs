@@ -4,12 +4,12 @@ use serde_json::json;
 
 use super::{runtime_call_stuck::is_whole_runtime, stale, *};
 use crate::{
-    finding::Severity,
+    cause::Severity,
     names::Layer,
     observation::Part,
-    obstacle::{self, Obstacle},
-    output::Query,
+    query::Query,
     time::Instant,
+    world::obstacle::{self, Obstacle},
     world::{
         World,
         container::{Container, Reply},

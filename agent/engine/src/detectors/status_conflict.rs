@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::{Layer, PodUid},
-    time::Span,
+    time::Elapsed,
     world::{World, coverage::Need, pod::Pod, progress::Overwrites},
 };
 
@@ -46,7 +46,7 @@ fn report(world: &World, uid: &PodUid, run: &Overwrites) -> Report {
             run.manager,
             about.text(),
             run.count,
-            Span(run.last - run.first),
+            Elapsed(run.last - run.first),
         ),
         about,
         evidence: json!({

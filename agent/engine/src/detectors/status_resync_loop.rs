@@ -6,10 +6,10 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::{Layer, PodUid},
     observation::ProbeGroup,
-    time::Span,
+    time::Elapsed,
     world::{
         World,
         coverage::Need,
@@ -56,7 +56,7 @@ fn report(world: &World, uid: &PodUid, streak: Streak) -> Report {
             "the kubelet has reconciled the same status of {} {} times in {}, and nothing changes",
             about.text(),
             streak.count,
-            Span(streak.last - streak.first),
+            Elapsed(streak.last - streak.first),
         ),
         about,
         evidence: json!({

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::Layer,
     observation::ProbeGroup,
     subject::About,
@@ -19,10 +19,10 @@ pub const DETECTOR: Detector = Detector {
     quiet_on: "unset times, replayed events, clock steps",
     closes: Closes::When("the kubelet stops, the runtime is replaced, or the times are right again"),
     needs: &[],
-    also_uses: &[Need::KERNEL, Need::RUNTIME, Need::Probes(ProbeGroup::Cache), Need::Probes(ProbeGroup::Events)],
+    also_uses: &[Need::KERNEL, Need::RUNTIME, Need::Probes(ProbeGroup::Cache), Need::Probes(ProbeGroup::CriEvents)],
     causes: &[RUNTIME, KUBELET],
     explained_by: &[],
-    check: Check::Node(&[Layer::Runtime, Layer::Cache], check),
+    check: Check::Node(&[NodePart::Runtime, NodePart::Pleg], |world, part| check(world, part.layer())),
 };
 
 const RUNTIME: Cause = Cause::new("runtime_sends_wrong_unit", "the runtime does not send nanoseconds");

@@ -4,13 +4,16 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    finding::{Cause, Severity},
+    cause::{Cause, Severity},
     names::Layer,
     observation::ProbeGroup,
-    output::Pleg,
     subject::About,
-    time::Span,
-    world::{World, coverage::Need, pleg::PlegState},
+    time::Elapsed,
+    world::{
+        World,
+        coverage::Need,
+        pleg::{Pleg, PlegState},
+    },
 };
 
 pub const DETECTOR: Detector = Detector {
@@ -23,13 +26,13 @@ pub const DETECTOR: Detector = Detector {
     also_uses: &[],
     causes: &[TICK],
     explained_by: &[],
-    check: Check::Node(&[Layer::Cache], check),
+    check: Check::Node(&[NodePart::Pleg], check),
 };
 
 const TICK: Cause = Cause::new("evented_pleg_tick", "the Evented PLEG wakes the workers only every 5 s");
 
 /// The fault is in the kubelet's code, so an idle spell does not end it.
-fn check(world: &World, _: Layer) -> Status<'_> {
+fn check(world: &World, _: NodePart) -> Status<'_> {
     let pleg = &world.pleg;
     match (pleg.mode, pleg.tick_waits.first()) {
         (Some(Pleg::Generic), _) => Status::fine("the Evented PLEG is no longer in use"),
@@ -46,7 +49,7 @@ fn report(pleg: &PlegState) -> Report {
         cause: TICK,
         summary: format!(
             "pod workers wait up to {} for the Evented PLEG's 5 s tick, which slows every pod start and deletion",
-            Span(waits.clone().max().unwrap_or_default())
+            Elapsed(waits.clone().max().unwrap_or_default())
         ),
         evidence: json!({
             "waits_seconds": waits.map(|wait| wait.as_millis() as f64 / 1e3).collect::<Vec<_>>(),

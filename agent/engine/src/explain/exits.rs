@@ -2,31 +2,8 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{DeathView, ExitView, seconds};
-use crate::{
-    Engine,
-    names::PodName,
-    time::Instant,
-    world::{World, exits::Exit},
-};
-
-impl ExitView {
-    pub(crate) fn of(exit: &Exit, world: &World, now: Instant) -> Self {
-        let (namespace, pod) = exit.pod.clone().map(|pod| (pod.namespace, pod.name)).unzip();
-        let death = DeathView {
-            container: exit.container.clone(),
-            container_id: exit.id,
-            at: world.date(exit.at),
-            age_seconds: seconds(now - exit.at),
-            cause: exit.death.cause(),
-            reason: exit.why.reason,
-            grace_ran_out: exit.why.killed_after.is_some(),
-            exit_code: exit.death.status.exit_code(),
-            description: exit.why.describe(&exit.death),
-        };
-        Self { namespace, pod, pod_uid: exit.pod_uid.clone(), death }
-    }
-}
+use super::{DeathView, ExitView};
+use crate::{engine::Engine, names::PodName, time::Instant};
 
 impl Engine {
     /// Of one pod or of all, the oldest first.

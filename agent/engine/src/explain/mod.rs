@@ -7,24 +7,21 @@ mod pods;
 mod verdict;
 mod views;
 
-use std::time::Duration;
-
 use self::verdict::Scope;
 pub use self::{pods::KnownPod, views::*};
-pub use crate::world::exits::{EXITS_KEPT, EXITS_KEPT_OF_ONE_CONTAINER};
 use crate::{
-    Engine,
+    engine::Engine,
     finding::Finding,
     names::{Layer, PodName, PodUid},
     observation::{Goroutine, ProbeGroup, State},
-    output::Query,
-    time::Instant,
+    query::Query,
+    time::{Instant, seconds},
     world::{World, container::Container, coverage::Need, truth::Truth},
 };
-
-fn seconds(span: Duration) -> f64 {
-    span.as_millis() as f64 / 1e3
-}
+pub use crate::{
+    reports::*,
+    world::exits::{EXITS_KEPT, EXITS_KEPT_OF_ONE_CONTAINER},
+};
 
 impl Engine {
     /// What is worth asking the sources before a pod, or the node, is explained.
@@ -102,7 +99,7 @@ impl Engine {
             relist_age_seconds: seconds(self.relist_age(now)),
             running_containers: containers.iter().filter(|container| container.life.is_running()).count(),
             unjudged_containers: self.unjudged().count(),
-            layers: Layer::BELIEVERS.map(backlog).into(),
+            layers: Layer::ABOVE_KERNEL.map(backlog).into(),
             calls: self.call_views(now, |_| true),
             blind: self.blind_at(now),
             verdict: self.verdict(Scope::Node, &findings, &containers, now),
@@ -166,7 +163,7 @@ fn container_view(world: &World, container: &Container, now: Instant) -> Contain
         container: container.name().unwrap_or_default().to_owned(),
         container_id: container.id,
         pod_uid: container.pod.clone(),
-        layers: [kernel].into_iter().chain(Layer::BELIEVERS.map(believer)).collect(),
+        layers: [kernel].into_iter().chain(Layer::ABOVE_KERNEL.map(believer)).collect(),
         unjudged: world.unjudged(container),
     }
 }

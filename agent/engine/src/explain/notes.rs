@@ -2,11 +2,11 @@
 
 use super::pod_state::FRESH;
 use crate::{
-    Engine,
+    engine::Engine,
     names::{PodUid, Source},
     observation::{LimitHit, ProbeGroup, Resource},
-    obstacle::Obstacle,
-    time::{Instant, Span},
+    time::{Elapsed, Instant},
+    world::obstacle::Obstacle,
     world::{container::Container, coverage::Need, pod::Pod, stage::Stage},
 };
 
@@ -25,7 +25,7 @@ impl Engine {
             false => format!("Its node has a fault, finding #{}: {}.", root.id.0, root.summary),
         }));
         let Some((uid, Pod { progress, .. })) = pod else { return notes };
-        notes.extend(progress.shim_deaths.iter().map(|death| format!("{} ago {death}.", Span(now - death.at))));
+        notes.extend(progress.shim_deaths.iter().map(|death| format!("{} ago {death}.", Elapsed(now - death.at))));
         if let Some(seen) = self.fresh_inspection(uid, now).filter(|_| progress.stage == Stage::Running) {
             let is_said = |what: &str| verdict.contains(what) || notes.iter().any(|note| note.contains(what));
             let obstacle = Obstacle::of(seen).filter(|obstacle| !is_said(&obstacle.what));
@@ -35,7 +35,7 @@ impl Engine {
         if !progress.stage.is_rest() && !has_finding {
             let unseen = [
                 (Need::Probes(ProbeGroup::Stacks), "the kubelet's stacks"),
-                (Need::Probes(ProbeGroup::Reasons), "the kubelet's Events"),
+                (Need::Probes(ProbeGroup::PodEvents), "the kubelet's Events"),
                 (Need::Probes(ProbeGroup::Calls), "the kubelet's calls"),
                 (Need::Source(Source::Api), "the API"),
             ];
@@ -72,7 +72,7 @@ fn inner_oom(container: &Container, now: Instant) -> Option<String> {
     let kill = container.life.child_oom.as_ref().filter(|kill| kill.inner_cgroup().is_some())?;
     Some(format!(
         "{} ago the OOM killer took {} of container {}{}. The workload set that limit itself, and Kubernetes did not.",
-        Span(now - kill.at),
+        Elapsed(now - kill.at),
         kill.victim,
         container.name()?,
         kill.limit_text()

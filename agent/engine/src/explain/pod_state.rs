@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::{DeathView, StageView, Verdict, seconds};
 use crate::{
-    Engine,
+    engine::Engine,
     names::{Layer, PodUid},
     observation::{Method, Phase, State},
-    obstacle::Obstacle,
-    time::{Instant, Span},
+    time::{Elapsed, Instant},
+    world::obstacle::Obstacle,
     world::{container::Container, pod::Pod, stage::Stage},
 };
 
@@ -119,8 +119,10 @@ impl Engine {
             let dead_for = ends.map(|end| now - end.instant()).max().filter(|age| *age > world.stale_after);
             return Some(match dead_for {
                 Some(age) => {
-                    let summary =
-                        format!("it is stuck terminating: its container ended {} ago, and is shown running", Span(age));
+                    let summary = format!(
+                        "it is stuck terminating: its container ended {} ago, and is shown running",
+                        Elapsed(age)
+                    );
                     Verdict::new(Some(false), summary, DESCRIBE)
                 }
                 None => Verdict::new(None, "it is being deleted", ""),
@@ -135,7 +137,7 @@ impl Engine {
         {
             let summary = format!(
                 "an exec probe has been running for {}, past its own timeout, so its result is stale",
-                Span(now - exec.first)
+                Elapsed(now - exec.first)
             );
             return Some(Verdict::new(None, summary, "A child of the probe may be holding its output open."));
         }

@@ -1,7 +1,7 @@
 //! The pods that can be asked about.
 
 use crate::{
-    Engine,
+    engine::Engine,
     names::{ContainerId, PodName, PodUid},
 };
 

@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use super::Verdict;
 use crate::{
-    Engine,
+    cause::Severity,
     detectors::Kind,
-    finding::{Finding, Severity},
+    engine::Engine,
+    finding::Finding,
     names::{Layer, PodUid},
     observation::State,
-    obstacle::Obstacle,
     subject::Subject,
-    time::{Instant, Span},
+    time::{Elapsed, Instant},
+    world::obstacle::Obstacle,
     world::{container::Container, pod::Pod, truth::Unjudged},
 };
 
@@ -40,7 +41,7 @@ impl Engine {
         if let Some(age) = self.stalled_for(now) {
             let known = found.as_ref().map_or(String::new(), |found| format!(". Until then: {}", found.summary));
             let summary =
-                format!("the agent's engine has not run for {}, so all of this is that old{known}", Span(age));
+                format!("the agent's engine has not run for {}, so all of this is that old{known}", Elapsed(age));
             let step = "The agent is starved or stuck. Save `plegwatch bundle`, then restart it.";
             return Verdict::new(found.and(Some(false)), summary, step);
         }
@@ -62,12 +63,12 @@ impl Engine {
         let world = &self.world;
         let behind = containers.iter().filter_map(|container| {
             let since = |layer| Some((world.seen_behind_since(container, layer)?, layer, *container));
-            Layer::BELIEVERS.into_iter().find_map(since)
+            Layer::ABOVE_KERNEL.into_iter().find_map(since)
         });
         let (since, layer, container) = behind.min_by_key(|(since, ..)| *since)?;
         let lag = format!(
             "the {layer} layer is {} behind the kernel on {}",
-            Span(now - since),
+            Elapsed(now - since),
             world.about(container).text()
         );
         let seen = world.inspection(Some(container.id), since).filter(|_| layer == Layer::Runtime);
@@ -75,7 +76,7 @@ impl Engine {
         Some(match (seen.and_then(Obstacle::of), self.runner.finding_due(&Subject::Container(container.id))) {
             (Some(obstacle), _) => Verdict::new(None, format!("{lag}: {}", obstacle.what), obstacle.next_step),
             (None, Some(due)) if due > now => {
-                Verdict::new(None, lag, format!("If that lasts for another {}, it is a finding.", Span(due - now)))
+                Verdict::new(None, lag, format!("If that lasts for another {}, it is a finding.", Elapsed(due - now)))
             }
             _ if is_syncing => Verdict::new(
                 None,
@@ -169,7 +170,8 @@ impl Engine {
                 && *since <= now
         });
         if let Some(((_, kind), _, since)) = suspects.min_by_key(|(.., since)| *since) {
-            let summary = format!("it is too early to tell: for {} there have been signs of {kind}", Span(now - since));
+            let summary =
+                format!("it is too early to tell: for {} there have been signs of {kind}", Elapsed(now - since));
             return Some(Verdict::new(None, summary, ""));
         }
         let relists = &self.world.relists;

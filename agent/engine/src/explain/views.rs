@@ -7,8 +7,8 @@ use crate::{
     finding::Finding,
     names::{ContainerId, Layer, PodUid},
     observation::{Method, State},
-    output::{ExitCause, Pleg},
-    world::{ends::Reason, stage::Stage, truth::Unjudged},
+    reports::DeathView,
+    world::{pleg::Pleg, stage::Stage, truth::Unjudged},
 };
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -63,29 +63,6 @@ pub struct LayerView {
     /// For how long the agent has seen it say so.
     pub age_seconds: Option<f64>,
     pub behind_seconds: Option<f64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ExitView {
-    pub namespace: Option<String>,
-    pub pod: Option<String>,
-    pub pod_uid: PodUid,
-    #[serde(flatten)]
-    pub death: DeathView,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DeathView {
-    pub container: String,
-    pub container_id: ContainerId,
-    pub at: String,
-    pub age_seconds: f64,
-    pub cause: ExitCause,
-    pub reason: Reason,
-    /// The kubelet asked it to stop, and it had to be killed.
-    pub grace_ran_out: bool,
-    pub exit_code: i32,
-    pub description: String,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

@@ -22,10 +22,10 @@ const ONE_OOM_EPISODE: Duration = Duration::from_secs(60);
 
 /// Whether the layers could have heard of an event before it happened.
 #[derive(PartialEq)]
-enum Surprise {
-    Certain,
+enum Layers {
+    CannotKnowYet,
     /// A runtime reports a start up to a few hundred milliseconds before the exec.
-    Uncertain,
+    MayKnow,
 }
 
 impl Intake<'_> {
@@ -34,16 +34,16 @@ impl Intake<'_> {
         match event {
             KernelEvent::CgroupCreated { id, pod } => {
                 let pod_runs = self.world.containers_of(pod).any(|other| other.life.is_running());
-                self.witness(*id, pod, at, Surprise::Certain, |life| (life.created, life.removed) = (now, None));
+                self.witness(*id, pod, at, Layers::CannotKnowYet, |life| (life.created, life.removed) = (now, None));
                 self.world.containers.entry(*id).and_modify(|container| container.joined_running_pod = pod_runs);
             }
-            KernelEvent::Started { id, pod, pid } => self.witness(*id, pod, at, Surprise::Uncertain, |life| {
+            KernelEvent::Started { id, pod, pid } => self.witness(*id, pod, at, Layers::MayKnow, |life| {
                 life.created.get_or_insert(Moment::Found(at));
                 life.start = now;
                 life.init_lives(*pid);
             }),
             KernelEvent::Exited { id, pod, status, last_signal } => {
-                self.witness(*id, pod, at, Surprise::Certain, |life| {
+                self.witness(*id, pod, at, Layers::CannotKnowYet, |life| {
                     life.created.get_or_insert(Moment::Found(at));
                     life.start.get_or_insert(Moment::Found(at));
                     life.end = now;
@@ -52,7 +52,7 @@ impl Intake<'_> {
                 })
             }
             KernelEvent::CgroupRemoved { id, pod } => {
-                self.witness(*id, pod, at, Surprise::Uncertain, |life| life.removed = now);
+                self.witness(*id, pod, at, Layers::MayKnow, |life| life.removed = now);
             }
             KernelEvent::OomKill { id, pod, victim, limit } => {
                 self.oom_killed(*id, pod, OomKill { at, victim: victim.clone(), limit: limit.clone() });
@@ -64,7 +64,10 @@ impl Intake<'_> {
                     let changed = id.and_then(|id| self.world.containers.get(&id)).map(|known| known.changed);
                     self.world.threads.entry(*id).or_default().renew(answered, inspection, changed.unwrap_or_default());
                     self.touch_calls_near(id.map(Target::Container));
-                    self.touch(id.map_or(Subject::Node(Layer::Cache), Subject::Container));
+                    match id {
+                        Some(id) => self.touch(Subject::Container(*id)),
+                        None => self.touch_pleg(),
+                    }
                 }
             }
             KernelEvent::ShimExited { status: ExitStatus::Code(_), last_signal: None, .. } => {}
@@ -103,23 +106,16 @@ impl Intake<'_> {
         }
     }
 
-    fn witness(
-        &mut self,
-        id: ContainerId,
-        pod: &PodUid,
-        at: Instant,
-        surprise: Surprise,
-        fact: impl FnOnce(&mut Life),
-    ) {
+    fn witness(&mut self, id: ContainerId, pod: &PodUid, at: Instant, layers: Layers, fact: impl FnOnce(&mut Life)) {
         let coverage = &self.world.coverage;
         let watched =
-            Layer::BELIEVERS.map(|layer| coverage.sees(layer) && coverage.has_watched_since(layer.source(), at));
+            Layer::ABOVE_KERNEL.map(|layer| coverage.sees(layer) && coverage.has_watched_since(layer.source(), at));
         let Some(container) = self.container(id, pod) else { return };
         fact(&mut container.life);
         (container.life.presence, container.life.not_found_since) = (None, None);
         container.changed = container.changed.max(at);
-        for (layer, is_watched) in Layer::BELIEVERS.into_iter().zip(watched) {
-            if surprise == Surprise::Certain && is_watched {
+        for (layer, is_watched) in Layer::ABOVE_KERNEL.into_iter().zip(watched) {
+            if layers == Layers::CannotKnowYet && is_watched {
                 container.belief_mut(layer).expect_news(at);
             }
         }

@@ -2,22 +2,20 @@
 
 use super::Intake;
 use crate::{
-    names::{Layer, PodUid, Source},
+    names::{PodUid, Source},
     observation::{CacheWrite, Call, ContainerStatus, Entry, KubeletEvent, ProbeGroup, State, Verb},
-    output::{OffsetField, Pleg, Sample},
+    output::{OffsetField, Sample},
     scale,
     subject::Subject,
     time::Instant,
     world::{
         Answered, World,
         coverage::Need,
-        pleg::PlegState,
+        pleg::{Pleg, PlegState},
         pod::{CacheHistory, Streak},
         units::{Claim, Field},
     },
 };
-
-const PLEG: Subject = Subject::Node(Layer::Cache);
 
 impl Intake<'_> {
     pub(super) fn take_kubelet(&mut self, event: &KubeletEvent, at: Instant) {
@@ -42,7 +40,7 @@ impl Intake<'_> {
             }
             KubeletEvent::CacheTick => {
                 self.world.pleg.tick(at);
-                self.touch(PLEG);
+                self.touch_pleg();
             }
             KubeletEvent::Relist { began, succeeded } => {
                 self.sample(Sample::Relist { took: at - *began, succeeded: *succeeded });
@@ -52,7 +50,7 @@ impl Intake<'_> {
                     self.touch_calls();
                     self.world.calls.relist_succeeded();
                 }
-                self.touch(PLEG);
+                self.touch_pleg();
             }
             KubeletEvent::Unfinished { relist_began, calls } => {
                 // Before, for the calls that have ended, and after, for the new ones.
@@ -64,7 +62,7 @@ impl Intake<'_> {
                 self.note_slow_answers(calls, at);
                 self.world.calls.under_way(calls);
                 self.touch_these_calls(others(self.world));
-                self.touch(PLEG);
+                self.touch_pleg();
             }
             KubeletEvent::CallFailed { method, began, target, error } => {
                 if let Some(target) = target {
@@ -143,7 +141,7 @@ impl Intake<'_> {
         }
         if self.world.pleg.worker_waited(began, at) {
             self.world.pleg.last_waiting_pod = self.world.about_pod(uid).pod.map(|pod| pod.to_string());
-            self.touch(PLEG);
+            self.touch_pleg();
         }
         self.touch_pod(uid);
     }

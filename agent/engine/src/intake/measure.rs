@@ -5,7 +5,7 @@ use super::Intake;
 use crate::{
     names::{ContainerId, Layer, PodUid, Source, Transition},
     output::{ContainerPhase, OffsetField, Output, Sample},
-    subject::Subject,
+    subject::{NodePart, Subject},
     time::{CriTime, Instant, Unit, WallClock},
     world::{
         container::{Container, Role},
@@ -37,7 +37,8 @@ impl Intake<'_> {
         let world = &mut *self.world;
         let pod = pod.and_then(|uid| world.pods.get(uid)?.name.as_ref());
         let changed = world.units.note(&Reading { claim, read_as, pod }, world.clock, world.now, world.stale_after);
-        self.touched.extend(changed.into_iter().map(Subject::Node));
+        let parts = [NodePart::Runtime, NodePart::Pleg].into_iter().filter(|part| changed.contains(&part.layer()));
+        self.touched.extend(parts.map(Subject::Node));
     }
 }
 
@@ -63,7 +64,7 @@ impl Meter<'_> {
     }
 
     fn lags(&mut self, container: &mut Container, transition: Transition, truth: Instant) {
-        for layer in Layer::BELIEVERS {
+        for layer in Layer::ABOVE_KERNEL {
             let learned = container.belief_mut(layer).learned(transition).pair(Some(truth));
             if let Some((learned, truth)) = learned
                 && self.coverage.has_watched_since(layer.source(), truth)

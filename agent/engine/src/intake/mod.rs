@@ -11,10 +11,11 @@ mod upkeep;
 use std::collections::VecDeque;
 
 use crate::{
+    input::{Event, Observation},
     names::{ContainerId, Layer, PodUid, Source},
-    observation::{Event, Observation, Target},
+    observation::Target,
     output::{Output, Sample},
-    subject::{CallKey, Subject},
+    subject::{CallKey, NodePart, Subject},
     time::{Instant, WallClock, WallTime},
     world::{
         Answered, ClockStep, World,
@@ -88,7 +89,7 @@ impl Intake<'_> {
         let before = std::mem::replace(&mut self.world.clock, WallClock::reading(wall, at));
         if before.is_set() && wall.seconds_after(before.at(at)).abs() >= SMALLEST_STEP_SECONDS {
             self.world.clock_step = Some(ClockStep { at: self.world.now, from: before.at(at), to: wall });
-            self.touch(Subject::Node(Layer::Kernel));
+            self.touch(Subject::Node(NodePart::Clock));
         }
     }
 
@@ -160,6 +161,11 @@ impl Intake<'_> {
         self.touched.push_back(subject);
     }
 
+    /// The sync loop pauses while the PLEG is unhealthy.
+    fn touch_pleg(&mut self) {
+        self.touched.extend([NodePart::Pleg, NodePart::SyncLoop].map(Subject::Node));
+    }
+
     /// A pod, its containers, and any that they may be copies of.
     fn touch_pod(&mut self, uid: &PodUid) {
         let containers =
@@ -182,21 +188,21 @@ impl Intake<'_> {
         if calls.is_empty() {
             return;
         }
-        if self.world.are_calls_crowded() {
+        if self.world.has_call_backlog() {
             self.world.calls_crowded_at = Some(self.world.now);
         }
-        self.touch(Subject::Node(Layer::Runtime));
+        self.touch(Subject::Node(NodePart::Runtime));
         for call in calls.into_iter().map(Subject::Call) {
             let pod = self.world.pod_of(&call).map(Subject::Pod);
             self.touched.extend(std::iter::once(call).chain(pod));
         }
-        self.touch(Subject::Node(Layer::Cache));
+        self.touch_pleg();
     }
 
     /// What can explain comes before what it can explain.
     pub fn touch_everything(&mut self) {
         self.touch_calls();
-        self.touched.extend(Layer::ALL.iter().copied().map(Subject::Node));
+        self.touched.extend(NodePart::ALL.map(Subject::Node));
         for uid in self.world.pods.keys().cloned().collect::<Vec<_>>() {
             self.touch_pod(&uid);
         }

@@ -6,7 +6,7 @@ use super::Intake;
 use crate::{
     names::{ContainerId, Layer, PodUid, Source},
     observation::{ApiPod, Goroutine, Method, RaisedEvent, Stack, Target},
-    subject::Subject,
+    subject::{NodePart, Subject},
     time::Instant,
     timers::Alarm,
     world::{
@@ -43,7 +43,7 @@ impl Intake<'_> {
     }
 
     pub(super) fn touch_loops(&mut self) {
-        self.touched.extend([Layer::Cache, Layer::Api].map(Subject::Node));
+        self.touched.extend([NodePart::SyncLoop, NodePart::StatusWorker].map(Subject::Node));
     }
 
     pub(super) fn raised(&mut self, event: &RaisedEvent, at: Instant) {
@@ -73,7 +73,7 @@ impl Intake<'_> {
     ) {
         let key = (method, Some(target.clone()));
         let grace = self.world.calls.0.get(&key).and_then(|attempts| attempts.grace).unwrap_or_default();
-        let slack = self.world.stale_after / 4;
+        let slack = self.world.slack();
         let is_timely = at - began < slack || (grace..grace + slack).contains(&(at - began));
         if !is_timely || error.is_some_and(|error| NO_CONNECTION.iter().any(|words| error.starts_with(words))) {
             return;
@@ -161,7 +161,7 @@ impl Intake<'_> {
             container.api.behind_since.is_some() && container.cache.behind_since.is_none() && container.synced.is_some()
         });
         if include(&mut self.world.loops.unpublished, &id, is_queued) {
-            self.touch(Subject::Node(Layer::Api));
+            self.touch(Subject::Node(NodePart::StatusWorker));
         }
     }
 }

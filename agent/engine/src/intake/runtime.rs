@@ -6,7 +6,7 @@ use super::Intake;
 use crate::{
     names::{ContainerId, Layer, Transition},
     observation::{CriEvent, RuntimeAnswer, RuntimeEvent, State, Target},
-    subject::Subject,
+    subject::{NodePart, Subject},
     time::Instant,
     world::{
         Answered, World,
@@ -24,7 +24,7 @@ impl Intake<'_> {
             RuntimeEvent::Identified(runtime) => {
                 if self.world.runtime.replace(runtime.clone()).is_some_and(|before| before != *runtime) {
                     self.world.units.forget(Layer::Runtime);
-                    self.touch(Subject::Node(Layer::Runtime));
+                    self.touch(Subject::Node(NodePart::Runtime));
                 }
             }
             RuntimeEvent::Listed { running } => {

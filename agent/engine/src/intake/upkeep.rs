@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::Intake;
 use crate::{
-    explain::ExitView,
     names::{ContainerId, Layer, PodUid, Source},
     observation::{State, Target},
     output::{Output, Sample},
+    reports::ExitView,
     subject::{CallKey, Subject},
     time::Instant,
     timers::Alarm,
@@ -72,9 +72,9 @@ impl Intake<'_> {
         }
         let container = &world.containers[&id];
         let truth = world.truth(container).filter(|_| container.name().is_some());
-        let behind = Layer::BELIEVERS.map(|layer| truth.filter(|truth| is_behind(world, container, layer, *truth)));
+        let behind = Layer::ABOVE_KERNEL.map(|layer| truth.filter(|truth| is_behind(world, container, layer, *truth)));
         let Some(container) = world.containers.get_mut(&id) else { return };
-        for (layer, missed) in Layer::BELIEVERS.into_iter().zip(behind) {
+        for (layer, missed) in Layer::ABOVE_KERNEL.into_iter().zip(behind) {
             let belief = container.belief_mut(layer);
             belief.behind_since = missed.map(|missed| belief.behind_since.unwrap_or(belief.wrong_from(missed.since())));
             if truth.is_some() && missed.is_none() && belief.current().is_some() {
@@ -195,7 +195,7 @@ fn kept_until(world: &World, container: &Container) -> Instant {
         return Instant::NEVER;
     }
     let last_news = container.changed.max(container.cache.since).max(container.api.since);
-    let until = Layer::BELIEVERS.into_iter().map(awaited).fold(last_news + LINGER, Instant::max);
+    let until = Layer::ABOVE_KERNEL.into_iter().map(awaited).fold(last_news + LINGER, Instant::max);
     if until <= world.now && is_called() { Instant::NEVER } else { until }
 }
 

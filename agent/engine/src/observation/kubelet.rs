@@ -163,13 +163,13 @@ vocabulary! {
     /// Probes that work only together.
     ProbeGroup {
         Cache = "cache",
-        Events = "events",
+        CriEvents = "events",
         Relists = "relists",
         Syncs = "syncs",
         Reconciles = "reconciles",
         Calls = "calls",
         /// The Kubernetes Events that the kubelet raises.
-        Reasons = "reasons",
+        PodEvents = "reasons",
         /// No probe: goroutines can be read from outside.
         Stacks = "stacks",
     }

@@ -4,8 +4,9 @@ use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
 
 use super::ledger::{Key, Ledger, Onset};
 use crate::{
-    detectors::Party,
-    finding::{Cause, FindingId},
+    cause::Cause,
+    detectors::FaultRef,
+    finding::FindingId,
     names::PodUid,
     output::{Change, Output},
     subject::Subject,
@@ -27,7 +28,7 @@ pub struct Case<'a> {
 
 pub fn explains(cause: Case<'_>, effect: Case<'_>) -> bool {
     let [of_cause, of_effect] =
-        [cause, effect].map(|case| Party { subject: &case.key.0, pod: case.pod, cause: case.cause });
+        [cause, effect].map(|case| FaultRef { subject: &case.key.0, pod: case.pod, cause: case.cause });
     // Two findings that name the same obstacle in one pod, or in a pod and its node, are one fault, which began before either.
     let is_one_place = of_cause.shares_pod_with(of_effect) || cause.pod.is_none();
     let is_one_fault = cause.cause.is_some() && cause.cause == effect.cause && is_one_place;

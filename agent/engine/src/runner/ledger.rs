@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use super::Review;
 use crate::{
+    cause::Cause,
     detectors::{Closes, Fault, Kind, Report},
-    finding::{self, Cause, Finding, FindingId},
+    finding::{self, Finding, FindingId},
     names::Source,
     output::{Change, Output},
     subject::Subject,
@@ -36,7 +37,7 @@ impl Onset {
     /// makes while it is out of view is dated from when it is found.
     pub fn of(fault: &Fault<'_>, world: &World) -> Self {
         let (kubelet, waiting) = ([Need::Source(Source::Kubelet)], fault.waiting_since);
-        let cause_began_by = world.coverage.postponed(&kubelet, waiting, waiting + world.stale_after / 4);
+        let cause_began_by = world.coverage.postponed(&kubelet, waiting, waiting + world.slack());
         Self { since: fault.since, cause_began_by }
     }
 }

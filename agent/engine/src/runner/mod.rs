@@ -21,7 +21,8 @@ use self::{
 use crate::{
     detectors::{Closes, Confirmation, Fault, Kind, Status},
     names::PodUid,
-    output::{Output, Query},
+    output::Output,
+    query::Query,
     subject::Subject,
     time::Instant,
     timers::Alarm,

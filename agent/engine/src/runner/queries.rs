@@ -3,10 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::Review;
-use crate::{
-    output::{Output, Query},
-    time::Instant,
-};
+use crate::{output::Output, query::Query, time::Instant};
 
 /// Longer than any source's own deadline: a question that is unanswered by then was dropped.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(15);

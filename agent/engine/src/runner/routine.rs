@@ -5,8 +5,8 @@ use std::time::Duration;
 use crate::{
     names::{Layer, PodUid},
     observation::{Goroutine, Inspection, ProbeGroup, State, Target},
-    output::Query,
-    subject::{CallKey, Subject},
+    query::Query,
+    subject::{CallKey, NodePart, Subject},
     time::Instant,
     world::{
         Answered, World,
@@ -40,7 +40,7 @@ pub fn questions(world: &World, subject: &Subject, ask: &mut impl FnMut(Query, I
         }
         Subject::Call(key) => of_call(world, key, ask),
         Subject::Pod(uid) => world.pods.get(uid).into_iter().for_each(|pod| of_pod(world, uid, pod, ask)),
-        Subject::Node(layer) if world.coverage.has(Need::Probes(ProbeGroup::Stacks)) => of_loops(world, *layer, ask),
+        Subject::Node(part) if world.coverage.has(Need::Probes(ProbeGroup::Stacks)) => of_loops(world, *part, ask),
         Subject::Node(_) => {}
     }
 }
@@ -155,10 +155,10 @@ fn of_pod(world: &World, uid: &PodUid, pod: &Pod, ask: &mut impl FnMut(Query, In
 }
 
 /// A loop is looked at only once the work that passes through it has gone quiet or is waiting.
-fn of_loops(world: &World, layer: Layer, ask: &mut impl FnMut(Query, Instant)) {
-    let (loops, often) = (&world.loops, world.stale_after / 4);
-    match layer {
-        Layer::Cache => {
+fn of_loops(world: &World, part: NodePart, ask: &mut impl FnMut(Query, Instant)) {
+    let (loops, often) = (&world.loops, world.slack());
+    match part {
+        NodePart::SyncLoop => {
             let waiting = world.unseen_pods().map(|(since, _)| since).chain(loops.sync.busy_since).min();
             let quiet_since = loops.last_dispatch.max(world.relists.attached);
             // It may have been stuck since before the probes went on.
@@ -167,11 +167,11 @@ fn of_loops(world: &World, layer: Layer, ask: &mut impl FnMut(Query, Instant)) {
             let (since, pause) = waiting.map_or((quiet_since, patience), |since| (since, often));
             ask(Query::Stack(Goroutine::SyncLoop), since.max(loops.sync.latest.at) + pause);
         }
-        Layer::Api => {
+        NodePart::StatusWorker => {
             if let Some((since, _)) = world.status_backlog().filter(|(_, pods)| *pods >= BACKLOG) {
                 ask(Query::Stack(Goroutine::StatusWorker), since.max(loops.status.latest.at) + often);
             }
         }
-        Layer::Kernel | Layer::Runtime => {}
+        NodePart::Clock | NodePart::Runtime | NodePart::Pleg => {}
     }
 }

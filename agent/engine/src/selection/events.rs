@@ -2,7 +2,8 @@
 
 use super::Selection;
 use crate::{
-    Engine,
+    engine::Engine,
+    input::Event,
     names::{ContainerId, PodUid},
     observation::*,
 };

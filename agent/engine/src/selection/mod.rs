@@ -12,8 +12,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::disguise::Disguise;
 use crate::{
-    Engine,
+    engine::Engine,
     finding::Finding,
+    input::Event,
     names::{ContainerId, PodName, PodUid},
     observation::*,
     snapshot::Snapshot,

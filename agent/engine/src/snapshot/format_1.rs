@@ -7,11 +7,7 @@ use serde::Deserialize as _;
 use serde_json::{Map, Result, Value, json};
 
 use super::stored::{Form, Stored};
-use crate::{
-    detectors::Kind,
-    finding::{self, Cause},
-    subject::Subject,
-};
+use crate::{cause::Cause, detectors::Kind, finding, subject::Subject};
 
 /// Format 1 had no word for a cause. These are the phrases that its findings used.
 const CAUSES: [(&str, &str); 20] = [

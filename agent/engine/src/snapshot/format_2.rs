@@ -15,9 +15,8 @@ use crate::{
     finding::Finding,
     names::{ContainerId, Layer, Pid, PodName, PodUid, Source},
     observation::*,
-    output::Pleg,
-    runner::ledger::{Key, Ledger, Onset, Open},
-    subject::{CallKey, Subject},
+    runner::ledger::{Ledger, Onset, Open},
+    subject::{CallKey, NodePart, Subject},
     time::{CriTime, Instant, Unit, WallClock, WallTime},
     world::{
         Answered, ClockStep, World,
@@ -29,7 +28,7 @@ use crate::{
         exits::{Death, Exit, RecentExits},
         life::{Life, Moment, OomKill},
         loops::Loops,
-        pleg::PlegState,
+        pleg::{Pleg, PlegState},
         pod::{CacheHistory, Pod, Regression, Streak},
         progress::{Overwrites, Progress, Refusals, ShimDeath},
         relists::{Relists, SlowAnswers},
@@ -260,8 +259,49 @@ record!(Death as DeathForm {
     child_oom: Option<OomKill>,
 });
 
-record!(Ledger as LedgerForm { open: BTreeMap<Key, Open>, closed: VecDeque<Finding>, opened: u64, });
-choice!(Subject as SubjectForm { Node(layer: Layer), Pod(uid: PodUid), Container(id: ContainerId), Call(key: CallKey), });
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LedgerForm {
+    open: Vec<((SubjectForm, Kind), OpenForm)>,
+    closed: VecDeque<Finding>,
+    opened: u64,
+}
+
+impl Stored for Ledger {
+    type Form = LedgerForm;
+
+    fn store(&self) -> LedgerForm {
+        LedgerForm { open: self.open.store(), closed: self.closed.clone(), opened: self.opened }
+    }
+
+    fn restore(LedgerForm { open, closed, opened }: LedgerForm) -> Self {
+        let open =
+            open.into_iter().map(|((subject, kind), open)| ((subject_of(subject, kind), kind), Open::restore(open)));
+        Self { open: open.collect(), closed, opened }
+    }
+}
+
+/// A part of the node is stored as its layer. The kind tells the two apart that share one.
+pub fn subject_of(stored: SubjectForm, kind: Kind) -> Subject {
+    match (Subject::restore(stored), kind) {
+        (Subject::Node(NodePart::Pleg), Kind::KubeletStuck) => Subject::Node(NodePart::SyncLoop),
+        (subject, _) => subject,
+    }
+}
+
+impl Stored for NodePart {
+    type Form = Layer;
+
+    fn store(&self) -> Layer {
+        self.layer()
+    }
+
+    fn restore(layer: Layer) -> Self {
+        Self::ALL.into_iter().find(|part| part.layer() == layer).unwrap_or(Self::Clock)
+    }
+}
+
+choice!(Subject as SubjectForm { Node(part: NodePart), Pod(uid: PodUid), Container(id: ContainerId), Call(key: CallKey), });
 
 #[derive(Serialize, Deserialize)]
 pub struct OpenForm {

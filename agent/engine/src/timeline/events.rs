@@ -2,10 +2,11 @@
 
 use super::{Note, Timelines};
 use crate::{
-    Engine,
+    engine::Engine,
+    input::{Event, Observation},
     names::{ContainerId, Layer, PodUid, Transition},
     observation::*,
-    time::{Instant, Span},
+    time::{Elapsed, Instant},
     world::{exits::Death, life::OomKill},
 };
 
@@ -74,7 +75,7 @@ impl Timelines {
             KubeletEvent::CacheRead { pod, began, entry } => {
                 self.cache(pod, entry, at, engine);
                 if (at - *began).as_secs() >= 2 {
-                    self.add(&note(pod), format!("the pod's worker has waited {}", Span(at - *began)), engine);
+                    self.add(&note(pod), format!("the pod's worker has waited {}", Elapsed(at - *began)), engine);
                 }
             }
             KubeletEvent::CacheDelete { pod } => self.add(&note(pod), "entry deleted", engine).routine = true,
@@ -109,7 +110,7 @@ impl Timelines {
         if let Some((index, count)) = self.refusals.get_mut(note.pod) {
             *count += 1;
             let first = &mut self.steps[*index];
-            first.event = format!("refuses {count} writes over {}", Span(note.at - first.monotonic_ns));
+            first.event = format!("refuses {count} writes over {}", Elapsed(note.at - first.monotonic_ns));
         } else {
             self.refusals.insert(note.pod.clone(), (self.steps.len(), 1));
             self.add(note, "refuses a write", engine).trouble = true;

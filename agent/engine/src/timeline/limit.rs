@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Step, Timelines};
 use crate::{
-    Engine,
+    engine::Engine,
     names::{PodName, PodUid},
 };
 

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::{
-    Engine,
+    engine::Engine,
     explain::KnownPod,
     finding::Finding,
     names::{ContainerId, Layer, PodName, PodUid, Source, Transition},
@@ -88,7 +88,7 @@ impl Timelines {
             self.learn(uid, engine);
         }
         for container in engine.world.containers.values() {
-            for layer in Layer::BELIEVERS {
+            for layer in Layer::ABOVE_KERNEL {
                 self.states.extend(container.belief(layer).current().map(|state| ((container.id, layer), state)));
             }
         }

@@ -2,8 +2,9 @@
 
 use super::{Note, Step, Timelines};
 use crate::{
-    Engine,
+    engine::Engine,
     explain::ExitView,
+    input::Event,
     names::{Layer, PodName, PodUid, Source},
     observation::*,
     subject::Subject,

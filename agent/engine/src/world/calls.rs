@@ -20,7 +20,7 @@ use crate::{
 const MAX_CALLS: usize = 4096;
 
 /// This many pods with slow calls are the node's affair.
-pub const CROWD: usize = 3;
+pub const BACKLOG_PODS: usize = 3;
 
 /// In the error of an attempt that was given up on, or that ran into one which still goes on.
 const NO_ANSWER: [&str; 4] = ["deadline exceeded", "canceled", "timed out", "reserve"];
@@ -191,7 +191,7 @@ impl World {
         let mut calls: Vec<_> = calls
             .filter_map(|(key, attempts)| {
                 let pod = self.pod_of(&Subject::Call(key.clone()))?;
-                Some(PodCall { pod, key, attempts, slow_from: attempts.overdue_at(self.stale_after / 4) })
+                Some(PodCall { pod, key, attempts, slow_from: attempts.overdue_at(self.slack()) })
             })
             .collect();
         calls.sort_by_key(|call| call.slow_from);
@@ -218,8 +218,8 @@ impl World {
         keys.into_iter().collect()
     }
 
-    pub fn are_calls_crowded(&self) -> bool {
-        self.pod_calls().get(CROWD - 1).is_some_and(|call| call.slow_from <= self.now)
+    pub fn has_call_backlog(&self) -> bool {
+        self.pod_calls().get(BACKLOG_PODS - 1).is_some_and(|call| call.slow_from <= self.now)
     }
 
     /// The container that a call is waiting for, where there is one.

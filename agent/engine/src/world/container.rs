@@ -8,7 +8,7 @@ use super::{
 use crate::{
     names::{ContainerId, Layer, PodUid, Transition},
     observation::{ContainerStatus, ReportedEnd, State},
-    output::Query,
+    query::Query,
     time::{CriTime, Instant},
 };
 
@@ -120,7 +120,7 @@ impl Container {
     }
 
     pub fn is_believed_running(&self) -> bool {
-        Layer::BELIEVERS.into_iter().any(|layer| self.belief(layer).current() == Some(State::Running))
+        Layer::ABOVE_KERNEL.into_iter().any(|layer| self.belief(layer).current() == Some(State::Running))
     }
 
     pub fn kernel_query(&self) -> Query {
@@ -128,7 +128,7 @@ impl Container {
     }
 
     pub fn runtime_query(&self) -> Query {
-        // The guess saves two calls, and is made only once.
+        // One that has joined a running pod is hardly a sandbox, so the first question skips the two calls about sandboxes.
         let guessed = self.joined_running_pod && self.runtime_check.is_none();
         Query::Runtime { id: self.id, may_be_sandbox: self.role == Role::Unknown && !guessed }
     }

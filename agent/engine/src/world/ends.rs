@@ -13,7 +13,7 @@ use super::{
 use crate::{
     names::{Source, vocabulary},
     observation::{ExitStatus, LimitOwner, ProbeGroup, Process, SignalSent},
-    time::{Instant, Span},
+    time::{Elapsed, Instant},
 };
 
 vocabulary! {
@@ -161,7 +161,7 @@ impl World {
 
     fn unexplained_stop(&self, container: &Container, sender: Option<&Process>) -> Why {
         let began = container.life.start.map_or(Instant::default(), |start| start.instant());
-        let has_heard_all = self.coverage.has(Need::Probes(ProbeGroup::Reasons))
+        let has_heard_all = self.coverage.has(Need::Probes(ProbeGroup::PodEvents))
             && self.coverage.has_watched_since(Source::Kubelet, began);
         match has_heard_all {
             true if sender.is_some_and(is_kubelet) => {
@@ -201,7 +201,7 @@ impl Why {
     pub fn describe(&self, death: &Death) -> String {
         let how =
             if self.reason == Reason::StartFailed { "could not be started".to_owned() } else { death.to_string() };
-        let grace = self.killed_after.map(|after| format!("its grace period ran out after {}", Span(after)));
+        let grace = self.killed_after.map(|after| format!("its grace period ran out after {}", Elapsed(after)));
         let more: Vec<_> = self.detail.iter().chain(&grace).map(String::as_str).collect();
         if more.is_empty() { how } else { format!("{how}: {}", more.join(", and ")) }
     }

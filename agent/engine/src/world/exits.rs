@@ -10,11 +10,19 @@ use super::{
     progress::ShimDeath,
 };
 use crate::{
-    names::{ContainerId, PodName, PodUid},
+    names::{ContainerId, PodName, PodUid, vocabulary},
     observation::{ExitStatus, LimitOwner, SignalSent},
-    output::ExitCause,
     time::Instant,
 };
+
+vocabulary! {
+    /// What ended a container.
+    ExitCause {
+        Code = "code",
+        Signal = "signal",
+        Oom = "oom",
+    }
+}
 
 /// On another CPU, a victim can finish exiting before the OOM killer has finished reporting.
 pub const SETTLING: Duration = Duration::from_secs(1);

@@ -8,6 +8,7 @@ pub mod ends;
 pub mod exits;
 pub mod life;
 pub mod loops;
+pub mod obstacle;
 pub mod pleg;
 pub mod pod;
 pub mod progress;
@@ -32,7 +33,7 @@ use self::{
 use crate::{
     names::{ContainerId, PodName, PodUid},
     observation::{Holding, Target},
-    output::Query,
+    query::Query,
     subject::{About, Subject},
     time::{Instant, WallClock, WallTime},
 };
@@ -83,6 +84,11 @@ pub struct World {
 }
 
 impl World {
+    /// How long a healthy node may take over one step. A shorter delay needs no cause.
+    pub fn slack(&self) -> Duration {
+        self.stale_after / 4
+    }
+
     pub fn date(&self, instant: Instant) -> String {
         self.clock.at(instant).to_string()
     }

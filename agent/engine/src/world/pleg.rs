@@ -2,7 +2,14 @@
 
 use std::time::Duration;
 
-use crate::{output::Pleg, time::Instant};
+use crate::{names::vocabulary, time::Instant};
+
+vocabulary! {
+    Pleg {
+        Generic = "generic",
+        Evented = "evented",
+    }
+}
 
 /// The Evented PLEG ticks every 5 s.
 const TICKS_OVERDUE: Duration = Duration::from_secs(7);

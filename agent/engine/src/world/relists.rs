@@ -6,8 +6,8 @@ use super::World;
 use crate::{
     names::Source,
     observation::{Method, Verb},
-    output::Pleg,
     time::Instant,
+    world::pleg::Pleg,
 };
 
 /// The Generic PLEG rests for a second between relists.

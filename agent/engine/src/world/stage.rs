@@ -8,7 +8,7 @@ use crate::{
     names::{PodUid, vocabulary},
     observation::{Method, Target, Verb},
     subject::CallKey,
-    time::{Instant, Span},
+    time::{Elapsed, Instant},
 };
 
 vocabulary! {
@@ -107,8 +107,8 @@ impl World {
             && !position.is_failing
         {
             *what = match ends > self.now {
-                true => format!("{what}, with {} of its grace period left", Span(ends - self.now)),
-                false => format!("{what}, though its grace period ended {} ago", Span(self.now - ends)),
+                true => format!("{what}, with {} of its grace period left", Elapsed(ends - self.now)),
+                false => format!("{what}, though its grace period ended {} ago", Elapsed(self.now - ends)),
             };
         }
         position

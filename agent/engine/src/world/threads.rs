@@ -8,8 +8,8 @@ use super::{Answered, World};
 use crate::{
     names::{ContainerId, PodUid},
     observation::{Inspection, MountTrouble, Part, Process, Threads},
-    obstacle::Obstacle,
     time::Instant,
+    world::obstacle::Obstacle,
 };
 
 #[derive(Default)]

@@ -22,7 +22,7 @@ fn each_layer_gives_one_lag_for_each_transition_and_a_sandbox_none() {
     node.wait(60);
     for transition in Transition::ALL {
         // The runtime is first asked after 50 ms, and takes 2 ms to answer.
-        assert_eq!(Layer::BELIEVERS.map(|layer| node.lags_ms(layer, *transition)), [[52], [500], [600]]);
+        assert_eq!(Layer::ABOVE_KERNEL.map(|layer| node.lags_ms(layer, *transition)), [[52], [500], [600]]);
     }
     let phases: Vec<_> = node.samples().filter(|sample| matches!(sample, Sample::Phase { .. })).collect();
     let setup = Sample::Phase { phase: ContainerPhase::Setup, took: Duration::from_millis(30) };
@@ -52,7 +52,7 @@ fn a_start_before_the_agents_own_gives_no_lag_but_the_exit_does() {
     node.wait(5);
     node.exit(web, 0);
     node.spread(web);
-    assert!(Layer::BELIEVERS.iter().all(|layer| node.lags_ms(*layer, Transition::Start).is_empty()));
+    assert!(Layer::ABOVE_KERNEL.iter().all(|layer| node.lags_ms(*layer, Transition::Start).is_empty()));
     assert_eq!(node.lags_ms(Layer::Cache, Transition::Exit), [500]);
 }
 

@@ -63,13 +63,13 @@ impl Plan {
         let stack_layout = stacks.as_ref().ok().cloned();
         // Events go on before the cache, or the first writes from them would pass for a relist's.
         let attempts = [
-            (ProbeGroup::Events, planner.events()),
+            (ProbeGroup::CriEvents, planner.events()),
             (ProbeGroup::Syncs, syncs),
             (ProbeGroup::Cache, cache),
             (ProbeGroup::Relists, planner.relists()),
             (ProbeGroup::Reconciles, planner.reconciles()),
             (ProbeGroup::Calls, planner.calls()),
-            (ProbeGroup::Reasons, planner.reasons()),
+            (ProbeGroup::PodEvents, planner.reasons()),
             (ProbeGroup::Stacks, stacks.map(|_| Vec::new())),
         ];
         let Planner { layout, dialect, limits, .. } = planner;

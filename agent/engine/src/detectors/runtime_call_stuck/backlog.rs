@@ -4,15 +4,15 @@ use serde_json::json;
 
 use super::{inspection, inspection_for, verb_of};
 use crate::{
-    detectors::{Confirmation, Fault, Party, Report, Status},
-    finding::Cause,
+    cause::Cause,
+    detectors::{Confirmation, Fault, FaultRef, Report, Status},
     names::Layer,
-    obstacle::{self, Obstacle},
-    subject::{About, Subject},
-    time::{Instant, Span},
+    subject::{About, NodePart, Subject},
+    time::{Elapsed, Instant},
+    world::obstacle::{self, Obstacle},
     world::{
         World,
-        calls::{CROWD, PodCall},
+        calls::{BACKLOG_PODS, PodCall},
     },
 };
 
@@ -27,7 +27,7 @@ fn may_be_load(cause: Option<&str>) -> bool {
     cause.is_none_or(|word| SIGNS_OF_LOAD.iter().any(|sign| sign.word == word))
 }
 
-pub fn explains(effect: Party<'_>, cause: Party<'_>) -> bool {
+pub fn explains(effect: FaultRef<'_>, cause: FaultRef<'_>) -> bool {
     matches!(cause.subject, Subject::Node(_))
         && verb_of(effect).is_some_and(|verb| verb.changes_a_pod())
         && may_be_load(effect.cause)
@@ -37,12 +37,12 @@ fn obstacle_of(world: &World, call: &PodCall<'_>) -> Option<Obstacle> {
     inspection(world, call.key, call.attempts).and_then(Obstacle::of)
 }
 
-pub fn check(world: &World, _: Layer) -> Status<'_> {
+pub fn check(world: &World, _: NodePart) -> Status<'_> {
     let mut calls = world.pod_calls();
     calls.retain(|call| may_be_load(obstacle_of(world, call).map(|obstacle| obstacle.cause.word)));
     let slow = calls.iter().take_while(|call| call.slow_from <= world.now).count();
-    if slow < CROWD {
-        let crowded_from = calls.get(CROWD - 1).map_or(Instant::NEVER, |call| call.slow_from);
+    if slow < BACKLOG_PODS {
+        let crowded_from = calls.get(BACKLOG_PODS - 1).map_or(Instant::NEVER, |call| call.slow_from);
         // A burst passes from sandboxes to containers, and is one finding throughout.
         return match world.calls_crowded_at.map(|at| at + world.stale_after).filter(|calm| world.now < *calm) {
             Some(calm) => Status::UnknownUntil(calm.min(crowded_from)),
@@ -52,18 +52,19 @@ pub fn check(world: &World, _: Layer) -> Status<'_> {
     calls.truncate(slow);
     // Calls that began together are reported with the first of them, so that it does not page before the node does.
     let due_of = |crowd: &[PodCall<'_>]| {
-        let [first, last] = [&crowd[0], &crowd[CROWD - 1]].map(|call| call.attempts.overdue_at(world.stale_after));
+        let [first, last] =
+            [&crowd[0], &crowd[BACKLOG_PODS - 1]].map(|call| call.attempts.overdue_at(world.stale_after));
         if last - first <= world.stale_after / 2 { first } else { last }
     };
-    let due = calls.windows(CROWD).map(due_of).min().unwrap_or(Instant::NEVER);
+    let due = calls.windows(BACKLOG_PODS).map(due_of).min().unwrap_or(Instant::NEVER);
     let since = calls.iter().map(|call| call.attempts.first).min().unwrap_or(world.now);
-    let evidence = calls.iter().take(CROWD).map(|call| inspection_for(world, call.key)).collect();
+    let evidence = calls.iter().take(BACKLOG_PODS).map(|call| inspection_for(world, call.key)).collect();
     let fault = Fault::since(since, move || report(world, &calls, since));
     Status::Suspect(fault, Confirmation { evidence, ..Confirmation::at(due) })
 }
 
 fn report(world: &World, calls: &[PodCall<'_>], since: Instant) -> Report {
-    let oldest = &calls[..CROWD];
+    let oldest = &calls[..BACKLOG_PODS];
     let names: Vec<_> =
         oldest.iter().map(|call| format!("{} for {}", call.key.0, world.about_pod(&call.pod).text())).collect();
     let report = Report {
@@ -73,7 +74,7 @@ fn report(world: &World, calls: &[PodCall<'_>], since: Instant) -> Report {
         summary: format!(
             "the kubelet's calls for {} pods are waiting for the runtime, the oldest for over {} ({})",
             calls.len(),
-            Span(world.now - since),
+            Elapsed(world.now - since),
             names.join(", ")
         ),
         evidence: json!({ "pods_waiting": calls.len(), "oldest_calls": names, "first_attempt_at": world.date(since) }),

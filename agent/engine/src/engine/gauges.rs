@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use crate::{
-    Engine,
     detectors::Kind,
+    engine::Engine,
     names::{Layer, PodUid, Source},
     observation::{ProbeGroup, Verb},
-    output::Pleg,
     time::Instant,
+    world::pleg::Pleg,
     world::{coverage::Need, stage::Stage, truth::Unjudged},
 };
 

@@ -1,7 +1,7 @@
 //! What an inspection shows that something is waiting for, and how to free it.
 
 use crate::{
-    finding::Cause,
+    cause::Cause,
     observation::{Inspection, MountTrouble, Part, Process, Threads},
     world::stage::Stage,
 };
@@ -28,7 +28,7 @@ pub const FOREIGN_MOUNT: Cause = Cause::new("foreign_mount", "something is mount
 /// A detector's own causes, and then every obstacle.
 macro_rules! causes {
     ($($own:expr),*) => {{
-        use $crate::obstacle::*;
+        use $crate::world::obstacle::*;
         &[
             $($own,)* SHIM_STOPPED, DAEMON_STOPPED, HELPER_STOPPED, FROZEN, DEAD_MOUNT, NETWORK_PLUGIN, HOOK, KERNEL_WAIT,
             UNREAPED, NOT_REAPING, OCI_RUNTIME, FOREIGN_MOUNT,
