@@ -38,6 +38,7 @@ fn main() -> ExitCode {
         Command::Findings(options) => questions::findings(&options).map(success),
         Command::Explain(options) => questions::explain(&options).map(success),
         Command::Exits(options) => questions::exits(&options).map(success),
+        Command::Starts(options) => questions::starts(&options).map(success),
         Command::Timeline(options) => questions::timeline(&options).map(success),
         Command::Bundle(options) => questions::bundle(&options).map(success),
         Command::Ask(options) => questions::ask(&options).map(success),

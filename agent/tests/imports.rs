@@ -1,4 +1,4 @@
-//! The agent's modules import one way.
+//! In every crate, the modules import one way.
 #![cfg(test)]
 
 use std::{
@@ -65,24 +65,36 @@ fn imports(module: &Module, code: &str) -> Vec<Module> {
 }
 
 /// Who imports whom among the modules of `parent`. What its own file defines or passes on counts as `mod`.
-fn graph(parent: &[&str]) -> Graph {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+fn graph(root: &Path, parent: &[&str]) -> Graph {
     let child = |path: &Module| {
         let is_inside = path.iter().take(parent.len()).eq(parent);
         is_inside.then(|| path.get(parent.len()).cloned().unwrap_or("mod".into()))
     };
     let mut graph = Graph::new();
-    for file in rust_files(&root) {
-        let parts = file.strip_prefix(&root).unwrap().with_extension("");
+    for file in rust_files(root) {
+        let parts = file.strip_prefix(root).unwrap().with_extension("");
         let parts = parts.iter().map(|part| part.to_str().unwrap().to_owned());
-        let module: Module = parts.filter(|part| part != "mod" && part != "main").collect();
+        let module: Module = parts.filter(|part| !["mod", "main", "lib"].contains(&part.as_str())).collect();
         let Some(own) = child(&module) else { continue };
         let imported = imports(&module, &fs::read_to_string(&file).unwrap());
         graph.entry(own.clone()).or_default().extend(imported.iter().filter_map(child).filter(|other| *other != own));
     }
     let modules: BTreeSet<_> = graph.keys().cloned().collect();
+    // A name that a library passes on belongs to the module that it comes from.
+    let library = fs::read_to_string(root.join("lib.rs")).ok().filter(|_| parent.is_empty()).unwrap_or_default();
+    let words = tokens(&library);
+    let uses = words.windows(2).enumerate().filter(|(_, pair)| pair == &["pub", "use"]);
+    let passed_on: Vec<_> = uses.flat_map(|(at, _)| paths(Module::new(), &mut &words[at + 2..])).collect();
+    let home = |name: &String| {
+        let path = passed_on.iter().find(|path| path.last() == Some(name));
+        path.and_then(|path| path.first().filter(|first| modules.contains(*first)).cloned())
+    };
+    if let Some(imported) = graph.get_mut("mod").filter(|_| !library.is_empty()) {
+        let own_code: String = library.split_inclusive(';').filter(|item| !item.contains("pub use")).collect();
+        *imported = imports(&Module::new(), &own_code).iter().filter_map(child).collect();
+    }
     for (own, imported) in &mut graph {
-        let as_module = |name: &String| if modules.contains(name) { name.clone() } else { "mod".into() };
+        let as_module = |name: &String| modules.get(name).cloned().or_else(|| home(name)).unwrap_or("mod".into());
         *imported = imported.iter().map(as_module).filter(|other| other != own).collect();
     }
     graph
@@ -97,12 +109,33 @@ fn tangle(mut graph: Graph) -> Graph {
     graph
 }
 
+/// The `src` folder of each crate at or below `folder`.
+fn crates(folder: &Path) -> Vec<PathBuf> {
+    let inner = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let inner =
+        inner.filter(|path| path.is_dir() && !["target", ".git", "src"].iter().any(|name| path.ends_with(name)));
+    let own = Some(folder.join("src")).filter(|src| src.is_dir() && folder.join("Cargo.toml").is_file());
+    inner.flat_map(|path| crates(&path)).chain(own).collect()
+}
+
 #[test]
 fn no_modules_import_each_other() {
-    for (parent, importer, imported) in [(&[][..], "run", "sources"), (&["sources"], "ring", "kernel")] {
-        let mut graph = graph(parent);
-        assert_eq!(tangle(graph.clone()), Graph::new());
-        // An import the other way must be noticed.
+    let agent = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let roots = crates(agent.parent().unwrap());
+    assert!(roots.len() >= 12, "{roots:?}");
+    let tangles = roots.iter().map(|root| (root, tangle(graph(root, &[])))).filter(|(_, tangle)| !tangle.is_empty());
+    assert_eq!(tangles.collect::<Vec<_>>(), []);
+    assert_eq!(tangle(graph(&agent.join("src"), &["sources"])), Graph::new());
+}
+
+#[test]
+fn an_import_the_other_way_is_noticed() {
+    for (root, parent, importer, imported) in [
+        ("src", &[][..], "run", "sources"),
+        ("src", &["sources"], "ring", "kernel"),
+        ("engine/src", &[], "explain", "world"),
+    ] {
+        let mut graph = graph(&Path::new(env!("CARGO_MANIFEST_DIR")).join(root), parent);
         graph.get_mut(imported).unwrap().insert(importer.into());
         assert!(tangle(graph).contains_key(imported));
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{GridPosition, Panel, grafana};
+use crate::{GridPosition, Panel};
 
 pub const COLUMNS: u32 = 24;
 
@@ -41,14 +41,6 @@ impl Dashboard {
 
     pub fn file_name(&self) -> String {
         format!("{}.json", self.name)
-    }
-
-    /// Ready to import.
-    pub fn json(&self) -> String {
-        let mut json = grafana::dashboard(self);
-        // The order must not depend on which of serde_json's features the build has.
-        json.sort_all_objects();
-        format!("{json:#}\n")
     }
 }
 

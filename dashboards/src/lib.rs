@@ -5,6 +5,7 @@
 mod boards;
 mod dashboard;
 mod grafana;
+mod names;
 mod panel;
 mod promql;
 mod query;

@@ -115,7 +115,9 @@ fn queries_follow_the_variables_and_invent_no_zeros() {
 
 #[test]
 fn queries_read_only_metrics_that_exist() {
-    let served = catalogue::ALL.iter().flat_map(|metric| [metric.name.to_owned(), format!("{}_bucket", metric.name)]);
+    let served = catalogue::ALL
+        .iter()
+        .flat_map(|metric| ["", "_bucket", "_sum", "_count"].map(|part| format!("{}{part}", metric.name)));
     let known: BTreeSet<_> = served.chain(rules::recordings().iter().map(|rule| rule.name.to_owned())).collect();
     for query in queries() {
         let words = query.expr.split(|c: char| !c.is_alphanumeric() && !"_:".contains(c));

@@ -1,4 +1,5 @@
-//! The kubelet's unfinished CRI calls. They stay in a map that the agent looks at, so only a failure costs an event.
+//! The kubelet's unfinished CRI calls. They stay in a map that the agent looks at, so only a failure costs an event,
+//! and a call that starts or stops a pod.
 //!
 //! One function carries them all, which takes three probes where the CRI client's own methods would take sixty.
 
@@ -9,7 +10,7 @@ use aya_ebpf::{
 };
 use plegwatch_records::{
     Counter, Text,
-    kubelet::{CallFailed, GrpcCall, KubeletLayout, RequestLayout},
+    kubelet::{CallFailed, CallStep, GrpcCall, KubeletLayout, RequestLayout},
 };
 
 use crate::{
@@ -35,6 +36,7 @@ fn grpc_call(ctx: ProbeContext) -> u32 {
         };
         let begun = GrpcCall { began_ns: now(), method: method as u64, request, error_word };
         remember(&CALLS, &call.goroutine()?, &begun, Counter::KubeletMapFull);
+        report_step(&begun, request_of(call.layout, &begun)?, false);
         Some(())
     })
 }
@@ -44,15 +46,15 @@ fn grpc_call(ctx: ProbeContext) -> u32 {
 fn grpc_call_return(ctx: ProbeContext) -> u32 {
     Call::handle(&ctx, |call| {
         let goroutine = call.goroutine()?;
-        let failed = *recall(&CALLS, &goroutine)?;
-        if call.word(failed.error_word)? != 0 {
-            let error = [call.word(failed.error_word)?, call.word(failed.error_word + 1)?];
-            // The remainder changes no real index. Linux 5.10 loses a comparison's bound if the value is on the stack.
-            let requests = &call.layout.requests;
-            let request = requests.get(usize::try_from(failed.method).ok()? % requests.len())?;
+        let ended = *recall(&CALLS, &goroutine)?;
+        let request = request_of(call.layout, &ended)?;
+        if call.word(ended.error_word)? == 0 {
+            report_step(&ended, request, true);
+        } else {
+            let error = [call.word(ended.error_word)?, call.word(ended.error_word + 1)?];
             send(|record: &mut CallFailed| {
-                record.call = failed;
-                copy_subject(&mut record.subject, request, failed.request);
+                record.call = ended;
+                copy_field(&mut record.subject, ended.request, request.path, request.subject);
                 record.error.len = 0;
                 if request.has_safe_error != 0 {
                     copy_error(&mut record.error, call.layout, error);
@@ -64,12 +66,29 @@ fn grpc_call_return(ctx: ProbeContext) -> u32 {
 }
 
 #[inline(always)]
-fn copy_subject(into: &mut Text<64>, layout: &RequestLayout, request: u64) {
+fn request_of<'a>(layout: &'a KubeletLayout, call: &GrpcCall) -> Option<&'a RequestLayout> {
+    // The remainder changes no real index. Linux 5.10 loses a comparison's bound if the value is on the stack.
+    layout.requests.get(usize::try_from(call.method).ok()? % layout.requests.len())
+}
+
+#[inline(always)]
+fn report_step(call: &GrpcCall, request: &RequestLayout, has_ended: bool) {
+    if request.is_lifecycle != 0 {
+        send(|record: &mut CallStep| {
+            (record.call, record.has_ended) = (*call, has_ended.into());
+            copy_field(&mut record.subject, call.request, request.path, request.subject);
+            copy_field(&mut record.container, call.request, request.name_path, request.name);
+        });
+    }
+}
+
+#[inline(always)]
+fn copy_field(into: &mut Text<64>, request: u64, path: [u64; 2], field: u64) {
     into.len = 0;
-    if layout.subject != RequestLayout::ABSENT {
+    if field != RequestLayout::ABSENT {
         let follow =
             |holder, offset| if offset == RequestLayout::ABSENT { holder } else { pointer_at(holder + offset) };
-        copy_string_or_nothing(into, follow(follow(request, layout.path[0]), layout.path[1]) + layout.subject);
+        copy_string_or_nothing(into, follow(follow(request, path[0]), path[1]) + field);
     }
 }
 

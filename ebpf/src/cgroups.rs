@@ -1,12 +1,15 @@
 //! Which cgroups are this node's containers.
 
-use aya_ebpf::{helpers::bpf_probe_read_kernel_str_bytes, macros::map, maps::HashMap, maps::PerCpuArray};
+use aya_ebpf::{Global, helpers::bpf_probe_read_kernel_str_bytes, macros::map, maps::HashMap, maps::PerCpuArray};
+use plegwatch_records::kernel::NodeScope;
 
 use crate::{
     layout::{offset, read},
     output::recall,
-    task::NODE_SCOPE,
 };
+
+#[unsafe(no_mangle)]
+pub static NODE_SCOPE: Global<NodeScope> = Global::new(plegwatch_records::zeroed());
 
 /// Whether each container has started, by cgroup ID. The agent sets the size.
 #[map]

@@ -98,14 +98,6 @@ pub fn copy_string_or_nothing<const N: usize>(into: &mut Text<N>, from: u64) {
     }
 }
 
-/// [`copy_string_or_nothing`], for no more than its first `bytes`.
-#[inline(always)]
-pub fn copy_opening<const N: usize>(into: &mut Text<N>, from: u64, bytes: u64) {
-    if copy_bytes(into, [pointer_at(from), pointer_at(from + 8).min(bytes)]) != 0 {
-        into.len = 0;
-    }
-}
-
 /// Zero if it cannot be read, so that whatever is read through it fails too.
 #[inline(always)]
 pub fn pointer_at(address: u64) -> u64 {

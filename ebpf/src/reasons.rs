@@ -1,10 +1,10 @@
 //! The Kubernetes Events that the kubelet raises about pods, heard before any is sent.
 
 use aya_ebpf::{macros::uprobe, programs::ProbeContext};
-use plegwatch_records::kubelet::{Raised, UNHEALTHY, UNHEALTHY_OPENING_BYTES};
+use plegwatch_records::kubelet::Raised;
 
 use crate::{
-    go::{Call, copy, copy_opening, copy_string_or_nothing, pointer_at},
+    go::{Call, copy, copy_string_or_nothing, pointer_at},
     output::send,
 };
 
@@ -27,8 +27,6 @@ fn event_raised(ctx: ProbeContext) -> u32 {
             let reason_length = record.reason_header[1];
             if layout.kept_reason_lengths >> reason_length.min(63) & 1 != 0 {
                 copy_string_or_nothing(&mut record.message, event + layout.message);
-            } else if reason_length == UNHEALTHY.len() as u64 {
-                copy_opening(&mut record.message, event + layout.message, UNHEALTHY_OPENING_BYTES as u64);
             }
         });
         Some(())

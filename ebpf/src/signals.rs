@@ -7,6 +7,7 @@ use crate::{
     layout::{ByHelper, read},
     lifecycle::{INITS, SHIMS},
     oom,
+    output::now,
     task::Task,
 };
 
@@ -56,8 +57,10 @@ fn signalled(target: Task, signal: u32, info: u64, is_usual: bool) -> Option<()>
     let sent = SignalSent {
         signal,
         by_process: by_process.into(),
-        sender_pid: sender.pid().unwrap_or(0).into(),
+        sender_pid: sender.pid().unwrap_or(0),
+        is_from_inside: sender.cgroup().zip(target.cgroup()).is_some_and(|(one, other)| one.0 == other.0).into(),
         sender_name: sender.name()?,
+        at_ns: now(),
     };
     // SAFETY: the maps are preallocated, so the memory stays valid, and the target's signal lock orders the writers.
     unsafe {

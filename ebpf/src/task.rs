@@ -1,15 +1,11 @@
 //! What the programs ask of a task.
 
-use aya_ebpf::Global;
-use plegwatch_records::kernel::{NodeScope, ProcessKey, TICKS_PER_SECOND};
+use plegwatch_records::kernel::{ProcessKey, TICKS_PER_SECOND};
 
 use crate::{
-    cgroups::Cgroup,
+    cgroups::{Cgroup, NODE_SCOPE},
     layout::{Access, ByHelper, offset, read},
 };
-
-#[unsafe(no_mangle)]
-pub static NODE_SCOPE: Global<NodeScope> = Global::new(plegwatch_records::zeroed());
 
 /// `SIGNAL_GROUP_EXIT`
 const GROUP_EXIT: u32 = 0x4;

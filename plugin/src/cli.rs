@@ -57,6 +57,17 @@ pub enum Command {
         #[arg(long, value_name = "N", default_value_t = 1000, allow_negative_numbers = true)]
         tail: i64,
     },
+    /// Show where the time of pods' starts has gone, and the stage that dominates
+    #[command(
+        after_help = "Examples:\n  kubectl plegwatch starts deploy/web\n  kubectl plegwatch starts node/worker-7 --since 1d"
+    )]
+    Starts {
+        #[command(flatten)]
+        subject: Subject,
+        /// How far back to look [default: all that is kept of a pod, otherwise 1h]
+        #[arg(long, value_name = "DURATION", value_parser = duration)]
+        since: Option<Duration>,
+    },
     /// Show every event of a pod or a node on one clock, with the delay of each hop
     #[command(
         after_help = "Examples:\n  kubectl plegwatch timeline web-7d4b9 --brief\n  kubectl plegwatch timeline node/worker-7 --since 10m --html node.html"

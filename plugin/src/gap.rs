@@ -83,6 +83,12 @@ pub struct Coverage {
     gaps: Vec<Gap>,
 }
 
+/// All nodes together reach back only as far as the one that reaches least.
+pub fn narrow(all: &mut plegwatch_wire::Reach, node: &Node, own: plegwatch_wire::Reach) {
+    all.since = all.since.take().max(own.since);
+    all.cut = all.cut.take().or(own.cut.map(|cut| format!("On node {}: {cut}", node.name)));
+}
+
 impl Coverage {
     pub fn add(&mut self, node: &Node, failure: Failure) {
         let at = self.gaps.partition_point(|gap| gap.node <= node.name);

@@ -46,6 +46,7 @@ fn run(Cli { command, options }: &Cli) -> Result<Outcome> {
             Command::Explain(subject) => commands::explain::run(options, subject).await,
             Command::Findings { subject, all } => commands::findings::run(options, subject, *all).await,
             Command::Exits { subject, since, tail } => commands::exits::run(options, subject, *since, *tail).await,
+            Command::Starts { subject, since } => commands::starts::run(options, subject, *since).await,
             Command::Timeline { subject, since, view } => {
                 commands::history::timeline(options, subject, *since, view).await
             }

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::generate::File;
+use crate::folders::File;
 use crate::{command, folders, image};
 
 pub const CHART: &str = "deploy/helm/plegwatch";

@@ -12,3 +12,6 @@ pub fn workspace() -> PathBuf {
 pub fn target() -> PathBuf {
     workspace().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
 }
+
+/// A path from the root of the checkout, and the text that belongs there.
+pub type File = (PathBuf, String);

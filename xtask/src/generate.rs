@@ -1,14 +1,12 @@
 //! The checked-in files that code writes.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{deploy, folders, kinds};
-
-/// A path from the root of the checkout, and the text that belongs there.
-pub type File = (PathBuf, String);
+use crate::folders::{self, File};
+use crate::{deploy, kinds};
 
 /// Each one's files are written before the next runs, so a later one may read them.
 const GENERATORS: &[fn() -> Result<Vec<File>>] = &[kinds::page, dashboards, deploy::chart, deploy::manifest];

@@ -6,7 +6,7 @@ use anyhow::Result;
 use plegwatch_dashboards::rules::{self, Alert};
 use plegwatch_engine::{Cause, Closes, Kind, Need};
 
-use crate::generate::File;
+use crate::folders::File;
 
 pub fn page() -> Result<Vec<File>> {
     let mut alerts = rules::alerts();

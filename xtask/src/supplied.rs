@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use testbed::Supplied::{self, Crio, Kubelet};
 
 use crate::command;
-use crate::test::{CORE_SCENARIOS, step, suite_command};
+use crate::suites::{CORE_SCENARIOS, step, suite_command};
 
 /// It needs an update that holds a lock while it waits for the shim. CRI-O's updates do not go through conmon.
 const ONLY_ON_CONTAINERD: &str = "a_stopped_shim_and_a_pending_update";

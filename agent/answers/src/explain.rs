@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use plegwatch_engine::{Layer, PodStage, Source};
-use plegwatch_wire::{Answer, Call, Explanation, Finding, LayerState, Node, NodeExplanation, PodExplanation, Verdict};
+use plegwatch_wire::{
+    Answer, Call, Explanation, Finding, LayerState, Node, NodeExplanation, PodExplanation, Quote, Restarts, Verdict,
+};
 
 use crate::{
     findings, reach,
@@ -50,7 +52,17 @@ fn describe_pod(page: &mut Page, pod: &PodExplanation) {
     if pod.stage.name != PodStage::Unknown.as_str() {
         page.put(Style::Faint, format!("  {} for {}", pod.stage.name, span(pod.stage.age_seconds)));
     }
-    answer(page.end_line().end_line(), &pod.verdict);
+    answer(page.end_line().end_line(), &pod.verdict, &pod.from_kubernetes);
+    for (label, words) in [("Started:   ", &pod.started), ("Stopping:  ", &pod.stopping)] {
+        words.iter().for_each(|words| _ = page.paragraph(label, Style::Plain, words));
+    }
+    for Restarts { container, count, reasons, .. } in &pod.restarts {
+        let reasons: Vec<_> = reasons.iter().map(|it| format!("{} {}", it.count, it.reason)).collect();
+        let reasons =
+            if reasons.is_empty() { String::new() } else { format!(". Its known ends: {}", reasons.join(", ")) };
+        page.paragraph("Restarts:  ", Style::Plain, &format!("{count} of {container}{reasons}"));
+    }
+    page.end_line();
     let titles = ["container", "id"].into_iter().chain(Layer::ALL.iter().map(|layer| layer.as_str()));
     let mut rows = vec![titles.map(|title| (Style::Faint, title.to_uppercase())).collect::<Vec<_>>()];
     for container in &pod.containers {
@@ -65,12 +77,14 @@ fn describe_pod(page: &mut Page, pod: &PodExplanation) {
     page.end_line();
     for death in &pod.deaths {
         let text = format!(
-            "{}, {} ago: {} ({}) {}",
+            "{}, {} ago{}: {} ({}) {}{}",
             death.reason,
             span(death.age_seconds),
+            if death.of_earlier_pod { ", in an earlier pod of this name" } else { "" },
             death.container,
             short(&death.container_id),
             death.description,
+            death.ran_seconds.map_or(String::new(), |ran| format!(". It ran for {}", span(ran))),
         );
         page.paragraph("Last end:  ", Style::Plain, &text);
     }
@@ -78,7 +92,7 @@ fn describe_pod(page: &mut Page, pod: &PodExplanation) {
         page.paragraph("Note:      ", Style::Warning, note);
     }
     // A finding has the stack among its evidence.
-    for line in pod.stage.stack.iter().filter(|_| pod.findings.is_empty()) {
+    for line in pod.stage.stack.iter().filter(|_| pod.findings.is_empty() && pod.stage.is_stack_telling) {
         page.paragraph("Worker:    ", Style::Faint, line);
     }
     evidence(page, &pod.calls, &pod.findings);
@@ -99,7 +113,8 @@ fn layer_cell(view: &LayerState) -> (Style, String) {
 
 fn describe_node(page: &mut Page, state: &NodeExplanation) {
     node_heading(page, &state.node);
-    answer(page.end_line(), &state.verdict);
+    answer(page.end_line(), &state.verdict, &[]);
+    page.end_line();
     let mut sources: Vec<_> = state.node.sources.iter().collect();
     sources.sort_by_key(|(name, _)| Source::ALL.iter().take_while(|source| source.as_str() != *name).count());
     let sources = sources.into_iter().map(|(source, status)| {
@@ -138,13 +153,16 @@ fn describe_node(page: &mut Page, state: &NodeExplanation) {
     findings::blind_spots(page, &state.blind);
 }
 
-fn answer(page: &mut Page, verdict: &Verdict) {
+fn answer(page: &mut Page, verdict: &Verdict, quotes: &[Quote]) {
     let style = verdict.healthy.map_or(Style::Warning, |healthy| if healthy { Style::Good } else { Style::Bad });
     page.paragraph("Verdict:   ", style, &verdict.summary);
+    for Quote { source, container, text, .. } in quotes {
+        let of = container.as_ref().map_or(String::new(), |container| format!(" of {container}"));
+        page.paragraph("It says:   ", Style::Plain, &format!("{text} ({source}{of})"));
+    }
     if let Some(step) = &verdict.next_step {
         page.paragraph("Next:      ", Style::Strong, step);
     }
-    page.end_line();
 }
 
 fn evidence(page: &mut Page, calls: &[Call], found: &[Finding]) {

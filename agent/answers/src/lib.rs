@@ -11,6 +11,8 @@ pub mod findings;
 pub mod make;
 pub mod reach;
 pub mod replay;
+pub mod starts;
+mod steps;
 pub mod swimlanes;
 pub mod terminal;
 pub mod timeline;

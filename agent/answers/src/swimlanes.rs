@@ -8,8 +8,8 @@ use plegwatch_engine::{Elapsed, Layer};
 use plegwatch_wire::{Answer, Step, Timeline};
 
 use crate::{
+    steps::{container, time_of_day},
     terminal::{plain, span},
-    timeline::{container, time_of_day},
 };
 
 const PAUSE: Duration = Duration::from_secs(3);

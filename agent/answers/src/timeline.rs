@@ -11,7 +11,9 @@ use plegwatch_engine::Layer;
 use plegwatch_wire::{Answer, Step, Timeline};
 
 use crate::{
-    reach, swimlanes,
+    reach,
+    steps::{container, time_of_day},
+    swimlanes,
     terminal::{Page, Style, print_json, span},
 };
 
@@ -76,18 +78,6 @@ pub fn describe(page: &mut Page, Answer { answer: timeline, reach, node, .. }: &
 
 fn day(time: &str) -> &str {
     time.split_once('T').map_or(time, |(day, _)| day)
-}
-
-pub(crate) fn time_of_day(step: &Step) -> &str {
-    step.time.split_once('T').map_or(&step.time, |(_, time)| time.trim_end_matches('Z'))
-}
-
-/// Its name, and enough of its ID to tell one run from the next. In the node's timeline, its pod comes first.
-pub(crate) fn container(timeline: &Timeline, step: &Step) -> String {
-    let pod = step.namespace.as_ref().zip(step.pod.as_ref()).map(|(namespace, pod)| format!("{namespace}/{pod}"));
-    let pod = pod.or_else(|| Some(step.pod_uid.clone())).filter(|pod| timeline.pod.is_none() && !pod.is_empty());
-    let id = step.container_id.as_ref().map(|id| format!("{id:.6}"));
-    pod.iter().chain(&step.container).chain(&id).map(String::as_str).collect::<Vec<_>>().join(" ")
 }
 
 fn row(timeline: &Timeline, step: &Step) -> Vec<(Style, String)> {

@@ -25,6 +25,7 @@ mod subject;
 mod time;
 pub mod timeline;
 mod timers;
+mod upstream;
 mod world;
 
 pub use crate::{
@@ -39,6 +40,7 @@ pub use crate::{
     query::Query,
     selection::Selection,
     time::{CriTime, Elapsed, Instant, Unit, WallClock, WallTime},
+    upstream::{probes::classify as classify_probe, processes as process_names},
     world::{
         coverage::Need, ends::Reason, exits::ExitCause, pleg::Pleg, stage::Stage as PodStage, truth::Unjudged,
         units::Field,

@@ -6,8 +6,8 @@ use crate::{
     finding::Finding,
     names::{Layer, Transition, vocabulary},
     query::Query,
-    reports::ExitView,
-    world::{exits::ExitCause, pleg::Pleg},
+    reports::{ExitView, StartView},
+    world::{exits::ExitCause, pleg::Pleg, stage::Stage},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,8 @@ pub enum Output {
     Finding(Change, Box<Finding>),
     /// A container has ended, and why is known.
     Ended(Box<ExitView>),
+    /// A pod's first start is over, and all of it was seen.
+    Started(Box<StartView>),
     /// A table was full, so an observation was dropped.
     Overflow,
 }
@@ -50,6 +52,10 @@ pub enum Sample {
     CacheWrite {
         writer: Pleg,
         accepted: bool,
+    },
+    Stage {
+        stage: Stage,
+        took: Duration,
     },
     WorkerWait(Duration),
     Exit(ExitCause),

@@ -7,6 +7,8 @@ use crate::{
 
 /// Finest around the Generic PLEG's one-second period.
 const LAG_BUCKETS: &[f64] = &[0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 1.0, 1.5, 2.5, 5.0, 10.0, 30.0, 60.0, 180.0];
+/// Few, since each of thirteen stages has them all.
+const STAGE_BUCKETS: &[f64] = &[1.0, 5.0, 30.0, 120.0];
 const WAIT_BUCKETS: &[f64] = &[0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 30.0, 120.0];
 /// A wrong unit is off by decades, and lands beyond the outermost bounds, which are a day.
 const OFFSET_BUCKETS: &[f64] = &[-86400.0, -10.0, -1.0, -0.1, -0.01, 0.0, 0.01, 0.1, 1.0, 10.0, 86400.0];
@@ -33,6 +35,8 @@ catalogue! {
         "A time that the runtime or the kubelet claims, minus the kernel's";
     CONTAINER_PHASE: Histogram(WAIT_BUCKETS), "plegwatch_container_phase_seconds" {phase}
         "Time from a container's cgroup being made to its exec, and from its exit to the cgroup's removal";
+    STAGE: Histogram(STAGE_BUCKETS), "plegwatch_stage_seconds" {stage}
+        "Time that pods spend in each stage of a start or a stop";
     EVENT_DELAY: Histogram(WAIT_BUCKETS), "plegwatch_cri_event_delay_seconds" {}
         "Time from a container's start or exit in the kernel to the arrival of its CRI event";
     CRI_SUBSCRIBED: Gauge, "plegwatch_cri_events_subscribed" {}

@@ -30,7 +30,7 @@ impl Excerpt {
         for entry in Entries::of(recording)? {
             let (number, entry) = entry?;
             if let Entry::Observation { event, .. } = &entry {
-                selection.note(event);
+                selection.note(event, &replay.engine);
             }
             replay.apply(number, entry)?;
             let is_within = from.is_none_or(|from| replay.engine.date(replay.engine.now()) >= from);

@@ -2,7 +2,9 @@
 
 pub mod batches;
 pub mod notes;
+pub mod pasts;
 pub mod segment;
+pub mod stream;
 
 use std::{
     path::PathBuf,

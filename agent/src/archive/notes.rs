@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use plegwatch_engine::{
     ContainerId, Finding, PodName, PodUid, WallTime,
-    explain::ExitView,
+    explain::{ExitView, StartView},
     snapshot::{Inheritance, OpenFinding},
 };
 use plegwatch_recording::{self as recording, Position};
@@ -34,6 +34,7 @@ pub enum Note {
     Open(Box<OpenFinding>),
     Closed(Box<Finding>),
     Exit(Box<ExitView>),
+    Start(Box<StartView>),
     /// A pod was there, has a new container, or has gone.
     Pod {
         name: PodName,

@@ -43,7 +43,10 @@ pub enum Command {
     Explain(ExplainOptions),
     /// List the containers that have ended lately, and why
     #[command(after_help = "Examples:\n  plegwatch exits --since 1h\n  plegwatch exits shop/web-7d4b9")]
-    Exits(ExitsOptions),
+    Exits(PastOptions),
+    /// Show where the time of pods' starts has gone, and the stage that dominates
+    #[command(after_help = "Examples:\n  plegwatch starts --since 1h\n  plegwatch starts -n shop")]
+    Starts(PastOptions),
     /// Show every event of a pod, or of the node, on one clock, with the delay of each hop. Works for recently deleted pods too
     #[command(
         after_help = "Examples:\n  plegwatch timeline shop/web-7d4b9\n  plegwatch timeline shop/web-7d4b9 --html web.html"

@@ -76,7 +76,7 @@ pub struct ExplainOptions {
 }
 
 #[derive(Args)]
-pub struct ExitsOptions {
+pub struct PastOptions {
     #[arg(help = POD_HELP)]
     pub pod: Option<Wanted>,
     /// Only those of the last DURATION, such as 15m or 1h

@@ -7,6 +7,7 @@ use plegwatch_answers::{
     arguments::{NoMatch, Wanted},
     bundle::Target,
     exits, explain, findings, reach,
+    starts::Summary,
     terminal::{Page, print_json},
     timeline::{self, View},
 };
@@ -14,7 +15,7 @@ use plegwatch_wire::{Download, Exit, Findings, Match, PodName, Request};
 use serde::de::IgnoredAny;
 
 use crate::{
-    cli::{AskOptions, BundleOptions, ExitsOptions, ExplainOptions, FindingsOptions, TimelineOptions},
+    cli::{AskOptions, BundleOptions, ExplainOptions, FindingsOptions, PastOptions, TimelineOptions},
     control,
 };
 
@@ -46,7 +47,7 @@ pub fn explain(options: &ExplainOptions) -> Result<()> {
     explain::show(&control::ask(socket, &Request::Explain { pod })?, options.output.is_json())
 }
 
-pub fn exits(options: &ExitsOptions) -> Result<()> {
+pub fn exits(options: &PastOptions) -> Result<()> {
     let socket = &options.control.socket;
     let pod = find(socket, options.scope.apply(options.pod.as_ref())?.as_ref())?;
     let request = Request::Exits { namespace: options.scope.namespace.clone(), pod, since: options.since };
@@ -58,6 +59,24 @@ pub fn exits(options: &ExitsOptions) -> Result<()> {
     let mut page = Page::for_stdout();
     exits::list(&mut page, &ends.answer);
     reach::describe(&mut page, &ends.reach);
+    Ok(page.print()?)
+}
+
+pub fn starts(options: &PastOptions) -> Result<()> {
+    let socket = &options.control.socket;
+    let pod = find(socket, options.scope.apply(options.pod.as_ref())?.as_ref())?;
+    let starts = control::ask(
+        socket,
+        &Request::Starts { namespace: options.scope.namespace.clone(), pod, since: options.since },
+    )?;
+    let summary = Summary::of(starts.answer);
+    if options.output.is_json() {
+        reach::warn_of_cut(&starts.reach);
+        return Ok(print_json(&summary)?);
+    }
+    let mut page = Page::for_stdout();
+    summary.show(&mut page);
+    reach::describe(&mut page, &starts.reach);
     Ok(page.print()?)
 }
 

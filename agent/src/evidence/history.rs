@@ -17,6 +17,7 @@ use crate::{
         batches,
         notes::Note,
         segment::{self, Part, Period, Segment},
+        stream::Stream,
     },
     disk::TimedFile,
 };
@@ -53,7 +54,7 @@ impl Evidence<'_> {
         reach.since = reach.since.max(from.map(|from| from.to_string()));
         let Some(excerpt) = excerpt else { return Ok((Box::new(history), reach)) };
         let pieces = excerpt.cut(history)?.map(|piece| piece.map_err(io::Error::other));
-        Ok((Box::new(Stream { pieces, piece: Vec::new(), consumed: 0 }), reach))
+        Ok((Box::new(Stream::of(pieces)), reach))
     }
 
     /// A recording that ends now, in whole segments. With `pods`, it leaves out those that none of them is in.
@@ -83,7 +84,7 @@ impl Evidence<'_> {
         pieces.sort_by_key(|piece| piece.number);
         let mut reach = self.reach_within(window);
         add_cut(&mut reach, problem);
-        (Stream { pieces: self.join(pieces), piece: Vec::new(), consumed: 0 }, reach)
+        (Stream::of(self.join(pieces)), reach)
     }
 
     /// Also narrows the window to the pods' lives, where that is known.
@@ -163,33 +164,4 @@ fn lines_of(path: PathBuf, wanted: std::ops::Range<u64>) -> impl Iterator<Item =
             lines
         }))
     })
-}
-
-struct Stream<I> {
-    pieces: I,
-    piece: Vec<u8>,
-    consumed: usize,
-}
-
-impl<I: Iterator<Item = io::Result<Vec<u8>>>> BufRead for Stream<I> {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        while self.consumed >= self.piece.len()
-            && let Some(piece) = self.pieces.next()
-        {
-            (self.piece, self.consumed) = (piece?, 0);
-        }
-        Ok(self.piece.get(self.consumed..).unwrap_or_default())
-    }
-
-    fn consume(&mut self, bytes: usize) {
-        self.consumed += bytes;
-    }
-}
-
-impl<I: Iterator<Item = io::Result<Vec<u8>>>> Read for Stream<I> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let bytes = self.fill_buf()?.read(buffer)?;
-        self.consume(bytes);
-        Ok(bytes)
-    }
 }

@@ -6,7 +6,10 @@ use std::{
     time::Duration,
 };
 
-use plegwatch_engine::{Event, Finding, Instant, explain::ExitView};
+use plegwatch_engine::{
+    Event, Finding, Instant,
+    explain::{ExitView, StartView},
+};
 
 use super::{archiver::Archiver, recorder::Recorder, spool::Spool};
 use crate::{
@@ -61,6 +64,10 @@ impl Disks {
 
     pub fn ended(&self, exit: &ExitView) {
         self.note(|| Some(Note::Exit(exit.clone().into())));
+    }
+
+    pub fn started(&self, start: &StartView) {
+        self.note(|| Some(Note::Start(start.clone().into())));
     }
 
     /// Waits a moment for the rest to be written.

@@ -11,7 +11,7 @@ use plegwatch_engine::snapshot::Inheritance;
 
 use crate::{
     archive::{
-        Archive, notes,
+        Archive, notes, pasts,
         segment::{self, Part, Segment},
     },
     disk,
@@ -63,7 +63,9 @@ impl Folder {
         }
         segments.reverse();
         if is_first {
-            *archive.inheritance.lock() = Some(inheritance.unwrap_or_default());
+            let newest = segments.iter().rfind(|segment| segment.period.is_some());
+            let pods = newest.and_then(|segment| pasts::read(&Part::History.path(path, segment.number)));
+            *archive.inheritance.lock() = Some(Inheritance { pods, ..inheritance.unwrap_or_default() });
         }
         *archive.segments.lock() = Some(segments);
         Ok(damaged)

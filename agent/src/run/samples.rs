@@ -15,6 +15,7 @@ pub fn record(metrics: &Store, sample: Sample) {
             metrics.add(&CACHE_WRITES, &[writer.as_str(), if accepted { "accepted" } else { "refused" }], 1.0);
         }
         Sample::Exit(cause) => metrics.add(&EXITS, &[cause.as_str()], 1.0),
+        Sample::Stage { stage, took } => metrics.add(&STAGE, &[stage.as_str()], took.as_secs_f64()),
         Sample::WorkerWait(wait) => metrics.add(&WORKER_WAIT, &[], wait.as_secs_f64()),
         Sample::Relist { took, succeeded } => {
             metrics.add(&RELISTS, &[if succeeded { "succeeded" } else { "failed" }], 1.0);

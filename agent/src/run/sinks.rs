@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use plegwatch_engine::{Change, Engine, Finding, Observation, Sample, explain::ExitView};
+use plegwatch_engine::{
+    Change, Engine, Finding, Observation, Sample,
+    explain::{ExitView, StartView},
+};
 use plegwatch_metrics::catalogue::{ENDS, FINDINGS};
 use plegwatch_recording as recording;
 use tracing::debug;
@@ -65,6 +68,10 @@ impl Sinks for AgentSinks {
         self.disks.ended(exit);
         logging::ended(exit);
         self.events.iter().for_each(|events| events.ended(exit));
+    }
+
+    fn started(&mut self, start: &StartView) {
+        self.disks.started(start);
     }
 
     fn lost(&mut self, stage: Stage) {

@@ -29,6 +29,7 @@ pub fn declare(metrics: &Store) {
         (&EXITS, ExitCause::ALL.iter().map(|cause| cause.as_str()).collect()),
         (&ENDS, Reason::ALL.iter().map(|reason| reason.as_str()).collect()),
         (&TIMESTAMP_OFFSET, OffsetField::ALL.iter().map(|field| field.as_str()).collect()),
+        (&STAGE, PodStage::ALL.iter().filter(|stage| stage.is_timed()).map(|stage| stage.as_str()).collect()),
         (&CONTAINER_PHASE, ContainerPhase::ALL.iter().map(|phase| phase.as_str()).collect()),
         (&FINDINGS, Kind::ALL.iter().map(|kind| kind.as_str()).collect()),
         (&LOST_EVENTS, Stage::ALL.iter().map(|stage| stage.as_str()).collect()),

@@ -23,6 +23,7 @@ const PIECE_BYTES: u64 = 64 << 10;
 
 /// A read of `/proc` can hang, and an answer without it is better than none.
 const LOOK_PATIENCE: Duration = Duration::from_secs(2);
+const PAST_PATIENCE: Duration = Duration::from_secs(3);
 const LOOK_POLL: Duration = Duration::from_millis(5);
 
 /// The port and the socket have one each, so that no remote reader can keep root waiting.
@@ -97,6 +98,16 @@ fn send(mut reply: impl Read, sender: &mpsc::Sender<Result<Vec<u8>, Refusal>>) -
 /// The answers reach the engine as observations, so a bundle holds them too.
 async fn look_closer(agent: &Agent, pod: Option<&PodName>) {
     let Some(ask) = agent.ask.get() else { return };
+    // An agent that has just started is about to learn each pod's past.
+    let until = clock::now() + PAST_PATIENCE;
+    let is_learning = || {
+        let _engine = agent.engine.lock();
+        agent.archive.get().is_some_and(|archive| archive.is_being_read())
+    };
+    while is_learning() && clock::now() < until {
+        agent.hurry.notify_one();
+        time::sleep(LOOK_POLL).await;
+    }
     let (asked, mut queries) = (clock::now(), agent.engine.lock().closer_look(pod.map(engine_name).as_ref()));
     queries.retain(|query| ask(asked, query.clone()));
     while !queries.is_empty() && clock::now() - asked < LOOK_PATIENCE {

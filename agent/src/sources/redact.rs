@@ -12,6 +12,10 @@ const SHORT_ID_DIGITS: usize = 13;
 /// The errors of making and starting a container can quote its command or its environment, with or without quotation
 /// marks. Of those only these phrases are kept, so nothing of theirs can get through.
 const KNOWN_PHRASES: &[&str] = &[
+    // The runtime has not answered.
+    "connection error",
+    "error reading from server",
+    "transport is closing",
     // The step that failed.
     "failed to reserve container name",
     "failed to generate container",

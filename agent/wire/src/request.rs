@@ -36,6 +36,8 @@ pub enum Request {
     Explain { pod: Option<PodName> },
     /// A list of [`crate::Exit`], the oldest first. A `pod` overrides the `namespace`.
     Exits { namespace: Option<String>, pod: Option<PodName>, since: Option<Duration> },
+    /// A list of [`crate::Start`], in the same way.
+    Starts { namespace: Option<String>, pod: Option<PodName>, since: Option<Duration> },
     /// [`crate::Timeline`]
     Timeline { pod: Option<PodName>, since: Option<Duration> },
     /// See [`crate::Download`]. The `pods` are of one namespace. Without any, it is the whole node's.
@@ -66,6 +68,7 @@ impl Request {
             }
             Self::Explain { pod } => ("explain", None, pod.as_ref(), None),
             Self::Exits { namespace, pod, since } => ("exits", namespace.as_ref(), pod.as_ref(), *since),
+            Self::Starts { namespace, pod, since } => ("starts", namespace.as_ref(), pod.as_ref(), *since),
             Self::Timeline { pod, since } => ("timeline", None, pod.as_ref(), *since),
             Self::Bundle { pods, since } => {
                 query.extend_pairs(pods.iter().map(|pod| ("pod", &pod.name)));
@@ -87,11 +90,8 @@ impl Request {
             "findings" => Self::Findings { all: query.parsed("all", "true or false")?.unwrap_or(false) },
             "pods" => Self::Pods { namespace: query.text("namespace")?, like: query.required("like")? },
             "explain" => Self::Explain { pod: query.pod()? },
-            "exits" => {
-                let pod = query.pod()?;
-                let namespace = query.text("namespace")?.filter(|_| pod.is_none());
-                Self::Exits { namespace, pod, since: query.since()? }
-            }
+            "exits" => Self::Exits { namespace: query.namespace_alone()?, pod: query.pod()?, since: query.since()? },
+            "starts" => Self::Starts { namespace: query.namespace_alone()?, pod: query.pod()?, since: query.since()? },
             "timeline" => Self::Timeline { pod: query.pod()?, since: query.since()? },
             "bundle" => Self::Bundle { pods: query.pods()?, since: query.since()? },
             _ => {
@@ -133,6 +133,10 @@ impl Parameters {
 
     fn pod(&self) -> Result<Option<PodName>, Refusal> {
         Ok(self.pods()?.pop())
+    }
+
+    fn namespace_alone(&self) -> Result<Option<String>, Refusal> {
+        Ok(if self.pod()?.is_some() { None } else { self.text("namespace")? })
     }
 
     fn since(&self) -> Result<Option<Duration>, Refusal> {

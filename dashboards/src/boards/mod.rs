@@ -13,12 +13,9 @@ use plegwatch_metrics::catalogue::{FINDING_INFO, UNJUDGED};
 use crate::{
     Colour::{Green, Orange, Red},
     Panel, PanelType, Thresholds, Unit,
+    names::{AGENT_HEALTH, FLEET, PLEG_LAG},
     promql::picked,
 };
-
-pub const FLEET: &str = "fleet";
-pub const PLEG_LAG: &str = "pleg-lag";
-pub const AGENT_HEALTH: &str = "agent-health";
 
 const RED_IF_ANY: Thresholds = Thresholds { base: Green, steps: &[(1.0, Red)] };
 const ORANGE_IF_ANY: Thresholds = Thresholds { base: Green, steps: &[(1.0, Orange)] };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plegwatch_metrics::catalogue::{
     CACHE_WRITES, CONTAINER_PHASE, ENGINE_AGE, EVENT_DELAY, EXITS, FINDINGS_OPEN, LAG, OLDEST_CALL, OLDEST_PENDING,
-    PLEG_FALLBACK, PLEG_MODE, RELIST_AGE, RELIST_DURATION, RELISTS, SOURCE_UP, TIMESTAMP_OFFSET, WORKER_WAIT,
+    PLEG_FALLBACK, PLEG_MODE, RELIST_AGE, RELIST_DURATION, RELISTS, SOURCE_UP, STAGE, TIMESTAMP_OFFSET, WORKER_WAIT,
 };
 
 use super::{ORANGE_IF_ANY, PLEG_LAG, RED_IF_ANY, STALENESS, affected_pods, pods};
@@ -33,6 +33,7 @@ pub fn pleg_lag() -> Dashboard {
         .line(7, LAYERS.map(|(layer, _, title)| (8, lag_heatmap(layer, title))))
         .section(pods::SECTION)
         .line(7, pods::of_picked_nodes())
+        .line(7, [(24, stages())])
         .section("The pod cache")
         .line(7, [(8, worker_waits()), (8, offsets()), (8, event_delay())])
         .section("Relists and the runtime")
@@ -218,6 +219,19 @@ fn phases() -> Panel {
             "In the kernel alone: from the cgroup being made to the exec, and from the exit to the cgroup's removal.",
         )
         .query("{{phase}}", quantile(0.99, &["phase"], &picked(&buckets(&CONTAINER_PHASE))))
+}
+
+fn stages() -> Panel {
+    let spent = rate(&picked(&format!("{}_sum", STAGE.name)));
+    Panel::new(TimeSeries, Unit::Seconds, "Where starts and stops spend their time")
+        .about("The mean time of each stage. `kubectl plegwatch starts` names the pods.")
+        .query(
+            "{{stage}}",
+            format!(
+                "sum by (stage) ({spent}) / (sum by (stage) ({}) > 0)",
+                rate(&picked(&format!("{}_count", STAGE.name)))
+            ),
+        )
 }
 
 fn exits() -> Panel {

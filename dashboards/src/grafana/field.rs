@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::uid;
-use crate::{Colour, Panel, PanelType, Unit, boards};
+use crate::{Colour, Panel, PanelType, Unit, names};
 
 pub fn config(panel: &Panel) -> Value {
     let mut defaults = json!({
@@ -109,5 +109,5 @@ fn node_links() -> Value {
         let variables = "${datasource:queryparam}&${cluster:queryparam}&var-node=${__value.raw}&${__url_time_range}";
         json!({ "title": title, "url": format!("/d/{}?{variables}", uid(name)) })
     };
-    json!([link("PLEG lag of this node", boards::PLEG_LAG), link("Agent health of this node", boards::AGENT_HEALTH)])
+    json!([link("PLEG lag of this node", names::PLEG_LAG), link("Agent health of this node", names::AGENT_HEALTH)])
 }

@@ -15,7 +15,17 @@ const TAG: &str = "plegwatch";
 /// That of Grafana 10.4. Newer ones migrate it on import.
 const SCHEMA_VERSION: u32 = 39;
 
-pub fn dashboard(dashboard: &Dashboard) -> Value {
+impl Dashboard {
+    /// Ready to import.
+    pub fn json(&self) -> String {
+        let mut json = dashboard(self);
+        // The order must not depend on which of serde_json's features the build has.
+        json.sort_all_objects();
+        format!("{json:#}\n")
+    }
+}
+
+fn dashboard(dashboard: &Dashboard) -> Value {
     let mut panels = Vec::new();
     for section in &dashboard.sections {
         let grid = json!({ "x": 0, "y": section.y, "w": COLUMNS, "h": 1 });

@@ -11,7 +11,7 @@ use super::{
     page::{Series, label},
 };
 use crate::{
-    boards::{AGENT_HEALTH, FLEET},
+    names::{AGENT_HEALTH, FLEET},
     promql::{JOB, stalled},
 };
 

@@ -9,7 +9,7 @@ use super::{
     Alert, Case, Owner, Severity,
     page::{self, Series},
 };
-use crate::{boards::PLEG_LAG, promql::JOB};
+use crate::{names::PLEG_LAG, promql::JOB};
 
 /// The agent has waited already. This only lets a cause that opens a moment after its effect take over the page.
 const PAGE_AFTER_SECONDS: u32 = 15;

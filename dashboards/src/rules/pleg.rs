@@ -4,7 +4,7 @@ use plegwatch_engine::Kind;
 use plegwatch_metrics::catalogue::{LAG, PLEG_FALLBACK};
 
 use super::{Alert, Case, cases::MINUTES, page::label, recorded};
-use crate::{boards::PLEG_LAG, promql::buckets};
+use crate::{names::PLEG_LAG, promql::buckets};
 
 pub fn alerts() -> Vec<Alert> {
     vec![fallback(), high_lag()]

@@ -131,8 +131,11 @@ pub struct SignalSent {
     /// Zero if the kernel sent it, in which case the sender is merely whoever was running.
     pub by_process: u32,
     /// Zero for a process outside the node's PID namespace.
-    pub sender_pid: u64,
+    pub sender_pid: u32,
+    /// Unless zero, the sender is in the target's cgroup.
+    pub is_from_inside: u32,
     pub sender_name: [u8; 16],
+    pub at_ns: u64,
 }
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]

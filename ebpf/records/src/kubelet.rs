@@ -45,11 +45,6 @@ pub struct KubeletLayout {
     pub requests: [RequestLayout; MAX_METHODS],
 }
 
-/// The reason of a failed probe. Its message goes on to the probe's output, so only its opening is copied.
-pub const UNHEALTHY: &str = "Unhealthy";
-/// The length of the shortest opening.
-pub const UNHEALTHY_OPENING_BYTES: usize = "Startup probe failed:".len();
-
 /// Offsets of strings in a `v1.Event`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -76,6 +71,11 @@ pub struct RequestLayout {
     pub subject: u64,
     /// The offset of a number of seconds.
     pub timeout: u64,
+    /// The same two for the name of a container that is being made.
+    pub name_path: [u64; 2],
+    pub name: u64,
+    /// Unless zero, the call's beginning and its success are reported too.
+    pub is_lifecycle: u64,
     /// Zero if the error must stay in the kubelet.
     pub has_safe_error: u64,
     /// The run-time start and end of the function that makes this call by a stream, or zeros.
@@ -227,6 +227,16 @@ pub struct GrpcCall {
     pub request: u64,
     /// The result word at which its error will start.
     pub error_word: u64,
+}
+
+/// A call that starts or stops a pod has begun, or has succeeded.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct CallStep {
+    pub call: GrpcCall,
+    pub has_ended: u64,
+    pub subject: Text<64>,
+    pub container: Text<64>,
 }
 
 /// Here and in the next, a text that was not copied is empty.

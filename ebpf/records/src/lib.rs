@@ -49,6 +49,7 @@ records! {
     23 KubeletRingFull kubelet::Reconcile,
     24 KubeletRingFull kubelet::CallFailed,
     25 KubeletRingFull kubelet::Raised,
+    26 KubeletRingFull kubelet::CallStep,
 }
 
 /// Indexes of the per-CPU `COUNTERS` map.

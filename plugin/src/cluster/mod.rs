@@ -3,4 +3,5 @@
 pub mod api;
 pub mod nodes;
 pub mod pod;
+pub mod words;
 pub mod workload;

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::{
     cli::{Options, Subject},
     cluster::nodes::Node,
-    gap::{Coverage, Failure, Reason},
+    gap::{self, Coverage, Failure, Reason},
     outcome::Outcome,
     selection::Selection,
     words::count,
@@ -36,9 +36,7 @@ pub async fn run(options: &Options, subject: &Subject, since: Option<Duration>, 
     };
     let keep = |node: &Node, (status, reply): (Status, Answer<Vec<Exit>>), coverage: &mut Coverage| {
         shortfall(&status).into_iter().for_each(|failure| coverage.add(node, failure));
-        // All nodes together reach back only as far as the one that reaches least.
-        reach.since = reach.since.take().max(reply.reach.since);
-        reach.cut = reach.cut.take().or(reply.reach.cut.map(|cut| format!("On node {}: {cut}", node.name)));
+        gap::narrow(&mut reach, node, reply.reach);
         let is_selected = |exit: &Exit| selection.includes(exit.namespace.as_deref(), exit.pod.as_deref());
         reply.answer.into_iter().filter(is_selected).for_each(|exit| latest.add(node, exit));
     };

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use http::StatusCode;
 use plegwatch_answers::{
     explain,
     terminal::{Page, Style, print_json},
@@ -12,7 +13,11 @@ use serde_json::{Value, json};
 
 use crate::{
     cli::{Options, Subject},
-    cluster::nodes::{Node, Which},
+    cluster::{
+        api::Rejection,
+        nodes::{Node, Which},
+        words,
+    },
     gap::{Coverage, Failure, Reason},
     locate::{Located, Locator},
     outcome::Outcome,
@@ -50,7 +55,26 @@ async fn of_pod(session: &Session, pod: &Located) -> Result<Explained> {
         Ok(name) => session.node(name).await?,
         Err(why) => return Ok(unscheduled(&pod.name, why)),
     };
-    ask(session, &node, Some(&pod.name)).await.map_err(|failure| failure.on(&node))
+    let mut explained = ask(session, &node, Some(&pod.name)).await.map_err(|failure| failure.on(&node))?;
+    add_quotes(session, &mut explained).await;
+    Ok(explained)
+}
+
+/// The agent's answer stands by itself, so a failure here is only noted.
+async fn add_quotes(session: &Session, explained: &mut Explained) {
+    let Explanation::Pod(pod) = &mut explained.answer else { return };
+    if pod.verdict.healthy == Some(true) || pod.stage.name == UNSCHEDULED {
+        return;
+    }
+    let name = PodName { namespace: pod.namespace.clone(), name: pod.pod.clone() };
+    let unread = match words::quotes(&session.api, &name, &pod.verdict.summary).await {
+        Ok((quotes, unread)) => {
+            pod.from_kubernetes = quotes;
+            unread.map(|error| ("Events", error))
+        }
+        Err(error) => Some(("status", error)).filter(|(_, error)| !Rejection::has_code(error, StatusCode::NOT_FOUND)),
+    };
+    pod.notes.extend(unread.map(|(what, error)| format!("Its {what} may say more, and could not be read: {error}.")));
 }
 
 fn unscheduled(pod: &PodName, why: &str) -> Explained {
@@ -117,9 +141,14 @@ fn as_json(explained: &Explained) -> Value {
 }
 
 async fn show_many(session: &Session, pods: &[Located], options: &Options) -> Result<Outcome> {
-    let (answers, coverage) = of_pods(session, pods).await?;
+    let (mut answers, coverage) = of_pods(session, pods).await?;
     coverage.require_access()?;
     let outcome = answers.values().map(health).fold(coverage.outcome(), Outcome::max);
+    let is_shown =
+        |explained: &Explained| health(explained) == Outcome::Trouble || (pods.len() == 1 && coverage.is_whole());
+    if let Some(explained) = answers.values_mut().find(|explained| is_shown(explained)) {
+        add_quotes(session, explained).await;
+    }
     if options.wants_json() {
         print_json(&json!({ "pods": answers.values().map(as_json).collect::<Vec<_>>(), "coverage": coverage }))?;
         return Ok(outcome);
@@ -128,9 +157,7 @@ async fn show_many(session: &Session, pods: &[Located], options: &Options) -> Re
     let heading = ["POD", "NODE", "STAGE", "VERDICT"].map(|name| (Style::Faint, name.to_owned())).to_vec();
     let rows: Vec<_> = [heading].into_iter().chain(answers.values().filter_map(row)).collect();
     page.table("", &rows).end_line();
-    let is_shown =
-        |explained: &&Explained| health(explained) == Outcome::Trouble || (pods.len() == 1 && coverage.is_whole());
-    if let Some(explained) = answers.values().find(is_shown) {
+    if let Some(explained) = answers.values().find(|explained| is_shown(explained)) {
         describe(&mut page, explained);
         page.end_line();
     }

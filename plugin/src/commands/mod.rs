@@ -7,4 +7,5 @@ pub mod findings;
 mod groups;
 pub mod history;
 pub mod replay;
+pub mod starts;
 pub mod status;

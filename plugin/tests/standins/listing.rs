@@ -81,6 +81,24 @@ fn exits_are_those_of_the_subject_and_of_a_workloads_deleted_pods() {
 }
 
 #[test]
+fn the_starts_of_a_workload_name_the_stage_that_dominates_and_its_worst_pod() {
+    let laptop = Laptop::of(shop::cluster_with(|call| match call.request {
+        Request::Status => {
+            let mut status = shop::status(call.node);
+            let up = status.node.sources["kernel"].clone();
+            status.node.sources.extend(["api", "kubelet"].map(|source| (source.to_owned(), up.clone())));
+            call.answer(json!(status))
+        }
+        _ => shop::agent(call),
+    }));
+    (laptop.run("starts deploy/web").exits(0))
+        .says("3 starts took 2.0s in the median, and 1m00s at worst. The image stage dominates, with 94 %")
+        .says(&format!("1m00s shop/{SICK}"));
+    assert_eq!(laptop.run("starts node/north -o json").exits(0).json()["dominant"], "sandbox");
+    Laptop::of(shop::cluster()).run("starts node/north").says("the api source is down");
+}
+
+#[test]
 fn text_from_an_agent_cannot_drive_the_terminal() {
     const TEXT: &str = "a\x1b[2J\r\n\u{9b}\u{202e}z";
     let laptop = Laptop::of(shop::cluster_with(|call| match (&call.request, call.node) {

@@ -3,7 +3,7 @@
 use plegwatch_standin::{Call, Cluster, Reply, pod};
 use plegwatch_wire::{
     Answer, Code, Death, END_OF_BUNDLE, Exit, Finding, Findings, Match, NodeExplanation, PodExplanation, PodName,
-    Reach, Refusal, Request, SourceStatus, Status, Timeline, Verdict, fit,
+    Reach, Refusal, Request, SourceStatus, StageTime, Start, Status, Timeline, Verdict, fit,
 };
 use serde_json::json;
 
@@ -80,6 +80,14 @@ pub fn agent(call: &Call) -> Reply {
                 Exit { namespace: Some(name.namespace), pod: Some(name.name), death, ..Exit::default() }
             };
             json!(pods.map(as_exit).collect::<Vec<_>>())
+        }
+        Request::Starts { .. } => {
+            let as_start = |(name, _): (PodName, _)| {
+                let (stage, seconds) = if name.name == SICK { ("image", 60.0) } else { ("sandbox", 2.0) };
+                let stages = vec![StageTime { stage: stage.into(), seconds, ..StageTime::default() }];
+                Start { namespace: name.namespace, pod: name.name, seconds, stages, ..Start::default() }
+            };
+            json!(pods.map(as_start).collect::<Vec<_>>())
         }
         Request::Timeline { pod, .. } => json!(Timeline { pod: pod.clone(), ..Timeline::default() }),
         Request::Bundle { .. } => return bundle(call, END_OF_BUNDLE),

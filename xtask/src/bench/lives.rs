@@ -179,7 +179,14 @@ impl<W: Write> Generator<W> {
             terminating: false,
             guaranteed: false,
             summary: PodSummary { phase: Phase::Running, reason: String::new(), message: String::new() },
-            containers: vec![ApiContainer { id, name: "main".into(), state, end: None }],
+            containers: vec![ApiContainer {
+                id,
+                name: "main".into(),
+                state,
+                end: None,
+                finished_at: None,
+                started_at: None,
+            }],
             invented_ends: Vec::new(),
             details: None,
         })))

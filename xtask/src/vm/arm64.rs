@@ -15,7 +15,7 @@ use testbed::{IMAGE, observations_in};
 use super::Guest;
 use crate::go;
 use crate::image::{Profile, link_statically};
-use crate::test::step;
+use crate::suites::step;
 
 const POD: &str = "11111111-2222-3333-4444-555555555555";
 

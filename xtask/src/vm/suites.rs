@@ -9,7 +9,7 @@ use testbed::{Containerd, OciRuntime, programs};
 
 use super::boot_script::quoted;
 use super::{Guest, SYSTEMD, qemu};
-use crate::test::{CORE_SCENARIOS, step, workspace};
+use crate::suites::{CORE_SCENARIOS, step, workspace};
 use crate::{apt, command, image};
 
 /// The one that most scenarios ask for.

@@ -10,13 +10,13 @@ use super::*;
 use crate::{
     cause::{Cause, Severity},
     names::{Layer, Source},
-    observation::{ReportedEnd, State},
+    observation::State,
     time::Instant,
     world::{
         World,
         container::Container,
         coverage::Need,
-        exits::{Death, SETTLING},
+        exits::{Exit, SETTLING},
         life::Moment,
     },
 };
@@ -25,7 +25,7 @@ pub const DETECTOR: Detector = Detector {
     severity: Severity::Warning,
     title: "Kubernetes misreports how a process ended",
     opens_when: "the API's exit code or reason contradicts the kernel's, or a child's OOM kill goes unreported",
-    quiet_on: "failed starts; pods that are being deleted; a failure shown as 255 `Unknown`, or by CRI-O as 255 or \
+    quiet_on: "failed starts; pods that are being deleted; a failure shown as 255 `Unknown` or `OOMKilled`, or by CRI-O as 255 or \
                -1; an OOM kill at the limit of a cgroup inside the container",
     closes: Closes::AfterNotice,
     needs: &[Need::KERNEL, Need::API],
@@ -42,11 +42,6 @@ const FALSE_OOM: Cause = Cause::new("no_oom_kill", "the runtime reports an OOM k
 
 /// A container that follows its child within this time has its OOM kill reported in the usual way.
 const SURVIVAL: Duration = Duration::from_secs(5);
-
-const OOM_KILLED: &str = "OOMKilled";
-
-/// Its 137 is a placeholder, which the kubelet writes for each container that a restart rule removes.
-const RESTARTING_ALL: &str = "RestartingAllContainers";
 
 struct Discrepancy {
     cause: Cause,
@@ -86,25 +81,25 @@ fn unreported_oom(container: &Container) -> Option<Discrepancy> {
 
 fn wrong_end(world: &World, container: &Container) -> Option<Discrepancy> {
     let life = &container.life;
-    let reported = container.reported_end.as_ref().filter(|end| end.reason != RESTARTING_ALL)?;
+    let reported = container.reported_end.as_ref().filter(|end| !end.is_by_restart_rule())?;
     // A pod that is being deleted often loses its containers before its last status, and nobody acts on that status.
     world.pods.get(&container.pod).filter(|pod| pod.is_served())?;
-    let (death, ended) = (Death::of(life)?, life.end?.instant());
+    let (death, ended) = (Exit::of(life)?, life.end?.instant());
     let mut kills = life.init_oom.iter().chain(&life.child_oom);
     let created = life.created.and_then(Moment::exact);
     let watched_all_its_life = created.is_some_and(|at| world.coverage.has_watched_since(Source::Kernel, at));
     let true_code = death.status.exit_code();
     // "It failed, and nobody knows how" misleads nobody about a container that did fail.
-    let admits_ignorance = is_unknown_end(world, reported) && true_code != 0;
+    let admits_ignorance = reported.admits_ignorance(world.runtime.as_deref()) && true_code != 0;
     let (cause, next_step) = if reported.exit_code != true_code && !admits_ignorance {
         let step = "Trust the kernel's exit code: Kubernetes makes one up when it loses a container, as after an eviction \
                     or a restart of the runtime. Jobs and alerts may have acted on the wrong one.";
         (WRONG_CODE, step)
-    } else if reported.reason != OOM_KILLED && kills.any(|kill| kill.inner_cgroup().is_none()) {
+    } else if !reported.is_oom_kill() && kills.any(|kill| kill.inner_cgroup().is_none()) {
         let step = "Memory ran out, and the runtime missed it. Raise the container's limit, or if it was within that, \
                     find what exhausted the pod's or the node's memory.";
         (MISSED_OOM, step)
-    } else if reported.reason == OOM_KILLED && kills.next().is_none() && watched_all_its_life {
+    } else if reported.is_oom_kill() && kills.next().is_none() && watched_all_its_life {
         let step = "The OOM killer took nothing from this container, so raising its limit will not help. Look at its \
                     neighbours in the pod.";
         (FALSE_OOM, step)
@@ -114,15 +109,6 @@ fn wrong_end(world: &World, container: &Container) -> Option<Discrepancy> {
     let what = format!("{death}, but Kubernetes reports exit code {} ({})", reported.exit_code, reported.reason);
     let shown = ended.max(container.api.since);
     Some(Discrepancy { cause, happened: ended, shown, due: ended + SETTLING, what, next_step })
-}
-
-/// What a runtime says of a container that ended while nothing watched it.
-fn is_unknown_end(world: &World, reported: &ReportedEnd) -> bool {
-    match (reported.exit_code, reported.reason.as_str()) {
-        (255, "Unknown") => true,
-        (255 | -1, "Error") => world.runtime.as_ref().is_some_and(|runtime| runtime.starts_with("cri-o ")),
-        _ => false,
-    }
 }
 
 fn report(world: &World, container: &Container, found: &Discrepancy) -> Report {
@@ -135,7 +121,7 @@ fn report(world: &World, container: &Container, found: &Discrepancy) -> Report {
         about,
         evidence: json!({
             "happened_at": world.date(found.happened),
-            "kernel_cause": Death::of(life).map(|death| death.to_string()),
+            "kernel_cause": Exit::of(life).map(|death| death.to_string()),
             "kernel_exit_code": life.exit.map(|exit| exit.exit_code()),
             "oom_killed_init": life.init_oom.is_some(),
             "oom_victim": life.child_oom.as_ref().map(|kill| kill.victim.to_string()),

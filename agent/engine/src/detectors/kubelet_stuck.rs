@@ -65,6 +65,8 @@ fn pod_watch(world: &World) -> Status<'_> {
     let Some((since, api)) = world.unseen_pods().min_by_key(|(since, _)| *since) else {
         return Status::fine("the kubelet is taking news of its pods again");
     };
+    // A kubelet that is still taking pods on has a backlog, and its watch works.
+    let since = since.max(world.loops.last_taken_on);
     let Some(watched) = world.coverage.since(Layer::Api.source()) else { return Status::Unknown };
     let fault = Fault::since(since, move || {
         let count = world.unseen_pods().count();
@@ -122,7 +124,7 @@ fn status_queue(world: &World) -> Status<'_> {
     let samples = &world.loops.status;
     let Some(stack) = samples.busy(since).filter(|_| pods >= BACKLOG) else { return Status::Unknown };
     let fault = Fault::since(since, move || {
-        let (cause, why, next_step) = match stack.is_in(".tryThrottleWithInfo") {
+        let (cause, why, next_step) = match stack.is_throttled() {
             true => (
                 THROTTLED,
                 "it waits for its own limit on requests",

@@ -8,11 +8,18 @@ use super::*;
 use crate::{
     cause::{Cause, Severity},
     names::{Layer, PodUid},
-    observation::{Goroutine, Method, ProbeGroup, Process, Stack},
+    observation::{Goroutine, Inspection, Method, ProbeGroup, Process},
     query::Query,
     time::{Elapsed, Instant},
     world::obstacle::{self, Obstacle},
-    world::{World, calls::Attempts, coverage::Need, pod::Pod, progress::Refusals, stage::Stage},
+    world::{
+        World,
+        calls::Attempts,
+        coverage::Need,
+        pod::Pod,
+        stage::Stage,
+        wait::{CALL_REFUSED, CGROUP_BUSY, CGROUP_MANAGER, NETWORK_FAILS, Overdue, POST_START, Wait},
+    },
 };
 
 pub const DETECTOR: Detector = Detector {
@@ -25,7 +32,7 @@ pub const DETECTOR: Detector = Detector {
     closes: Closes::When("the pod moves on"),
     needs: &[Need::Probes(ProbeGroup::Calls), Need::Probes(ProbeGroup::Syncs)],
     also_uses: &[Need::Probes(ProbeGroup::Stacks)],
-    causes: obstacle::causes![NETWORK_FAILS, CALL_REFUSED, POST_START, EXEC_OVERDUE, CGROUP_MANAGER],
+    causes: obstacle::causes![NETWORK_FAILS, CALL_REFUSED, POST_START, EXEC_OVERDUE, CGROUP_MANAGER, CGROUP_BUSY],
     explained_by: &[
         Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
         Link { kind: Kind::RuntimeCallStuck, applies: |effect, cause| cause.shares_pod_with(effect) },
@@ -35,23 +42,13 @@ pub const DETECTOR: Detector = Detector {
     check: Check::Pod(check),
 };
 
-const NETWORK_FAILS: Cause = Cause::new("network_plugin_fails", "a CNI plugin fails each time that it is called");
-const CALL_REFUSED: Cause = Cause::new("call_refused", "the runtime refuses the same call again and again");
-const POST_START: Cause = Cause::new("post_start_hook", "the pod's postStart hook has not returned");
 const EXEC_OVERDUE: Cause = Cause::new("exec_overdue", "an exec probe's call has outlasted its own timeout");
-const CGROUP_MANAGER: Cause =
-    Cause::new("cgroup_manager", "the kubelet waits to make, change or remove a cgroup, usually for systemd");
-
-const REFUSALS_THAT_ARE_A_RUN: u32 = 3;
-
-/// A container that cannot be made is its owner's affair, and its status says why, unless the error has one of these.
-const ERRORS_OF_THE_NODE: [&str; 4] = ["is reserved for", "no space left", "too many open files", "input/output error"];
 
 #[derive(Clone, Copy)]
 enum Trouble<'a> {
-    Refused(&'a Refusals),
+    /// The open span is overdue.
+    Wait,
     Exec(&'a Attempts),
-    Worker,
 }
 
 fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
@@ -69,113 +66,100 @@ fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
     // A probe that is slow, and still within its timeout, is no trouble.
     let next_timeout = exec.map_or(Instant::NEVER, |(timeout, _)| timeout);
     let exec = exec.filter(|(timeout, _)| *timeout <= world.now);
-    let (trouble, since, mut answers) = match (&progress.refusals, exec) {
-        (Some(run), _) if is_the_nodes(run) && run.count < REFUSALS_THAT_ARE_A_RUN => return Status::Unknown,
-        (Some(run), _) if is_the_nodes(run) => (Trouble::Refused(run), run.first, Vec::new()),
-        (_, Some((_, attempts))) if attempts.current.is_none() => return Status::Unknown,
-        (_, Some((timeout, attempts))) => (Trouble::Exec(attempts), timeout, Vec::new()),
-        _ if worker_is_stuck(world, uid, pod) => {
-            // The stage may be older than the sync that its worker is in.
-            let since = progress.stage_since.max(pod.read_at.unwrap_or_default());
-            (Trouble::Worker, since, vec![Query::Stack(Goroutine::Worker(uid.clone()))])
+
+    let position = world.position(uid, pod);
+    let description = &position.description;
+    // Attaching a disk rightly takes minutes, and waiting for a dead mount never does.
+    let is_on_dead_mount = position.stage == Stage::Volumes
+        && world.worker_stack(uid).is_some()
+        && world.pod_inspection(uid, progress.stage_since).is_some_and(Inspection::has_dead_mount);
+    let is_stuck = description.overdue == Overdue::Stuck || is_on_dead_mount;
+    let (trouble, since, is_by_stack) = match (&position.wait, &progress.refusals, exec) {
+        (Wait::Refused { .. }, Some(run), _) if is_stuck => (Trouble::Wait, run.first, false),
+        (Wait::Refused { .. }, ..) if description.is_a_guess => return Status::Unknown,
+        (.., Some((_, attempts))) if attempts.current.is_none() => return Status::Unknown,
+        (.., Some((timeout, attempts))) => (Trouble::Exec(attempts), timeout, false),
+        (Wait::CgroupRemoval { .. }, ..) if description.cause == CGROUP_BUSY => {
+            (Trouble::Wait, progress.stage_since, false)
+        }
+        // The stage may be older than the sync that its worker is in.
+        _ if is_stuck && (world.worker_stack(uid).is_some() || pod.syncing) => {
+            (Trouble::Wait, progress.stage_since.max(pod.read_at.unwrap_or_default()) + description.allowed, true)
         }
         // A new kubelet takes a while to get as far as the old one did.
-        _ if progress.stage == Stage::Unknown
-            || (pod.syncing && !progress.stage.is_rest())
-            || (progress.stage == Stage::Running && pod.worker_is_unheard()) =>
+        _ if is_stuck
+            || position.stage == Stage::Unknown
+            || (pod.syncing && !position.stage.is_rest())
+            || (position.stage == Stage::Running && pod.worker_is_unheard()) =>
         {
             return Status::UnknownUntil(next_timeout);
         }
         _ => return Status::Fine { because: "the pod has moved on", until: next_timeout },
     };
-    answers.retain(|_| world.coverage.has(Need::Probes(ProbeGroup::Stacks)));
+    if since > world.now {
+        return Status::Fine { because: "the pod has moved on", until: since.min(next_timeout) };
+    }
+    let has_stacks = is_by_stack && world.coverage.has(Need::Probes(ProbeGroup::Stacks));
+    let answers = has_stacks.then(|| Query::Stack(Goroutine::Worker(uid.clone()))).into_iter().collect();
     let evidence = vec![Query::InspectPod(uid.clone())];
     // One look can catch a short sync whose beginning has not been heard of.
-    let seen_from = progress.worker.busy_since.filter(|_| matches!(trouble, Trouble::Worker));
+    let seen_from = progress.worker.busy_since.filter(|_| is_by_stack);
     let not_before = seen_from.map_or(since, |seen| seen.max(progress.sync_ended) + world.slack());
     let fault = Fault {
-        revision: progress.stage as u64,
+        revision: position.stage as u64,
         ..Fault::since(since, move || report(world, uid, pod, trouble, since))
     };
     Status::Suspect(fault, Confirmation { due: since + world.stale_after, not_before, answers, evidence })
 }
 
-fn is_the_nodes(run: &Refusals) -> bool {
-    let error = run.error.as_deref().unwrap_or_default();
-    match run.method {
-        Method::CreateContainer => ERRORS_OF_THE_NODE.iter().any(|words| error.contains(words)),
-        method => method != Method::StartContainer,
-    }
-}
-
-fn worker_is_stuck(world: &World, uid: &PodUid, pod: &Pod) -> bool {
-    let Some(stack) = world.worker_stack(uid) else { return false };
-    match pod.progress.stage {
-        Stage::PostStart | Stage::Unmount | Stage::CgroupRemoval => true,
-        // Attaching a disk rightly takes minutes.
-        Stage::Volumes => world.pod_inspection(uid, pod.progress.stage_since).is_some_and(|seen| seen.has_dead_mount()),
-        Stage::Unknown | Stage::Create => !stack.waits_for_pleg() && !stack.waits_for_runtime(),
-        _ => false,
-    }
-}
-
 fn report(world: &World, uid: &PodUid, pod: &Pod, trouble: Trouble<'_>, since: Instant) -> Report {
     let (about, position) = (world.about_pod(uid), world.position(uid, pod));
-    let (stage, age) = (position.stage, Elapsed(world.now - since));
+    let (stage, description) = (position.stage, &position.description);
     let seen = world.pod_inspection(uid, since);
     let holders = seen.map_or(&[][..], |seen| &seen.exec_holders);
-    let waiting_for = position.waiting_for.unwrap_or_default();
-    let mut summary =
-        format!("{} has been in its {stage} stage for over {age}, waiting for {waiting_for}", about.text());
-    let (cause, next_step) = match trouble {
-        Trouble::Refused(run) => {
-            let mut running =
-                world.containers_of(uid).filter(|known| known.name().is_some() && known.life.is_running());
-            if run.method == Method::StopContainer && running.next().is_some() {
-                summary.push_str(". Its process is still running");
-            }
-            let (cause, step) = advice_on(run);
-            (cause, step.to_owned())
-        }
-        Trouble::Exec(_) => {
-            let held_by = if holders.is_empty() { String::new() } else { format!(". {}", held_open_by(holders)) };
-            summary = format!(
-                "an exec probe of {} is over {age} past its own timeout, so its result is stale{held_by}",
-                about.text()
-            );
-            let step = format!(
+    let held_by = if holders.is_empty() { String::new() } else { format!(". {}", held_open_by(holders)) };
+    let (age, what) =
+        (Elapsed(world.now - since + description.allowed), description.what.as_deref().unwrap_or_default());
+    let summary = format!("{} has been in its {stage} stage for over {age}, waiting for {what}", about.text());
+    let runs = || world.containers_of(uid).any(|known| known.name().is_some() && known.life.is_running());
+    let cgroup = seen.and_then(|seen| seen.pod_cgroup.as_ref());
+    let (cause, summary, next_step) = match (trouble, &position.wait) {
+        (Trouble::Exec(_), _) => (
+            EXEC_OVERDUE,
+            format!(
+                "an exec probe of {} is over {} past its own timeout, so its result is stale{held_by}",
+                about.text(),
+                Elapsed(world.now - since)
+            ),
+            format!(
                 "The runtime waits for every process that holds the probe's output open. {}. Have the probe redirect its \
                  children's output.",
                 how_to_end(holders, "what the probe has left behind")
-            );
-            (EXEC_OVERDUE, step)
-        }
-        Trouble::Worker if stage == Stage::PostStart => {
-            if !holders.is_empty() {
-                summary = format!("{summary}. {}", held_open_by(holders));
-            }
-            let step = format!(
-                "The hook is the pod's own, and has no timeout: have it return promptly. Until it does, the kubelet does \
-                 nothing else for the pod. {}. A hook that fails ends its container, and runs again at the next start.",
-                how_to_end(holders, "the hook's process")
-            );
-            (POST_START, step)
-        }
-        Trouble::Worker if world.worker_stack(uid).is_some_and(Stack::waits_for_cgroups) => (
-            CGROUP_MANAGER,
-            "With the systemd driver, the kubelet asks systemd for each cgroup. See whether it answers, with `time \
-             systemctl list-jobs`, and whether PID 1 is busy, as with thousands of mounts. Restarting the kubelet will \
-             not help."
-                .to_owned(),
+            ),
         ),
-        Trouble::Worker => (
-            Cause::UNKNOWN,
-            "The stack shows where its worker is. The kubelet's log may say why: search it for the pod's UID."
-                .to_owned(),
+        (_, Wait::PostStart { sleep: None, .. }) => (
+            POST_START,
+            summary + &held_by,
+            format!("{} {}.", description.advice, how_to_end(holders, "the hook's process")),
         ),
+        (_, Wait::Refused { method: Method::StopContainer, .. }) if runs() => {
+            (description.cause, summary + ". Its process is still running", description.advice.clone())
+        }
+        // On cgroup v1 it may be left only in a hierarchy that the agent does not follow. systemd writes `_` for `-`.
+        (_, Wait::CgroupRemoval { .. }) if description.cause == CGROUP_BUSY => (
+            CGROUP_BUSY,
+            format!("{summary}: {}", cgroup.cloned().unwrap_or_else(|| format!("pod{uid}"))),
+            format!(
+                "`find /sys/fs/cgroup -type d -path '*pod{}*'` on the node shows what is left. {}",
+                uid.to_string().replace(|c: char| !c.is_ascii_alphanumeric(), "?"),
+                description.advice
+            ),
+        ),
+        _ => (description.cause, summary, description.advice.clone()),
     };
-    let refusals = if let Trouble::Refused(run) = trouble { Some(run) } else { None };
     let exec = if let Trouble::Exec(attempts) = trouble { attempts.grace } else { None };
+    let refusals =
+        pod.progress.refusals.as_ref().filter(|_| exec.is_none() && matches!(position.wait, Wait::Refused { .. }));
     let evidence = json!({
         "stage": stage,
         "since": world.date(since),
@@ -186,7 +170,8 @@ fn report(world: &World, uid: &PodUid, pod: &Pod, trouble: Trouble<'_>, since: I
         "stack": world.worker_stack(uid).map(|stack| stack.evidence()),
         "threads": seen.map(|seen| seen.evidence()),
     });
-    let obstacle = seen.and_then(|seen| Obstacle::in_stage(seen, stage)).filter(|_| refusals.is_none());
+    let obstacle = seen
+        .and_then(|seen| if refusals.is_some() { position.obstacle(seen) } else { Obstacle::in_stage(seen, stage) });
     Report { layer: Layer::Cache, about, cause, summary, evidence, next_step }.held_up_by(obstacle)
 }
 
@@ -204,15 +189,4 @@ fn how_to_end(holders: &[Process], what: &str) -> String {
             obstacle::kill_command(holders)
         ),
     }
-}
-
-fn advice_on(run: &Refusals) -> (Cause, &'static str) {
-    if run.error.as_deref().is_some_and(|error| error.contains("plugin type=") || error.contains("network")) {
-        let step = "Mend what the CNI plugin's error names: look at its agent on this node, and at its pool of addresses. \
-                    The kubelet tries again by itself.";
-        return (NETWORK_FAILS, step);
-    }
-    let step = "Mend what the error names; the runtime's log has all of it. The kubelet tries again by itself. \
-                Restarting the kubelet will not help.";
-    (CALL_REFUSED, step)
 }

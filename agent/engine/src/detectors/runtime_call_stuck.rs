@@ -8,7 +8,7 @@ use super::*;
 use crate::{
     cause::{Cause, Severity},
     names::Layer,
-    observation::{Inspection, ProbeGroup, Target, Verb},
+    observation::{Inspection, Method, ProbeGroup, Target, Verb},
     query::Query,
     subject::{CallKey, Subject},
     time::Elapsed,
@@ -48,19 +48,33 @@ pub fn is_whole_runtime(fault: FaultRef<'_>) -> bool {
     verb_of(fault) == Some(Verb::List) && fault.pod.is_none()
 }
 
+/// Whether `call` is the stop of the container that `other` is about.
+pub fn is_stop_of(call: FaultRef<'_>, other: FaultRef<'_>) -> bool {
+    matches!(other.subject, Subject::Container(id) if *call.subject == Subject::Call((Method::StopContainer, Some(Target::Container(*id)))))
+}
+
 fn check<'a>(world: &'a World, key: &'a CallKey, attempts: &'a Attempts) -> Status<'a> {
     let Some(current) = attempts.current.filter(|_| key.0.verb() != Verb::Exec && !attempts.may_be_in_grace(key))
     else {
         return Status::Unknown;
     };
+    // Once the process is dead, its stop waits only for the runtime to notice, and `stale_runtime` is the cause.
+    let stopped = world.container_of_call(key).filter(|_| key.0 == Method::StopContainer);
+    let unnoticed = stopped.and_then(|id| world.containers.get(&id)?.runtime.behind_since);
+    let waiting_since = unnoticed.map_or(attempts.first, |since| since.max(attempts.first));
+    let cause_is_known = unnoticed.map(|since| since + world.stale_after + world.slack());
     let confirmation = Confirmation {
         due: attempts.overdue_at(world.stale_after),
         // A retry that is merely slow may be the one that succeeds.
-        not_before: current + attempts.grace.unwrap_or_default() + world.slack(),
+        not_before: (current + attempts.grace.unwrap_or_default() + world.slack())
+            .max(cause_is_known.unwrap_or_default()),
         answers: Vec::new(),
         evidence: vec![inspection_for(world, key)],
     };
-    Status::Suspect(Fault::since(attempts.first, move || report(world, key, attempts)), confirmation)
+    Status::Suspect(
+        Fault { waiting_since, ..Fault::since(attempts.first, move || report(world, key, attempts)) },
+        confirmation,
+    )
 }
 
 /// A pod's network is set up before it has any container.

@@ -14,7 +14,7 @@ use crate::{
     world::{
         World,
         container::{Container, Reply},
-        exits::Death,
+        exits::Exit,
         life::Moment,
         truth::Truth,
     },
@@ -95,7 +95,7 @@ pub fn report(world: &World, container: &Container, truth: Truth, layer: Layer, 
         "kernel_started_at": witnessed(life.start),
         "kernel_exited_at": witnessed(life.end),
         "kernel_exit_code": life.exit.map(|exit| exit.exit_code()),
-        "kernel_cause": Death::of(life).map(|death| death.to_string()),
+        "kernel_cause": Exit::of(life).map(|death| death.to_string()),
         "kernel_recheck": life.presence.map(|presence| match presence {
             Presence::Alive(_) if life.is_running() => "the process is alive",
             Presence::Alive(_) => "the process has not finished exiting",

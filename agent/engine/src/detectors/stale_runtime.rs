@@ -33,7 +33,10 @@ pub const DETECTOR: Detector = Detector {
         Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
         Link {
             kind: Kind::RuntimeCallStuck,
-            applies: |effect, cause| cause.shares_pod_with(effect) || is_whole_runtime(cause),
+            applies: |effect, cause| {
+                (cause.shares_pod_with(effect) && !runtime_call_stuck::is_stop_of(cause, effect))
+                    || is_whole_runtime(cause)
+            },
         },
     ],
     check: Check::Container(check),

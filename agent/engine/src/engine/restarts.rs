@@ -5,12 +5,14 @@ use std::time::Duration;
 use super::Engine;
 use crate::{
     finding::{Finding, FindingId},
+    names::{Pid, PodUid},
+    observation::Part,
     output::{Change, Output},
     runner::{
         Runner,
         ledger::{Key, Onset, Open},
     },
-    snapshot::{self, Inheritance, OpenFinding, Snapshot, Stored},
+    snapshot::{self, Inheritance, OpenFinding, Pasts, Snapshot, Stored},
     time::{Instant, WallTime},
 };
 
@@ -34,7 +36,21 @@ impl Engine {
 
     pub fn inheritance(&self) -> Inheritance {
         let ledger = &self.runner.ledger;
-        Inheritance { opened: ledger.opened, open: ledger.open.iter().map(|open| self.to_pass_on(open)).collect() }
+        Inheritance {
+            opened: ledger.opened,
+            open: ledger.open.iter().map(|open| self.to_pass_on(open)).collect(),
+            pods: None,
+        }
+    }
+
+    pub fn pasts(&self) -> Pasts {
+        Pasts::of(&self.world)
+    }
+
+    /// Those of the latest look at the pod, which may have been an earlier run's.
+    pub fn shims_seen(&self, uid: &PodUid) -> Vec<Pid> {
+        let threads = self.world.pod_inspection(uid, Instant::default()).into_iter().flat_map(|seen| &seen.threads);
+        threads.filter(|threads| threads.part == Part::Shim).filter_map(|threads| threads.process.pid).collect()
     }
 
     pub fn open_finding(&self, id: FindingId) -> Option<OpenFinding> {

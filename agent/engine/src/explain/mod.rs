@@ -4,11 +4,13 @@ mod exits;
 mod notes;
 mod pod_state;
 mod pods;
+mod spans;
+mod troubles;
 mod verdict;
 mod views;
 
-use self::verdict::Scope;
 pub use self::{pods::KnownPod, views::*};
+use self::{troubles::Account, verdict::Scope};
 use crate::{
     engine::Engine,
     finding::Finding,
@@ -20,7 +22,7 @@ use crate::{
 };
 pub use crate::{
     reports::*,
-    world::exits::{EXITS_KEPT, EXITS_KEPT_OF_ONE_CONTAINER},
+    world::ends::{EXITS_KEPT, EXITS_KEPT_OF_ONE_CONTAINER},
 };
 
 impl Engine {
@@ -54,7 +56,10 @@ impl Engine {
         let mut containers: Vec<_> =
             uids.iter().flat_map(|uid| world.containers_of(uid)).filter(|known| known.name().is_some()).collect();
         containers.sort_by_key(|container| (container.name(), container.life.created.map(|created| created.instant())));
-        let deaths = exits::latest(earlier.into_iter().chain(self.exits(Some(name), None, now)));
+        // A pod that is replaced under the same name is, to its owner, the one that the API has.
+        let current = pods.max_by_key(|(_, pod)| (pod.api.is_some(), pod.touched));
+        let exits = earlier.into_iter().chain(self.exits(Some(name), None, now));
+        let deaths = exits::latest(exits, current.map(|(uid, _)| uid));
         let is_its = |finding: &Finding| {
             finding.namespace.as_ref() == Some(&name.namespace) && finding.pod.as_ref() == Some(&name.name)
         };
@@ -64,17 +69,19 @@ impl Engine {
         if uids.is_empty() && deaths.is_empty() && findings.is_empty() {
             return None;
         }
-        // A pod that is replaced under the same name is, to its owner, the one that the API has.
-        let current = pods.max_by_key(|(_, pod)| (pod.api.is_some(), pod.touched));
         let verdict = self.verdict(Scope::Pod(current), &findings, &containers, now);
         Some(PodExplanation {
             namespace: name.namespace.clone(),
             pod: name.name.clone(),
             stage: self.stage_view(current, &deaths, now),
+            spans: current.map(|(_, pod)| self.span_views(pod, now)).unwrap_or_default(),
+            started: current.and_then(|(_, pod)| spans::started(pod, now)),
+            stopping: current.and_then(|(_, pod)| spans::stopping(pod, now)),
+            restarts: current.map(|(uid, pod)| Account::of(world, uid, pod, now).restarts()).unwrap_or_default(),
             containers: containers.iter().map(|container| container_view(world, container, now)).collect(),
             deaths,
             calls: self.call_views(now, |uid| uid.is_some_and(|uid| uids.contains(&uid))),
-            notes: self.notes(current, &containers, !findings.is_empty(), &verdict.summary, now),
+            notes: self.notes(current, &containers, !findings.is_empty(), &verdict, now),
             verdict,
             findings,
         })
@@ -136,6 +143,9 @@ impl Engine {
 
 fn container_view(world: &World, container: &Container, now: Instant) -> ContainerView {
     let truth = world.truth(container);
+    // What was so before the agent came has been so since the container began.
+    let began = world.true_start(container).filter(|_| container.life.is_running());
+    let found = container.life.start.filter(|start| start.exact().is_none()).and(began);
     let kernel = LayerView {
         layer: Layer::Kernel,
         state: match truth {
@@ -144,8 +154,8 @@ fn container_view(world: &World, container: &Container, now: Instant) -> Contain
             Some(Truth::NoProcess(_)) => Some(State::Absent),
             None => (container.life.has_cgroup() && !container.is_believed_running()).then_some(State::Created),
         },
-        age_seconds: truth
-            .map(Truth::since)
+        age_seconds: began
+            .or(truth.map(Truth::since))
             .or(container.life.created.map(|created| created.instant()))
             .map(|since| seconds(now - since)),
         behind_seconds: None,
@@ -155,7 +165,9 @@ fn container_view(world: &World, container: &Container, now: Instant) -> Contain
         LayerView {
             layer,
             state: belief.current(),
-            age_seconds: belief.current().map(|_| seconds(now - belief.since)),
+            age_seconds: belief
+                .current()
+                .map(|state| seconds(now - found.filter(|_| state == State::Running).unwrap_or(belief.since))),
             behind_seconds: world.seen_behind_since(container, layer).map(|since| seconds(now - since)),
         }
     };

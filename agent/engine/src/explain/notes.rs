@@ -1,6 +1,6 @@
 //! What is worth knowing of a pod, and decides nothing.
 
-use super::pod_state::FRESH;
+use super::{Told, Verdict, pod_state::FRESH};
 use crate::{
     engine::Engine,
     names::{PodUid, Source},
@@ -16,19 +16,24 @@ impl Engine {
         pod: Option<(&PodUid, &Pod)>,
         containers: &[&Container],
         has_finding: bool,
-        verdict: &str,
+        verdict: &Verdict,
         now: Instant,
     ) -> Vec<String> {
         let mut notes: Vec<_> = containers.iter().filter_map(|container| inner_oom(container, now)).collect();
-        notes.extend(self.node_wide_root().map(|root| match verdict.contains(&root.summary) {
+        notes.extend(self.node_wide_root().map(|root| match verdict.tells == Some(Told::Finding(root.id)) {
             true => format!("Its node's fault is finding #{}.", root.id.0),
             false => format!("Its node has a fault, finding #{}: {}.", root.id.0, root.summary),
         }));
         let Some((uid, Pod { progress, .. })) = pod else { return notes };
         notes.extend(progress.shim_deaths.iter().map(|death| format!("{} ago {death}.", Elapsed(now - death.at))));
         if let Some(seen) = self.fresh_inspection(uid, now).filter(|_| progress.stage == Stage::Running) {
-            let is_said = |what: &str| verdict.contains(what) || notes.iter().any(|note| note.contains(what));
-            let obstacle = Obstacle::of(seen).filter(|obstacle| !is_said(&obstacle.what));
+            let is_told = |obstacle: &Obstacle| match verdict.tells {
+                Some(Told::Finding(id)) => {
+                    self.open_finding(id).is_some_and(|open| open.finding.cause == obstacle.cause.word)
+                }
+                told => told == Some(Told::Obstacle),
+            };
+            let obstacle = Obstacle::of(seen).filter(|obstacle| !is_told(obstacle));
             notes.extend(obstacle.map(|obstacle| format!("At this moment {}.", obstacle.what)));
             notes.extend(seen.limits_hit.iter().map(|hit| self.limit_note(hit)));
         }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::Verdict;
+use super::{Told, Verdict};
 use crate::{
     cause::Severity,
-    detectors::Kind,
+    detectors::{Closes, Kind},
     engine::Engine,
     finding::Finding,
     names::{Layer, PodUid},
@@ -16,6 +16,9 @@ use crate::{
     world::{container::Container, pod::Pod, truth::Unjudged},
 };
 
+/// The PLEG relists once a second.
+const ORDINARY_LAG: Duration = Duration::from_secs(2);
+
 #[derive(Clone, Copy)]
 pub enum Scope<'a> {
     Node,
@@ -25,7 +28,23 @@ pub enum Scope<'a> {
 
 impl Verdict {
     pub(super) fn new(healthy: Option<bool>, summary: impl Into<String>, next_step: impl Into<String>) -> Self {
-        Self { healthy, summary: summary.into(), next_step: Some(next_step.into()).filter(|step| !step.is_empty()) }
+        let next_step = Some(next_step.into().trim().to_owned()).filter(|step| !step.is_empty());
+        Self { healthy, summary: summary.into(), next_step, tells: None }
+    }
+
+    fn found(root: &Finding) -> Self {
+        Self { tells: Some(Told::Finding(root.id)), ..Self::new(Some(false), &root.summary, &root.next_step) }
+    }
+
+    pub(super) fn of_the_node(healthy: Option<bool>, opening: &str, root: &Finding) -> Self {
+        Self { healthy, summary: format!("{opening} its node has a fault: {}", root.summary), ..Self::found(root) }
+    }
+
+    pub(super) fn held_up(healthy: Option<bool>, opening: &str, obstacle: Obstacle) -> Self {
+        Self {
+            tells: Some(Told::Obstacle),
+            ..Self::new(healthy, format!("{opening} {}", obstacle.what), obstacle.next_step)
+        }
     }
 }
 
@@ -37,7 +56,7 @@ impl Engine {
         containers: &[&Container],
         now: Instant,
     ) -> Verdict {
-        let found = findings.first().map(|root| Verdict::new(Some(false), &root.summary, &root.next_step));
+        let found = findings.first().map(Verdict::found);
         if let Some(age) = self.stalled_for(now) {
             let known = found.as_ref().map_or(String::new(), |found| format!(". Until then: {}", found.summary));
             let summary =
@@ -46,14 +65,33 @@ impl Engine {
             return Verdict::new(found.and(Some(false)), summary, step);
         }
         let pod = if let Scope::Pod(pod) = scope { Some(pod) } else { None };
-        let of_the_pod = || self.pod_trouble(pod?, containers, now);
-        found
-            .or_else(|| self.held_up(pod??, containers, now))
+        let own = pod.flatten().and_then(|(uid, pod)| self.own_state(uid, pod, now));
+        let (wrong, waiting) =
+            if own.as_ref().is_some_and(|own| own.healthy.is_some()) { (own, None) } else { (None, own) };
+        // What harms the pod comes before a notice, and before a fault of an earlier pod of its name.
+        let harms = |finding: &&Finding| {
+            let is_earlier = finding.pod.is_some()
+                && finding.caused_by.is_none()
+                && pod.flatten().is_some_and(|(uid, pod)| {
+                    finding.pod_name() == pod.name && finding.pod_uid.as_ref() != Some(uid) && !uid.is_static()
+                });
+            finding.severity != Severity::Info && finding.kind.detector().closes != Closes::AfterNotice && !is_earlier
+        };
+        let is_behind = |container: &&Container| {
+            [Layer::Runtime, Layer::Cache].into_iter().any(|layer| {
+                self.world.seen_behind_since(container, layer).is_some_and(|since| now - since > ORDINARY_LAG)
+            })
+        };
+        let lagging = self.layer_behind(containers, now).filter(|_| containers.iter().any(is_behind));
+        (findings.iter().find(harms).map(Verdict::found))
+            .or(wrong)
+            .or(found)
+            .or(lagging)
+            .or(waiting)
             .or_else(|| self.layer_behind(containers, now))
             .or_else(|| self.unjudged_container(containers))
-            .or_else(|| of_the_pod().filter(|verdict| verdict.healthy.is_some()))
             .or_else(|| self.node_fault())
-            .or_else(of_the_pod)
+            .or_else(|| self.doubt(pod?, now))
             .or_else(|| self.out_of_view(scope, containers))
             .or_else(|| self.node_trouble(scope, now))
             .unwrap_or_else(|| Verdict::new(Some(true), "every layer agrees with the kernel", ""))
@@ -141,9 +179,7 @@ impl Engine {
     /// With the node's software stuck, the next change of any pod would go unnoticed.
     fn node_fault(&self) -> Option<Verdict> {
         let root = self.node_wide_root()?;
-        let summary =
-            format!("nothing is known to be wrong with the pod itself, but its node has a fault: {}", root.summary);
-        Some(Verdict::new(None, summary, &root.next_step))
+        Some(Verdict::of_the_node(None, "nothing is known to be wrong with the pod itself, but", root))
     }
 
     pub(super) fn node_wide_root(&self) -> Option<&Finding> {

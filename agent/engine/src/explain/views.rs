@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     detectors::Kind,
-    finding::Finding,
+    finding::{Finding, FindingId},
     names::{ContainerId, Layer, PodUid},
     observation::{Method, State},
     reports::DeathView,
-    world::{pleg::Pleg, stage::Stage, truth::Unjudged},
+    world::{ends::Reason, pleg::Pleg, stage::Stage, truth::Unjudged},
 };
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,15 @@ pub struct Verdict {
     pub healthy: Option<bool>,
     pub summary: String,
     pub next_step: Option<String>,
+    /// What it has told already, so that no note repeats it.
+    #[serde(skip)]
+    pub(super) tells: Option<Told>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Told {
+    Finding(FindingId),
+    Obstacle,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +33,12 @@ pub struct PodExplanation {
     pub namespace: String,
     pub pod: String,
     pub stage: StageView,
+    /// Each begins where the one before ends, and the last is its stage.
+    pub spans: Vec<SpanView>,
+    /// Its start by stage, in words.
+    pub started: Option<String>,
+    pub stopping: Option<String>,
+    pub restarts: Vec<RestartsView>,
     pub containers: Vec<ContainerView>,
     /// The latest of each container.
     pub deaths: Vec<DeathView>,
@@ -43,6 +58,30 @@ pub struct StageView {
     pub waiting_for: Option<String>,
     /// Its worker's functions, the innermost first, and then a line for each goroutine that the worker has started.
     pub stack: Vec<String>,
+    /// Nothing else says where it waits.
+    pub is_stack_telling: bool,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct SpanView {
+    pub stage: Stage,
+    pub began_at: String,
+    pub seconds: f64,
+    pub waiting_for: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct RestartsView {
+    pub container: String,
+    pub count: u32,
+    /// Of the ends that are known, the commonest first.
+    pub reasons: Vec<ReasonCount>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReasonCount {
+    pub reason: Reason,
+    pub count: u32,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

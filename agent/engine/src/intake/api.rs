@@ -46,6 +46,7 @@ impl Intake<'_> {
 
     fn api_serves(&mut self, served: &ApiPod, at: Instant) {
         let uid = &served.uid;
+        self.keep_reported_ends(uid, &served.containers);
         let Some(pod) = self.pod(uid) else { return };
         pod.name = Some(served.name.clone());
         let before = pod.api.replace(served.clone());
@@ -72,7 +73,20 @@ impl Intake<'_> {
         self.status_served(before.as_ref(), served, at);
     }
 
+    /// A status has room for two runs of a container. An end that only it has told of is kept as it drops out.
+    fn keep_reported_ends(&mut self, uid: &PodUid, staying: &[ApiContainer]) {
+        let world = &mut *self.world;
+        let Some((pod, api)) = world.pods.get(uid).and_then(|pod| Some((pod, pod.api.as_ref()?))) else { return };
+        let is_kept = |id| staying.iter().any(|run| run.id == id) || pod.history.ends.iter().any(|end| end.id == id);
+        let leaving = api.containers.iter().filter(|run| !is_kept(run.id));
+        for end in leaving.filter_map(|run| world.reported_end(api, run)).collect::<Vec<_>>() {
+            world.pods.entry(uid.clone()).and_modify(|pod| pod.history.add(end.clone()));
+            world.exits.add(end);
+        }
+    }
+
     fn api_dropped(&mut self, uid: &PodUid, at: Instant) {
+        self.keep_reported_ends(uid, &[]);
         let Some(pod) = self.world.pods.get_mut(uid) else { return };
         if pod.api.take().is_some_and(|api| api.mirror_uid.is_none()) {
             pod.progress.deleted.get_or_insert(at);

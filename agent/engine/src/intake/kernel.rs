@@ -11,6 +11,7 @@ use crate::{
     world::{
         Answered,
         container::Container,
+        diagnosis::TOGETHER,
         life::{Life, Moment, OomKill},
         progress::ShimDeath,
         threads::ThreadSnapshot,
@@ -62,7 +63,9 @@ impl Intake<'_> {
                 if id.is_none_or(is_wanted) {
                     let answered = Answered { asked: *asked, at };
                     let changed = id.and_then(|id| self.world.containers.get(&id)).map(|known| known.changed);
-                    self.world.threads.entry(*id).or_default().renew(answered, inspection, changed.unwrap_or_default());
+                    let pod = id.and_then(|id| self.world.pod_of(&Subject::Container(id)));
+                    let tied = self.world.tied_to(pod.as_ref(), inspection);
+                    self.world.threads.entry(*id).or_default().renew(answered, &tied, changed.unwrap_or_default());
                     self.touch_calls_near(id.map(Target::Container));
                     match id {
                         Some(id) => self.touch(Subject::Container(*id)),
@@ -70,7 +73,9 @@ impl Intake<'_> {
                     }
                 }
             }
-            KernelEvent::ShimExited { status: ExitStatus::Code(_), last_signal: None, .. } => {}
+            // A shim whose runtime has restarted gets a SIGPIPE of its own making, and goes on.
+            KernelEvent::ShimExited { status: ExitStatus::Code(_), last_signal, shim, .. }
+                if last_signal.as_ref().is_none_or(|sent| sent.sender.as_ref() == Some(shim)) => {}
             KernelEvent::ShimExited { pod, container, shim, status, last_signal } => {
                 let (shim, last_signal) = (shim.clone(), last_signal.clone());
                 let death = ShimDeath { at, container: *container, shim, status: *status, last_signal };
@@ -80,7 +85,7 @@ impl Intake<'_> {
             KernelEvent::PodInspected { asked, pod, inspection } => {
                 let seen = ThreadSnapshot {
                     answered: Answered { asked: *asked, at },
-                    inspection: inspection.clone(),
+                    inspection: self.world.tied_to(Some(pod), inspection),
                     read_at: at,
                 };
                 self.world.pods.entry(pod.clone()).and_modify(|pod| pod.progress.inspection = Some(seen));
@@ -122,9 +127,15 @@ impl Intake<'_> {
         self.touch_pod(pod);
     }
 
-    fn oom_killed(&mut self, id: ContainerId, pod: &PodUid, kill: OomKill) {
+    fn oom_killed(&mut self, id: ContainerId, pod: &PodUid, mut kill: OomKill) {
         let Some(container) = self.container(id, pod) else { return };
         let life = &mut container.life;
+        // With `memory.oom.group` the kernel names the limit for its first victim alone.
+        let first = life.last_child_oom.as_ref().filter(|first| kill.at - first.at < TOGETHER);
+        kill.limit = kill.limit.or_else(|| first?.limit.clone());
+        if kill.victim.pid != life.pid {
+            life.last_child_oom = Some(kill.clone());
+        }
         // A kill at an inner limit is the workload's own business, and must not hide one at a limit that Kubernetes set.
         let replaces = |earlier: &OomKill| match (earlier.inner_cgroup(), kill.inner_cgroup()) {
             (Some(_), None) => true,

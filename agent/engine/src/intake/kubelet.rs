@@ -3,7 +3,7 @@
 use super::Intake;
 use crate::{
     names::{PodUid, Source},
-    observation::{CacheWrite, Call, ContainerStatus, Entry, KubeletEvent, ProbeGroup, State, Verb},
+    observation::{CacheWrite, Call, ContainerStatus, Entry, KubeletEvent, Method, ProbeGroup, State, Verb},
     output::{OffsetField, Sample},
     scale,
     subject::Subject,
@@ -13,6 +13,7 @@ use crate::{
         coverage::Need,
         pleg::{Pleg, PlegState},
         pod::{CacheHistory, Streak},
+        steps::StepState,
         units::{Claim, Field},
     },
 };
@@ -64,8 +65,15 @@ impl Intake<'_> {
                 self.touch_these_calls(others(self.world));
                 self.touch_pleg();
             }
+            KubeletEvent::CallBegan(call) => self.call_began(call, at),
+            KubeletEvent::CallEnded(call) => self.call_ended(call.method, &call.target, StepState::Done, at),
+            // Its Event has the registry's error, and says whose it is.
+            KubeletEvent::CallFailed { method: method @ Method::PullImage, target, .. } => {
+                target.iter().for_each(|target| self.call_ended(*method, target, StepState::Failed, at));
+            }
             KubeletEvent::CallFailed { method, began, target, error } => {
                 if let Some(target) = target {
+                    self.call_ended(*method, target, StepState::Failed, at);
                     self.refused(*method, target, error.as_ref(), *began, at);
                 }
                 self.world.relists.call_failed(*method);
@@ -157,7 +165,12 @@ impl Intake<'_> {
             if read_at.is_some_and(|read_at| read_at >= container.cache.since) {
                 container.synced.get_or_insert(at);
             }
+            // The kubelet does not come back to a stop that failed, unless its reason is still there.
+            if container.life.is_running() && container.stop_announced.is_some_and(|asked| Some(asked) < watched_from) {
+                (container.stopping, container.stop_announced, container.stop_called) = Default::default();
+            }
         });
+        self.count_cleanup(uid);
         self.touch_pod(uid);
     }
 

@@ -4,8 +4,11 @@ mod api;
 mod kernel;
 mod kubelet;
 mod measure;
+mod past;
 mod progress;
 mod runtime;
+mod spans;
+mod steps;
 mod upkeep;
 
 use std::collections::VecDeque;
@@ -23,7 +26,6 @@ use crate::{
         pleg::PlegState,
         pod::{CacheHistory, Pod},
         relists::Relists,
-        stacks::Samples,
     },
 };
 
@@ -51,8 +53,7 @@ impl Intake<'_> {
         match event {
             Event::Clock(wall) => self.clock_read(*wall, at),
             Event::NodeNamed(name) => self.world.node.clone_from(name),
-            // It changes only the findings.
-            Event::Inherited(_) => {}
+            Event::Inherited(inheritance) => self.take_pasts(inheritance),
             Event::Late { until } => {
                 self.world.coverage.resumed = Some(*until);
                 [Source::Runtime, Source::Api].into_iter().for_each(|source| self.world.coverage.gap(source, *until));
@@ -119,8 +120,9 @@ impl Intake<'_> {
         world.units.forget(Layer::Cache);
         for pod in world.pods.values_mut() {
             (pod.cache, pod.read_at, pod.syncing) = (CacheHistory::default(), None, false);
-            pod.progress.worker = Samples::default();
+            (pod.progress.worker, pod.progress.cleanups) = Default::default();
         }
+        world.containers.values_mut().for_each(|run| (run.stop_announced, run.stop_called) = (None, None));
     }
 
     fn doubt(&mut self, layer: Layer, at: Instant) {

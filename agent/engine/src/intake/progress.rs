@@ -1,29 +1,23 @@
 //! What shows a pod's progress: the kubelet's stacks, Events and refused calls, and what the API asks of it.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use super::Intake;
 use crate::{
     names::{ContainerId, Layer, PodUid, Source},
-    observation::{ApiPod, Goroutine, Method, RaisedEvent, Stack, Target},
+    observation::{ApiPod, Goroutine, Method, ProbeGroup, ProbeKind, RaisedEvent, Stack, State, Target},
     subject::{NodePart, Subject},
     time::Instant,
     timers::Alarm,
+    upstream::{errors::CallError, events::Meaning, statuses::is_kubelets_manager},
     world::{
         Answered, LONGEST_DOUBT,
+        coverage::Need,
+        probes::PROBED_AGAIN_WITHIN,
         progress::{Overwrites, Refusals},
         stage::Stage,
     },
 };
-
-/// The names under which a kubelet writes, alone or built into a distribution's binary.
-const KUBELET_MANAGERS: [&str; 6] = ["kubelet", "k3s", "kubelite", "microshift", "hyperkube", "Go-http-client"];
-
-/// How gRPC's client begins its own errors, as when the runtime restarts.
-const NO_CONNECTION: [&str; 3] = ["connection error", "error reading from server", "transport is closing"];
-
-/// A stage can change with no news, as a grace period or an Event runs out.
-const RESTAGE_EVERY: Duration = Duration::from_secs(30);
 
 impl Intake<'_> {
     pub(super) fn stack_read(&mut self, answered: Answered, of: &Goroutine, stack: Option<&Stack>) {
@@ -50,13 +44,16 @@ impl Intake<'_> {
         let Some(pod) = self.pod(&event.pod) else { return };
         pod.progress.is_heard_of = true;
         pod.progress.raised(event, at);
-        if event.reason == "Killing" {
-            self.world.update_containers_of(&event.pod, |container| {
+        match event.meaning() {
+            Meaning::Killing(_) => self.world.update_containers_of(&event.pod, |container| {
                 let is_meant = container.name().is_some() && container.name() == event.container.as_deref();
                 if is_meant && container.life.end.is_none_or(|end| end.instant() > at) {
                     container.stopping.get_or_insert((at, event.message.clone()));
+                    (container.stop_announced, container.stop_called) = (Some(at), None);
                 }
-            });
+            }),
+            Meaning::Pulling { image } => self.pull_announced(&event.pod, event.container.as_ref(), image, at),
+            _ => {}
         }
         self.touch(Subject::Pod(event.pod.clone()));
     }
@@ -75,7 +72,7 @@ impl Intake<'_> {
         let grace = self.world.calls.0.get(&key).and_then(|attempts| attempts.grace).unwrap_or_default();
         let slack = self.world.slack();
         let is_timely = at - began < slack || (grace..grace + slack).contains(&(at - began));
-        if !is_timely || error.is_some_and(|error| NO_CONNECTION.iter().any(|words| error.starts_with(words))) {
+        if !is_timely || CallError::of(error.map(String::as_str)) == CallError::NoConnection {
             return;
         }
         let subject = Subject::Call(key);
@@ -98,13 +95,37 @@ impl Intake<'_> {
     }
 
     pub(super) fn status_served(&mut self, before: Option<&ApiPod>, served: &ApiPod, at: Instant) {
-        let Some(pod) = self.world.pods.get_mut(&served.uid) else { return };
+        let world = &mut *self.world;
+        let is_watched = world.coverage.has_all(&[Need::API, Need::Probes(ProbeGroup::Calls)]);
+        let (attached, kubelet_is_up) = (world.relists.attached, world.coverage.is_up(Source::Kubelet));
+        let Some(pod) = world.pods.get_mut(&served.uid) else { return };
         let progress = &mut pod.progress;
+        let is_new = before.is_none()
+            && served.details.as_ref().is_some_and(|details| !details.acknowledged && details.spec.is_some());
+        progress.spans.is_whole |=
+            is_new && is_watched && served.mirror_uid.is_none() && progress.spans.unwatched.is_none();
+
+        let is_ready = |pod: &ApiPod| pod.details.as_ref().is_some_and(|details| details.ready);
+        pod.history.was_ready |= is_ready(served);
+        pod.history.ready_since = is_ready(served).then(|| pod.history.ready_since.unwrap_or(at));
+        let probe_failed = progress.last_event(|event| event.meaning() == Meaning::ProbeFailed(ProbeKind::Readiness));
+        let is_by_restart = (!kubelet_is_up || at - attached < PROBED_AGAIN_WITHIN)
+            && probe_failed.is_none_or(|(failed, _)| failed < attached || !kubelet_is_up);
+        // A container's end counts as an end.
+        let runs = |pod: &ApiPod| {
+            pod.containers.iter().filter(|run| run.state == State::Running).map(|run| run.id).collect::<Vec<_>>()
+        };
+        if before.is_some_and(|before| is_ready(before) && runs(before) == runs(served))
+            && !is_ready(served)
+            && !is_by_restart
+        {
+            pod.history.lost_ready(at);
+        }
         // A static pod does not end with its mirror.
         let is_deleted = served.terminating && served.mirror_uid.is_none();
         progress.deleted = is_deleted.then(|| progress.deleted.unwrap_or(at));
         let writer = |pod: &ApiPod| pod.details.as_ref().map(|details| details.ready_writer.clone());
-        let is_foreign = |name: &String| !name.is_empty() && !KUBELET_MANAGERS.iter().any(|own| name.starts_with(own));
+        let is_foreign = |name: &String| !name.is_empty() && !is_kubelets_manager(name);
         let taken_over =
             writer(served).filter(|name| is_foreign(name) && before.and_then(writer).is_some_and(|was| was != *name));
         if let Some(manager) = taken_over {
@@ -139,19 +160,13 @@ impl Intake<'_> {
             !lasts(silent_since + Overwrites::broken_after(world.stale_after))
         });
 
-        let position = world.position(uid, &world.pods[uid]);
-        let Some(progress) = world.pods.get_mut(uid).map(|pod| &mut pod.progress) else { return };
-        let before = std::mem::replace(&mut progress.stage, position.stage);
-        let is_new = before != position.stage || progress.stage_since == Instant::default();
-        let seen_since = if is_new { now } else { progress.stage_since };
-        progress.stage_since = position.since.map_or(seen_since, |since| since.min(seen_since));
-        if !position.stage.is_rest() {
-            alarm.set(
-                progress.stage_since
-                    + RESTAGE_EVERY * ((now - progress.stage_since).as_secs() / 30 + 1).try_into().unwrap_or(u32::MAX),
-            );
-        }
-        if include(&mut world.loops.unseen, uid, position.stage == Stage::Unseen) {
+        self.keep_up_spans(uid, alarm);
+        let world = &mut *self.world;
+        let Some(progress) = world.pods.get(uid).map(|pod| &pod.progress) else { return };
+        if include(&mut world.loops.unseen, uid, progress.stage == Stage::Unseen) {
+            if progress.is_heard_of {
+                world.loops.last_taken_on = now;
+            }
             self.touch_loops();
         }
     }

@@ -86,16 +86,17 @@ impl Intake<'_> {
     fn note_exit(&mut self, id: ContainerId, alarm: &mut Alarm) {
         let world = &*self.world;
         let Some(container) = world.containers.get(&id).filter(|container| !container.life.death_noted) else { return };
-        let Some(exit) = world.exit_of(container) else { return };
+        let Some(exit) = world.end_of(container) else { return };
         alarm.set(exit.settled());
         // Under such a handler, a process that ends may only be a container that is put to sleep.
         if world.now < exit.settled() || world.is_sandboxed(&container.pod) {
             return;
         }
         self.outputs.push(Output::Ended(Box::new(ExitView::of(&exit, world, world.now))));
-        if container.start_failure.is_none() {
-            self.sample(Sample::Exit(exit.death.cause()));
+        if container.failed_start().is_none() {
+            self.sample(Sample::Exit(exit.exit.cause()));
         }
+        self.world.pods.entry(exit.pod_uid.clone()).and_modify(|pod| pod.history.add(exit.clone()));
         self.world.exits.add(exit);
         self.world.containers.entry(id).and_modify(|container| container.life.death_noted = true);
     }

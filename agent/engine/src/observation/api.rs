@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::State;
+use super::{PodSpec, State};
 use crate::{
     names::{ContainerId, PodName, PodUid, vocabulary},
     time::{Instant, WallTime},
@@ -64,6 +64,16 @@ pub struct PodDetails {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub finalizers: Vec<String>,
     pub containers: Vec<ContainerProgress>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<WallTime>,
+    /// When the kubelet took it on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accepted_at: Option<WallTime>,
+    /// Its readiness gates, and whether each is met.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gates: Vec<(String, bool)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec: Option<PodSpec>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,6 +91,12 @@ pub struct ContainerProgress {
     pub running: bool,
     pub ready: bool,
     pub restarts: u32,
+    /// It runs, and has passed its startup probe if it has one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub started: bool,
+    /// While it is shown terminated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
     /// The reason, and the message if it is of a kind that holds no output of a workload.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting: Option<(String, Option<String>)>,
@@ -118,6 +134,11 @@ pub struct ApiContainer {
     pub name: String,
     pub state: State,
     pub end: Option<ReportedEnd>,
+    /// The runtime's times, in whole seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<WallTime>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<WallTime>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -123,6 +123,9 @@ pub struct Mount {
     pub path: String,
     pub filesystem: String,
     pub trouble: MountTrouble,
+    /// Only a daemon waits for it, and it is none of the pod's volumes, so the wait may be for another pod's sake.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_only_a_daemons: bool,
 }
 
 vocabulary! {
@@ -218,11 +221,16 @@ impl fmt::Display for Process {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SignalSent {
     pub signal: u8,
     /// `None` for the kernel itself.
     pub sender: Option<Process>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Instant>,
+    /// The sender is in the same container.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_from_inside: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ContainerStatus, CriEvent};
+use super::{ContainerStatus, CriEvent, ProbeFailure};
 use crate::{
     names::{ContainerId, PodName, PodUid, vocabulary},
     time::{CriTime, Instant, WallTime},
@@ -49,6 +49,10 @@ pub enum KubeletEvent {
         relist_began: Option<Instant>,
         calls: Vec<Call>,
     },
+    /// One of the calls that start or stop a pod, however short it turns out to be.
+    CallBegan(LifecycleCall),
+    /// The same call has succeeded.
+    CallEnded(LifecycleCall),
     CallFailed {
         method: Method,
         began: Instant,
@@ -75,6 +79,17 @@ pub struct RaisedEvent {
     pub reason: String,
     /// Only for the reasons whose messages hold no output of a workload, and cut short.
     pub message: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<ProbeFailure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LifecycleCall {
+    pub method: Method,
+    pub target: Target,
+    /// The name of the container that is being made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub container: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -113,7 +128,7 @@ pub enum Target {
 }
 
 vocabulary! {
-    /// The CRI calls that are tracked. An image pull rightly takes any time, and so does an exec with no timeout.
+    /// The CRI calls that are tracked. A pull rightly takes any time, so it is never among the unfinished ones.
     Method {
         ListPodSandbox = "ListPodSandbox",
         ListContainers = "ListContainers",
@@ -128,6 +143,7 @@ vocabulary! {
         RemovePodSandbox = "RemovePodSandbox",
         UpdateContainerResources = "UpdateContainerResources",
         ExecSync = "ExecSync",
+        PullImage = "PullImage",
     }
 }
 
@@ -145,11 +161,16 @@ vocabulary! {
 }
 
 impl Method {
+    /// Each of these begins a stage. A steady node makes none of them.
+    pub const fn is_lifecycle(self) -> bool {
+        matches!(self.verb(), Verb::Create | Verb::Start | Verb::Stop)
+    }
+
     pub const fn verb(self) -> Verb {
         match self {
             Self::ListPodSandbox | Self::ListContainers => Verb::List,
             Self::PodSandboxStatus | Self::ContainerStatus => Verb::Status,
-            Self::RunPodSandbox | Self::CreateContainer => Verb::Create,
+            Self::RunPodSandbox | Self::CreateContainer | Self::PullImage => Verb::Create,
             Self::StartContainer => Verb::Start,
             Self::StopContainer | Self::StopPodSandbox => Verb::Stop,
             Self::RemoveContainer | Self::RemovePodSandbox => Verb::Remove,

@@ -4,10 +4,11 @@ mod api;
 mod kernel;
 mod kubelet;
 mod runtime;
+mod spec;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{api::*, kernel::*, kubelet::*, runtime::*};
+pub use self::{api::*, kernel::*, kubelet::*, runtime::*, spec::*};
 use crate::names::{PodName, vocabulary};
 
 vocabulary! {

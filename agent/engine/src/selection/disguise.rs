@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::{finding::Finding, names::PodName, observation::*};
+use crate::{finding::Finding, names::PodName, observation::*, world::spans::Spans};
 
 const NAMESPACE: &str = "hidden";
 
@@ -40,6 +40,11 @@ impl Disguise {
         names.chain(pod.invented_ends.iter_mut().map(|(name, _)| name)).for_each(|name| self.container(name));
         let Some(details) = &mut pod.details else { return };
         details.finalizers.fill(NAMESPACE.to_owned());
+        details.gates.iter_mut().for_each(|(name, _)| NAMESPACE.clone_into(name));
+        if let Some(spec) = &mut details.spec {
+            spec.host_paths.clear();
+            spec.containers.iter_mut().for_each(|container| self.container(&mut container.name));
+        }
         for container in &mut details.containers {
             self.container(&mut container.name);
             container.waiting.iter_mut().for_each(|(_, message)| *message = None);
@@ -66,6 +71,15 @@ impl Disguise {
     pub fn event(&mut self, event: &mut RaisedEvent) {
         event.container.iter_mut().for_each(|name| self.container(name));
         event.message = None;
+    }
+
+    /// A subject's own, which name the pods whose pulls it has waited for.
+    pub fn spans(&mut self, spans: &mut Spans) {
+        let closed = spans.closed.iter_mut().map(|span| (&mut span.waiting_for, &mut span.queued));
+        for (waiting_for, queued) in closed.chain([(&mut spans.waiting_for, &mut spans.queued)]) {
+            waiting_for.iter_mut().for_each(|text| self.text(text, None));
+            queued.iter_mut().for_each(|(_, pod)| self.pod(pod));
+        }
     }
 
     /// A finding that is stored is already in words. The engine writes it anew if the fault lasts.

@@ -14,7 +14,14 @@ impl Selection {
         match event {
             Event::Clock(_) | Event::NodeNamed(_) | Event::Late { .. } => {}
             Event::Up(_) | Event::Down(_) | Event::Gap(_) => {}
-            Event::Inherited(inheritance) => inheritance.open.retain_mut(|open| self.narrow_finding(&mut open.finding)),
+            Event::Inherited(inheritance) => {
+                inheritance.open.retain_mut(|open| self.narrow_finding(&mut open.finding));
+                if let Some(pasts) = &mut inheritance.pods {
+                    pasts.retain(|uid, past| {
+                        self.subjects.contains(uid).then(|| self.disguise.spans(&mut past.spans)).is_some()
+                    });
+                }
+            }
             Event::PodResources { holdings, .. } => self.narrow_holdings(holdings),
             Event::Kernel(event) => return self.narrow_kernel(event, engine),
             Event::Kubelet(event) => return self.narrow_kubelet(event, engine),
@@ -57,6 +64,12 @@ impl Selection {
             | KubeletEvent::SyncEnded { pod }
             | KubeletEvent::Reconcile { pod, .. }
             | KubeletEvent::Stack { of: Goroutine::Worker(pod), .. } => self.has(pod),
+            KubeletEvent::CallBegan(call) | KubeletEvent::CallEnded(call) => {
+                if matches!(&call.target, Target::Pod(uid) if self.is_a_cause(uid)) {
+                    call.container.iter_mut().for_each(|name| self.disguise.container(name));
+                }
+                self.has_target(Some(&call.target), engine)
+            }
             KubeletEvent::Unfinished { calls, .. } => {
                 calls.retain(|call| self.has_target(call.target.as_ref(), engine));
                 true

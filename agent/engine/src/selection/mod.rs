@@ -19,7 +19,8 @@ use crate::{
     observation::*,
     snapshot::Snapshot,
     subject::Subject,
-    world::container::Role,
+    upstream::events::Meaning,
+    world::{World, container::Role, stage::Stage},
 };
 
 pub struct Selection {
@@ -36,9 +37,13 @@ impl Selection {
         Self { disguise: Disguise::sparing(pods), subjects, causes, containers }
     }
 
-    /// Learns which UIDs have had the subjects' names.
-    pub fn note(&mut self, event: &Event) {
+    /// Learns which UIDs have had the subjects' names, and whose pulls they have waited for. `engine` has yet to be
+    /// given the event.
+    pub fn note(&mut self, event: &Event, engine: &Engine) {
         let (uid, name) = match event {
+            Event::Kubelet(KubeletEvent::Raised(event)) if matches!(event.meaning(), Meaning::Pulling { .. }) => {
+                return self.note_puller(&engine.world, &event.pod);
+            }
             Event::Api(ApiEvent::Pod(pod)) => (&pod.uid, &pod.name),
             Event::Kubelet(
                 KubeletEvent::CacheWrite(CacheWrite { pod, entry: Entry::Status { name: Some(name), .. }, .. })
@@ -77,6 +82,8 @@ impl Selection {
             }
         }
 
+        let is_queued = |uid: &&PodUid| world.pods.get(uid).is_some_and(|pod| pod.progress.stage == Stage::Image);
+        self.subjects.clone().iter().filter(is_queued).for_each(|uid| self.note_puller(world, uid));
         let suspects = engine.runner.suspects().filter(|(.., since)| *since <= world.now).map(|(key, ..)| key);
         let has_fault = ledger.open.keys().chain(suspects).any(|(subject, _)| is_the_nodes(subject));
         let mut witnesses: Vec<_> =
@@ -103,7 +110,18 @@ impl Selection {
         let examples = world.units.wrong.values_mut().map(|wrong| &mut wrong.pod);
         examples.chain([&mut world.pleg.last_waiting_pod]).flatten().for_each(|pod| self.disguise.text(pod, None));
 
-        for (uid, pod) in world.pods.iter_mut().filter(|(uid, _)| !self.subjects.contains(uid)) {
+        world.last_puller.take_if(|uid| !self.has(uid));
+        for (uid, pod) in &mut world.pods {
+            pod.progress.step.iter_mut().flat_map(|step| &mut step.behind).for_each(|other| self.disguise.pod(other));
+            if self.subjects.contains(uid) {
+                self.disguise.spans(&mut pod.progress.spans);
+                continue;
+            }
+            (pod.progress.spans, pod.history) = Default::default();
+            if let Some(step) = &mut pod.progress.step {
+                step.container.iter_mut().for_each(|name| self.disguise.container(name));
+                step.image = None;
+            }
             pod.name.iter_mut().for_each(|name| self.disguise.pod(name));
             pod.api.iter_mut().for_each(|api| self.disguise.api_pod(api));
             pod.progress.events.iter_mut().for_each(|(_, event)| self.disguise.event(event));
@@ -124,6 +142,14 @@ impl Selection {
             is_subjects && finding.closed_at.as_deref() >= Some(closed_since) && self.narrow_finding(finding)
         });
         Snapshot::of(&world, &ledger)
+    }
+
+    fn note_puller(&mut self, world: &World, uid: &PodUid) {
+        if let Some((puller, name)) = world.last_puller.as_ref().zip(world.pulling_pod())
+            && self.subjects.contains(uid)
+        {
+            self.add_cause(puller.clone(), Some(name.clone()));
+        }
     }
 
     fn add_cause(&mut self, uid: PodUid, name: Option<PodName>) {

@@ -24,16 +24,21 @@ use crate::{
         calls::{Attempts, Calls},
         container::{Claims, Container, Reply, Role},
         coverage::Coverage,
-        ends::{Reason, Why},
-        exits::{Death, Exit, RecentExits},
+        diagnosis::Diagnosis,
+        ends::{End, Reason, RecentEnds},
+        exits::Exit,
+        history::History,
         life::{Life, Moment, OomKill},
         loops::Loops,
+        past::Past,
         pleg::{Pleg, PlegState},
         pod::{CacheHistory, Pod, Regression, Streak},
         progress::{Overwrites, Progress, Refusals, ShimDeath},
         relists::{Relists, SlowAnswers},
+        spans::{Span, Spans},
         stacks::Samples,
         stage::Stage,
+        steps::{Cleanups, Step, StepState},
         threads::ThreadSnapshot,
         units::{Claim, Field, Units, WrongUnit},
     },
@@ -42,7 +47,7 @@ use crate::{
 as_they_are!(Instant, WallTime, CriTime, Unit, ContainerId, Pid, PodName, PodUid, Source, Layer, Pleg, Field);
 as_they_are!(ApiPod, PodSummary, ReportedEnd, State, Holding, Method, Target, ProbeGroup);
 as_they_are!(ExitStatus, SignalSent, Process, Presence, Inspection, MemoryLimit);
-as_they_are!(Stack, RaisedEvent);
+as_they_are!(Stack, RaisedEvent, ProbeFailure, StepState);
 as_they_are!(Finding, Kind, Stage, Reason);
 
 record!(World as WorldForm {
@@ -56,11 +61,12 @@ record!(World as WorldForm {
     pods: BTreeMap<PodUid, Pod>,
     calls: Calls,
     calls_crowded_at: Option<Instant>,
+    last_puller: Option<PodUid>,
     relists: Relists,
     pleg: PlegState,
     loops: Loops,
     units: Units,
-    exits: RecentExits,
+    exits: RecentEnds,
     threads: BTreeMap<Option<ContainerId>, ThreadSnapshot>,
     holdings: Option<(Answered, Vec<Holding>)>,
     runtime: Option<String>,
@@ -92,6 +98,9 @@ record!(Container as ContainerForm {
     runtime_check: Option<Answered>,
     runtime_reply: Option<Reply>,
     stopping: Option<(Instant, Option<String>)>,
+    stop_announced: Option<Instant>,
+    stop_called: Option<Instant>,
+    started_at: Option<WallTime>,
     start_failure: Option<(Instant, Option<String>)>,
     reported_end: Option<ReportedEnd>,
     synced: Option<Instant>,
@@ -116,6 +125,7 @@ record!(Life as LifeForm {
     last_signal: Option<SignalSent>,
     init_oom: Option<OomKill>,
     child_oom: Option<OomKill>,
+    last_child_oom: Option<OomKill>,
     death_noted: bool,
     presence: Option<Presence>,
     not_found_since: Option<Instant>,
@@ -158,6 +168,7 @@ record!(Pod as PodForm {
     regression: Option<Regression>,
     ended: Option<Instant>,
     progress: Progress,
+    history: History,
     touched: Instant,
     ; containers
 });
@@ -165,6 +176,10 @@ record!(Pod as PodForm {
 record!(Progress as ProgressForm {
     stage: Stage,
     stage_since: Instant,
+    spans: Spans,
+    step: Option<Step>,
+    last_call_ended: Instant,
+    cleanups: Cleanups,
     is_heard_of: bool,
     sync_ended: Instant,
     worker: Samples,
@@ -178,12 +193,51 @@ record!(Progress as ProgressForm {
     overwrites: Option<Overwrites>,
 });
 
+record!(Span as SpanForm { stage: Stage, began: Instant, waiting_for: Option<String>, queued: Option<(Duration, PodName)>, });
+record!(Spans as SpansForm {
+    closed: VecDeque<Span>,
+    waiting_for: Option<String>,
+    queued: Option<(Duration, PodName)>,
+    is_whole: bool,
+    started: Option<Instant>,
+    unwatched: Option<(Instant, Instant)>,
+});
+record!(Step as StepForm {
+    method: Method,
+    state: StepState,
+    since: Instant,
+    container: Option<String>,
+    image: Option<String>,
+    behind: Option<PodName>,
+});
+record!(Cleanups as CleanupsForm { count: u32, last: Instant, });
+record!(History as HistoryForm {
+    ends: RecentEnds,
+    counts: BTreeMap<(String, Reason), u32>,
+    ready_losses: VecDeque<Instant>,
+    was_ready: bool,
+    ready_since: Option<Instant>,
+});
+record!(Past as PastForm {
+    name: Option<PodName>,
+    last_seen: Instant,
+    stage: Stage,
+    stage_since: Instant,
+    spans: Spans,
+    events: VecDeque<(Instant, RaisedEvent)>,
+    refusals: Option<Refusals>,
+    deleted: Option<Instant>,
+    had_shim_alone: bool,
+    remains: Option<ThreadSnapshot>,
+    history: History,
+    stops: BTreeMap<ContainerId, (Instant, Option<String>)>,
+});
 record!(Samples as SamplesForm { latest: Answered, stack: Option<(Instant, Stack)>, busy_since: Option<Instant>, moved_on: Instant, });
-record!(Loops as LoopsForm { sync: Samples, status: Samples, last_dispatch: Instant, unseen: BTreeSet<PodUid>, unpublished: BTreeSet<ContainerId>, });
+record!(Loops as LoopsForm { sync: Samples, status: Samples, last_dispatch: Instant, last_taken_on: Instant, unseen: BTreeSet<PodUid>, unpublished: BTreeSet<ContainerId>, });
 record!(Refusals as RefusalsForm { method: Method, error: Option<String>, count: u32, first: Instant, last: Instant, });
 record!(ShimDeath as ShimDeathForm { at: Instant, container: Option<ContainerId>, shim: Process, status: ExitStatus, last_signal: Option<SignalSent>, });
 record!(Overwrites as OverwritesForm { manager: String, count: u32, first: Instant, last: Instant, });
-record!(Why as WhyForm { reason: Reason, detail: Option<String>, killed_after: Option<Duration>, });
+record!(Diagnosis as WhyForm { reason: Reason, detail: Option<String>, killed_after: Option<Duration>, probe_failure: Option<ProbeFailure>, });
 
 record!(CacheHistory as CacheForm {
     last_write: Option<Instant>,
@@ -242,17 +296,19 @@ record!(WrongUnit as WrongUnitForm {
     last_seen: Instant,
 });
 
-record!(Exit as ExitForm {
+record!(End as ExitForm {
     pod_uid: PodUid,
     pod: Option<PodName>,
     container: String,
     id: ContainerId,
     at: Instant,
-    death: Death,
-    why: Why,
+    ran: Option<Duration>,
+    exit as "death": Exit,
+    diagnosis as "why": Diagnosis,
+    is_reported: bool,
 });
 
-record!(Death as DeathForm {
+record!(Exit as DeathForm {
     status: ExitStatus,
     last_signal: Option<SignalSent>,
     init_oom: Option<OomKill>,
@@ -354,7 +410,7 @@ impl Stored for Calls {
     }
 }
 
-impl Stored for RecentExits {
+impl Stored for RecentEnds {
     type Form = Vec<ExitForm>;
 
     fn store(&self) -> Self::Form {

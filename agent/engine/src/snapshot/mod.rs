@@ -9,7 +9,7 @@ mod stored;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::inheritance::{Inheritance, OpenFinding};
+pub use self::inheritance::{Inheritance, OpenFinding, Pasts};
 use self::stored::Form;
 pub(crate) use self::{format_2::subject_of, stored::Stored};
 use crate::{runner::ledger::Ledger, world::World};

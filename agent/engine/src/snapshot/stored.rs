@@ -33,14 +33,14 @@ macro_rules! as_they_are {
     )*};
 }
 
-/// Declares a stored struct. Each member is stored under the name given here, and one that is missing gets its default.
+/// Declares a stored struct. Each member is stored under its name, or that after `as`, and one that is missing gets its default.
 /// After `;` come the engine's fields that are not stored, since they follow from the others.
 macro_rules! record {
-    ($type:ident as $form:ident { $($field:ident: $field_type:ty,)* $(; $($derived:ident),*)? }) => {
-        #[derive(serde::Serialize, serde::Deserialize)]
+    ($type:ident as $form:ident { $($field:ident $(as $name:literal)?: $field_type:ty,)* $(; $($derived:ident),*)? }) => {
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
         #[serde(default)]
         pub struct $form {
-            $(pub $field: Form<$field_type>,)*
+            $($(#[serde(rename = $name)])? pub $field: Form<$field_type>,)*
         }
 
         impl Default for $form {

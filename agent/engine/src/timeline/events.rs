@@ -7,7 +7,7 @@ use crate::{
     names::{ContainerId, Layer, PodUid, Transition},
     observation::*,
     time::{Elapsed, Instant},
-    world::{exits::Death, life::OomKill},
+    world::{exits::Exit, life::OomKill, stage::Stage},
 };
 
 impl Timelines {
@@ -43,7 +43,7 @@ impl Timelines {
             KernelEvent::CgroupCreated { id, pod } => (id, pod, "cgroup made".to_owned(), None),
             KernelEvent::Started { id, pod, pid } => (id, pod, format!("exec, pid {pid}"), Some(Transition::Start)),
             KernelEvent::Exited { id, pod, .. } => {
-                let death = engine.world.containers.get(id).and_then(|container| Death::of(&container.life));
+                let death = engine.world.containers.get(id).and_then(|container| Exit::of(&container.life));
                 (id, pod, death.map_or("exited".to_owned(), |death| death.to_string()), Some(Transition::Exit))
             }
             KernelEvent::OomKill { id, pod, victim, limit } => {
@@ -97,7 +97,12 @@ impl Timelines {
             Some(Target::Container(id)) => (self.containers.get(id).map(|known| known.pod.clone()), Some(*id)),
             None => (None, None),
         };
-        if let Some(pod) = pod.filter(|_| self.calls.insert(call.began)) {
+        // A hook's time is a span of its own.
+        let is_hook = |uid: &PodUid| {
+            let stage = engine.world.pods.get(uid).map(|pod| pod.progress.stage);
+            call.method == Method::ExecSync && matches!(stage, Some(Stage::PostStart | Stage::PreStop))
+        };
+        if let Some(pod) = pod.filter(|pod| self.calls.insert(call.began) && !is_hook(pod)) {
             let note = Note { at: call.began, layer: Layer::Runtime, pod: &pod, id };
             // A slow probe is slow every time.
             let is_repeat = call.method == Method::ExecSync && id.is_some_and(|id| !self.slow_execs.insert(id));
@@ -113,7 +118,8 @@ impl Timelines {
             first.event = format!("refuses {count} writes over {}", Elapsed(note.at - first.monotonic_ns));
         } else {
             self.refusals.insert(note.pod.clone(), (self.steps.len(), 1));
-            self.add(note, "refuses a write", engine).trouble = true;
+            let step = self.add(note, "refuses a write", engine);
+            (step.trouble, step.is_refusal) = (true, true);
         }
     }
 

@@ -50,7 +50,7 @@ impl Timelines {
             self.calls.pop_first();
         }
         self.refusals.retain(|pod, (index, _)| {
-            let is_its_latest = |step: &Step| step.pod_uid == *pod && step.event.starts_with("refuses ");
+            let is_its_latest = |step: &Step| step.pod_uid == *pod && step.is_refusal;
             self.steps.iter().rposition(is_its_latest).map(|moved| *index = moved).is_some()
         });
     }

@@ -28,6 +28,9 @@ pub struct Step {
     /// Counts the times that the kernel's clock has started again.
     #[serde(skip)]
     boot: u32,
+    /// It stands for one refused write or more.
+    #[serde(skip)]
+    is_refusal: bool,
     pub monotonic_ns: Instant,
     pub layer: Layer,
     pub pod_uid: PodUid,
@@ -58,7 +61,8 @@ pub struct Timelines {
     containers: BTreeMap<ContainerId, Known>,
     states: BTreeMap<(ContainerId, Layer), State>,
     phases: BTreeMap<PodUid, String>,
-    stages: BTreeMap<PodUid, Stage>,
+    /// The latest span of each pod that has a step, and whether the pod was seen to arrive.
+    stages: BTreeMap<PodUid, (Stage, Instant, bool)>,
     readiness: BTreeMap<PodUid, bool>,
     /// For each source that has been up, whether it is down.
     lost: BTreeMap<Source, bool>,
@@ -193,6 +197,7 @@ impl Step {
         Self {
             time: engine.world.date(note.at),
             boot,
+            is_refusal: false,
             monotonic_ns: note.at,
             layer: note.layer,
             pod_uid: note.pod.clone(),

@@ -47,16 +47,34 @@ impl Timelines {
             }
             _ => {}
         }
-        for pod in pods_of(event, engine) {
-            let Some(progress) = engine.world.pods.get(&pod).map(|known| &known.progress) else { continue };
-            if progress.stage != Stage::Unknown
-                && self.stages.insert(pod.clone(), progress.stage) != Some(progress.stage)
-            {
-                self.add(
-                    &Note { at, layer: Layer::Cache, pod: &pod, id: None },
-                    format!("stage {}", progress.stage),
-                    engine,
-                );
+        let mut pods = pods_of(event, engine);
+        // A stop can end with no news of its own.
+        if matches!(event, Event::Kubelet(KubeletEvent::Relist { .. } | KubeletEvent::CacheTick)) {
+            let is_stopping = |uid: &&PodUid| self.stages.get(*uid).is_some_and(|(stage, ..)| stage.is_stop());
+            pods.extend(engine.world.pods.keys().filter(is_stopping).cloned());
+        }
+        for pod in pods {
+            self.spans(&pod, at, engine);
+        }
+    }
+
+    /// Adds those that have begun since the last. Of a pod that was found on its way, only the open one is news.
+    fn spans(&mut self, pod: &PodUid, at: Instant, engine: &Engine) {
+        let Some(progress) = engine.world.pods.get(pod).map(|known| &known.progress) else { return };
+        let last = self.stages.get(pod).copied();
+        if last.is_some_and(|(stage, ..)| stage == progress.stage) {
+            return;
+        }
+        let (is_whole, spans) = (progress.spans.is_whole, progress.spans(engine.now()));
+        let is_first = last.is_none() && is_whole && spans.len() <= 2;
+        let is_new = |began: Instant| last.map_or(is_first, |(_, told, _)| began > told);
+        let closed =
+            spans.iter().rev().skip(1).rev().filter(|(span, _)| is_new(span.began) && span.stage != Stage::Probes);
+        let open = (progress.stage, if is_new(progress.stage_since) { progress.stage_since } else { at });
+        for (stage, began) in closed.map(|(span, _)| (span.stage, span.began)).chain([open]) {
+            if stage != Stage::Unknown {
+                self.stages.insert(pod.clone(), (stage, began, last.map_or(is_first, |(.., arrived)| arrived)));
+                self.add(&Note { at: began, layer: Layer::Cache, pod, id: None }, format!("stage {stage}"), engine);
             }
         }
     }
@@ -86,9 +104,9 @@ impl Timelines {
 
     pub(super) fn daemon_steps(&self, name: &PodName, own: &[Step]) -> Vec<Step> {
         let Some((uid, _)) = self.names.iter().find(|(_, known)| *known == name) else { return Vec::new() };
-        let is_new = |step: &&Step| step.event == format!("stage {}", Stage::Unseen);
-        let from = own.first().filter(is_new).map(Step::order).unwrap_or_default();
-        let until = own.last().filter(|_| self.stages.get(uid) == Some(&Stage::Ended)).map(Step::order);
+        let (stage, _, was_seen_to_arrive) = self.stages.get(uid).copied().unwrap_or_default();
+        let from = own.iter().map(Step::order).min().filter(|_| was_seen_to_arrive).unwrap_or_default();
+        let until = own.iter().map(Step::order).max().filter(|_| stage == Stage::Ended);
         let is_during = |step: &&Step| from <= step.order() && until.is_none_or(|until| step.order() <= until);
         self.daemons.iter().filter(is_during).map(|step| Step { pod_uid: uid.clone(), ..step.clone() }).collect()
     }
@@ -105,6 +123,9 @@ fn pods_of(event: &Event, engine: &Engine) -> Vec<PodUid> {
             | KubeletEvent::Raised(RaisedEvent { pod, .. })
             | KubeletEvent::Stack { of: Goroutine::Worker(pod), .. },
         ) => vec![pod.clone()],
+        Event::Kubelet(KubeletEvent::CallBegan(call) | KubeletEvent::CallEnded(call)) => {
+            of_call(call.method, &Some(call.target.clone())).into_iter().collect()
+        }
         Event::Kubelet(KubeletEvent::CallFailed { method, target, .. }) => {
             of_call(*method, target).into_iter().collect()
         }

@@ -9,21 +9,20 @@ use std::{
 use super::{
     Answered, World,
     container::{Container, Role},
+    slack,
 };
 use crate::{
     names::{ContainerId, PodUid},
     observation::{Call, Method, Target, Verb},
     subject::{About, CallKey, Subject},
     time::Instant,
+    upstream::errors::CallError,
 };
 
 const MAX_CALLS: usize = 4096;
 
 /// This many pods with slow calls are the node's affair.
 pub const BACKLOG_PODS: usize = 3;
-
-/// In the error of an attempt that was given up on, or that ran into one which still goes on.
-const NO_ANSWER: [&str; 4] = ["deadline exceeded", "canceled", "timed out", "reserve"];
 
 #[derive(Default)]
 pub struct Attempts {
@@ -62,7 +61,7 @@ impl Attempts {
     /// A prompt refusal is an answer. Only an attempt that was given up on adds to the call's age.
     fn fail(&mut self, at: Instant, stale_after: Duration) {
         let Some(began) = self.current.take() else { return };
-        let given_up = at - began >= self.grace.unwrap_or_default() + stale_after / 4;
+        let given_up = at - began >= self.grace.unwrap_or_default() + slack(stale_after);
         let counts = given_up || (self.failures > 0 && at >= self.overdue_at(stale_after));
         self.failures = if counts { self.failures.saturating_add(1) } else { 0 };
         self.last_failure = Some(at);
@@ -126,7 +125,8 @@ impl Calls {
     /// CRI-O runs the OCI runtime to create a container, so a missing command fails that call for ever, and slowly on a
     /// busy node. That is an answer, however long it took.
     pub fn refused(&mut self, method: Method, target: &Target, error: &str) {
-        let is_answer = method == Method::CreateContainer && !NO_ANSWER.iter().any(|words| error.contains(words));
+        let goes_on = matches!(CallError::of(Some(error)), CallError::NoAnswer | CallError::NameInUse);
+        let is_answer = method == Method::CreateContainer && !goes_on;
         if let Some(attempts) = self.0.get_mut(&(method, Some(target.clone()))).filter(|_| is_answer) {
             attempts.failures = 0;
         }
@@ -182,6 +182,18 @@ pub struct PodCall<'a> {
 }
 
 impl World {
+    /// The kubelet's slow calls for the pod, the oldest first.
+    pub fn calls_for(&self, uid: &PodUid) -> Vec<(&CallKey, &Attempts)> {
+        if self.calls.0.is_empty() {
+            return Vec::new();
+        }
+        let containers = self.containers_of(uid).map(|container| Target::Container(container.id));
+        let targets = containers.chain([Target::Pod(uid.clone())]);
+        let mut calls: Vec<_> = targets.flat_map(|target| self.calls.on(target)).collect();
+        calls.sort_by_key(|(key, attempts)| (attempts.first, *key));
+        calls
+    }
+
     /// Each pod's oldest, the oldest first.
     pub fn pod_calls(&self) -> Vec<PodCall<'_>> {
         let calls = self

@@ -1,5 +1,7 @@
 //! One container, as the kernel knows it and as each layer believes it to be.
 
+use std::time::Duration;
+
 use super::{
     Answered,
     belief::{Belief, Once},
@@ -9,8 +11,10 @@ use crate::{
     names::{ContainerId, Layer, PodUid, Transition},
     observation::{ContainerStatus, ReportedEnd, State},
     query::Query,
-    time::{CriTime, Instant},
+    time::{CriTime, Instant, Unit, WallTime},
 };
+
+const DIES_WITH_ITS_START: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Role {
@@ -49,6 +53,11 @@ pub struct Container {
     pub runtime_reply: Option<Reply>,
     /// When the kubelet first set about stopping it, and its Event's message.
     pub stopping: Option<(Instant, Option<String>)>,
+    /// When the present kubelet last announced its stop, and when it then called the runtime.
+    pub stop_announced: Option<Instant>,
+    pub stop_called: Option<Instant>,
+    /// By the runtime's word.
+    pub started_at: Option<WallTime>,
     /// When the runtime refused to start it, and its error.
     pub start_failure: Option<(Instant, Option<String>)>,
     /// How the API says that it ended.
@@ -68,6 +77,14 @@ pub enum Reply {
 }
 
 impl Container {
+    /// A runtime that restarts fails the call, and may have started the process all the same.
+    pub fn failed_start(&self) -> Option<&(Instant, Option<String>)> {
+        let ran_on = |at: Instant| {
+            self.life.start.is_some() && self.life.end.is_none_or(|end| end.instant() > at + DIES_WITH_ITS_START)
+        };
+        self.start_failure.as_ref().filter(|(at, _)| !ran_on(*at))
+    }
+
     pub fn name(&self) -> Option<&str> {
         match &self.role {
             Role::Named(name) => Some(name),
@@ -100,6 +117,9 @@ impl Container {
     /// Takes what the runtime has said of it, directly or by way of the cache.
     pub fn note_status(&mut self, status: &ContainerStatus) {
         self.set_name(&status.name);
+        if status.started_at.is_set() {
+            self.started_at = Some(status.started_at.read_as(Unit::Nanoseconds));
+        }
         let claims = &mut self.claims;
         for (slot, time) in [
             (&mut claims.created_at, status.created_at),

@@ -1,20 +1,27 @@
-//! Why a container ended: the kernel's account of how, joined to the kubelet's account of why.
+//! A container's end, kept after its record has gone.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
 use super::{
     World,
-    container::{Container, Role},
-    coverage::Need,
-    exits::Death,
-    life::OomKill,
-    stops::in_words,
+    container::Container,
+    diagnosis::Diagnosis,
+    exits::{Exit, SETTLING},
 };
 use crate::{
-    names::{Source, vocabulary},
-    observation::{ExitStatus, LimitOwner, ProbeGroup, Process, SignalSent},
-    time::{Elapsed, Instant},
+    names::{ContainerId, PodName, PodUid, vocabulary},
+    observation::{ApiContainer, ApiPod, ExitStatus},
+    time::Instant,
 };
+
+/// A kubelet that has just started can act before its Events are in view. The pod's status then brings the reason.
+const REASON_AWAITED: Duration = Duration::from_secs(10);
+
+/// What runtimes report for a container that never had a process.
+const START_FAILURE: ExitStatus = ExitStatus::Code(128);
+
+pub const EXITS_KEPT: usize = 512;
+pub const EXITS_KEPT_OF_ONE_CONTAINER: usize = 5;
 
 vocabulary! {
     #[derive(Default)]
@@ -49,160 +56,147 @@ vocabulary! {
 }
 
 impl Reason {
+    /// It takes all of a pod's containers at once.
+    pub(crate) fn is_pod_wide(self) -> bool {
+        matches!(self, Self::SandboxDied | Self::ShimDied | Self::RestartRule)
+    }
+
+    /// What to do about it, beyond reading the container's log.
+    pub(crate) fn advice(self) -> &'static str {
+        match self {
+            Self::Completed => "If it is meant to end, run it in a Job. If not, keep its process in the foreground.",
+            Self::StartFailed => "Check its command, its user and its mounts against its image.",
+            Self::OomContainer | Self::Oom => {
+                "Raise its resources.limits.memory, or find out what it needs so much for."
+            }
+            Self::OomPod => "Raise the pod's memory limits. An emptyDir in memory counts against them.",
+            Self::OomNode => {
+                "Raise its resources.requests.memory to what it uses, and look for a pod that uses more than it asks for."
+            }
+            Self::LivenessProbe | Self::StartupProbe => "Check the probe against what the program does.",
+            Self::PostStartHook => "Mend its lifecycle.postStart.",
+            Self::Killed => "Find out why that process signals it.",
+            Self::SandboxDied | Self::ShimDied => "The pod is not at fault: look at the runtime's log on the node.",
+            _ => "",
+        }
+    }
+
     /// The container did its work, or its owner asked for its end.
     pub fn is_ordinary(self) -> bool {
         matches!(self, Self::Completed | Self::Deleted | Self::SpecChanged)
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Why {
-    pub reason: Reason,
-    /// What the kernel's account does not say.
-    pub detail: Option<String>,
-    /// The kubelet asked it to stop, and had it killed this much later.
-    pub killed_after: Option<Duration>,
+#[derive(Clone, Default)]
+pub struct End {
+    pub pod_uid: PodUid,
+    pub pod: Option<PodName>,
+    pub container: String,
+    pub id: ContainerId,
+    pub at: Instant,
+    pub ran: Option<Duration>,
+    pub exit: Exit,
+    pub diagnosis: Diagnosis,
+    /// The agent did not see it, so this is the runtime's account.
+    pub is_reported: bool,
 }
 
-/// Ends this close together have one cause.
-const TOGETHER: Duration = Duration::from_secs(1);
+impl End {
+    /// When no more is to be learned of it.
+    pub fn settled(&self) -> Instant {
+        let was_sent = self.exit.last_signal.as_ref().is_some_and(|sent| sent.sender.is_some());
+        self.at + if self.diagnosis.reason == Reason::Unknown && was_sent { REASON_AWAITED } else { SETTLING }
+    }
 
-const SIGKILL: u8 = 9;
-/// Some images stop on it, and some programs only print their threads and go on.
-const SIGQUIT: u8 = 3;
-const STOP_SIGNALS: [u8; 3] = [2, SIGKILL, 15];
-const CRASH_SIGNALS: [u8; 7] = [4, 5, 6, 7, 8, 11, 31];
-
-/// The beginnings of the names of the programs that pass a stop on.
-const MESSENGERS: [&str; 6] = ["runc", "crun", "youki", "containerd", "crio", "conmon"];
-/// The same, of those that are or hold the kubelet.
-const KUBELETS: [&str; 3] = ["kubelet", "kubelite", "k3s"];
-
-pub(super) fn why(reason: Reason, detail: impl Into<String>) -> Why {
-    Why { reason, detail: Some(detail.into()), killed_after: None }
-}
-
-fn is_kubelet(process: &Process) -> bool {
-    KUBELETS.iter().any(|name| process.name.starts_with(name))
-}
-
-fn is_messenger(process: &Process) -> bool {
-    is_kubelet(process) || MESSENGERS.iter().any(|name| process.name.starts_with(name))
-}
-
-fn asks_to_stop(sent: &SignalSent) -> bool {
-    STOP_SIGNALS.contains(&sent.signal) || (sent.signal == SIGQUIT && sent.sender.as_ref().is_some_and(is_messenger))
-}
-
-fn out_of_memory(kill: &OomKill) -> Why {
-    let reason = match kill.limit.as_ref().map(|limit| &limit.owner) {
-        Some(LimitOwner::Container) => Reason::OomContainer,
-        Some(LimitOwner::Pod) => Reason::OomPod,
-        Some(LimitOwner::Node) => Reason::OomNode,
-        Some(LimitOwner::Inner(_)) | None => Reason::Oom,
-    };
-    Why { reason, ..Why::default() }
+    /// Completes "the container …".
+    pub fn describe(&self) -> String {
+        let source = if self.is_reported { " (by the runtime's account: the agent did not see it end)" } else { "" };
+        format!("{}{source}", self.diagnosis.describe(&self.exit, self.is_reported))
+    }
 }
 
 impl World {
-    pub fn why_ended(&self, container: &Container, death: &Death, at: Instant) -> Why {
-        let Some(pod) = self.pods.get(&container.pod) else { return Why::default() };
-        let is_fatal = |signal| death.status == ExitStatus::Signal(signal);
-        let sent = death.last_signal.as_ref().filter(|sent| is_fatal(sent.signal) || asks_to_stop(sent));
-        let sender = sent.and_then(|sent| sent.sender.as_ref()).filter(|sender| sender.pid != container.life.pid);
-        let with_child = death.child_oom.as_ref().filter(|kill| at - kill.at < TOGETHER && sender.is_none());
-        if let Some(kill) = death.init_oom.as_ref().or(with_child.filter(|_| death.status != ExitStatus::Code(0))) {
-            return out_of_memory(kill);
-        }
-        let is_a_stranger = sender.is_some_and(|sender| !is_messenger(sender));
-        let began = container.life.created.map(|created| created.instant());
-        if let Some(shim) =
-            pod.progress.shim_death(container.id).filter(|shim| began < Some(shim.at) && shim.at <= at + TOGETHER)
-            && sent.is_some()
-            && !is_a_stranger
+    /// `None` until it has ended, and for an end that nothing witnessed.
+    pub fn end_of(&self, container: &Container) -> Option<End> {
+        let (at, exit, diagnosis) = match (container.failed_start(), container.life.end.zip(Exit::of(&container.life)))
         {
-            return why(Reason::ShimDied, shim.to_string());
+            (Some((at, error)), _) => {
+                let diagnosis = Diagnosis { detail: error.clone(), ..Diagnosis::of(Reason::StartFailed) };
+                (*at, Exit { status: START_FAILURE, ..Exit::default() }, diagnosis)
+            }
+            (None, Some((end, exit))) => {
+                let diagnosis = self.diagnose(container, &exit, end.instant());
+                (end.instant(), exit, diagnosis)
+            }
+            (None, None) => return None,
+        };
+        Some(End {
+            pod_uid: container.pod.clone(),
+            pod: self.about_pod(&container.pod).pod,
+            container: container.name()?.to_owned(),
+            id: container.id,
+            at,
+            ran: self.true_start(container).map(|start| at - start),
+            exit,
+            diagnosis,
+            is_reported: false,
+        })
+    }
+
+    /// The end of a run as the pod's status has it, unless the kernel knows better.
+    pub fn reported_end(&self, pod: &ApiPod, run: &ApiContainer) -> Option<End> {
+        let (reported, at) = (run.end.as_ref()?, self.instant_of(run.finished_at?));
+        let is_known = |known: &Container| known.life.is_running() || self.end_of(known).is_some();
+        if !self.is_sandboxed(&pod.uid) && self.containers.get(&run.id).is_some_and(is_known) {
+            return None;
         }
-        // A shared PID namespace dies with the sandbox, whose init is then the sender.
-        let with_sandbox = is_fatal(SIGKILL) && sender.is_some_and(|sender| self.is_sandbox_init(container, sender));
-        match container.stopping.as_ref().filter(|_| !(is_a_stranger && is_fatal(SIGKILL))) {
-            Some((asked, message)) => {
-                let told = message.as_deref().and_then(in_words).or_else(|| self.why_stopped(container, pod, *asked));
-                // The kubelet itself kills only when it clears out a pod's cgroup, and it allows no time for that.
-                let ran_out = is_fatal(SIGKILL) && sender.is_none_or(|sender| !is_kubelet(sender));
-                Why {
-                    killed_after: ran_out.then(|| at - *asked),
-                    ..told.unwrap_or_else(|| why(Reason::Unknown, "the kubelet stopped it, and did not say why"))
-                }
+        let (status, diagnosis) = Diagnosis::of_reported(reported, &pod.summary);
+        Some(End {
+            pod_uid: pod.uid.clone(),
+            pod: Some(pod.name.clone()),
+            container: run.name.clone(),
+            id: run.id,
+            at,
+            ran: run.started_at.map(|start| at - self.instant_of(start)),
+            exit: Exit { status, ..Exit::default() },
+            diagnosis,
+            is_reported: true,
+        })
+    }
+
+    /// The latest of one pod from every witness, the oldest first.
+    pub fn ends_of(&self, uid: &PodUid) -> Vec<End> {
+        let Some(pod) = self.pods.get(uid) else { return Vec::new() };
+        let unnoted = self.containers_of(uid).filter(|known| !known.life.death_noted && !self.is_sandboxed(uid));
+        let mut ends: Vec<_> =
+            pod.history.ends.iter().cloned().chain(unnoted.filter_map(|it| self.end_of(it))).collect();
+        for (api, run) in pod.api.iter().flat_map(|api| api.containers.iter().map(move |run| (api, run))) {
+            if ends.iter().all(|end| end.id != run.id) {
+                ends.extend(self.reported_end(api, run));
             }
-            // The sandbox's own exit comes last, once the shim has reaped the others.
-            None if with_sandbox && self.sandbox_end(container).is_none() => {
-                why(Reason::Unknown, "it shared the PID namespace of its sandbox, which has yet to finish exiting")
-            }
-            None if with_sandbox => why(
-                Reason::SandboxDied,
-                format!("it shared the PID namespace of its sandbox, which {}", self.sandbox_fate(container)),
-            ),
-            _ if is_a_stranger => Why { reason: Reason::Killed, ..Why::default() },
-            _ if sender.is_some() => {
-                self.why_stopped(container, pod, at).unwrap_or_else(|| self.unexplained_stop(container, sender))
-            }
-            _ => Why {
-                reason: match death.status {
-                    ExitStatus::Code(0) => Reason::Completed,
-                    ExitStatus::Code(_) => Reason::Failed,
-                    ExitStatus::Signal(signal) if CRASH_SIGNALS.contains(&signal) => Reason::Crashed,
-                    ExitStatus::Signal(_) => Reason::Unknown,
-                },
-                ..Why::default()
-            },
         }
-    }
-
-    fn unexplained_stop(&self, container: &Container, sender: Option<&Process>) -> Why {
-        let began = container.life.start.map_or(Instant::default(), |start| start.instant());
-        let has_heard_all = self.coverage.has(Need::Probes(ProbeGroup::PodEvents))
-            && self.coverage.has_watched_since(Source::Kubelet, began);
-        match has_heard_all {
-            true if sender.is_some_and(is_kubelet) => {
-                why(Reason::Unknown, "the kubelet cleared out the cgroup of a pod that it took for ended")
-            }
-            true => why(Reason::Killed, "the kubelet had not asked for that, so another client of the runtime did"),
-            false => why(Reason::Unknown, "the kubelet's reasons were not in view"),
-        }
-    }
-
-    /// The first of its pod's sandboxes to end after it was created.
-    fn ended_sandbox(&self, container: &Container) -> Option<(Instant, &Container)> {
-        let began = container.life.created.map(|created| created.instant());
-        let sandboxes = self.containers_of(&container.pod).filter(|other| other.role == Role::Sandbox);
-        let ended = sandboxes.filter_map(|sandbox| Some((sandbox.life.end?.instant(), sandbox)));
-        ended.filter(|(end, _)| Some(*end) > began).min_by_key(|(end, _)| *end)
-    }
-
-    pub(super) fn sandbox_end(&self, container: &Container) -> Option<Instant> {
-        self.ended_sandbox(container).map(|(end, _)| end)
-    }
-
-    /// Completes "its sandbox …". One that the kubelet went on to stop had lost something else, such as its address.
-    pub(super) fn sandbox_fate(&self, container: &Container) -> String {
-        let death = self.ended_sandbox(container).and_then(|(_, sandbox)| Death::of(&sandbox.life));
-        let was_stopped = |death: &Death| death.last_signal.iter().flat_map(|sent| &sent.sender).any(is_messenger);
-        death.filter(|death| !was_stopped(death)).map_or("was found unusable".to_owned(), |death| death.to_string())
-    }
-
-    fn is_sandbox_init(&self, container: &Container, process: &Process) -> bool {
-        self.containers_of(&container.pod).any(|other| other.role == Role::Sandbox && other.life.pid == process.pid)
+        ends.sort_by_key(|end| end.at);
+        ends
     }
 }
 
-impl Why {
-    /// Completes "the container …".
-    pub fn describe(&self, death: &Death) -> String {
-        let how =
-            if self.reason == Reason::StartFailed { "could not be started".to_owned() } else { death.to_string() };
-        let grace = self.killed_after.map(|after| format!("its grace period ran out after {}", Elapsed(after)));
-        let more: Vec<_> = self.detail.iter().chain(&grace).map(String::as_str).collect();
-        if more.is_empty() { how } else { format!("{how}: {}", more.join(", and ")) }
+/// The latest few ends of each container, so that one crash loop cannot push out all the others.
+#[derive(Clone, Default)]
+pub struct RecentEnds(pub VecDeque<End>);
+
+impl RecentEnds {
+    pub fn add(&mut self, end: End) {
+        let is_its = |earlier: &End| earlier.container == end.container && earlier.pod_uid == end.pod_uid;
+        if self.0.iter().filter(|earlier| is_its(earlier)).count() >= EXITS_KEPT_OF_ONE_CONTAINER {
+            self.0.iter().position(is_its).and_then(|oldest| self.0.remove(oldest));
+        }
+        if self.0.len() >= EXITS_KEPT {
+            self.0.pop_front();
+        }
+        self.0.push_back(end);
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &End> {
+        self.0.iter()
     }
 }

@@ -1,18 +1,14 @@
-//! The true cause of a container's end, kept after its record has gone.
+//! The kernel's account of how a process ended.
 
-use std::{collections::VecDeque, fmt, time::Duration};
+use std::{fmt, time::Duration};
 
 use super::{
-    World,
-    container::Container,
-    ends::{Reason, Why},
     life::{Life, OomKill},
     progress::ShimDeath,
 };
 use crate::{
-    names::{ContainerId, PodName, PodUid, vocabulary},
+    names::vocabulary,
     observation::{ExitStatus, LimitOwner, SignalSent},
-    time::Instant,
 };
 
 vocabulary! {
@@ -27,27 +23,21 @@ vocabulary! {
 /// On another CPU, a victim can finish exiting before the OOM killer has finished reporting.
 pub const SETTLING: Duration = Duration::from_secs(1);
 
-/// A kubelet that has just started can act before its Events are in view. The pod's status then brings the reason.
-const REASON_AWAITED: Duration = Duration::from_secs(10);
-
-pub const EXITS_KEPT: usize = 512;
-pub const EXITS_KEPT_OF_ONE_CONTAINER: usize = 5;
-
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Death {
+pub struct Exit {
     pub status: ExitStatus,
     pub last_signal: Option<SignalSent>,
     pub init_oom: Option<OomKill>,
     pub child_oom: Option<OomKill>,
 }
 
-impl Death {
+impl Exit {
     pub fn of(life: &Life) -> Option<Self> {
         Some(Self {
             status: life.exit?,
             last_signal: life.last_signal.clone(),
             init_oom: life.init_oom.clone(),
-            child_oom: life.child_oom.clone(),
+            child_oom: life.last_child_oom.clone().or_else(|| life.child_oom.clone()),
         })
     }
 
@@ -61,7 +51,7 @@ impl Death {
 }
 
 /// Completes "the container …".
-impl fmt::Display for Death {
+impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(kill) = &self.init_oom {
             return write!(f, "was killed by the OOM killer{}", kill.limit_text());
@@ -90,7 +80,7 @@ impl fmt::Display for Death {
 
 impl fmt::Display for ShimDeath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let death = Death { status: self.status, last_signal: self.last_signal.clone(), ..Death::default() };
+        let death = Exit { status: self.status, last_signal: self.last_signal.clone(), ..Exit::default() };
         write!(f, "its shim {} {death}", self.shim)
     }
 }
@@ -114,7 +104,7 @@ impl OomKill {
     }
 }
 
-fn signal_name(signal: u8) -> String {
+pub fn signal_name(signal: u8) -> String {
     const FIRST: [&str; 15] = [
         "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM",
         "TERM",
@@ -125,63 +115,5 @@ fn signal_name(signal: u8) -> String {
         25 => "SIGXFSZ".to_owned(),
         31 => "SIGSYS".to_owned(),
         _ => format!("signal {signal}"),
-    }
-}
-
-#[derive(Default)]
-pub struct Exit {
-    pub pod_uid: PodUid,
-    pub pod: Option<PodName>,
-    pub container: String,
-    pub id: ContainerId,
-    pub at: Instant,
-    pub death: Death,
-    pub why: Why,
-}
-
-impl Exit {
-    /// When no more is to be learned of it.
-    pub fn settled(&self) -> Instant {
-        let was_sent = self.death.last_signal.as_ref().is_some_and(|sent| sent.sender.is_some());
-        self.at + if self.why.reason == Reason::Unknown && was_sent { REASON_AWAITED } else { SETTLING }
-    }
-}
-
-/// What runtimes report for a container that never had a process.
-const START_FAILURE: ExitStatus = ExitStatus::Code(128);
-
-impl World {
-    /// `None` until it has ended, and for an end that nothing witnessed.
-    pub fn exit_of(&self, container: &Container) -> Option<Exit> {
-        let (at, death, why) = match (&container.start_failure, container.life.end.zip(Death::of(&container.life))) {
-            (Some((at, error)), _) => {
-                let why = Why { reason: Reason::StartFailed, detail: error.clone(), killed_after: None };
-                (*at, Death { status: START_FAILURE, ..Death::default() }, why)
-            }
-            (None, Some((end, death))) => {
-                let why = self.why_ended(container, &death, end.instant());
-                (end.instant(), death, why)
-            }
-            (None, None) => return None,
-        };
-        let (pod_uid, pod) = (container.pod.clone(), self.about_pod(&container.pod).pod);
-        Some(Exit { pod_uid, pod, container: container.name()?.to_owned(), id: container.id, at, death, why })
-    }
-}
-
-/// The latest few ends of each container, so that one crash loop cannot push out all the others.
-#[derive(Default)]
-pub struct RecentExits(pub VecDeque<Exit>);
-
-impl RecentExits {
-    pub fn add(&mut self, exit: Exit) {
-        let is_its = |earlier: &Exit| earlier.container == exit.container && earlier.pod_uid == exit.pod_uid;
-        if self.0.iter().filter(|earlier| is_its(earlier)).count() >= EXITS_KEPT_OF_ONE_CONTAINER {
-            self.0.iter().position(is_its).and_then(|oldest| self.0.remove(oldest));
-        }
-        if self.0.len() >= EXITS_KEPT {
-            self.0.pop_front();
-        }
-        self.0.push_back(exit);
     }
 }

@@ -53,8 +53,9 @@ pub struct Life {
     pub exit: Option<ExitStatus>,
     pub last_signal: Option<SignalSent>,
     pub init_oom: Option<OomKill>,
-    /// The latest other process that the OOM killer took.
+    /// The first other process that the OOM killer took in its latest spell, and the last.
     pub child_oom: Option<OomKill>,
+    pub last_child_oom: Option<OomKill>,
     pub death_noted: bool,
     /// From the latest look at `/proc`, unless a tracepoint has had news since.
     pub presence: Option<Presence>,

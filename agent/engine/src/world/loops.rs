@@ -18,6 +18,8 @@ pub struct Loops {
     pub status: Samples,
     /// When a worker last began a sync, which the sync loop must have handed it.
     pub last_dispatch: Instant,
+    /// When the kubelet last showed that it has heard of a pod that it had not.
+    pub last_taken_on: Instant,
     /// Kept as sets, so that a look at the node does not go through every pod.
     pub unseen: BTreeSet<PodUid>,
     /// The containers whose news the kubelet has synced, and the API does not show.
@@ -29,6 +31,13 @@ impl World {
     pub fn unseen_pods(&self) -> impl Iterator<Item = (Instant, &ApiPod)> {
         let unseen = self.loops.unseen.iter().filter_map(|uid| self.pods.get(uid));
         unseen.filter_map(|pod| Some((pod.progress.stage_since, pod.api.as_ref()?)))
+    }
+
+    /// How many pods the kubelet has not heard of, if they are many and it is still taking others on.
+    pub fn backlog(&self) -> Option<usize> {
+        let is_moving =
+            self.loops.last_taken_on > Instant::default() && self.now - self.loops.last_taken_on < self.slack();
+        Some(self.loops.unseen.len()).filter(|pods| is_moving && *pods >= BACKLOG)
     }
 
     /// Since when the oldest status that the kubelet has queued has been owed, and for how many pods one is.

@@ -4,22 +4,32 @@ pub mod belief;
 pub mod calls;
 pub mod container;
 pub mod coverage;
+pub mod diagnosis;
 pub mod ends;
 pub mod exits;
+pub mod history;
+pub mod kubectl;
 pub mod life;
 pub mod loops;
+pub mod members;
 pub mod obstacle;
+pub mod past;
 pub mod pleg;
 pub mod pod;
+pub mod position;
+pub mod probes;
 pub mod progress;
 pub mod relists;
-mod reported_stage;
+pub mod spans;
 pub mod stacks;
 pub mod stage;
+pub mod states;
+pub mod steps;
 mod stops;
 pub mod threads;
 pub mod truth;
 pub mod units;
+pub mod wait;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -27,8 +37,8 @@ use std::{
 };
 
 use self::{
-    calls::Calls, container::Container, coverage::Coverage, exits::RecentExits, loops::Loops, pleg::PlegState,
-    pod::Pod, relists::Relists, threads::ThreadSnapshot, units::Units,
+    calls::Calls, container::Container, coverage::Coverage, ends::RecentEnds, loops::Loops, pleg::PlegState, pod::Pod,
+    relists::Relists, threads::ThreadSnapshot, units::Units,
 };
 use crate::{
     names::{ContainerId, PodName, PodUid},
@@ -40,6 +50,11 @@ use crate::{
 
 /// For how long something that cannot be seen is taken to be as it was. By then an alert has said what is down.
 pub const LONGEST_DOUBT: Duration = Duration::from_secs(1800);
+
+/// How long a healthy node may take over one step. A shorter delay needs no cause.
+fn slack(stale_after: Duration) -> Duration {
+    stale_after / 4
+}
 
 /// When a question was put, and when its answer came.
 #[derive(Clone, Copy, Default)]
@@ -68,11 +83,13 @@ pub struct World {
     pub calls: Calls,
     /// When many pods last had slow calls together.
     pub calls_crowded_at: Option<Instant>,
+    /// The pod whose pull began last.
+    pub last_puller: Option<PodUid>,
     pub relists: Relists,
     pub pleg: PlegState,
     pub loops: Loops,
     pub units: Units,
-    pub exits: RecentExits,
+    pub exits: RecentEnds,
     /// By container, and under `None` for the node's daemons.
     pub threads: BTreeMap<Option<ContainerId>, ThreadSnapshot>,
     /// What the podresources API last listed.
@@ -84,13 +101,18 @@ pub struct World {
 }
 
 impl World {
-    /// How long a healthy node may take over one step. A shorter delay needs no cause.
     pub fn slack(&self) -> Duration {
-        self.stale_after / 4
+        slack(self.stale_after)
     }
 
     pub fn date(&self, instant: Instant) -> String {
         self.clock.at(instant).to_string()
+    }
+
+    /// A time before the boot is taken for the boot.
+    pub fn instant_of(&self, time: WallTime) -> Instant {
+        let since_boot = time.as_nanos() - self.clock.at(Instant::default()).as_nanos();
+        Instant::from_nanos(u64::try_from(since_boot.max(0)).unwrap_or(u64::MAX))
     }
 
     pub fn name_pod(&mut self, uid: &PodUid, name: Option<&PodName>) {
@@ -99,7 +121,7 @@ impl World {
         }
     }
 
-    pub fn containers_of(&self, pod: &PodUid) -> impl Iterator<Item = &Container> {
+    pub fn containers_of<'a>(&'a self, pod: &PodUid) -> impl Iterator<Item = &'a Container> + use<'a> {
         let ids = self.pods.get(pod).into_iter().flat_map(|pod| &pod.containers);
         ids.filter_map(|id| self.containers.get(id))
     }

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{Answered, progress::Progress};
+use super::{Answered, history::History, progress::Progress};
 use crate::{
     names::{ContainerId, PodName},
-    observation::{ApiPod, PodSummary},
+    observation::{ApiPod, ContainerSpec, PodDetails, PodSummary},
     time::{Instant, WallTime},
 };
 
@@ -27,6 +27,7 @@ pub struct Pod {
     /// Since when it has had a final phase and no process.
     pub ended: Option<Instant>,
     pub progress: Progress,
+    pub history: History,
     pub touched: Instant,
 }
 
@@ -86,6 +87,14 @@ impl Regression {
 }
 
 impl Pod {
+    pub fn details(&self) -> Option<&PodDetails> {
+        self.api.as_ref()?.details.as_deref()
+    }
+
+    pub fn spec_of(&self, container: &str) -> Option<&ContainerSpec> {
+        self.details()?.spec.as_ref()?.containers.iter().find(|spec| spec.name == container)
+    }
+
     /// Its worker may have been at work since before the probes went on.
     pub fn worker_is_unheard(&self) -> bool {
         self.read_at.is_none() && !self.progress.worker.was_idle(self.progress.stage_since)

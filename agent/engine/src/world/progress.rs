@@ -2,7 +2,13 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use super::{stacks::Samples, stage::Stage, threads::ThreadSnapshot};
+use super::{
+    spans::Spans,
+    stacks::Samples,
+    stage::Stage,
+    steps::{Cleanups, Step},
+    threads::ThreadSnapshot,
+};
 use crate::{
     names::ContainerId,
     observation::{ExitStatus, Method, Process, RaisedEvent, SignalSent},
@@ -14,8 +20,14 @@ const SHIM_DEATHS_KEPT: usize = 16;
 
 #[derive(Default)]
 pub struct Progress {
+    /// These two are the open span.
     pub stage: Stage,
     pub stage_since: Instant,
+    pub spans: Spans,
+    /// Its worker's latest.
+    pub step: Option<Step>,
+    pub last_call_ended: Instant,
+    pub cleanups: Cleanups,
     /// The kubelet has shown that it knows of the pod.
     pub is_heard_of: bool,
     pub sync_ended: Instant,

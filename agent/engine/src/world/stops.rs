@@ -2,110 +2,126 @@
 
 use std::time::Duration;
 
-use super::{
-    World,
-    container::Container,
-    ends::{Reason, Why, why},
-    pod::Pod,
+use super::{World, container::Container, diagnosis::Diagnosis, ends::Reason, pod::Pod};
+use crate::{
+    observation::{ProbeKind, Purpose},
+    time::Instant,
+    upstream::{
+        events::{Killing, Meaning},
+        statuses::{self, PodStop},
+    },
 };
-use crate::{observation::RaisedEvent, time::Instant};
 
 /// The kubelet acts on a failed probe or a dead sandbox in its next sync, which can wait 5 s for the Evented PLEG.
 const ACTED_ON_WITHIN: Duration = Duration::from_secs(30);
 
-const ADMISSION_FAILURES: [&str; 8] = [
-    "NodeAffinity",
-    "NodeName",
-    "NodePorts",
-    "OutOf",
-    "TaintToleration",
-    "TopologyAffinityError",
-    "UnexpectedAdmissionError",
-    "SMTAlignmentError",
-];
-
-/// The reasons that end a whole pod. Its Event and its status spell them alike, but for preemption.
-fn pod_wide(reason: &str, message: Option<&str>) -> Option<Why> {
-    let words = message.filter(|message| !message.is_empty()).map_or(String::new(), |message| format!(": {message}"));
-    match reason {
-        "Evicted" | "Preempting" | "Terminated" => {
-            Some(why(Reason::Evicted, format!("the kubelet evicted the pod{words}")))
+impl Diagnosis {
+    pub(super) fn of_pod_stop(stop: PodStop, reason: &str, message: &str) -> Self {
+        let words = Some(statuses::detail(message)).filter(|words| !words.is_empty());
+        let words = words.map_or(String::new(), |words| format!(": {words}"));
+        match stop {
+            PodStop::Evicted => Self::new(Reason::Evicted, format!("the kubelet evicted the pod{words}")),
+            PodStop::Deadline => Self::new(Reason::Deadline, "the pod's activeDeadlineSeconds had passed"),
+            PodStop::Rejected => {
+                Self::new(Reason::Readmission, format!("a restarted kubelet did not admit the pod again ({reason})"))
+            }
         }
-        "DeadlineExceeded" => Some(why(Reason::Deadline, "the pod's activeDeadlineSeconds had passed")),
-        _ if ADMISSION_FAILURES.iter().any(|failure| reason.starts_with(failure)) => {
-            Some(why(Reason::Readmission, format!("a restarted kubelet did not admit the pod again ({reason})")))
-        }
-        _ => None,
     }
 }
 
-/// What the message of a `Killing` Event, or of the `Unhealthy` before it, says.
-pub(super) fn in_words(message: &str) -> Option<Why> {
-    // It says no more than this, and says it for nothing else: `ContainersToReset` in `kuberuntime_manager.go`.
-    if message == "killing" {
-        return Some(why(Reason::RestartRule, "another container's exit matched a rule that restarts the whole pod"));
+impl Pod {
+    /// How the kubelet has ended the whole pod, with its reason and its message. An Event is heard before the status.
+    pub fn stop(&self) -> Option<(PodStop, &str, &str)> {
+        let summary = self.api.as_ref().map(|api| &api.summary);
+        let by_status = summary.and_then(|it| Some((PodStop::of(&it.reason, &it.message)?, &*it.reason, &*it.message)));
+        by_status.or_else(|| {
+            self.progress.events.iter().find_map(|(_, event)| match event.meaning() {
+                Meaning::PodStopped(stop) => Some((stop, &*event.reason, event.message.as_deref().unwrap_or_default())),
+                _ => None,
+            })
+        })
     }
-    let message = message.to_lowercase();
-    let known = [
-        ("liveness probe", Reason::LivenessProbe, "its liveness probe failed"),
-        ("startup probe", Reason::StartupProbe, "its startup probe failed"),
-        ("poststarthook", Reason::PostStartHook, "its postStart hook failed"),
-        ("definition changed", Reason::SpecChanged, "its definition was changed"),
-        ("resize requires restart", Reason::SpecChanged, "its resources were changed"),
-    ];
-    known.into_iter().find(|(words, ..)| message.contains(words)).map(|(_, reason, detail)| why(reason, detail))
 }
 
 impl World {
-    /// Why the kubelet would have asked for a stop at `asked`.
-    pub(super) fn why_stopped(&self, container: &Container, pod: &Pod, asked: Instant) -> Option<Why> {
-        let progress = &pod.progress;
-        let of_event = |event: &RaisedEvent| pod_wide(&event.reason, event.message.as_deref());
-        let by_event = progress.events.iter().find_map(|(_, event)| of_event(event));
-        let by_status = || pod.api.as_ref().and_then(|api| pod_wide(&api.summary.reason, Some(&api.summary.message)));
-        // The agent's watch may hear of a deletion a little after the kubelet's.
-        let is_deleted = progress.deleted.is_some_and(|deleted| deleted <= asked + ACTED_ON_WITHIN);
-        let deleted = || is_deleted.then(|| why(Reason::Deleted, "the pod was deleted"));
+    /// Why the kubelet would have asked for a stop at `asked`, with that message in its Event.
+    pub(super) fn why_stopped(
+        &self,
+        container: &Container,
+        pod: &Pod,
+        asked: Instant,
+        message: Option<&str>,
+    ) -> Option<Diagnosis> {
         let is_recent = |at: &Instant| *at <= asked && asked - *at < ACTED_ON_WITHIN;
-        let changed = progress.last_event(|event| event.reason == "SandboxChanged").map(|(at, _)| at);
-        let sandbox_died = || {
-            let died = changed.filter(is_recent).or(self.sandbox_end(container).filter(is_recent));
-            died.map(|_| {
-                why(
-                    Reason::SandboxDied,
-                    format!("the kubelet stopped it after its sandbox {}", self.sandbox_fate(container)),
-                )
-            })
+        let failed_probe = |kind| {
+            let failed = pod.failed_probe(container.name()?, kind)?;
+            let reason = if kind == ProbeKind::Startup { Reason::StartupProbe } else { Reason::LivenessProbe };
+            let diagnosis = Diagnosis::new(reason, format!("its {failed}"));
+            Some((failed.at, Diagnosis { probe_failure: failed.failure, ..diagnosis }))
         };
+        let told = |killing| match killing {
+            Killing::Probe(kind) => failed_probe(kind).map(|(_, diagnosis)| diagnosis).unwrap_or_else(|| match kind {
+                ProbeKind::Startup => Diagnosis::new(Reason::StartupProbe, "its startup probe failed"),
+                _ => Diagnosis::new(Reason::LivenessProbe, "its liveness probe failed"),
+            }),
+            Killing::PostStartFailed => Diagnosis::new(Reason::PostStartHook, "its postStart hook failed"),
+            Killing::Redefined => Diagnosis::new(Reason::SpecChanged, "its definition was changed"),
+            Killing::Resized => Diagnosis::new(Reason::SpecChanged, "its resources were changed"),
+            Killing::RestartRule => Diagnosis::new(
+                Reason::RestartRule,
+                "another container's exit matched a rule that restarts the whole pod",
+            ),
+        };
+        let sandbox_died = || {
+            let changed = pod.progress.last_event(|event| event.meaning() == Meaning::SandboxChanged).map(|(at, _)| at);
+            let began = container.life.created.map(|created| created.instant());
+            changed
+                .filter(|at| is_recent(at) && Some(*at) > began)
+                .or(self.sandbox_end(container).filter(is_recent))?;
+            let fate = self.sandbox_fate(container);
+            Some(Diagnosis::new(Reason::SandboxDied, format!("the kubelet stopped it after its sandbox {fate}")))
+        };
+        // A pod that is never restarted is killed with no word of the probe that failed.
         let probe = || {
-            let its = progress.events.iter().rev().filter(|(at, event)| {
-                is_recent(at) && event.reason == "Unhealthy" && event.container.as_deref() == container.name()
-            });
-            its.filter_map(|(_, event)| event.message.as_deref()).find_map(in_words)
+            let failed = [ProbeKind::Startup, ProbeKind::Liveness].into_iter().filter_map(failed_probe);
+            failed.filter(|(at, _)| is_recent(at) || *at > asked).max_by_key(|(at, _)| *at).map(|(_, found)| found)
+        };
+        let is_asked = container.stopping.is_some();
+        let finished = || {
+            let detail = "the kubelet stopped it once the pod's own containers had ended";
+            (is_asked && self.outlasts_its_pod(container, pod, asked))
+                .then(|| Diagnosis::new(Reason::Completed, detail))
         };
         let removed = || {
-            let is_static = container.pod.is_static() && container.stopping.is_some();
-            is_static.then(|| why(Reason::Deleted, "its static pod's manifest was changed or removed"))
+            let detail = "its static pod's manifest was changed or removed";
+            (is_asked && container.pod.is_static()).then(|| Diagnosis::new(Reason::Deleted, detail))
         };
-        let finished = || {
-            let outlasts = container.stopping.is_some() && self.outlasts_its_pod(container, pod);
-            outlasts.then(|| why(Reason::Completed, "the kubelet stopped it once the pod's own containers had ended"))
-        };
-        by_event
-            .or_else(by_status)
-            .or_else(deleted)
+        // The agent's watch may hear of a deletion a little after the kubelet's.
+        (message.and_then(Killing::of).map(told))
+            .or_else(|| self.why_pod_stopped(pod, asked + ACTED_ON_WITHIN))
             .or_else(sandbox_died)
-            .or_else(probe)
             .or_else(finished)
+            .or_else(probe)
             .or_else(removed)
     }
 
-    /// Whether it is a sidecar or a debugger, and none of the containers that it serves is running.
-    fn outlasts_its_pod(&self, container: &Container, pod: &Pod) -> bool {
-        let Some(details) = pod.api.as_ref().and_then(|api| api.details.as_ref()) else { return false };
-        let is_main =
-            |known: &Container| details.containers.iter().any(|each| !each.is_init && known.name() == Some(&each.name));
-        !is_main(container)
-            && !self.containers_of(&container.pod).any(|other| is_main(other) && other.life.is_running())
+    pub(super) fn why_pod_stopped(&self, pod: &Pod, heard_by: Instant) -> Option<Diagnosis> {
+        let is_deleted = pod.progress.deleted.is_some_and(|deleted| deleted <= heard_by);
+        let stopped = pod.stop().map(|(stop, reason, message)| Diagnosis::of_pod_stop(stop, reason, message));
+        stopped.or_else(|| is_deleted.then(|| Diagnosis::new(Reason::Deleted, "the pod was deleted")))
+    }
+
+    /// Whether it is a sidecar or a debugger, and the containers that it serves had all ended for good by then.
+    fn outlasts_its_pod(&self, container: &Container, pod: &Pod, asked: Instant) -> bool {
+        let members = self.members(&container.pod, pod);
+        let is_app = members.iter().any(|it| it.purpose == Purpose::App && container.name() == Some(it.name));
+        let ran_on = |other: &Container| {
+            let is_served = members.iter().any(|it| it.purpose != Purpose::Sidecar && other.name() == Some(it.name));
+            is_served
+                && other.id != container.id
+                && other.life.start.is_some()
+                && other.life.end.is_none_or(|end| end.instant() > asked)
+        };
+        !is_app && members.are_done() && !self.containers_of(&container.pod).any(ran_on)
     }
 }

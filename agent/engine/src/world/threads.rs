@@ -1,18 +1,18 @@
 //! The threads around a stuck container, read before a restart destroys them.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use serde_json::{Value, json};
 
 use super::{Answered, World};
 use crate::{
     names::{ContainerId, PodUid},
-    observation::{Inspection, MountTrouble, Part, Process, Threads},
+    observation::{Inspection, Mount, MountTrouble, Part, Process, Threads},
     time::Instant,
     world::obstacle::Obstacle,
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ThreadSnapshot {
     pub answered: Answered,
     pub inspection: Inspection,
@@ -38,6 +38,20 @@ impl World {
     /// An inspection from before the trouble began says nothing of it.
     pub fn inspection(&self, id: Option<ContainerId>, since: Instant) -> Option<&Inspection> {
         self.threads.get(&id).filter(|threads| threads.answered.asked >= since).map(|threads| &threads.inspection)
+    }
+
+    /// A daemon's wait for a mount is a pod's trouble only if the pod uses that mount.
+    pub fn tied_to(&self, uid: Option<&PodUid>, seen: &Inspection) -> Inspection {
+        let Some(uid) = uid else { return seen.clone() };
+        let paths =
+            self.pods.get(uid).and_then(|pod| pod.details()?.spec.as_ref()).map_or(&[][..], |spec| &spec.host_paths);
+        let is_used = |mount: &Mount| paths.iter().any(|path| Path::new(path).starts_with(&mount.path));
+        let mut tied = seen.clone();
+        tied.mounts.retain(|mount| !mount.is_only_a_daemons || is_used(mount));
+        if seen.has_dead_mount() && !tied.has_dead_mount() {
+            tied.threads.retain(|threads| threads.part != Part::Daemon || threads.state != 'D');
+        }
+        tied
     }
 
     pub fn pod_inspection(&self, uid: &PodUid, since: Instant) -> Option<&Inspection> {

@@ -101,7 +101,7 @@ fn an_effect_that_outlasts_its_cause_becomes_a_root() {
 #[test]
 fn each_recovery_gets_its_whole_aftermath() {
     let mut node = Node::new();
-    let stuck = [("web", Method::StopContainer), ("db", Method::UpdateContainerResources)].map(|(name, method)| {
+    let stuck = [("web", Method::RemoveContainer), ("db", Method::UpdateContainerResources)].map(|(name, method)| {
         let id = node.run(name);
         node.begin_call(method, Some(Target::Container(id)), 0);
         node.wait(1);
@@ -116,6 +116,20 @@ fn each_recovery_gets_its_whole_aftermath() {
         node.wait(23);
     }
     assert_eq!(node.alerts(), [Kind::RuntimeCallStuck; 2]);
+}
+
+#[test]
+fn a_stop_whose_process_is_dead_follows_from_the_runtime_that_has_not_noticed() {
+    for dies_after in [0, 1, 30] {
+        let mut node = Node::new();
+        let web = node.run("web");
+        node.begin_call(Method::StopContainer, Some(Target::Container(web)), dies_after);
+        node.wait(dies_after);
+        node.exit(web, 0);
+        node.wait(100);
+        assert_eq!(node.alerts(), [Kind::StaleRuntime]);
+        crate::assert_says(&node.verdict("web").summary, "exited with code 0");
+    }
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn a_kill_from_outside_names_its_sender_even_after_the_pod_has_gone() {
     let mut node = Node::new();
     let web = node.run("web");
     let sender = Some(Process { pid: Some(Pid(42)), name: "bash".into() });
-    node.die(web, KILLED, Some(SignalSent { signal: 9, sender }));
+    node.die(web, KILLED, Some(SignalSent { signal: 9, sender, at: None, is_from_inside: false }));
     node.spread(web);
     node.delete_pod(web);
     node.wait(300);

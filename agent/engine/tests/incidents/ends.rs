@@ -7,12 +7,23 @@ use crate::{assert_says, node::Node};
 const KILLED: ExitStatus = ExitStatus::Signal(9);
 
 fn sent(signal: u8, name: &str) -> SignalSent {
-    SignalSent { signal, sender: Some(Process { pid: Some(Pid(42)), name: name.into() }) }
+    SignalSent {
+        signal,
+        sender: Some(Process { pid: Some(Pid(42)), name: name.into() }),
+        at: None,
+        is_from_inside: false,
+    }
 }
 
 fn raise(node: &mut Node, id: ContainerId, container: Option<&str>, reason: &str, message: Option<&str>) {
     let (container, message) = (container.map(str::to_owned), message.map(str::to_owned));
-    node.kubelet(KubeletEvent::Raised(RaisedEvent { pod: node.uid(id), container, reason: reason.into(), message }));
+    node.kubelet(KubeletEvent::Raised(RaisedEvent {
+        pod: node.uid(id),
+        container,
+        reason: reason.into(),
+        message,
+        failure: None,
+    }));
     node.wait_ms(50);
 }
 
@@ -88,8 +99,95 @@ fn a_sandbox_that_is_slow_to_exit_is_not_taken_for_a_stranger() {
     let web = node.start(sandbox, "app");
     node.spread(web);
     let pause = Process { pid: Some(node.container(sandbox).pid), name: "pause".into() };
-    node.die(web, KILLED, Some(SignalSent { signal: 9, sender: Some(pause) }));
+    node.die(web, KILLED, Some(SignalSent { signal: 9, sender: Some(pause), at: None, is_from_inside: false }));
     node.wait(3);
     node.die(sandbox, KILLED, Some(sent(9, "bash")));
     assert_says(&expect_end(&mut node, "sandbox_died").description, "which was killed by SIGKILL from bash");
+}
+
+#[test]
+fn an_init_that_dies_with_its_child_by_oom_group_keeps_the_limit() {
+    // The kernel names its victim first, with the limit, and then takes the rest of the cgroup.
+    for is_init_named in [false, true] {
+        let mut node = Node::new();
+        let web = node.run("web");
+        let (pod, init) = (node.uid(web), node.container(web).pid);
+        let limit = Some(MemoryLimit { owner: LimitOwner::Container, bytes: Some(32 << 20), usage: Vec::new() });
+        let victim = |pid| Process { pid: Some(pid), name: "java".into() };
+        node.kernel(KernelEvent::OomKill { id: web, pod: pod.clone(), victim: victim(Pid(5)), limit });
+        if is_init_named {
+            node.kernel(KernelEvent::OomKill { id: web, pod, victim: victim(init), limit: None });
+        }
+        node.die(web, KILLED, None);
+        node.container(web).end = Some(ReportedEnd { exit_code: 137, reason: "OOMKilled".into() });
+        node.spread(web);
+        assert_says(&expect_end(&mut node, "oom_container").description, "limit of 32 MiB");
+        node.expect_quiet();
+    }
+}
+
+#[test]
+fn a_deletion_is_one_whatever_the_oci_runtime_calls_itself() {
+    for name in ["runc", "memfd:crun_clon", "3", "runsc"] {
+        let mut node = Node::new();
+        let web = node.run("web");
+        node.patch(web, |pod| pod.terminating = true);
+        raise(&mut node, web, Some("app"), "Killing", Some("Stopping container app"));
+        node.wait(30);
+        node.die(web, KILLED, Some(sent(9, name)));
+        assert!(expect_end(&mut node, "deleted").grace_ran_out, "{name}");
+    }
+}
+
+/// CRI-O's sandbox has a cgroup and no process.
+#[test]
+fn a_sender_outside_the_pid_namespace_is_not_taken_for_a_sandbox_with_no_process() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    node.create(web, "POD");
+    node.wait(10);
+    let sender = Some(Process { pid: None, name: "bash".into() });
+    node.die(web, KILLED, Some(SignalSent { sender, ..sent(9, "") }));
+    assert_says(&expect_end(&mut node, "killed").description, "bash (outside this node's PID namespace)");
+}
+
+#[test]
+fn a_start_that_is_cut_off_and_runs_all_the_same_is_no_end() {
+    let mut node = Node::new();
+    let sandbox = node.create_pod("web");
+    let web = node.start(sandbox, "app");
+    let (method, target) = (Method::StartContainer, Some(Target::Container(web)));
+    node.kubelet(KubeletEvent::CallFailed { method, began: node.now, target, error: None });
+    node.spread(web);
+    node.wait(20);
+    node.exit(web, 3);
+    expect_end(&mut node, "failed");
+}
+
+#[test]
+fn a_stop_that_the_kubelet_has_given_up_explains_no_later_end() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    node.read_cache(web, node.now);
+    raise(&mut node, web, Some("app"), "Killing", Some("FailedPostStartHook"));
+    node.end_sync(web);
+    node.wait(10);
+    node.read_cache(web, node.now);
+    assert_eq!(node.verdict("web").healthy, Some(true));
+    node.end_sync(web);
+    node.exit(web, 3);
+    expect_end(&mut node, "failed");
+}
+
+#[test]
+fn a_shim_that_has_shrugged_off_a_broken_pipe_has_not_died() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    node.patch(web, |pod| pod.terminating = true);
+    raise(&mut node, web, Some("app"), "Killing", Some("Stopping container app"));
+    node.die(web, ExitStatus::Code(0), Some(sent(15, "runc")));
+    let pipe = sent(13, "containerd-shim");
+    let (pod, shim, status) = (node.uid(web), pipe.sender.clone().unwrap(), ExitStatus::Code(0));
+    node.kernel(KernelEvent::ShimExited { pod, container: None, shim, status, last_signal: Some(pipe) });
+    expect_end(&mut node, "deleted");
 }

@@ -4,7 +4,7 @@ use plegwatch_engine::*;
 
 use crate::{
     assert_says,
-    node::{Node, frames, pod_name},
+    node::{Node, api_pod, frames},
 };
 
 fn hold(node: &mut Node, of: Goroutine, inner: &str) {
@@ -14,17 +14,8 @@ fn hold(node: &mut Node, of: Goroutine, inner: &str) {
 
 /// The API has the pod, and the kubelet does nothing about it.
 fn bind(node: &mut Node, name: &str) {
-    node.bind(ApiPod {
-        uid: PodUid::new(name),
-        mirror_uid: None,
-        name: pod_name(name),
-        terminating: false,
-        guaranteed: false,
-        summary: PodSummary { phase: Phase::Pending, ..PodSummary::default() },
-        containers: Vec::new(),
-        invented_ends: Vec::new(),
-        details: Some(Box::default()),
-    });
+    let summary = PodSummary { phase: Phase::Pending, ..PodSummary::default() };
+    node.bind(ApiPod { summary, details: Some(Box::default()), ..api_pod(PodUid::new(name), name) });
 }
 
 /// Containers end, and the kubelet knows, but their statuses are not published.
@@ -81,6 +72,22 @@ fn a_pod_that_an_idle_kubelet_never_hears_of_is_its_watchs_fault() {
     node.wait(2);
     assert_eq!(node.expect_only(Kind::KubeletStuck).cause, "pod_watch");
     assert_eq!(node.verdict("unheard").healthy, Some(false));
+}
+
+#[test]
+fn a_thousand_pods_that_the_kubelet_rejects_in_turn_are_a_backlog() {
+    let mut node = Node::new();
+    let names: Vec<_> = (0..1000).map(|number| format!("big-{number}")).collect();
+    names.iter().for_each(|name| bind(&mut node, name));
+    for name in &names[..400] {
+        let (pod, reason) = (PodUid::new(name), "OutOfcpu".into());
+        node.kubelet(KubeletEvent::Raised(RaisedEvent { pod, container: None, reason, message: None, failure: None }));
+        node.wait_ms(400);
+    }
+    node.expect_quiet();
+    assert_says(&node.verdict("big-999").summary, "working through a backlog of 600 new pods");
+    node.wait(65);
+    assert_eq!(node.expect_only(Kind::KubeletStuck).cause, "pod_watch");
 }
 
 #[test]

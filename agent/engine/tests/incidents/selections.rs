@@ -46,8 +46,8 @@ impl Node {
         let (mut selection, mut whole) = (Selection::of(std::slice::from_ref(pod)), Engine::new(STALE_AFTER));
         for (count, (arrival, observation)) in self.delivered.iter().enumerate() {
             whole.advance(*arrival);
+            selection.note(&observation.event, &whole);
             whole.observe(observation);
-            selection.note(&observation.event);
             let has_news = whole.take_outputs().iter().any(|output| matches!(output, Output::Finding(..)));
             if count == start || (count > start && has_news) {
                 selection.survey(&whole);

@@ -6,7 +6,7 @@ use plegwatch_engine::*;
 
 use crate::{
     assert_says,
-    node::{Node, pod_name},
+    node::{Node, api_pod, frames, pod_name},
 };
 
 /// containerd sends SIGTERM on the first try alone. Each later one waits out the grace period, and sends SIGKILL.
@@ -44,7 +44,12 @@ fn the_advised_command_quotes_a_path_that_the_workload_chose() {
     let mut node = Node::new();
     let web = node.run("web");
     let path = "/data/$(id) it's".to_owned();
-    node.inspection.mounts.push(Mount { path, filesystem: "tmpfs".into(), trouble: MountTrouble::Foreign });
+    node.inspection.mounts.push(Mount {
+        path,
+        filesystem: "tmpfs".into(),
+        trouble: MountTrouble::Foreign,
+        is_only_a_daemons: false,
+    });
     node.patch(web, |pod| pod.terminating = true);
     node.exit(web, 0);
     node.spread(web);
@@ -186,4 +191,73 @@ fn a_slow_probe_keeps_no_finding_open_until_it_is_past_its_timeout() {
     node.kubelet(KubeletEvent::Unfinished { relist_began: None, calls });
     node.wait(5);
     assert_eq!(node.open_findings().len(), 0);
+}
+
+#[track_caller]
+fn expect_stage(node: &Node, stage: PodStage, seconds: f64) {
+    let given = node.engine.explain_pod(&pod_name("web"), node.now).unwrap().stage;
+    assert!(given.name == stage && (given.age_seconds - seconds).abs() < 1.0, "{given:?}");
+}
+
+#[test]
+fn a_teardown_that_keeps_failing_has_one_stage_and_one_clock() {
+    let mut node = Node::new();
+    let sandbox = node.create_pod("web");
+    let web = node.start(sandbox, "app");
+    node.spread(web);
+    node.patch(web, |pod| pod.terminating = true);
+    node.exit(web, 0);
+    node.spread(web);
+    for round in 0..8 {
+        let (method, began, target) = (Method::StopPodSandbox, node.now, Target::Container(sandbox));
+        node.read_cache(web, began);
+        node.kubelet(KubeletEvent::CallBegan(LifecycleCall { method, target: target.clone(), container: None }));
+        let error = Some("failed to destroy network for sandbox: the datastore is away".into());
+        node.kubelet(KubeletEvent::CallFailed { method, began, target: Some(target), error });
+        node.end_sync(web);
+        node.wait(12);
+        expect_stage(&node, PodStage::NetworkTeardown, f64::from(round + 1) * 12.0);
+    }
+    assert_eq!(node.expect_only(Kind::PodStuck).cause, "network_plugin_fails");
+}
+
+#[test]
+fn the_clock_of_a_slow_volume_goes_on_past_the_kubelets_timeout() {
+    let mut node = Node::new();
+    let (uid, name) = (PodUid::new("web"), pod_name("web"));
+    let containers = vec![ContainerProgress { name: "app".into(), ..ContainerProgress::default() }];
+    let details = Some(Box::new(PodDetails { acknowledged: true, containers, ..PodDetails::default() }));
+    let summary = PodSummary { phase: Phase::Pending, ..PodSummary::default() };
+    node.bind(ApiPod { summary, details, ..api_pod(uid.clone(), "web") });
+    let worker = Goroutine::Worker(uid.clone());
+    let waiting = frames::busy(&worker, "~/volumemanager.(*volumeManager).WaitForAttachAndMount");
+    let sync = |node: &mut Node, seconds| {
+        let entry = Entry::Status { name: Some(name.clone()), containers: Vec::new() };
+        node.kubelet(KubeletEvent::CacheRead { pod: uid.clone(), began: node.now, entry });
+        node.stacks.insert(worker.clone(), waiting.clone());
+        node.wait(seconds);
+    };
+    sync(&mut node, 123);
+    node.stacks.clear();
+    node.kubelet(KubeletEvent::SyncEnded { pod: uid.clone() });
+    node.wait(12);
+    sync(&mut node, 15);
+    expect_stage(&node, PodStage::Volumes, 150.0);
+    node.expect_quiet();
+}
+
+/// As kubelet 1.30 does when a later sidecar has never started.
+#[test]
+fn a_sidecar_that_waits_for_its_turn_has_been_sent_no_signal() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    node.patch(web, |pod| pod.terminating = true);
+    node.read_cache(web, node.now);
+    node.work_in(
+        web,
+        "~/kuberuntime.(*terminationOrdering).waitForTurn < ~/kuberuntime.(*kubeGenericRuntimeManager).killContainer",
+    );
+    node.wait(10);
+    assert_says(&node.verdict("web").summary, "which has been sent no signal yet");
+    node.expect_quiet();
 }

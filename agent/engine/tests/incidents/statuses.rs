@@ -30,6 +30,18 @@ fn reconciling_one_status_tick_after_tick_is_a_loop() {
 }
 
 #[test]
+fn a_missing_image_comes_before_a_loop_that_harms_nobody() {
+    let mut node = Node::new();
+    let web = node.create_pod("web");
+    let waiting = Some(("ErrImagePull".to_owned(), Some("shop.test/app:1 not found".to_owned())));
+    let container = ContainerProgress { name: "app".into(), waiting, ..ContainerProgress::default() };
+    node.patch(web, |pod| pod.details.as_mut().unwrap().containers.push(container));
+    (0..12).for_each(|_| reconcile(&mut node, web, 7));
+    node.expect_only(Kind::StatusResyncLoop);
+    assert_says(&node.verdict("web").summary, "cannot get its image (ErrImagePull): shop.test/app:1 not found");
+}
+
+#[test]
 fn a_status_that_keeps_changing_is_no_loop() {
     let mut node = Node::new();
     let web = node.run("web");

@@ -5,7 +5,8 @@ mod pace;
 use std::{sync::Arc, time::Duration};
 
 use plegwatch_engine::{
-    Change, Engine, Event, Finding, Instant, Observation, Output, Sample, WallClock, WallTime, explain::ExitView,
+    Change, Engine, Event, Finding, Instant, Observation, Output, Sample, WallClock, WallTime,
+    explain::{ExitView, StartView},
 };
 
 use self::pace::Pace;
@@ -52,6 +53,7 @@ pub trait Sinks {
     fn sample(&mut self, sample: Sample);
     fn finding(&mut self, change: Change, finding: &Finding);
     fn ended(&mut self, exit: &ExitView);
+    fn started(&mut self, start: &StartView);
     fn lost(&mut self, stage: Stage);
 }
 
@@ -152,6 +154,7 @@ impl<C: Clock, S: Sources, K: Sinks> Driver<C, S, K> {
             }
             Output::Finding(change, finding) => self.sinks.finding(change, &finding),
             Output::Ended(exit) => self.sinks.ended(&exit),
+            Output::Started(start) => self.sinks.started(&start),
             Output::Overflow => self.sinks.lost(Stage::EngineTable),
         }
     }

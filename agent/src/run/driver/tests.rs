@@ -76,6 +76,8 @@ impl Sinks for FakeSinks {
 
     fn ended(&mut self, _: &ExitView) {}
 
+    fn started(&mut self, _: &StartView) {}
+
     fn lost(&mut self, stage: Stage) {
         self.lost.push(stage.as_str());
     }

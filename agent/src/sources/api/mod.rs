@@ -5,6 +5,7 @@ mod name;
 mod pod;
 mod recall;
 mod reply;
+mod spec;
 mod stream;
 mod view;
 

@@ -1,4 +1,4 @@
-//! The few fields of a pod that are read. Its spec, and all annotations but one, are skipped by the parser.
+//! The few fields of a pod that are read. All annotations but one are skipped by the parser.
 
 use std::time::Duration;
 
@@ -9,10 +9,12 @@ use plegwatch_engine::{
 use plegwatch_wire::without_credentials;
 use serde::{Deserialize, de::IgnoredAny};
 
+use super::spec::Spec;
 use crate::sources::redact;
 
 const MAX_MESSAGE_CHARS: usize = 512;
 const MAX_FINALIZERS: usize = 16;
+const MAX_GATES: usize = 16;
 
 /// The messages of other reasons, such as a failed hook's, can hold a workload's command or output.
 const WAITING_REASONS_WITH_SAFE_MESSAGES: [&str; 6] = [
@@ -34,6 +36,8 @@ pub struct PodList {
 pub struct Pod {
     pub metadata: Metadata,
     #[serde(default)]
+    spec: Spec,
+    #[serde(default)]
     status: Status,
 }
 
@@ -44,6 +48,7 @@ pub struct Metadata {
     uid: String,
     name: String,
     namespace: String,
+    creation_timestamp: Option<String>,
     deletion_timestamp: Option<String>,
     deletion_grace_period_seconds: u64,
     finalizers: Vec<String>,
@@ -93,7 +98,7 @@ struct Status {
     reason: String,
     message: String,
     qos_class: String,
-    start_time: Option<IgnoredAny>,
+    start_time: Option<String>,
     conditions: Vec<Condition>,
     init_container_statuses: Vec<ContainerStatus>,
     container_statuses: Vec<ContainerStatus>,
@@ -112,6 +117,7 @@ struct Condition {
 struct ContainerStatus {
     name: String,
     ready: bool,
+    started: Option<bool>,
     restart_count: u32,
     #[serde(rename = "containerID")]
     container_id: String,
@@ -121,9 +127,15 @@ struct ContainerStatus {
 
 #[derive(Clone, Default, Deserialize)]
 struct ContainerState {
-    running: Option<IgnoredAny>,
+    running: Option<Running>,
     terminated: Option<Terminated>,
     waiting: Option<Waiting>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Running {
+    started_at: Option<String>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -140,6 +152,8 @@ struct Terminated {
     container_id: String,
     exit_code: i32,
     reason: String,
+    started_at: Option<String>,
+    finished_at: Option<String>,
 }
 
 impl Terminated {
@@ -152,10 +166,16 @@ fn bounded(text: &str) -> String {
     text.chars().take(MAX_MESSAGE_CHARS).collect()
 }
 
+/// A run that never began has the first second of 1970.
+fn time(text: Option<&String>) -> Option<WallTime> {
+    let seconds = text?.parse::<jiff::Timestamp>().ok()?.as_second();
+    (seconds > 0).then(|| WallTime::from_unix(seconds, 0))
+}
+
 impl Pod {
     pub fn reduce(self) -> ApiPod {
         let details = Some(Box::new(self.details()));
-        let Self { metadata, status } = self;
+        let Self { metadata, status, .. } = self;
         let static_uid = metadata.annotations.config_hash.filter(|_| metadata.annotations.mirror.is_some());
         let lists = [&status.init_container_statuses, &status.container_statuses, &status.ephemeral_container_statuses];
 
@@ -181,16 +201,24 @@ impl Pod {
     }
 
     fn details(&self) -> PodDetails {
-        let Self { metadata, status } = self;
-        let due = metadata.deletion_timestamp.as_ref().and_then(|text| text.parse::<jiff::Timestamp>().ok());
+        let Self { metadata, spec, status } = self;
+        let holds = |name: &str| {
+            status.conditions.iter().any(|condition| condition.r#type == name && condition.status == "True")
+        };
+        let gates =
+            spec.readiness_gates.iter().map(|gate| (bounded(&gate.condition_type), holds(&gate.condition_type)));
         let grace = Duration::from_secs(metadata.deletion_grace_period_seconds);
         let writer = metadata.managed_fields.iter().find(|manager| manager.owns_readiness());
         let inits = status.init_container_statuses.iter().map(|init| init.progress(true));
         PodDetails {
-            ready: status.conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True"),
+            ready: holds("Ready"),
+            created_at: time(metadata.creation_timestamp.as_ref()),
+            accepted_at: time(status.start_time.as_ref()),
+            gates: gates.take(MAX_GATES).collect(),
+            spec: spec.reduce(),
             ready_writer: writer.map(|writer| bounded(&writer.manager)).unwrap_or_default(),
             acknowledged: status.start_time.is_some(),
-            deletion: due.map(|due| Deletion { due: WallTime::from_unix(due.as_second(), 0), grace }),
+            deletion: time(metadata.deletion_timestamp.as_ref()).map(|due| Deletion { due, grace }),
             finalizers: metadata.finalizers.iter().take(MAX_FINALIZERS).map(|name| bounded(name)).collect(),
             containers: inits.chain(status.container_statuses.iter().map(|each| each.progress(false))).collect(),
         }
@@ -205,7 +233,18 @@ impl ContainerStatus {
             (bounded(reason), keep(message).filter(|_| is_safe))
         });
         let (name, running) = (self.name.clone(), self.state.running.is_some());
-        ContainerProgress { name, is_init, running, ready: self.ready, restarts: self.restart_count, waiting }
+        let (started, exit_code) =
+            (self.started == Some(true), self.state.terminated.as_ref().map(|ended| ended.exit_code));
+        ContainerProgress {
+            name,
+            is_init,
+            running,
+            started,
+            ready: self.ready,
+            restarts: self.restart_count,
+            exit_code,
+            waiting,
+        }
     }
 
     fn invented_end(&self) -> Option<(String, ReportedEnd)> {
@@ -221,6 +260,12 @@ impl ContainerStatus {
                 name: self.name.clone(),
                 state,
                 end: ended.map(Terminated::end),
+                started_at: time(
+                    ended
+                        .map_or(self.state.running.as_ref().map(|it| &it.started_at), |it| Some(&it.started_at))
+                        .and_then(Option::as_ref),
+                ),
+                finished_at: time(ended.and_then(|ended| ended.finished_at.as_ref())),
             })
         };
         let last =

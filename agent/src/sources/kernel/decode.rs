@@ -1,6 +1,6 @@
 //! Turns the tracepoints' records into events. It must never block, so it reads no file.
 
-use plegwatch_engine::{ExitStatus, KernelEvent, Pid, Process, SignalSent};
+use plegwatch_engine::{ExitStatus, Instant, KernelEvent, Pid, Process, SignalSent};
 use plegwatch_records::kernel::{self as record, CgroupCreated, CgroupRemoved, Exited, OomKill, ProcessKey, Started};
 
 use super::{
@@ -102,7 +102,9 @@ fn pid(raw: u64) -> Option<Pid> {
 
 fn signal(sent: &record::SignalSent) -> Option<SignalSent> {
     let signal = u8::try_from(sent.signal).ok().filter(|signal| *signal != 0)?;
-    Some(SignalSent { signal, sender: (sent.by_process != 0).then(|| process(sent.sender_pid, &sent.sender_name)) })
+    let sender = (sent.by_process != 0).then(|| process(sent.sender_pid.into(), &sent.sender_name));
+    let is_from_inside = sender.is_some() && sent.is_from_inside != 0;
+    Some(SignalSent { signal, sender, at: Some(Instant::from_nanos(sent.at_ns)), is_from_inside })
 }
 
 fn process(raw_pid: u64, name: &[u8]) -> Process {

@@ -10,7 +10,6 @@ mod layout;
 mod memory_limit;
 mod offsets;
 mod presence;
-mod process_names;
 mod programs;
 mod reader;
 mod shims;
@@ -22,7 +21,7 @@ mod tracker;
 use std::{io, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use plegwatch_engine::{ContainerId, Event, Instant, KernelEvent, PodUid};
+use plegwatch_engine::{ContainerId, Event, Instant, KernelEvent, PodUid, process_names};
 use tokio::{
     sync::{mpsc, watch},
     time::sleep,
@@ -35,7 +34,11 @@ use super::{
     feed::{Asked, Feed},
     host::Host,
 };
-use crate::{bpf::Bpf, clock, state::Stage};
+use crate::{
+    bpf::Bpf,
+    clock,
+    state::{Agent, Stage},
+};
 
 /// Ends before beginnings, so that nothing is ever begun whose end would be missed.
 const TRACEPOINTS: [&str; 6] =
@@ -109,9 +112,11 @@ async fn answer_all(feed: &Feed, tracker: &Arc<Tracker>, mut questions: mpsc::Re
     let [presence, containers, pods] = [(); 3].map(|()| {
         let (queue, mut queued) = mpsc::channel::<Asked<Question>>(QUEUE);
         let mut lane = Lane::new(feed, tracker, READ_DEADLINE);
+        let agent = Arc::clone(&feed.agent);
         tokio::spawn(async move {
             while let Some((asked, question)) = queued.recv().await {
-                lane.run(move |tracker| answer(tracker, asked, question)).await;
+                let agent = Arc::clone(&agent);
+                lane.run(move |tracker| answer(tracker, &agent, asked, question)).await;
             }
         });
         queue
@@ -128,7 +133,7 @@ async fn answer_all(feed: &Feed, tracker: &Arc<Tracker>, mut questions: mpsc::Re
     }
 }
 
-fn answer(tracker: &Tracker, asked: Instant, question: Question) -> Answer {
+fn answer(tracker: &Tracker, agent: &Agent, asked: Instant, question: Question) -> Answer {
     Ok(match question {
         Question::Presence(id, pod) => tracker.check(asked, id, &pod)?,
         Question::Inspect(id) => {
@@ -136,6 +141,8 @@ fn answer(tracker: &Tracker, asked: Instant, question: Question) -> Answer {
             vec![KernelEvent::Inspected { asked, id, inspection }]
         }
         Question::InspectPod(pod) => {
+            let shims = agent.engine.lock().shims_seen(&pod);
+            tracker.recall_shims(&shims, &pod)?;
             let inspection = tracker.inspect(&Scope::Pod(pod.clone()))?;
             vec![KernelEvent::PodInspected { asked, pod, inspection }]
         }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use plegwatch_engine::Pid;
+use plegwatch_engine::{Pid, PodUid};
 
 use super::{Tracker, bundles::Store, process_names, programs::Role};
 use crate::sources::procfs::{ProcessId, Stat};
@@ -13,14 +13,24 @@ impl Tracker {
             if self.procfs.name(pid)?.is_some_and(|name| process_names::is_shim(&name))
                 && let Some(stat) = self.procfs.stat(pid)?
             {
-                self.adopt_shim(&stat)?;
+                self.adopt_shim(&stat, None)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A shim whose bundle has been removed no longer tells its pod, so an earlier run of the agent has to.
+    pub(super) fn recall_shims(&self, pids: &[Pid], pod: &PodUid) -> io::Result<()> {
+        for pid in pids {
+            if let Some(stat) = self.procfs.stat(*pid)?.filter(|stat| process_names::is_shim(&stat.name)) {
+                self.adopt_shim(&stat, Some(pod))?;
             }
         }
         Ok(())
     }
 
     /// Does nothing for one that is known, or that serves no pod of this node.
-    pub(super) fn adopt_shim(&self, shim: &Stat) -> io::Result<()> {
+    pub(super) fn adopt_shim(&self, shim: &Stat, recalled: Option<&PodUid>) -> io::Result<()> {
         let is_known = self.table.lock().shims.contains_key(&shim.id());
         if is_known || shim.is_dead() || !self.procfs.is_in_own_pid_namespace(shim.pid) {
             return Ok(());
@@ -34,7 +44,7 @@ impl Tracker {
         let known = self.table.lock().containers.get(&id).map(|container| container.pod.clone());
         let pod =
             if known.is_some() { known } else { store.pod_of(&self.procfs, id, self.cgroup_root().as_deref())? };
-        let Some(pod) = pod else { return Ok(()) };
+        let Some(pod) = pod.or(recalled.cloned()) else { return Ok(()) };
         self.table.lock().add_shim(shim.id(), id, pod);
         self.follow_shim(shim.id())
     }

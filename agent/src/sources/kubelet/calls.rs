@@ -6,7 +6,7 @@ mod tests;
 use std::{collections::BTreeMap, time::Duration};
 
 use goelf::Memory;
-use plegwatch_engine::{Call, Event, Instant, KubeletEvent};
+use plegwatch_engine::{Call, Event, Instant, KubeletEvent, Method};
 use plegwatch_records::kubelet::GrpcCall;
 use tokio::time;
 
@@ -62,7 +62,7 @@ impl<T: UnderWay, M: Memory + Send + 'static> CallReader<T, M> {
     async fn look(&mut self, now: Instant) -> Unfinished {
         let is_slow = |began_ns| now - Instant::from_nanos(began_ns) >= SLOW;
         let mut slow: BTreeMap<_, _> = (self.tables.calls().into_iter())
-            .filter(|(_, call)| is_slow(call.began_ns))
+            .filter(|(_, call)| is_slow(call.began_ns) && requests::method(call) != Some(Method::PullImage))
             .map(|(goroutine, call)| ((goroutine, call.began_ns), call))
             .collect();
         let unread: Vec<_> =

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 use plegwatch_engine::{
-    CacheWrite, ContainerStatus, CriTime, Entry, Event, Instant, KubeletEvent, PodName, PodUid, RuntimeEvent, Source,
-    State, WallTime,
+    CacheWrite, ContainerStatus, CriTime, Entry, Event, Instant, KubeletEvent, LifecycleCall, PodName, PodUid,
+    RuntimeEvent, Source, State, WallTime,
 };
 use plegwatch_records::kubelet::{self as record, ContainerEntry, GoTime, PodEntry, Uid};
 use tokio::sync::mpsc;
@@ -78,6 +78,12 @@ impl Probed {
             KubeletEvent::SyncEnded { pod: uid(&sync.uid)? }
         } else if let Some(reconcile) = frame.get::<record::Reconcile>() {
             KubeletEvent::Reconcile { pod: uid(&reconcile.uid)?, version: reconcile.version }
+        } else if let Some(step) = frame.get::<record::CallStep>() {
+            let method = requests::method(&step.call).ok_or_else(gap)?;
+            let Some(target) = step.subject.get().and_then(|id| requests::target(method, id)) else { return Ok(None) };
+            let container = step.container.get().filter(|name| !name.is_empty()).map(str::to_owned);
+            let call = LifecycleCall { method, target, container };
+            if step.has_ended == 0 { KubeletEvent::CallBegan(call) } else { KubeletEvent::CallEnded(call) }
         } else if let Some(failed) = frame.get::<record::CallFailed>() {
             let method = requests::method(&failed.call).ok_or_else(gap)?;
             KubeletEvent::CallFailed {

@@ -5,8 +5,8 @@
 use std::time::Duration;
 
 use goelf::Memory as _;
-use plegwatch_engine::{Event, KubeletEvent, RaisedEvent};
-use plegwatch_records::kubelet::{Raised, UNHEALTHY, UNHEALTHY_OPENING_BYTES};
+use plegwatch_engine::{Event, KubeletEvent, RaisedEvent, classify_probe};
+use plegwatch_records::kubelet::Raised;
 use tokio::sync::mpsc;
 
 use super::{
@@ -50,28 +50,24 @@ const SAFE: [&str; 20] = [
 /// The one reason for all that can go wrong between a pull and a start.
 const FAILED: &str = "Failed";
 
-/// A pod that is never restarted is killed with no word of the probe that failed, so this alone says which it was.
-const PROBE_OUTCOMES: [&str; 6] = [
-    "Liveness probe failed",
-    "Liveness probe errored",
-    "Readiness probe failed",
-    "Readiness probe errored",
-    "Startup probe failed",
-    "Startup probe errored",
-];
+/// Its message can hold a probe's output, so only its opening and the class of the failure are kept.
+const UNHEALTHY: &str = "Unhealthy";
 
 /// A bit for the length of each reason whose message the probe is to copy. It cannot go by the reason's text, which may
-/// be paged out, so no reason may be kept that is as long as one whose message holds a workload's output.
+/// be paged out, so no reason may be kept that is as long as that of a hook, whose message holds its command.
 pub fn kept_lengths() -> u64 {
-    SAFE.iter().chain([&FAILED]).fold(0, |lengths, reason| lengths | 1 << reason.len())
+    SAFE.iter().chain([&FAILED, &UNHEALTHY]).fold(0, |lengths, reason| lengths | 1 << reason.len())
 }
 
 /// `None` for one that tells nothing.
 pub fn event(record: &Raised, reason: &str) -> Option<Event> {
     let pod = requests::pod_uid(record.uid.get()?).filter(|_| !ROUTINE.contains(&reason))?;
     let container = record.field_path.get().and_then(container).map(str::to_owned);
-    let message = message(reason, &String::from_utf8_lossy(record.message.start()));
-    Some(Event::Kubelet(KubeletEvent::Raised(RaisedEvent { pod, container, reason: reason.to_owned(), message })))
+    let text = String::from_utf8_lossy(record.message.start());
+    let probe = classify_probe(&text).filter(|_| reason == UNHEALTHY);
+    let (opening, failure) = probe.map(|(opening, failure)| (opening.to_owned(), failure)).unzip();
+    let (reason, message) = (reason.to_owned(), opening.or_else(|| message(reason, &text)));
+    Some(Event::Kubelet(KubeletEvent::Raised(RaisedEvent { pod, container, reason, message, failure })))
 }
 
 /// Finishes the Events whose reason was paged out: a probe cannot wait for a page, and this can. Never returns.
@@ -93,10 +89,6 @@ pub async fn finish(feed: &Feed, memory: &Reader<KubeletMemory>, mut unfinished:
 fn message(reason: &str, text: &str) -> Option<String> {
     match reason {
         FAILED => redact::start_failure(text),
-        UNHEALTHY => {
-            let opens = |outcome: &&str| text.starts_with(outcome.get(..UNHEALTHY_OPENING_BYTES).unwrap_or(outcome));
-            PROBE_OUTCOMES.into_iter().find(opens).map(str::to_owned)
-        }
         _ => SAFE.contains(&reason).then(|| redact::shortened(text))?,
     }
 }
@@ -112,7 +104,7 @@ mod tests {
 
     #[test]
     fn a_message_that_can_hold_output_or_values_is_not_copied_whole() {
-        let output = ["Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook"];
+        let output = ["ProbeWarning", "FailedPostStartHook", "FailedPreStopHook"];
         for reason in output.into_iter().chain(["InvalidEnvironmentVariableNames"]) {
             assert_eq!(kept_lengths() >> reason.len() & 1, 0, "{reason}");
         }
@@ -125,8 +117,6 @@ mod tests {
         for (reason, text, kept) in [
             ("Killing", "Stopping container main", Some("Stopping container main")),
             ("Killing", "", None),
-            ("Unhealthy", "Startup probe failed:", Some("Startup probe failed")),
-            ("Unhealthy", "Readiness probe error", Some("Readiness probe errored")),
             ("Unhealthy", "SECRET", None),
             ("FailedValidation", "env[0].value: Invalid value: SECRET", None),
             ("Failed", absent, Some(absent)),

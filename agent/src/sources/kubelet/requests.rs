@@ -1,4 +1,4 @@
-//! What a CRI request is about. Nothing of it is ever read but an ID and a timeout.
+//! What a CRI request is about. Nothing of it is ever read but an ID, a container's name and a timeout.
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ pub fn method(call: &GrpcCall) -> Option<Method> {
 
 /// These name no container yet, but their pod.
 pub fn is_about_pod(method: Method) -> bool {
-    matches!(method, Method::RunPodSandbox | Method::CreateContainer)
+    matches!(method, Method::RunPodSandbox | Method::PullImage | Method::CreateContainer)
 }
 
 /// `None` unless `id` has the form of what this method is about.

@@ -32,6 +32,15 @@ extensible! {
         pub namespace: String,
         pub pod: String,
         pub stage: Stage,
+        #[serde(default)]
+        pub spans: Vec<Span>,
+        pub started: Option<String>,
+        pub stopping: Option<String>,
+        #[serde(default)]
+        pub restarts: Vec<Restarts>,
+        /// Only the plugin adds these, and no agent ever has them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub from_kubernetes: Vec<Quote>,
         pub containers: Vec<Container>,
         pub deaths: Vec<Death>,
         pub calls: Vec<Call>,
@@ -45,6 +54,33 @@ extensible! {
         pub age_seconds: f64,
         pub waiting_for: Option<String>,
         pub stack: Vec<String>,
+        #[serde(default)]
+        pub is_stack_telling: bool,
+    }
+
+    pub struct Span {
+        pub stage: String,
+        pub began_at: String,
+        pub seconds: f64,
+        pub waiting_for: Option<String>,
+    }
+
+    pub struct Restarts {
+        pub container: String,
+        pub count: u32,
+        pub reasons: Vec<ReasonCount>,
+    }
+
+    pub struct ReasonCount {
+        pub reason: String,
+        pub count: u32,
+    }
+
+    /// Words from a pod's status, or from one of its Events.
+    pub struct Quote {
+        pub source: String,
+        pub container: Option<String>,
+        pub text: String,
     }
 
     pub struct Container {

@@ -25,6 +25,26 @@ extensible! {
         pub grace_ran_out: bool,
         pub exit_code: i32,
         pub description: String,
+        pub ran_seconds: Option<f64>,
+        pub probe_failure: Option<String>,
+        #[serde(default)]
+        pub reported: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub of_earlier_pod: bool,
+    }
+
+    pub struct Start {
+        pub namespace: String,
+        pub pod: String,
+        pub pod_uid: String,
+        pub began_at: String,
+        pub seconds: f64,
+        pub stages: Vec<StageTime>,
+    }
+
+    pub struct StageTime {
+        pub stage: String,
+        pub seconds: f64,
     }
 
     pub struct Timeline {

@@ -78,9 +78,11 @@ fn report(world: &World, calls: &[PodCall<'_>], since: Instant) -> Report {
             names.join(", ")
         ),
         evidence: json!({ "pods_waiting": calls.len(), "oldest_calls": names, "first_attempt_at": world.date(since) }),
-        next_step: "Look at what they share: the node's CPU and disk (`top`, `vmstat 1`), and the CNI's agent. A burst of pods \
-                    drains by itself, and `kubectl cordon` keeps more away. Restarting the kubelet will not help."
-            .to_owned(),
+        next_step: format!(
+            "Look at what they share: the node's CPU and disk (`top`, `vmstat 1`), and the CNI's agent. A burst of pods \
+                    drains by itself, and `kubectl cordon {}` keeps more away. Restarting the kubelet will not help.",
+            world.node
+        ),
     };
     // Only what holds them all up is the node's cause.
     let mut obstacles = oldest.iter().map(|call| obstacle_of(world, call));

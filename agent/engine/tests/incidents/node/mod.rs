@@ -21,7 +21,11 @@ use self::{
     delivery::Due,
     workloads::{Pod, Run},
 };
-pub use self::{delivery::Fate, disturbances::Disturbance, workloads::pod_name};
+pub use self::{
+    delivery::Fate,
+    disturbances::Disturbance,
+    workloads::{api_pod, pod_name},
+};
 
 pub const STALE_AFTER: Duration = Duration::from_secs(60);
 const BOOT: WallTime = WallTime::from_unix(1_790_000_000, 0);

@@ -34,6 +34,21 @@ pub fn pod_name(name: &str) -> PodName {
     PodName { namespace: "shop".into(), name: name.into() }
 }
 
+/// One that the kubelet has taken on.
+pub fn api_pod(uid: PodUid, name: &str) -> ApiPod {
+    ApiPod {
+        uid,
+        mirror_uid: None,
+        name: pod_name(name),
+        terminating: false,
+        guaranteed: false,
+        summary: PodSummary { phase: Phase::Running, ..PodSummary::default() },
+        containers: Vec::new(),
+        invented_ends: Vec::new(),
+        details: Some(Box::new(PodDetails { acknowledged: true, ..PodDetails::default() })),
+    }
+}
+
 impl Node {
     /// A new pod with one container, `app`, that every layer knows to be running.
     pub fn run(&mut self, name: &str) -> ContainerId {
@@ -46,18 +61,7 @@ impl Node {
     /// Returns its sandbox.
     pub fn create_pod(&mut self, name: &str) -> ContainerId {
         let uid = PodUid::new(&format!("uid-{}", self.runs.len()));
-        let api = ApiPod {
-            uid: uid.clone(),
-            mirror_uid: None,
-            name: pod_name(name),
-            terminating: false,
-            guaranteed: false,
-            summary: PodSummary { phase: Phase::Running, reason: String::new(), message: String::new() },
-            containers: Vec::new(),
-            invented_ends: Vec::new(),
-            details: Some(Box::new(PodDetails { acknowledged: true, ..PodDetails::default() })),
-        };
-        self.bind(api);
+        self.bind(api_pod(uid.clone(), name));
         let sandbox = self.create_in(uid, SANDBOX);
         self.exec(sandbox);
         sandbox
@@ -119,6 +123,8 @@ impl Node {
             name: status.name.clone(),
             state: status.state,
             end: self.runs[&status.id].end.clone().filter(|_| status.state == State::Exited),
+            finished_at: None,
+            started_at: None,
         };
         let containers = self.pods[&self.uid(id)].cached.iter().map(listed).collect();
         self.patch(id, |pod| {

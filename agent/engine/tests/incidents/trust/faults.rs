@@ -184,7 +184,12 @@ async fn hook_hangs(pod: Pod<'_>, _: ContainerId) {
 }
 
 async fn volume_cannot_be_unmounted(pod: Pod<'_>, app: ContainerId) {
-    let mount = Mount { path: "/data/inner".into(), filesystem: "tmpfs".into(), trouble: MountTrouble::Foreign };
+    let mount = Mount {
+        path: "/data/inner".into(),
+        filesystem: "tmpfs".into(),
+        trouble: MountTrouble::Foreign,
+        is_only_a_daemons: false,
+    };
     show(pod, Inspection { mounts: vec![mount], ..Inspection::default() });
     pod.ask_to_leave(30);
     pod.stop(&[app], 30, 10..3_000).await;

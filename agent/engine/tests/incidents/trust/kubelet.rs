@@ -38,6 +38,7 @@ impl<'a> Pod<'a> {
             container,
             reason: reason.into(),
             message: None,
+            failure: None,
         }));
     }
 
@@ -95,6 +96,8 @@ impl<'a> Pod<'a> {
         let sent = |(signal, name): (u8, &str)| SignalSent {
             signal,
             sender: Some(Process { pid: Some(Pid(42)), name: name.into() }),
+            at: None,
+            is_from_inside: false,
         };
         self.on.node().die(id, status, signal.map(sent));
         if self.on.removes_cgroups {

@@ -51,7 +51,7 @@ impl Tracker {
         if let Scope::Pod(_) = scope {
             let shims = processes.all().filter(|process| process_names::is_shim(&process.name));
             // One whose bundle is barred is still found as its container's parent.
-            shims.for_each(|shim| _ = self.adopt_shim(shim));
+            shims.for_each(|shim| _ = self.adopt_shim(shim, None));
             *self.shims_sought.lock() = Some(clock::now());
         }
         if has_gone() {
@@ -76,7 +76,10 @@ impl Tracker {
         let parts = processes.parts(&subject);
         let (threads, dead) = threads::read(&self.procfs, &parts);
         let seeks_execs = has_inits && matches!(scope, Scope::Pod(_));
-        let mut mounts: Vec<_> = dead.iter().map(|mount| node_mounts.name_dead(mount, pod.as_ref())).collect();
+        let mut mounts: Vec<_> = dead
+            .iter()
+            .map(|(mount, is_a_daemons)| node_mounts.name_dead(mount, *is_a_daemons, pod.as_ref()))
+            .collect();
         if let Scope::Pod(pod) = scope {
             mounts.extend(node_mounts.foreign_in(pod));
         }

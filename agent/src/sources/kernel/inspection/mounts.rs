@@ -47,13 +47,16 @@ impl MountTable {
     }
 
     /// A container has its own path for a volume, and the node's is the one to act on.
-    pub fn name_dead(&self, seen: &MountEntry, pod: Option<&PodUid>) -> Mount {
+    pub fn name_dead(&self, seen: &MountEntry, is_a_daemons: bool, pod: Option<&PodUid>) -> Mount {
         let volumes = pod.map(volumes_of);
         let rank = |mount: &MountEntry| {
             (mount.path != seen.path, !volumes.as_ref().is_some_and(|volumes| mount.path.contains(volumes)))
         };
         let same = self.entries(&seen.device).filter(|mount| mount.device == seen.device);
-        same.min_by_key(rank).unwrap_or_else(|| seen.clone()).with(MountTrouble::Dead)
+        let same: Vec<_> = same.collect();
+        let is_a_volume = same.iter().any(|mount| volumes.as_ref().is_some_and(|volumes| mount.path.contains(volumes)));
+        let named = same.into_iter().min_by_key(rank).unwrap_or_else(|| seen.clone());
+        Mount { is_only_a_daemons: is_a_daemons && !is_a_volume, ..named.with(MountTrouble::Dead) }
     }
 
     /// The kubelet mounts a volume at `volumes/PLUGIN/NAME`, or for CSI at `mount` below that. Anything deeper is not its.
@@ -85,7 +88,7 @@ impl MountEntry {
     }
 
     fn with(self, trouble: MountTrouble) -> Mount {
-        Mount { path: self.path, filesystem: self.filesystem, trouble }
+        Mount { path: self.path, filesystem: self.filesystem, trouble, is_only_a_daemons: false }
     }
 }
 

@@ -33,8 +33,8 @@ struct Thread<'a> {
     is_held_by_server: bool,
 }
 
-/// Also returns the mounts that they are blocked on, each as its thread sees it.
-pub fn read(procfs: &Procfs, processes: &[(&Stat, Part)]) -> (Vec<Threads>, Vec<MountEntry>) {
+/// Also returns the mounts that they are blocked on, each as its thread sees it, and whether that is a daemon's.
+pub fn read(procfs: &Procfs, processes: &[(&Stat, Part)]) -> (Vec<Threads>, Vec<(MountEntry, bool)>) {
     let mut processes = processes.to_vec();
     // The container's own processes go last, since there can be any number of them.
     processes.sort_by_key(|(stat, part)| (*part == Part::Container, stat.state != 'D', *part, stat.pid));
@@ -71,7 +71,7 @@ fn threads_of<'a>(procfs: &Procfs, process: &'a Stat, part: Part) -> Vec<Thread<
 }
 
 /// Marks the threads that wait for a file system's server and do not move, and returns the mounts that can be named.
-fn trace_waits(procfs: &Procfs, threads: &mut [Thread<'_>]) -> Vec<MountEntry> {
+fn trace_waits(procfs: &Procfs, threads: &mut [Thread<'_>]) -> Vec<(MountEntry, bool)> {
     let mut tables = BTreeMap::new();
     let mut suspects = Vec::new();
     let waiting = threads.iter_mut().filter(|thread| thread.state == 'D' || thread.waits_for_server());
@@ -87,10 +87,14 @@ fn trace_waits(procfs: &Procfs, threads: &mut [Thread<'_>]) -> Vec<MountEntry> {
     if !suspects.is_empty() {
         thread::sleep(SECOND_LOOK_AFTER);
     }
-    let mut mounts = Vec::<MountEntry>::new();
+    let mut mounts = Vec::<(MountEntry, bool)>::new();
     for (thread, switches, mount) in suspects {
         thread.is_held_by_server = thread.context_switches(procfs) == switches;
-        mounts.extend(mount.filter(|mount| thread.is_held_by_server && !mounts.contains(mount)));
+        let Some(mount) = mount.filter(|_| thread.is_held_by_server) else { continue };
+        match mounts.iter_mut().find(|(known, _)| *known == mount) {
+            Some((_, is_only_a_daemons)) => *is_only_a_daemons &= thread.part == Part::Daemon,
+            None => mounts.push((mount, thread.part == Part::Daemon)),
+        }
     }
     mounts
 }

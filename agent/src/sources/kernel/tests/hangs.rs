@@ -37,7 +37,8 @@ fn release(node: &Node) {
 async fn a_timeout_is_counted_and_no_second_read_begins() {
     let (node, feed, mut news) = node_with_a_stuck_process();
     let mut lane = Lane::new(&feed, &node.tracker, Duration::from_millis(1));
-    let first = lane.run(|tracker| answer(tracker, Instant::default(), Question::Inspect(None))).await;
+    let agent = Arc::clone(&feed.agent);
+    let first = lane.run(move |tracker| answer(tracker, &agent, Instant::default(), Question::Inspect(None))).await;
     let second = lane.run(|_| Ok(Vec::new())).await;
     release(&node);
     assert!(!first && !second && news.try_recv().is_err());

@@ -70,8 +70,11 @@ impl Planner<'_> {
             path: [RequestLayout::ABSENT; 2],
             subject: RequestLayout::ABSENT,
             timeout: RequestLayout::ABSENT,
+            name_path: [RequestLayout::ABSENT; 2],
+            name: RequestLayout::ABSENT,
+            is_lifecycle: method.is_lifecycle().into(),
             streamed_by: [0; 2],
-            has_safe_error: (method != Method::ExecSync).into(),
+            has_safe_error: (!matches!(method, Method::ExecSync | Method::PullImage)).into(),
         };
         let mut offset =
             |structure: &str, name, type_name| field(&self.binary.struct_layout(CRI, structure)?, name, type_name);
@@ -85,6 +88,13 @@ impl Planner<'_> {
         } else if method.verb() != Verb::List {
             let id = if request.contains("PodSandbox") { "PodSandboxId" } else { "ContainerId" };
             layout.subject = offset(&request, id, "string")?;
+        }
+        if method == Method::CreateContainer {
+            layout.name_path = [
+                offset(&request, "Config", "*v1.ContainerConfig")?,
+                offset("ContainerConfig", "Metadata", "*v1.ContainerMetadata")?,
+            ];
+            layout.name = offset("ContainerMetadata", "Name", "string")?;
         }
         if matches!(method, Method::StopContainer | Method::ExecSync) {
             layout.timeout = offset(&request, "Timeout", "int64")?;

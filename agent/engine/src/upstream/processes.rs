@@ -15,10 +15,20 @@ pub fn is_shim_of_one_container(name: &str) -> bool {
 /// runc's child is called `runc:[2:INIT]` until it becomes the container. A runtime that runs a sealed copy of itself
 /// is named after that copy, or after its descriptor.
 pub fn is_oci_runtime(name: &str) -> bool {
-    let own = name.strip_prefix("memfd:").unwrap_or(name).split([':', '_']).next().unwrap_or(name);
+    let own = name.strip_prefix("memfd:").unwrap_or(name).split([':', '_', '.', '-']).next().unwrap_or(name);
     OCI_RUNTIMES.contains(&own) || own.parse::<u16>().is_ok()
 }
 
 pub fn is_runtime_daemon(name: &str) -> bool {
     RUNTIME_DAEMONS.contains(&name)
+}
+
+/// It is the kubelet, or holds one.
+pub fn is_kubelet(name: &str) -> bool {
+    ["kubelet", "kubelite", "k3s"].iter().any(|start| name.starts_with(start))
+}
+
+/// One of the programs through which a stop of the kubelet's reaches a container.
+pub fn passes_stops_on(name: &str) -> bool {
+    is_kubelet(name) || is_runtime_daemon(name) || is_shim(name) || is_oci_runtime(name)
 }
