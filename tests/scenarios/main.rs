@@ -26,5 +26,6 @@ mod stale_api;
 mod stale_runtime;
 mod status_regression;
 mod testbed_itself;
+mod trial;
 mod unit_mismatch;
 mod why;

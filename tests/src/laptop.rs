@@ -9,15 +9,12 @@ use serde_json::json;
 use crate::enclosure::{CONTROL_PLANE_IP, Enclosure};
 use crate::{Node, Output, Process, folders};
 
-/// People whom the API server knows, and who have no right until a test grants one. A name is also its user's token.
-pub const USERS: [&str; 2] = ["sre", "visitor"];
-
 pub struct Laptop {
     enclosure: Enclosure,
 }
 
 impl Laptop {
-    /// `user` is one of [`USERS`].
+    /// `user` is one of [`crate::USERS`].
     pub fn of(user: &str, control_plane: &Node) -> Result<Self> {
         let plugin = folders::profile().join("kubectl-plegwatch");
         ensure!(plugin.is_file(), "there is no plugin at {}: run `cargo build --workspace`", plugin.display());

@@ -2,6 +2,7 @@
 //!
 //! A scenario starts a [`Node`] and an [`Agent`], runs a [`Pod`], does something to it, and waits for a [`Finding`].
 
+pub mod advice;
 mod agent;
 mod alertmanager;
 pub mod churn;
@@ -22,18 +23,19 @@ pub mod probes;
 mod process;
 pub mod programs;
 mod prometheus;
+pub mod trial;
 pub mod vm;
 pub mod wait;
 pub mod waiting_pods;
 
-pub use agent::{Agent, AgentBuilder, Finding, LAYERS, observations_in};
+pub use agent::{Agent, AgentBuilder, Finding, LAYERS, Socket, observations_in};
 pub use alertmanager::{Alert, Alertmanager};
 pub use cpu::Cpu;
 pub use enclosure::Response;
-pub use laptop::{Laptop, USERS};
+pub use laptop::Laptop;
 pub use metrics::{Labels, Metrics, Sample};
 pub use node::{
-    Capture, ClockReading, Component, IMAGE, NODE_NAME, Node, NodeBuilder, NodePid, Phase, Pleg, WorkloadTimes,
+    Capture, ClockReading, Component, IMAGE, NODE_NAME, Node, NodeBuilder, NodePid, Phase, Pleg, USERS, WorkloadTimes,
 };
 pub use pod::{MAIN, Pod, RestartPolicy};
 pub use process::{Output, Process};

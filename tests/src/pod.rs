@@ -5,7 +5,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::json::merge;
-use crate::node::{IMAGE, NODE_NAME};
+
+pub const NODE_NAME: &str = "testbed";
+pub const IMAGE: &str = "testbed.test/workload:1";
 
 /// The name of a pod's first container.
 pub const MAIN: &str = "main";

@@ -2,14 +2,16 @@
 //!
 //! It uses the standard library alone, because the build script compiles it with a bare `rustc`.
 
+mod actor;
+
 use std::error::Error;
 use std::io::{self, Read as _, Write as _};
 use std::os::fd::AsFd as _;
 use std::time::Duration;
 use std::{env, fs, thread};
 
-const USAGE: &str =
-    "usage: workload timed SLEEP_MS CODE | leader-exits-first LEADER_CODE SLEEP_MS CODE | fault | deaf-fuse-server";
+const USAGE: &str = "usage: workload timed SLEEP_MS CODE | leader-exits-first LEADER_CODE SLEEP_MS CODE | fault | \
+                     deaf-fuse-server | act JOURNAL PORT RUN... | hook JOURNAL NAME SLEEP_MS | failing-hook JOURNAL TIMES";
 
 fn main() -> Result<(), Box<dyn Error>> {
     let start = kernel::clocks();
@@ -36,6 +38,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             kernel::exit_thread(leader_code)
         }
         ["fault"] => kernel::fault(),
+        ["act", journal, port, ref runs @ ..] => actor::act(journal, port.parse()?, runs),
+        ["hook", journal, name, sleep_ms] => Ok(actor::hook(journal, name, Duration::from_millis(sleep_ms.parse()?))?),
+        ["failing-hook", journal, times] => actor::failing_hook(journal, times.parse()?),
         ["deaf-fuse-server"] => {
             greet_fuse()?;
             loop {
@@ -62,7 +67,7 @@ fn leader_is_dead() -> bool {
 
 #[expect(
     unsafe_code,
-    reason = "the standard library hides the monotonic clock's value, and cannot end one thread or fault"
+    reason = "the standard library hides the monotonic clock's value, and cannot end one thread, wait for a signal or fault"
 )]
 mod kernel {
     use std::ffi::{c_int, c_long};
@@ -71,6 +76,17 @@ mod kernel {
     const CLOCK_REALTIME: c_int = 0;
     const CLOCK_MONOTONIC: c_int = 1;
     const SYS_EXIT: c_long = if cfg!(target_arch = "x86_64") { 60 } else { 93 };
+
+    const SIG_BLOCK: c_int = 0;
+    const SIGTERM: c_int = 15;
+
+    /// The C library's `sigset_t`.
+    type SignalSet = [u64; 16];
+    const ONLY_SIGTERM: SignalSet = {
+        let mut set = [0; 16];
+        set[0] = 1 << (SIGTERM - 1);
+        set
+    };
 
     #[repr(C)]
     #[derive(Default)]
@@ -82,6 +98,8 @@ mod kernel {
     unsafe extern "C" {
         fn clock_gettime(clock: c_int, time: &mut Timespec) -> c_int;
         fn syscall(number: c_long, ...) -> c_long;
+        fn sigprocmask(how: c_int, set: &SignalSet, old: Option<&mut SignalSet>) -> c_int;
+        fn sigwait(set: &SignalSet, signal: &mut c_int) -> c_int;
     }
 
     pub struct Clocks {
@@ -104,6 +122,17 @@ mod kernel {
         // SAFETY: `time` has the layout of the C library's timespec, and both clocks always exist.
         unsafe { clock_gettime(clock, &mut time) };
         time.seconds * 1_000_000_000 + time.nanoseconds
+    }
+
+    /// Keeps SIGTERM for [`wait_for_sigterm`], in this thread and those that it starts.
+    pub fn block_sigterm() {
+        // SAFETY: the set has the size of the C library's, and the old set may be null.
+        unsafe { sigprocmask(SIG_BLOCK, &ONLY_SIGTERM, None) };
+    }
+
+    pub fn wait_for_sigterm() {
+        // SAFETY: the set has the size of the C library's, and the signal's number is written to a live integer.
+        unsafe { sigwait(&ONLY_SIGTERM, &mut 0) };
     }
 
     /// Dies of SIGSEGV.

@@ -22,8 +22,10 @@ mod pinned_rust;
 mod plugin;
 mod rules;
 mod soak;
+mod suites;
 mod supplied;
 mod test;
+mod trial;
 mod trust;
 mod vm;
 
@@ -63,6 +65,8 @@ enum Task {
     Soak(soak::Options),
     /// Run the linters, the unit tests and the scenarios on real nodes (needs root)
     Test(test::Options),
+    /// Run pods that are drawn from a seed on a real node, and check every answer about them (needs root)
+    Trial(trial::Options),
     /// Simulate a million container lives that must open no finding, and ten thousand faults that must
     Trust(trust::Options),
 }
@@ -83,6 +87,7 @@ fn main() -> ExitCode {
         Task::Plugin(options) => plugin::run(&options),
         Task::Soak(options) => soak::run(&options),
         Task::Test(options) => test::run(&options),
+        Task::Trial(options) => trial::run(&options),
         Task::Trust(options) => trust::run(&options),
     };
     match outcome {

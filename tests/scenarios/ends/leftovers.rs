@@ -25,7 +25,8 @@ fn leaks_conflicts_and_old_static_pods_are_found_and_their_steps_work() -> Resul
     node.run(&["sh", "-c", &write_condition("node-controller", "marked", "Ready", "False")])?;
     let shim = node.shim_pid("leaky", MAIN)?;
     let tracer = delay_the_sandboxs_unmount(&node, &strace.to_string_lossy(), shim)?;
-    let late = Agent::on(&node).beside_others().watch()?;
+    let keeping = || Agent::on(&node).beside_others().flags(&["--state-dir=state"]).watch();
+    let late = keeping()?;
     let leaky = node.pod_uid("leaky")?;
     node.delete("leaky")?;
     node.delete("tidy")?;
@@ -58,8 +59,9 @@ fn leaks_conflicts_and_old_static_pods_are_found_and_their_steps_work() -> Resul
             "{leak:#?}"
         );
     }
-    node.signal(shim, Signal::KILL)?;
     late.assert_none_but(&["status_conflict", "leak"], DELAYS)?;
+    let late = a_leak_outlasts_its_bundle_and_a_restart(&node, shim, &late, keeping)?;
+    node.signal(shim, Signal::KILL)?;
     latest.assert_only(&["leak"])?;
     drop((late, latest));
 
@@ -68,6 +70,25 @@ fn leaks_conflicts_and_old_static_pods_are_found_and_their_steps_work() -> Resul
     }
     an_old_static_pod_is_found(&node, &agent, &mirror)?;
     agent.assert_none_but(&["status_conflict", "leak", "duplicate_container"], DELAYS)
+}
+
+/// A shim's folder is what names its pod, and a runtime may have removed it.
+fn a_leak_outlasts_its_bundle_and_a_restart(
+    node: &Node,
+    shim: NodePid,
+    agent: &Agent,
+    start: impl Fn() -> Result<Agent>,
+) -> Result<Agent> {
+    let leak = agent.wait_for_finding("leak")?;
+    agent.terminate()?;
+    let bundle = node.run(&["readlink", &format!("/proc/{}/cwd", shim.0)])?;
+    node.run(&["rm", "-f", &format!("{}/config.json", bundle.trim())])?;
+    let agent = start()?;
+    // An inherited finding that is not found again closes after 15 s.
+    agent.wait_for_relists(20)?;
+    let leaks: Vec<_> = agent.findings()?.into_iter().filter(|finding| finding.kind == "leak").collect();
+    ensure!(matches!(&leaks[..], [same] if same.id == leak.id && same.open), "{leaks:#?}");
+    Ok(agent)
 }
 
 fn static_pod(version: &str) -> Pod {

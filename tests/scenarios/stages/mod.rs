@@ -1,5 +1,6 @@
 //! What a pod that does not start or stop is waiting for, and which of those waits are findings.
 
+mod lives;
 mod network;
 mod stuck;
 mod waiting;

@@ -5,6 +5,7 @@ mod finding;
 mod inspect;
 mod progress;
 mod replay;
+mod socket;
 
 use std::collections::BTreeSet;
 use std::process::ExitStatus;
@@ -18,6 +19,7 @@ pub use self::builder::AgentBuilder;
 pub use self::finding::Finding;
 use self::finding::{are_only, describe};
 pub use self::inspect::observations_in;
+pub use self::socket::Socket;
 use crate::enclosure::{Enclosure, Response};
 use crate::{Labels, Metrics, Output, Process};
 

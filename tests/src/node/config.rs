@@ -9,7 +9,10 @@ use serde_json::{Value, json};
 use super::{Component, IMAGE, Node, Pleg};
 use crate::enclosure::CONTROL_PLANE_IP;
 use crate::json::merge;
-use crate::{USERS, programs};
+use crate::programs;
+
+/// People whom the API server knows, and who have no right until a test grants one. A name is also its user's token.
+pub const USERS: [&str; 2] = ["sre", "visitor"];
 
 pub const PLAIN_API_PORT: u16 = 8001;
 pub const KUBELET_READ_ONLY_PORT: u16 = 10255;

@@ -8,10 +8,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::image::{self, Files, Image};
+use crate::pod::IMAGE;
 use crate::process::run_on_host;
 use crate::{Cpu, folders};
-
-pub const IMAGE: &str = "testbed.test/workload:1";
 
 /// Writes it under `folder`, as an archive that a runtime imports.
 pub fn build(folder: &Path, busybox: &Path) -> Result<PathBuf> {

@@ -24,16 +24,15 @@ pub use self::builder::{NodeBuilder, Pleg};
 pub use self::capture::Capture;
 use self::cluster::Role;
 pub use self::components::Component;
+pub use self::config::USERS;
 pub(crate) use self::config::kubeconfig;
 use self::config::{CRI_PROXY_SOCKET, KUBELET_READ_ONLY_PORT};
 pub use self::containers::{ClockReading, NodePid, WorkloadTimes};
-pub use self::image::IMAGE;
 pub use self::pods::Phase;
 use crate::cri::CriProxy;
 use crate::enclosure::{Enclosure, Response, TlsStream};
+pub use crate::pod::{IMAGE, NODE_NAME};
 use crate::{Metrics, Output, Process, Signal, preflight, programs};
-
-pub const NODE_NAME: &str = "testbed";
 
 /// Everything of it is removed once it and its agents are dropped, or the test's process dies.
 pub struct Node {

@@ -94,6 +94,23 @@ impl Node {
         self.patch(&format!("{pod}/status"), &json!({ "status": status }))
     }
 
+    /// Makes one of its conditions true, as the controller behind a readiness gate does.
+    pub fn meet_condition(&self, pod: &str, condition: &str) -> Result<()> {
+        let body = json!({ "status": { "conditions": [{ "type": condition, "status": "True" }] } }).to_string();
+        let headers = ["Content-Type: application/strategic-merge-patch+json"];
+        self.api_request(&format!("PATCH {PODS}/{pod}/status"), &headers, &body)?.success().map(drop)
+    }
+
+    pub fn remove_finalizers(&self, pod: &str) -> Result<()> {
+        self.patch(pod, &json!({ "metadata": { "finalizers": null } }))
+    }
+
+    /// An empty one, for a pod's volume.
+    pub fn create_config_map(&self, name: &str) -> Result<()> {
+        let (target, body) = ("POST /api/v1/namespaces/default/configmaps", json!({ "metadata": { "name": name } }));
+        self.api_request(target, &["Content-Type: application/json"], &body.to_string())?.success().map(drop)
+    }
+
     /// Changes an annotation, which wakes the pod's worker.
     pub fn touch(&self, pod: &str) -> Result<()> {
         self.patch(pod, &json!({ "metadata": { "annotations": { "touched": format!("{:?}", Instant::now()) } } }))
