@@ -50,6 +50,9 @@ pub struct Death {
     pub reason: String,
     pub exit_code: i64,
     pub ran_seconds: Option<f64>,
+    /// Its time is the API's, which is rounded down to a second.
+    #[serde(default)]
+    pub reported: bool,
 }
 
 #[derive(Deserialize)]

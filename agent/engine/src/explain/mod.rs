@@ -18,7 +18,7 @@ use crate::{
     observation::{Goroutine, ProbeGroup, State},
     query::Query,
     time::{Instant, seconds},
-    world::{World, container::Container, coverage::Need, truth::Truth},
+    world::{World, container::Container, coverage::Need, pod::Pod, truth::Truth},
 };
 pub use crate::{
     reports::*,
@@ -57,7 +57,10 @@ impl Engine {
             uids.iter().flat_map(|uid| world.containers_of(uid)).filter(|known| known.name().is_some()).collect();
         containers.sort_by_key(|container| (container.name(), container.life.created.map(|created| created.instant())));
         // A pod that is replaced under the same name is, to its owner, the one that the API has.
-        let current = pods.max_by_key(|(_, pod)| (pod.api.is_some(), pod.touched));
+        // After that it is the last to have lived: the kubelet's cleaning up touches earlier ones again.
+        let last_lived = |pod: &Pod| pod.history.ends.iter().map(|end| end.at).max().max(pod.progress.deleted);
+        let runs = |uid| world.containers_of(uid).any(|run| run.life.is_running());
+        let current = pods.max_by_key(|(uid, pod)| (pod.api.is_some(), runs(uid), last_lived(pod), pod.touched));
         let exits = earlier.into_iter().chain(self.exits(Some(name), None, now));
         let deaths = exits::latest(exits, current.map(|(uid, _)| uid));
         let is_its = |finding: &Finding| {

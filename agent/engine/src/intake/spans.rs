@@ -36,7 +36,9 @@ impl Intake<'_> {
                 position.description.what.or(progress.spans.waiting_for.take().filter(|_| start.is_some()));
         }
         if let Some(has_probes) = start {
-            if has_probes && progress.spans.is_whole {
+            let saw_start =
+                progress.spans.closed.back().is_some_and(|last| matches!(last.stage, Stage::Start | Stage::PostStart));
+            if has_probes && (progress.spans.is_whole || saw_start) {
                 closed.push((Stage::Probes, progress.became_ready(now)));
             }
             progress.spans.started = Some(progress.stage_since);

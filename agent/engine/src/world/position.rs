@@ -77,7 +77,14 @@ impl World {
 
     /// An earlier run of the agent knew more of the open span than the containers' states tell.
     pub fn awaits_first_look(&self, pod: &Pod) -> bool {
-        pod.progress.spans.unwatched.is_some_and(|(_, resumed)| self.now < resumed + FIRST_LOOK)
+        let Some((last_seen, resumed)) = pod.progress.spans.unwatched else { return false };
+        // The API rounds its times down to the second.
+        let is_later = |start| self.instant_of(start) + Duration::from_secs(1) > last_seen;
+        let mut starts = pod.api.iter().flat_map(|api| &api.containers).filter_map(|run| run.started_at);
+        let has_moved_on =
+            !pod.progress.stage.is_stop() && pod.progress.stage != Stage::PostStart && starts.any(is_later);
+        self.now < resumed + FIRST_LOOK
+            && !has_moved_on
             && (pod.api.is_none() || pod.progress.stage.is_seen_only_in_the_kubelet() && pod.worker_is_unheard())
     }
 

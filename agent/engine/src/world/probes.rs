@@ -56,8 +56,10 @@ impl World {
             .iter()
             .filter_map(|it| Some((&*it.name, pod.failed_probe(&it.name, ProbeKind::Readiness)?)));
         let (name, failed) = failures.max_by_key(|(_, failed)| failed.at)?;
-        let was_unready =
-            pod.history.ready_since.is_none_or(|ready| ready >= from) && from - failed.at < PROBED_AGAIN_WITHIN;
+        let mut runs = pod.containers.iter().filter_map(|id| self.containers.get(id));
+        let was_unready = pod.history.ready_since.is_none_or(|ready| ready >= from)
+            && from - failed.at < PROBED_AGAIN_WITHIN
+            && runs.any(|run| run.name() == Some(name) && self.true_start(run).is_some_and(|began| began < until));
         Some((name, failed, until + PROBED_AGAIN_WITHIN)).filter(|(.., until)| was_unready && self.now < *until)
     }
 }

@@ -114,13 +114,15 @@ impl World {
     /// Whether it is a sidecar or a debugger, and the containers that it serves had all ended for good by then.
     fn outlasts_its_pod(&self, container: &Container, pod: &Pod, asked: Instant) -> bool {
         let members = self.members(&container.pod, pod);
+        // The kubelet announces all the stops at once, and then has a sidecar wait its turn.
+        let ended = container.life.end.map_or(asked, |end| end.instant());
         let is_app = members.iter().any(|it| it.purpose == Purpose::App && container.name() == Some(it.name));
         let ran_on = |other: &Container| {
             let is_served = members.iter().any(|it| it.purpose != Purpose::Sidecar && other.name() == Some(it.name));
             is_served
                 && other.id != container.id
                 && other.life.start.is_some()
-                && other.life.end.is_none_or(|end| end.instant() > asked)
+                && other.life.end.is_none_or(|end| end.instant() > ended)
         };
         !is_app && members.are_done() && !self.containers_of(&container.pod).any(ran_on)
     }

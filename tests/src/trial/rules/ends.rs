@@ -19,6 +19,12 @@ fn own<'a>(Case { record, asked, answer, .. }: &Case<'a>) -> impl Iterator<Item 
     deaths.filter_map(move |death| Some((containers.iter().find(|each| each.name == death.container)?, death)))
 }
 
+/// `None` where a rounded time fits two runs.
+fn run_of(record: &Record, container: &Container, death: &Death) -> Option<(u32, SystemTime)> {
+    let latest = death.at + Duration::from_secs(death.reported.into());
+    record.journal.run_at(container, death.at).filter(|run| record.journal.run_at(container, latest) == Some(*run))
+}
+
 /// The agent was there to see both the end and what led to it.
 fn is_witnessed(record: &Record, at: SystemTime, end: Option<End>) -> bool {
     match end.is_some_and(End::is_own_doing) && !record.is_deleted_by(at) {
@@ -38,7 +44,7 @@ pub fn were_all_witnessed(Case { record, asked, .. }: &Case) -> bool {
 pub fn have_their_reasons(case @ Case { record, .. }: &Case) -> Check {
     all(own(case).map(|(container, death)| {
         let never_runs = record.script.failure_of(container, 0) == Some(End::NoSuchCommand);
-        let run = if never_runs { 0 } else { record.journal.run_at(container, death.at)?.0 };
+        let run = if never_runs { 0 } else { run_of(record, container, death)?.0 };
         let failure = record.script.failure_of(container, run);
         let finishes = container.finishes_after.is_some() && failure.is_none();
         if !is_witnessed(record, death.at, failure) {
@@ -58,7 +64,7 @@ pub fn have_their_reasons(case @ Case { record, .. }: &Case) -> Check {
 
 pub fn have_their_figures(case @ Case { record, .. }: &Case) -> Check {
     all(own(case).map(|(container, death)| {
-        let (run, start) = record.journal.run_at(container, death.at).filter(|_| !record.is_deleted_by(death.at))?;
+        let (run, start) = run_of(record, container, death).filter(|_| !record.is_deleted_by(death.at))?;
         let code = match record.script.failure_of(container, run) {
             Some(end) => end.code(container),
             None => container.finishes_after.map(|_| 0)?,
