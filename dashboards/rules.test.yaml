@@ -4,6 +4,154 @@ rule_files:
 - rules.yaml
 tests:
 - alert_rule_test:
+  - alertname: PlegwatchDaemonDown
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open daemon_down finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchDaemonDown.md
+        summary: The kubelet or the runtime is down, or keeps restarting
+      exp_labels:
+        kind: daemon_down
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="daemon_down"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="daemon_down"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="daemon_down", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="daemon_down", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchDaemonDown: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchDaemonDown\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchDaemonDown
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open daemon_down finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchDaemonDown.md
+        summary: The kubelet or the runtime is down, or keeps restarting
+      exp_labels:
+        kind: daemon_down
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="daemon_down"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="daemon_down"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchDaemonDown: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchDaemonDown\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchDaemonDown
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="daemon_down"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="daemon_down"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchDaemonDown: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchDaemonDown
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open daemon_down finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchDaemonDown.md
+        summary: The kubelet or the runtime is down, or keeps restarting
+      exp_labels:
+        kind: daemon_down
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="daemon_down"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="daemon_down"}
+    values: "0x30"
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="leak"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="leak"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="pod_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_resync_loop"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_resync_loop"}
+    values: 40x30
+  interval: 1m
+  name: "PlegwatchDaemonDown: it alerts once, with all the findings that it explains"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchDaemonDown\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
   - alertname: PlegwatchDuplicateContainer
     eval_time: 30m
     exp_alerts:
@@ -207,6 +355,126 @@ tests:
       value: 1
     expr: count by (alertname) (ALERTS{alertstate="firing"})
 - alert_rule_test:
+  - alertname: PlegwatchNodeNotReady
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open node_not_ready finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchNodeNotReady.md
+        summary: The node is not Ready, or its heartbeat fails
+      exp_labels:
+        kind: node_not_ready
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="node_not_ready", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="node_not_ready", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchNodeNotReady: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchNodeNotReady\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchNodeNotReady
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open node_not_ready finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchNodeNotReady.md
+        summary: The node is not Ready, or its heartbeat fails
+      exp_labels:
+        kind: node_not_ready
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchNodeNotReady: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchNodeNotReady\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchNodeNotReady
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchNodeNotReady: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchNodeNotReady
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open node_not_ready finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchNodeNotReady.md
+        summary: The node is not Ready, or its heartbeat fails
+      exp_labels:
+        kind: node_not_ready
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: "0x30"
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="status_resync_loop"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="status_resync_loop"}
+    values: 40x30
+  interval: 1m
+  name: "PlegwatchNodeNotReady: it alerts once, with all the findings that it explains"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchNodeNotReady\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
   - alertname: PlegwatchRelistStalled
     eval_time: 30m
     exp_alerts:
@@ -309,6 +577,10 @@ tests:
   - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}
     values: 40x30
   - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="node_not_ready"}
     values: 40x30
   - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}
     values: 40x30
@@ -2274,6 +2546,77 @@ tests:
     exp_samples: []
     expr: count by (alertname) (ALERTS{alertstate="firing"})
 - alert_rule_test:
+  - alertname: PlegwatchManyNodesNotReady
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch findings -A
+        dashboard: /d/plegwatch-fleet?from=now-1h
+        description: At least half of the nodes have an open node_not_ready finding, so look at what they share. Run `kubectl plegwatch findings -A`.
+        runbook: docs/runbooks/PlegwatchManyNodesNotReady.md
+        summary: Half of a cluster's nodes are not Ready, or cannot renew their heartbeats
+      exp_labels:
+        kind: node_not_ready
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: "0x30"
+  - series: plegwatch_findings_open{node="node-2", kind="node_not_ready"}
+    values: 1x30
+  - series: plegwatch_findings_explained{node="node-2", kind="node_not_ready"}
+    values: "0x30"
+  - series: plegwatch_findings_open{node="node-3", kind="node_not_ready"}
+    values: 1x30
+  - series: plegwatch_findings_explained{node="node-3", kind="node_not_ready"}
+    values: "0x30"
+  - series: plegwatch_findings_open{node="node-4", kind="node_not_ready"}
+    values: "0x30"
+  - series: plegwatch_findings_explained{node="node-4", kind="node_not_ready"}
+    values: "0x30"
+  - series: plegwatch_findings_open{node="node-5", kind="node_not_ready"}
+    values: "0x30"
+  - series: plegwatch_findings_explained{node="node-5", kind="node_not_ready"}
+    values: "0x30"
+  - series: plegwatch_findings_open{node="node-6", kind="node_not_ready"}
+    values: "0x30"
+  - series: plegwatch_findings_explained{node="node-6", kind="node_not_ready"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchManyNodesNotReady: three of six nodes are one page"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchManyNodesNotReady\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchManyNodesNotReady
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: "0x30"
+  - series: plegwatch_findings_open{node="node-2", kind="node_not_ready"}
+    values: "0x30"
+  - series: plegwatch_findings_explained{node="node-2", kind="node_not_ready"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchManyNodesNotReady: one of two nodes is that node's page"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchNodeNotReady\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
   - alertname: PlegwatchPlegFallback
     eval_time: 30m
     exp_alerts:
@@ -2671,6 +3014,50 @@ tests:
   promql_expr_test:
   - eval_time: 30m
     exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchSourceDown
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="kubelet"}
+    values: "0x30"
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="daemon_down"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="daemon_down"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchSourceDown: the kubelet is down, which has a page of its own"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchDaemonDown\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchSourceDown
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_source_up{job="plegwatch", node="node-1", source="api"}
+    values: "0x30"
+  - series: plegwatch_node_info{job="plegwatch", node="node-1", api="on"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchSourceDown: the node is cut off, which has a page of its own"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchNodeNotReady\"}"
+      value: 1
     expr: count by (alertname) (ALERTS{alertstate="firing"})
 - alert_rule_test:
   - alertname: PlegwatchSourceDown

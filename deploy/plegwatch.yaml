@@ -67,6 +67,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, watch]
   # To check a reader's token.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -98,6 +101,9 @@ rules:
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
     verbs: [get]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
 ---
 # Source: plegwatch/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

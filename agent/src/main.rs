@@ -6,6 +6,7 @@ mod bpf;
 mod cli;
 mod clock;
 mod commands;
+mod conditions;
 mod control;
 mod disk;
 mod events;
@@ -44,6 +45,7 @@ fn main() -> ExitCode {
         Command::Ask(options) => questions::ask(&options).map(success),
         Command::Replay(options) => commands::replay::run(&options).map(success),
         Command::Doctor(options) => commands::doctor::run(&options),
+        Command::ClearConditions(options) => conditions::clear_all(&options.into()),
         Command::Completions { shell } => completions(shell),
     };
     match outcome {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use plegwatch_engine::{Engine, Instant, Pleg, PodUid, Query, Source, WallTime};
+use plegwatch_engine::{Engine, Instant, Pid, Pleg, PodUid, Query, Source, WallTime};
 use plegwatch_metrics::{
     Store,
     catalogue::{DISK_ERRORS, LOST_EVENTS},
@@ -43,6 +43,8 @@ pub struct Agent {
     pub started: WallTime,
     pub node: Mutex<Node>,
     pub pleg_mode: watch::Sender<Option<Pleg>>,
+    /// The process that last answered at the CRI socket.
+    pub runtime_pid: Mutex<Option<Pid>>,
     /// Set once the sources have started.
     pub ask: OnceLock<Ask>,
     pub recall: OnceLock<mpsc::Sender<Recall>>,
@@ -117,6 +119,7 @@ impl Agent {
             metrics: Store::default(),
             node: Mutex::new(Node { name: hostname(), versions, ..Node::default() }),
             pleg_mode: watch::Sender::new(None),
+            runtime_pid: Mutex::default(),
             ask: OnceLock::new(),
             recall: OnceLock::new(),
             hurry: Notify::new(),

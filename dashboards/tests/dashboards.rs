@@ -70,7 +70,7 @@ fn every_alert_on_the_agent_reaches_somebody() {
 /// A critical kind's count also feeds the dashboards' and the recording rules' idea of a node that pages.
 #[test]
 fn each_fault_of_a_workload_is_a_cause_of_kinds_that_do_not_page() {
-    for word in rules::OF_THE_WORKLOAD {
+    for word in plegwatch_engine::Cause::OF_THE_WORKLOAD {
         let detectors = Kind::ALL.iter().map(|kind| kind.detector());
         let with_it = detectors.filter(|detector| detector.causes.iter().any(|cause| cause.word == word));
         assert_eq!(with_it.map(|detector| detector.severity).min(), Some(Severity::Warning), "{word}");

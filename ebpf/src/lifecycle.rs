@@ -23,7 +23,7 @@ use crate::{
 #[map]
 pub static INITS: HashMap<ProcessKey, SignalSent> = HashMap::with_max_entries(1, 0);
 
-/// The same for the shims.
+/// The same for the shims, the kubelet and the runtime.
 #[map]
 pub static SHIMS: HashMap<ProcessKey, SignalSent> = HashMap::with_max_entries(1, 0);
 
@@ -123,7 +123,7 @@ fn executed<A: Access>() -> Option<()> {
 
 #[inline(always)]
 fn watch_shim(parent: Task) -> Option<ProcessKey> {
-    let shim = parent.may_be_shim::<ByHelper>()?.then(|| parent.key())??;
+    let shim = parent.may_be_shim()?.then(|| parent.key())??;
     if recall(&SHIMS, &shim).is_none() {
         remember(&SHIMS, &shim, &zeroed(), Counter::KernelMapFull);
     }
@@ -133,14 +133,18 @@ fn watch_shim(parent: Task) -> Option<ProcessKey> {
 #[inline(always)]
 fn exited<A: Access>() -> Option<()> {
     let task = Task(A::current_task());
-    if !task.is_last_thread::<A>()? || task.inherited_its_namespaces::<A>()? && !task.may_be_shim::<A>()? {
+    if !task.is_last_thread::<A>()? || task.inherited_its_namespaces::<A>()? && !task.may_be_of_the_node::<A>()? {
         return None;
     }
     let process = task.key()?;
-    let last_signal = *recall(&INITS, &process).or_else(|| recall(&SHIMS, &process))?;
-    let (name, wait_status) = (task.name()?, task.wait_status()?.into());
+    let watched = recall(&INITS, &process).or_else(|| recall(&SHIMS, &process)).copied();
+    // A daemon that fails as it starts is gone before the agent can watch it.
+    if watched.is_none() && !task.may_be_daemon()? {
+        return None;
+    }
+    let (name, wait_status, last_signal) = (task.name()?, task.wait_status()?.into(), watched.unwrap_or(zeroed()));
     // Two threads that exit together can both find themselves last.
-    if forget(&INITS, &process) || forget(&SHIMS, &process) {
+    if watched.is_none() || forget(&INITS, &process) || forget(&SHIMS, &process) {
         send(|record: &mut Exited| *record = Exited { process, name, wait_status, last_signal });
     }
     Some(())

@@ -8,6 +8,7 @@
 mod calls;
 mod cgroups;
 mod go;
+mod heartbeat;
 mod layout;
 mod lifecycle;
 mod oom;

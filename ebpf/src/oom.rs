@@ -11,7 +11,7 @@ use plegwatch_records::kernel::{MemoryCgroup, OomKill};
 use crate::{
     cgroups::Cgroup,
     layout::{offset, read},
-    lifecycle::INITS,
+    lifecycle::{INITS, SHIMS},
     output::{now, recall, send},
     task::Task,
 };
@@ -56,7 +56,8 @@ fn oom_killed() -> Option<()> {
     }
     let task = Task(kill.victim);
     let (victim, name) = (task.key()?, task.name()?);
-    let cgroup = if recall(&INITS, &victim).is_some() { 0 } else { task.cgroup()?.enclosing_container()? };
+    let is_watched = recall(&INITS, &victim).is_some() || recall(&SHIMS, &victim).is_some();
+    let cgroup = if is_watched { 0 } else { task.cgroup()?.enclosing_container()? };
     send(|record: &mut OomKill| {
         (record.cgroup, record.victim, record.name, record.depth) = (cgroup, victim, name, 0);
         copy_levels(task, record);

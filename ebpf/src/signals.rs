@@ -1,4 +1,4 @@
-//! Who kills containers and shims: the last signal that each was sent.
+//! Who kills containers, shims and daemons: the last signal that each was sent.
 
 use aya_ebpf::{macros::raw_tracepoint, programs::RawTracePointContext};
 use plegwatch_records::kernel::SignalSent;

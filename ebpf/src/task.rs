@@ -78,9 +78,34 @@ impl Task {
 
     /// Whether its name begins like `containerd-shim` or `conmon`.
     #[inline(always)]
-    pub fn may_be_shim<A: Access>(self) -> Option<bool> {
-        let start: u32 = A::read(A::read(self.0, offset!(task_group_leader))?, offset!(task_comm))?;
+    pub fn may_be_shim(self) -> Option<bool> {
+        let start: u32 = read(self.leader()?, offset!(task_comm))?;
         Some(start == u32::from_ne_bytes(*b"cont") || start == u32::from_ne_bytes(*b"conm"))
+    }
+
+    /// Whether its name begins like a shim's or a daemon's.
+    #[inline(always)]
+    pub fn may_be_of_the_node<A: Access>(self) -> Option<bool> {
+        let start: u32 = A::read(A::read(self.0, offset!(task_group_leader))?, offset!(task_comm))?;
+        Some(matches!(&start.to_ne_bytes(), b"cont" | b"conm" | b"crio" | b"kube" | b"k3s-"))
+    }
+
+    /// Whether it is called like the kubelet or the runtime, and is in the agent's own PID namespace.
+    #[inline(always)]
+    pub fn may_be_daemon(self) -> Option<bool> {
+        let is_named = matches!(
+            self.name()?,
+            [b'k', b'u', b'b', b'e', b'l', ..]
+                | [b'k', b'3', b's', b'-', ..]
+                | [b'c', b'r', b'i', b'o', 0, ..]
+                | [b'c', b'o', b'n', b't', .., b'r', b'd', 0, _, _, _, _, _]
+        );
+        let pid = read(self.leader().filter(|_| is_named)?, offset!(task_thread_pid))?;
+        let deepest: u32 = read(pid, offset!(pid_level))?;
+        let upid = pid + offset!(pid_numbers) + u64::from(deepest) * offset!(upid_size);
+        Some(
+            read::<u32>(read(upid, offset!(upid_ns))?, offset!(pid_namespace_inum))? == NODE_SCOPE.load().pid_namespace,
+        )
     }
 
     #[inline(always)]

@@ -16,6 +16,7 @@ mod kubelet_stuck;
 mod kubelet_truth;
 mod lag;
 mod limits;
+mod node;
 mod pod_resources;
 mod reader;
 mod released;

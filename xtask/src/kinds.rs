@@ -10,7 +10,9 @@ use crate::folders::File;
 
 pub fn page() -> Result<Vec<File>> {
     let mut alerts = rules::alerts();
-    alerts.retain(|alert| alert.owner == rules::Owner::Node);
+    alerts.retain(|alert| {
+        alert.owner == rules::Owner::Node && alert.kind.is_some_and(|kind| alert.name == rules::alert_name(kind))
+    });
     let kinds: String = alerts.iter().filter_map(|alert| Some(kind_row(alert.kind?, alert))).collect();
     let text = format!(
         "\
@@ -65,6 +67,7 @@ fn kind_row(kind: Kind, alert: &Alert) -> String {
 fn need(need: &Need) -> String {
     match need {
         Need::Source(source) => source.to_string(),
+        Need::NodeObject => "api: the Node".to_owned(),
         Need::Probes(group) => format!("kubelet: {group}"),
     }
 }

@@ -1,14 +1,13 @@
 //! What is wrong with a pod or a node, as text.
 
 use anyhow::Result;
-use plegwatch_engine::{Layer, PodStage, Source};
-use plegwatch_wire::{
-    Answer, Call, Explanation, Finding, LayerState, Node, NodeExplanation, PodExplanation, Quote, Restarts, Verdict,
-};
+use plegwatch_engine::{Layer, PodStage};
+use plegwatch_wire::{Answer, Explanation, LayerState, PodExplanation, Restarts};
 
 use crate::{
-    findings, reach,
+    node, reach,
     terminal::{Page, Style, print_json, span},
+    verdict::{answer, evidence},
 };
 
 pub fn show(explanation: &Answer<Explanation>, json: bool) -> Result<()> {
@@ -24,27 +23,9 @@ pub fn show(explanation: &Answer<Explanation>, json: bool) -> Result<()> {
 pub fn describe(page: &mut Page, explanation: &Answer<Explanation>) {
     match &explanation.answer {
         Explanation::Pod(pod) => describe_pod(page, pod),
-        Explanation::Node(node) => describe_node(page, node),
+        Explanation::Node(node) => node::describe(page, node),
     }
     reach::describe(page, &explanation.reach);
-}
-
-pub fn node_heading(page: &mut Page, node: &Node) {
-    let versions = &node.versions;
-    let parts = [
-        ("kubelet", &versions.kubelet),
-        (&versions.runtime, &versions.runtime_version),
-        ("Linux", &versions.kernel),
-        ("plegwatch", &versions.plegwatch),
-    ];
-    let known: Vec<_> = parts
-        .iter()
-        .filter(|(_, version)| !version.is_empty())
-        .map(|(name, version)| format!("{name} {version}"))
-        .collect();
-    page.put(Style::Strong, format!("Node {}", node.name))
-        .put(Style::Faint, format!("  {}", known.join(", ")))
-        .end_line();
 }
 
 fn describe_pod(page: &mut Page, pod: &PodExplanation) {
@@ -108,82 +89,5 @@ fn layer_cell(view: &LayerState) -> (Style, String) {
         (Some(state), _, Some(behind)) => (Style::Bad, format!("{state}, {} behind", span(behind))),
         (Some(state), Some(age), None) => (Style::Good, format!("{state} {}", span(age))),
         _ => (Style::Faint, "not seen".to_owned()),
-    }
-}
-
-fn describe_node(page: &mut Page, state: &NodeExplanation) {
-    node_heading(page, &state.node);
-    answer(page.end_line(), &state.verdict, &[]);
-    page.end_line();
-    let mut sources: Vec<_> = state.node.sources.iter().collect();
-    sources.sort_by_key(|(name, _)| Source::ALL.iter().take_while(|source| source.as_str() != *name).count());
-    let sources = sources.into_iter().map(|(source, status)| {
-        let up = if status.up { (Style::Plain, "watched") } else { (Style::Warning, "down") };
-        vec![(Style::Strong, source.to_string()), (up.0, up.1.to_owned()), (Style::Plain, status.detail.clone())]
-    });
-    page.table("  ", &sources.collect::<Vec<_>>()).end_line();
-    let mode = state.pleg_mode.as_deref().unwrap_or("not seen yet");
-    let fallback = if state.pleg_fell_back { ", having fallen back from evented" } else { "" };
-    let stall = if state.relist_age_seconds > 0.0 {
-        format!("; no relist has succeeded for {}", span(state.relist_age_seconds))
-    } else {
-        String::new()
-    };
-    page.paragraph("PLEG:      ", Style::Plain, &format!("{mode}{fallback}{stall}"));
-    let unjudged = Some(state.unjudged_containers).filter(|count| *count > 0);
-    let unjudged = unjudged.map_or(String::new(), |count| format!(", and {count} that cannot be judged"));
-    page.paragraph("Kernel:    ", Style::Plain, &format!("{} containers running{unjudged}", state.running_containers));
-    for layer in &state.layers {
-        let fault = state.findings.iter().find(|finding| finding.layer == layer.layer && finding.pod.is_none());
-        let (style, text) = match (layer.containers_behind, fault) {
-            _ if !layer.watched => (Style::Warning, "not watched".to_owned()),
-            (0, None) => (Style::Good, "up to date".to_owned()),
-            (0, Some(fault)) => (Style::Bad, format!("see finding #{}. No container is behind yet", fault.id)),
-            (count, _) => (Style::Bad, format!("behind on {count}, by up to {}", span(layer.oldest_pending_seconds))),
-        };
-        let label = match layer.layer.as_str() {
-            "runtime" => "Runtime:",
-            "cache" => "Cache:",
-            "api" => "API:",
-            later => &format!("{later}:"),
-        };
-        page.paragraph(&format!("{label:10} "), style, &text);
-    }
-    evidence(page, &state.calls, &state.findings);
-    findings::blind_spots(page, &state.blind);
-}
-
-fn answer(page: &mut Page, verdict: &Verdict, quotes: &[Quote]) {
-    let style = verdict.healthy.map_or(Style::Warning, |healthy| if healthy { Style::Good } else { Style::Bad });
-    page.paragraph("Verdict:   ", style, &verdict.summary);
-    for Quote { source, container, text, .. } in quotes {
-        let of = container.as_ref().map_or(String::new(), |container| format!(" of {container}"));
-        page.paragraph("It says:   ", Style::Plain, &format!("{text} ({source}{of})"));
-    }
-    if let Some(step) = &verdict.next_step {
-        page.paragraph("Next:      ", Style::Strong, step);
-    }
-}
-
-fn evidence(page: &mut Page, calls: &[Call], found: &[Finding]) {
-    for call in calls {
-        let about = call.about.as_ref().map_or(String::new(), |about| format!(" ({about})"));
-        page.paragraph("Waiting:   ", Style::Warning, &format!("{} for {}{about}", call.call, span(call.age_seconds)));
-    }
-    if let Some((root, others)) = found.split_first() {
-        page.paragraph(
-            "Evidence:  ",
-            Style::Faint,
-            &format!("finding #{} {}, opened {}", root.id, root.kind, root.opened_at),
-        );
-        findings::evidence(page, "           ", root);
-        for other in others {
-            let cause = other.caused_by.map_or(String::new(), |cause| format!(", caused by #{cause}"));
-            page.paragraph(
-                "Also:      ",
-                Style::Plain,
-                &format!("#{} {}{cause}: {}", other.id, other.kind, other.summary),
-            );
-        }
     }
 }

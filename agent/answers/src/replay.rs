@@ -75,7 +75,7 @@ fn show_findings(replay: &Replay, json: bool) -> Result<()> {
     }
     let mut page = Page::for_stdout();
     let (from, to) = replay.period();
-    explain::node_heading(&mut page, &make::public(&replay.node)?);
+    crate::node::heading(&mut page, &make::public(&replay.node)?);
     page.put(Style::Faint, format!("{} observations from {from} to {to}", replay.observations)).end_line().end_line();
     if !replay.node.only_pods.is_empty() {
         page.put(Style::Plain, bundle::holds(&replay.node.only_pods)).end_line().end_line();

@@ -22,6 +22,9 @@ pub struct Cause {
 impl Cause {
     pub const UNKNOWN: Self = Self::new("unknown", "nothing that the agent can see explains it");
 
+    /// The words of those that lie in a pod's own spec or code, and that harm no other pod.
+    pub const OF_THE_WORKLOAD: [&str; 3] = ["child_oom_killed", "exec_overdue", "post_start_hook"];
+
     pub const fn new(word: &'static str, meaning: &'static str) -> Self {
         Self { word, meaning }
     }

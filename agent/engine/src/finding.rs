@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    cause::Severity,
+    cause::{Cause, Severity},
     detectors::Kind,
     names::{ContainerId, Layer, PodName, PodUid},
     subject::Subject,
@@ -49,6 +49,11 @@ pub struct Finding {
 impl Finding {
     pub fn pod_name(&self) -> Option<PodName> {
         Some(PodName { namespace: self.namespace.clone()?, name: self.pod.clone()? })
+    }
+
+    /// It is no fault of the node's.
+    pub fn is_the_workloads(&self) -> bool {
+        Cause::OF_THE_WORKLOAD.contains(&self.cause.as_str())
     }
 
     pub fn close(&mut self, at: String, because: &str) {

@@ -31,7 +31,10 @@ mod world;
 pub use crate::{
     cause::{Cause, Severity},
     detectors::{Closes, Detector, Kind, Link},
-    engine::Engine,
+    engine::{
+        Engine,
+        repairs::{Remedy, Repair},
+    },
     finding::{Finding, FindingId},
     input::{Event, Observation},
     names::{ContainerId, Layer, Pid, PodName, PodUid, Source, Transition},

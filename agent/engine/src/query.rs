@@ -17,6 +17,10 @@ pub enum Query {
     Inspect(Option<ContainerId>),
     /// All that the node still has of a pod: its processes, shims, network plugins, cgroup and mounts.
     InspectPod(PodUid),
+    /// Which of the kubelet and the runtime have a process.
+    Daemons,
+    /// How full their disks are, and the static pods' manifests.
+    Files,
     Stack(Goroutine),
     Runtime {
         id: ContainerId,
@@ -32,7 +36,9 @@ pub enum Query {
 impl Query {
     pub fn source(&self) -> Source {
         match self {
-            Self::Kernel { .. } | Self::Inspect(_) | Self::InspectPod(_) => Source::Kernel,
+            Self::Kernel { .. } | Self::Inspect(_) | Self::InspectPod(_) | Self::Daemons | Self::Files => {
+                Source::Kernel
+            }
             Self::Stack(_) => Source::Kubelet,
             Self::Runtime { .. } => Source::Runtime,
             Self::Api { .. } => Source::Api,

@@ -25,18 +25,23 @@ pub enum NodePart {
     SyncLoop,
     /// The kubelet's loop that sends statuses to the API.
     StatusWorker,
+    /// Its process as a whole.
+    Kubelet,
+    /// What the kubelet tells the API of the node.
+    Heartbeat,
 }
 
 impl NodePart {
-    pub const ALL: [Self; 5] = [Self::Clock, Self::Runtime, Self::Pleg, Self::SyncLoop, Self::StatusWorker];
+    pub const ALL: [Self; 7] =
+        [Self::Clock, Self::Runtime, Self::Pleg, Self::SyncLoop, Self::StatusWorker, Self::Kubelet, Self::Heartbeat];
 
     /// The layer that goes wrong when it does.
     pub const fn layer(self) -> Layer {
         match self {
             Self::Clock => Layer::Kernel,
             Self::Runtime => Layer::Runtime,
-            Self::Pleg | Self::SyncLoop => Layer::Cache,
-            Self::StatusWorker => Layer::Api,
+            Self::Pleg | Self::SyncLoop | Self::Kubelet => Layer::Cache,
+            Self::StatusWorker | Self::Heartbeat => Layer::Api,
         }
     }
 }

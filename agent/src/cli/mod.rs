@@ -11,7 +11,7 @@ use clap::{
 };
 
 pub use self::questions::*;
-use self::values::{listen_address, service_account, stale_after};
+use self::values::{condition_type, listen_address, service_account, stale_after};
 
 /// Finds the containers that Kubernetes is wrong about, and the layer that went wrong first.
 #[derive(Parser)]
@@ -72,6 +72,8 @@ pub enum Command {
                       if any probe would stay off on FILE."
     )]
     Doctor(DoctorOptions),
+    /// Remove the agents' conditions from every node. The chart runs this after an uninstall
+    ClearConditions(ClearOptions),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(plegwatch completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -126,12 +128,44 @@ pub struct RunOptions {
     #[arg(value_parser = clap::value_parser!(u16).range(1..=32))]
     pub history_mib: u16,
     #[command(flatten)]
+    pub conditions: ConditionOptions,
+    #[command(flatten)]
     pub node: NodeOptions,
     #[command(flatten)]
     pub sizes: Sizes,
 }
 
 #[derive(Args, Clone)]
+#[command(next_help_heading = "Node conditions")]
+pub struct ConditionOptions {
+    /// Give the Node a condition while its runtime or its kubelet has a lasting fault, for a repair system to act on
+    #[arg(long, env = "PLEGWATCH_NODE_CONDITIONS", value_parser = BoolishValueParser::new())]
+    pub node_conditions: bool,
+    /// The type of the runtime's. It is True, or False if it ends in Ready
+    #[arg(long, env = "PLEGWATCH_RUNTIME_CONDITION", value_name = "TYPE", default_value = "ContainerRuntimeProblem", value_parser = condition_type)]
+    pub runtime_condition: String,
+    /// The type of the kubelet's
+    #[arg(long, env = "PLEGWATCH_KUBELET_CONDITION", value_name = "TYPE", default_value = "KubeletProblem", value_parser = condition_type)]
+    pub kubelet_condition: String,
+    /// How long its finding must have been open
+    #[arg(long, env = "PLEGWATCH_CONDITIONS_AFTER", value_name = "DURATION", default_value = "2m", value_parser = stale_after)]
+    pub conditions_after: Duration,
+}
+
+#[derive(Args)]
+pub struct ClearOptions {
+    /// Credentials for the API. Without it, a pod's own are used
+    #[arg(long, env = "PLEGWATCH_KUBECONFIG", value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+}
+
+impl From<ClearOptions> for NodeOptions {
+    fn from(ClearOptions { kubeconfig }: ClearOptions) -> Self {
+        Self { kubeconfig, ..Self::default() }
+    }
+}
+
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "The node (found from the kubelet unless given)")]
 pub struct NodeOptions {
     /// Credentials for the API. Without it, a pod's own are used, or else the API is not watched

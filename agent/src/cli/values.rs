@@ -35,6 +35,17 @@ pub fn namespace(text: &str) -> Result<String, String> {
     if name.is_empty() || name.contains('/') { Err("write a namespace's name".into()) } else { Ok(name) }
 }
 
+pub fn condition_type(text: &str) -> Result<String, String> {
+    const KUBERNETES_OWN: [&str; 5] = ["Ready", "DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable"];
+    let name = text.trim();
+    if KUBERNETES_OWN.iter().any(|own| own.eq_ignore_ascii_case(name)) {
+        return Err("Kubernetes sets that condition itself: choose another type".into());
+    }
+    let is_plain =
+        (1..=128).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-./".contains(c));
+    is_plain.then(|| name.to_owned()).ok_or_else(|| "write one word, like ContainerRuntimeProblem".into())
+}
+
 pub fn stale_after(text: &str) -> Result<Duration, String> {
     let span: jiff::SignedDuration = text.parse().map_err(|_| "write a number and its unit, like 60s or 2m30s")?;
     let allowed = Duration::from_secs(1)..=Duration::from_secs(86_400);
@@ -63,6 +74,14 @@ mod tests {
         }
         for refused in ["reader", "ops/", "/reader", "a/b/c"] {
             assert!(service_account(refused).is_err(), "{refused}");
+        }
+    }
+
+    #[test]
+    fn no_condition_of_kubernetes_own_can_be_taken_over() {
+        assert_eq!(condition_type(" example.com/Runtime\r").as_deref(), Ok("example.com/Runtime"));
+        for refused in ["Ready", "ready", "DiskPressure", "", "two words"] {
+            assert!(condition_type(refused).is_err(), "{refused}");
         }
     }
 

@@ -32,13 +32,15 @@ use self::{
     sinks::AgentSinks,
 };
 use crate::{
-    bpf::Loader, cli::RunOptions, events::Events, heap, logging::Log, serve::Server, sources, state::Agent, worker,
+    bpf::Loader, cli::RunOptions, conditions, events::Events, heap, logging::Log, serve::Server, sources, state::Agent,
+    worker,
 };
 
-/// For the disks to be written and the socket removed. The log then gets a moment more.
+/// For the disks to be written, and the socket and the conditions removed. The log then gets a moment more.
 const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(3);
 
 pub fn run(options: RunOptions) -> Result<ExitCode> {
+    conditions::check(&options)?;
     let loader = Loader::new()?;
     heap::share_one_arena();
     let agent = Arc::new(Agent::new(options.stale_after, usize::from(options.history_mib) << 20));
@@ -62,17 +64,24 @@ async fn supervise(agent: Arc<Agent>, options: RunOptions, loader: Loader) -> Re
     info!(stale_after = ?options.stale_after, "plegwatch {} starting", env!("CARGO_PKG_VERSION"));
     let server = Server::start(&agent, &options)?;
     let (stop, stopped) = oneshot::channel();
+    let (stop_conditions, conditions_stopped) = oneshot::channel();
+    let conditions =
+        options.conditions.node_conditions.then(|| conditions::start(&agent, &options, conditions_stopped));
+    let conditions = conditions.transpose().context("cannot start the conditions' thread")?;
     let mut watching = tokio::spawn(watch(agent, options, loader, stopped));
     let failure = tokio::select! {
         ended = &mut watching => Some(ended),
         _ = terminate.recv() => None,
         _ = interrupt.recv() => None,
     };
-    drop(stop);
+    drop((stop, stop_conditions));
     let ends = async {
         server.stop().await;
         if failure.is_none() {
             _ = watching.await;
+        }
+        if let Some(removed) = conditions {
+            _ = removed.await;
         }
     };
     if timeout(SHUTDOWN_DEADLINE, ends).await.is_err() {

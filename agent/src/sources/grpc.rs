@@ -6,6 +6,7 @@ use std::{io, path::Path, time::Duration};
 
 use anyhow::{Context as _, Result};
 use hyper_util::rt::TokioIo;
+use plegwatch_engine::Pid;
 use rustix::fs::OFlags;
 use tokio::{net::UnixStream, time::timeout};
 use tonic::{
@@ -34,14 +35,17 @@ pub async fn dial(host: &Host, socket: &Path) -> io::Result<UnixStream> {
     UnixStream::connect(path_of(&file)).await
 }
 
-/// The channel never reconnects: a restart of the server must be noticed, since it may be an upgrade.
-pub async fn connect(host: &Host, socket: &Path) -> Result<Channel> {
-    let mut stream = Some(dial(host, socket).await?);
+/// The channel never reconnects: a restart of the server must be noticed, since it may be an upgrade. With it comes
+/// the process that listens there.
+pub async fn connect(host: &Host, socket: &Path) -> Result<(Channel, Option<Pid>)> {
+    let stream = dial(host, socket).await?;
+    let server = stream.peer_cred()?.pid().and_then(|pid| pid.try_into().ok()).map(Pid);
+    let mut stream = Some(stream);
     let connector = tower::service_fn(move |_| {
         std::future::ready(stream.take().map(TokioIo::new).ok_or(io::Error::from(io::ErrorKind::NotConnected)))
     });
     let endpoint = Endpoint::from_static("http://localhost");
-    Ok(timeout(DEADLINE, endpoint.connect_with_connector(connector)).await.context("it does not answer")??)
+    Ok((timeout(DEADLINE, endpoint.connect_with_connector(connector)).await.context("it does not answer")??, server))
 }
 
 /// A request that the server itself will give up on.

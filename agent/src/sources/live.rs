@@ -65,6 +65,8 @@ impl Questions {
             Query::Kernel { id, pod } => self.kernel.try_send((asked, kernel::Question::Presence(id, pod))).is_ok(),
             Query::Inspect(id) => self.kernel.try_send((asked, kernel::Question::Inspect(id))).is_ok(),
             Query::InspectPod(pod) => self.kernel.try_send((asked, kernel::Question::InspectPod(pod))).is_ok(),
+            Query::Daemons => self.kernel.try_send((asked, kernel::Question::Daemons)).is_ok(),
+            Query::Files => self.kernel.try_send((asked, kernel::Question::Files)).is_ok(),
             Query::Runtime { id, may_be_sandbox } => {
                 self.runtime.try_send((asked, runtime::Question { id, may_be_sandbox })).is_ok()
             }

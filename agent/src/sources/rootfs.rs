@@ -1,13 +1,17 @@
 //! Opens files under another process's root.
 
 use std::{
-    io,
+    fs::File,
+    io::{self, Read as _},
     os::fd::OwnedFd,
     path::{Path, PathBuf},
 };
 
+use anyhow::{Result, ensure};
 use plegwatch_engine::Pid;
 use rustix::fs::{Mode, OFlags, ResolveFlags};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 pub fn root_of(pid: Pid) -> PathBuf {
     format!("/proc/{pid}/root").into()
@@ -28,4 +32,14 @@ pub fn open_in(root: &OwnedFd, path: &Path, flags: OFlags) -> io::Result<OwnedFd
 /// A path by which calls that take no descriptor reach the very file that is open.
 pub fn path_of(fd: &impl std::os::fd::AsRawFd) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_raw_fd()).into()
+}
+
+/// Takes a file that was opened with `OFlags::PATH`.
+pub fn read_small(file: OwnedFd) -> Result<Vec<u8>> {
+    let (mut bytes, file) = (Vec::new(), File::from(file));
+    // A read of a pipe would take what was meant for the kubelet.
+    ensure!(file.metadata()?.is_file(), "it is not a regular file");
+    File::open(path_of(&file))?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than 1 MiB");
+    Ok(bytes)
 }

@@ -4,8 +4,7 @@ mod args_file;
 
 use std::{
     collections::BTreeMap,
-    fs::{self, File},
-    io::Read as _,
+    fs,
     os::fd::OwnedFd,
     path::{Path, PathBuf},
 };
@@ -15,9 +14,8 @@ use plegwatch_engine::Pid;
 use rustix::fs::OFlags;
 use serde::Deserialize;
 
-use super::rootfs::{open_folder, open_in, path_of, root_of};
+use super::rootfs::{open_folder, open_in, path_of, read_small, root_of};
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_DROP_IN_DEPTH: usize = 8;
 
 /// A setting is `None` where the kubelet leaves it to a default that differs between distributions, or hides it.
@@ -29,6 +27,7 @@ pub struct Settings {
     /// A cloud provider may give the node another name.
     pub has_cloud_provider: bool,
     pub cgroup_root: Option<String>,
+    pub static_pod_path: Option<PathBuf>,
     pub evented_pleg: Option<bool>,
     /// What could not be read, for the operator.
     pub problems: Vec<String>,
@@ -40,6 +39,7 @@ struct Document {
     kind: Option<String>,
     container_runtime_endpoint: Option<String>,
     cgroup_root: Option<String>,
+    static_pod_path: Option<PathBuf>,
     feature_gates: Option<BTreeMap<String, bool>>,
 }
 
@@ -92,6 +92,10 @@ impl Settings {
                 Ok(document) => {
                     settings.cri_endpoint = document.container_runtime_endpoint.or(settings.cri_endpoint);
                     settings.cgroup_root = document.cgroup_root.or(settings.cgroup_root);
+                    // A relative one starts at the file that gives it.
+                    let manifests = document.static_pod_path.filter(|path| path != Path::new(""));
+                    let manifests = manifests.map(|path| view.working_folder.join(file.with_file_name(path)));
+                    settings.static_pod_path = manifests.or(settings.static_pod_path);
                     gates.extend(document.feature_gates.unwrap_or_default());
                 }
                 Err(error) => settings.problems.push(format!(
@@ -108,6 +112,8 @@ impl Settings {
         settings.cri_endpoint =
             own("container-runtime-endpoint").or(settings.cri_endpoint).filter(|endpoint| !endpoint.is_empty());
         settings.cgroup_root = own("cgroup-root").or(settings.cgroup_root);
+        let manifests = last("pod-manifest-path").map(|path| view.working_folder.join(path));
+        settings.static_pod_path = manifests.or(settings.static_pod_path);
         settings.node_name = last("hostname-override").map(|name| name.trim().to_lowercase());
         settings.has_cloud_provider = last("cloud-provider").is_some();
         settings.evented_pleg = gates.get("EventedPLEG").or(gates.get("AllAlpha").filter(|all| **all)).copied();
@@ -150,13 +156,7 @@ impl View {
     }
 
     fn bytes(&self, path: &Path) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        let file = File::from(self.open(path, OFlags::PATH)?);
-        // A read of a pipe would take what was meant for the kubelet.
-        ensure!(file.metadata()?.is_file(), "it is not a regular file");
-        File::open(path_of(&file))?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than 1 MiB");
-        Ok(bytes)
+        read_small(self.open(path, OFlags::PATH)?)
     }
 
     fn document(&self, path: &Path) -> Result<Document> {

@@ -117,7 +117,8 @@ impl Starter<'_> {
 
     fn api(&mut self) -> Asker<api::Question> {
         let ((asker, questions), node) = (mpsc::channel(QUEUE), self.options.node.clone());
-        self.spawn(Source::Api, move |feed, host| api::watch(feed, host, node, questions))?;
+        let stale_after = self.options.stale_after;
+        self.spawn(Source::Api, move |feed, host| api::watch(feed, host, node, stale_after, questions))?;
         Ok(asker)
     }
 

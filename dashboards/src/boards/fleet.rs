@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use plegwatch_metrics::catalogue::{ENGINE_AGE, NODE_INFO, SOURCE_UP};
+use plegwatch_engine::Kind;
+use plegwatch_metrics::catalogue::{ENGINE_AGE, FINDINGS_OPEN, NODE_INFO, SOURCE_UP};
 
 use super::{FLEET, ORANGE_IF_ANY, RED_IF_ANY, STALENESS, affected_pods, pods, unjudged};
 use crate::{
@@ -35,6 +36,8 @@ pub fn fleet() -> Dashboard {
                 .map(|stat| (4, stat)),
         )
         .line(11, [(16, affected_pods()), (8, findings_by_kind())])
+        .section("Nodes that are down")
+        .line(6, [(4, daemons_down()), (4, not_ready()), (16, down_history())])
         .section("The worst nodes: click one to open it")
         .line(9, [(8, most_findings()), (8, most_behind()), (8, slowest())])
         .section("By version: a bad node image stands out")
@@ -95,6 +98,27 @@ fn watched() -> Panel {
     headline(Unit::Count, "Nodes watched", format!("sum(max by (cluster, node) ({}))", picked_where("up", JOB))).about(
         "Nodes whose agent answers. Compare it with the cluster's size: a node with no agent shows nowhere else.",
     )
+}
+
+fn nodes_with(kind: Kind, title: &str) -> Panel {
+    let open = picked_where(FINDINGS_OPEN.name, &format!(r#"kind="{kind}""#));
+    headline(Unit::Count, title, format!("sum(max by (cluster, node) ({open}) > bool 0)")).thresholds(RED_IF_ANY)
+}
+
+fn daemons_down() -> Panel {
+    nodes_with(Kind::DaemonDown, "Daemon down").about("Nodes whose kubelet or runtime is gone, or keeps restarting.")
+}
+
+fn not_ready() -> Panel {
+    nodes_with(Kind::NodeNotReady, "NotReady or unheard")
+        .about("Nodes that are not Ready, or whose heartbeat fails, although both daemons run.")
+}
+
+fn down_history() -> Panel {
+    let open = picked_where(FINDINGS_OPEN.name, &format!(r#"kind=~"{}|{}""#, Kind::DaemonDown, Kind::NodeNotReady));
+    Panel::new(TimeSeries, Unit::Count, "Nodes down")
+        .about("If many go together, look at what they share. The table above has each node's cause.")
+        .query("{{kind}}", format!("sum by (kind) ({open} > bool 0)"))
 }
 
 fn findings_by_kind() -> Panel {

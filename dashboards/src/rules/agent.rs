@@ -1,8 +1,8 @@
 //! Alerts on an agent that cannot see, so that its silence is not taken for health. None of them pages.
 
-use plegwatch_engine::{Kind, Need, Source, Unjudged};
+use plegwatch_engine::{Kind, Source, Unjudged};
 use plegwatch_metrics::catalogue::{
-    DETECTOR_ENABLED, DISK_ERRORS, ENGINE_AGE, LOST_EVENTS, NODE_INFO, SOURCE_UP, UNJUDGED,
+    DETECTOR_ENABLED, DISK_ERRORS, ENGINE_AGE, FINDINGS_OPEN, LOST_EVENTS, NODE_INFO, SOURCE_UP, UNJUDGED,
 };
 
 use super::{
@@ -99,9 +99,12 @@ fn source_down() -> Alert {
     // A kubelet need not serve podresources.
     let optional = format!(r#"{up}{{source="podresources"}}"#);
     let (optional, was_up) = (of(optional.clone()), of(format!("max_over_time({optional}[1h])")));
+    let unless = |kind: Kind| format!(r#"unless on (cluster, node) {}{{kind="{kind}"}} > 0"#, FINDINGS_OPEN.name);
+    let (unless_down, unless_cut_off) = (unless(Kind::DaemonDown), unless(Kind::NodeNotReady));
     Alert {
         expr: format!(
-            "{required} == 0 or ({api} == 0 and on (cluster, node) {api_is_on}) or ({optional} == 0 and {was_up} == 1)"
+            "({required} == 0 or ({api} == 0 and on (cluster, node) {api_is_on} {unless_cut_off}) or \
+             ({optional} == 0 and {was_up} == 1)) {unless_down}"
         ),
         wait_seconds: 600,
         summary: "An agent has lost a source",
@@ -126,6 +129,15 @@ fn source_down() -> Alert {
                 1,
             ),
             Case::new("the optional sources are off").without_api().source("podresources", 0),
+            Case::new("the kubelet is down, which has a page of its own")
+                .source("kubelet", 0)
+                .findings(Kind::DaemonDown, 1, 0)
+                .fires_unnamed(Kind::DaemonDown),
+            Case::new("the node is cut off, which has a page of its own")
+                .source("api", 0)
+                .steady(NODE_INFO.name, r#"api="on""#, 1)
+                .findings(Kind::NodeNotReady, 1, 0)
+                .fires_unnamed(Kind::NodeNotReady),
             Case::new("the kubelet is restarting").with(up, r#"source="kubelet""#, "1x27 0x2"),
         ],
         ..Alert::warning(name, AGENT_HEALTH)
@@ -136,7 +148,7 @@ fn source_down() -> Alert {
 fn kinds_that_use(source: Source) -> Vec<&'static str> {
     let uses_it = |kind: &&Kind| {
         let detector = kind.detector();
-        [detector.needs, detector.also_uses].concat().contains(&Need::Source(source))
+        detector.needs.iter().chain(detector.also_uses).any(|need| need.source() == source)
     };
     Kind::ALL.iter().filter(uses_it).map(|kind| kind.as_str()).collect()
 }

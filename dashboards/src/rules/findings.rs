@@ -2,20 +2,28 @@
 //!
 //! What a pod does to itself is not the node's fault. It has a second rule of the same name, by namespace.
 
-use plegwatch_engine::Kind;
+use plegwatch_engine::{Cause, Kind};
 use plegwatch_metrics::catalogue::{FINDING_INFO, FINDINGS_EXPLAINED, FINDINGS_OPEN, MAX_FINDING_INFO};
 
 use super::{
     Alert, Case, Owner, Severity,
+    cases::Firing,
     page::{self, Series},
 };
-use crate::{names::PLEG_LAG, promql::JOB};
+use crate::{
+    names::{FLEET, PLEG_LAG},
+    promql::JOB,
+};
 
 /// The agent has waited already. This only lets a cause that opens a moment after its effect take over the page.
 const PAGE_AFTER_SECONDS: u32 = 15;
 
-/// The causes that lie in the pod's own spec or code, and that harm no other pod.
-pub const OF_THE_WORKLOAD: [&str; 3] = ["child_oom_killed", "exec_overdue", "post_start_hook"];
+/// An outage of the control plane reaches the nodes' agents over about this long, and is to be one page.
+const NOT_READY_AFTER_SECONDS: u32 = 75;
+
+/// So many nodes, if they are half of their cluster, have a cause in common.
+const MANY_NODES: u32 = 3;
+const MANY_NOT_READY: &str = "PlegwatchManyNodesNotReady";
 
 const NODE_COMMAND: &str = "kubectl plegwatch explain node/node-1";
 
@@ -37,11 +45,16 @@ pub fn alert_name(kind: Kind) -> String {
 }
 
 pub fn alerts() -> Vec<Alert> {
-    kinds().into_iter().flat_map(|kind| [Some(for_the_node(kind)), for_the_workload(kind)]).flatten().collect()
+    kinds()
+        .into_iter()
+        .flat_map(|kind| [Some(for_the_node(kind)), for_the_workload(kind)])
+        .flatten()
+        .chain([many_not_ready()])
+        .collect()
 }
 
 fn workload_causes(kind: Kind) -> Vec<&'static str> {
-    kind.detector().causes.iter().map(|cause| cause.word).filter(|word| OF_THE_WORKLOAD.contains(word)).collect()
+    kind.detector().causes.iter().map(|cause| cause.word).filter(|word| Cause::OF_THE_WORKLOAD.contains(word)).collect()
 }
 
 /// Matches the findings of a kind that no other explains, and that are `owner`'s to mend.
@@ -67,6 +80,12 @@ fn for_the_node(kind: Kind) -> Alert {
              unless on (cluster, node) count by (cluster, node) ({info}{{explained_by=\"\"}}) >= {MAX_FINDING_INFO})"
         );
     }
+    let mut expr = format!("{expr} or {}", while_silent(kind, Owner::Node));
+    let mut wait_seconds = if detector.severity == Severity::Critical { PAGE_AFTER_SECONDS } else { 0 };
+    if kind == Kind::NodeNotReady {
+        (expr, wait_seconds) =
+            (format!("({expr}) unless on (cluster) ({})", many_are_not_ready()), NOT_READY_AFTER_SECONDS);
+    }
     let series = |matchers| Series { metric: info, matchers, shared: &["cluster", "node"], condition: "" };
     let roots = series(format!(", {}", roots(kind, Owner::Node)));
     let effects = series(format!(r#", explained_by="{kind}""#));
@@ -75,8 +94,8 @@ fn for_the_node(kind: Kind) -> Alert {
         kind: Some(kind),
         owner: Owner::Node,
         severity: detector.severity,
-        expr: format!("{expr} or {}", while_silent(kind, Owner::Node)),
-        wait_seconds: if detector.severity == Severity::Critical { PAGE_AFTER_SECONDS } else { 0 },
+        expr,
+        wait_seconds,
         summary: detector.title,
         situation: format!(
             "Node {} has an open {kind} finding.{}{}",
@@ -95,6 +114,44 @@ fn for_the_node(kind: Kind) -> Alert {
             },
         ]
         .concat(),
+    }
+}
+
+/// How many they are, by cluster.
+fn many_are_not_ready() -> String {
+    let [open, explained] = [FINDINGS_OPEN, FINDINGS_EXPLAINED]
+        .map(|metric| format!(r#"{}{{kind="{}"}}"#, metric.name, Kind::NodeNotReady));
+    let nodes = format!("max by (cluster, node, kind) ({open} - {explained}) > bool 0");
+    format!("sum by (cluster, kind) ({nodes}) >= {MANY_NODES} and avg by (cluster, kind) ({nodes}) >= 0.5")
+}
+
+fn many_not_ready() -> Alert {
+    let kind = Kind::NodeNotReady;
+    let cluster = |story, sick: u32, well: u32| {
+        let mut case = Case::new(story).findings(kind, 1, 0);
+        for node in 2..=sick + well {
+            for (metric, value) in [(FINDINGS_OPEN, u32::from(node <= sick)), (FINDINGS_EXPLAINED, 0)] {
+                let series = format!(r#"{}{{node="node-{node}", kind="{kind}"}}"#, metric.name);
+                case.series.push((series, format!("{value}x{}", super::cases::MINUTES)));
+            }
+        }
+        case
+    };
+    let firing = vec![Firing { alert: MANY_NOT_READY.to_owned(), labels: vec![("kind", kind.as_str())], says: None }];
+    Alert {
+        kind: Some(kind),
+        severity: Severity::Critical,
+        expr: many_are_not_ready(),
+        wait_seconds: PAGE_AFTER_SECONDS,
+        summary: "Half of a cluster's nodes are not Ready, or cannot renew their heartbeats",
+        situation: "At least half of the nodes have an open node_not_ready finding, so look at what they share."
+            .to_owned(),
+        command: "kubectl plegwatch findings -A".to_owned(),
+        cases: vec![
+            Case { firing, ..cluster("three of six nodes are one page", 3, 3) },
+            cluster("one of two nodes is that node's page", 1, 1).fires_unnamed(kind),
+        ],
+        ..Alert::warning(MANY_NOT_READY, FLEET)
     }
 }
 

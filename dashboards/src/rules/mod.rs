@@ -11,7 +11,7 @@ mod yaml;
 use std::collections::BTreeMap;
 
 pub use cases::Case;
-pub use findings::{OF_THE_WORKLOAD, paging_kinds};
+pub use findings::{alert_name, paging_kinds};
 use plegwatch_engine::{Kind, Severity};
 pub use recorded::{Recording, recordings};
 pub use yaml::{rules_file, tests_file};

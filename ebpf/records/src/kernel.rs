@@ -112,7 +112,7 @@ pub struct Started {
     pub shim: ProcessKey,
 }
 
-/// Of an init or a shim.
+/// Of an init, a shim or a daemon.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Exited {
@@ -141,7 +141,7 @@ pub struct SignalSent {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct OomKill {
-    /// Of the victim's container. Zero for an init, which is known wherever it is.
+    /// Of the victim's container. Zero for a process that is watched, and so known wherever it is.
     pub cgroup: u64,
     pub victim: ProcessKey,
     pub name: [u8; 16],

@@ -42,6 +42,7 @@ pub struct KubeletLayout {
     pub status_error_type: u64,
     pub status_error_message: u64,
     pub raised: RaisedLayout,
+    pub api_request: ApiRequestLayout,
     pub requests: [RequestLayout; MAX_METHODS],
 }
 
@@ -58,6 +59,22 @@ pub struct RaisedLayout {
     /// The message is copied only if the bit for its reason's length is set here.
     pub kept_reason_lengths: u64,
 }
+
+/// Offsets in client-go's request, and in what it comes to.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct ApiRequestLayout {
+    pub verb: u64,
+    pub namespace: u64,
+    pub resource: u64,
+    pub subresource: u64,
+    pub status_code: u64,
+    /// Where each error holds the next.
+    pub wrapped: [u64; WRAPPED_ERRORS],
+}
+
+/// That of a URL, of a connection, of a system call, and its number.
+pub const WRAPPED_ERRORS: usize = 4;
 
 /// The request of one CRI method. Any offset may be [`Self::ABSENT`].
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -258,4 +275,18 @@ pub struct Raised {
     /// The run-time address and length of the reason, mostly a constant whose page may not be resident.
     pub reason_header: [u64; 2],
     pub message: Text<1024>,
+}
+
+/// An attempt at a request that may be the kubelet's heartbeat.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct RequestEnded {
+    pub verb: Text<64>,
+    pub resource: Text<64>,
+    /// Of HTTP. Zero if there was no response.
+    pub status: u64,
+    /// The run-time address of the `Error` method of the error, and of each that it wraps.
+    pub errors: [u64; WRAPPED_ERRORS],
+    /// What the last of them points to.
+    pub errno: u64,
 }

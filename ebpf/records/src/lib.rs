@@ -50,6 +50,7 @@ records! {
     24 KubeletRingFull kubelet::CallFailed,
     25 KubeletRingFull kubelet::Raised,
     26 KubeletRingFull kubelet::CallStep,
+    27 KubeletRingFull kubelet::RequestEnded,
 }
 
 /// Indexes of the per-CPU `COUNTERS` map.

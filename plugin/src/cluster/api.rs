@@ -92,6 +92,8 @@ impl Row {
 /// What to list. An empty selector selects everything.
 #[derive(Clone, Copy, Default)]
 pub struct Listing<'a> {
+    /// `None` is the core group.
+    pub group: Option<&'a str>,
     pub resource: &'a str,
     pub namespace: Option<&'a str>,
     pub labels: &'a str,
@@ -117,10 +119,11 @@ impl Api {
         self.call(Method::POST, path, JSON, serde_json::to_vec(object)?).await
     }
 
-    /// Lists a resource of the core group. Only one page is in memory at a time.
+    /// Only one page is in memory at a time.
     pub async fn list<T: DeserializeOwned>(&self, listing: Listing<'_>, mut visit: impl FnMut(T)) -> Result<()> {
         let scope = listing.namespace.map(|namespace| format!("namespaces/{namespace}/")).unwrap_or_default();
         let (accept, objects) = if listing.as_table { (TABLE, "None") } else { (JSON, "") };
+        let group = listing.group.map_or("api".to_owned(), |group| format!("apis/{group}"));
         let mut next = String::new();
         loop {
             let parameters = [
@@ -133,7 +136,7 @@ impl Api {
             ];
             let set = parameters.into_iter().filter(|(_, value)| !value.is_empty());
             let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(set).finish();
-            let path = format!("/api/v1/{scope}{}?{query}", listing.resource);
+            let path = format!("/{group}/v1/{scope}{}?{query}", listing.resource);
             let page: Page<T> = self.call(Method::GET, &path, accept, Vec::new()).await?;
             page.items.into_iter().flatten().for_each(&mut visit);
             next = page.metadata.next;

@@ -1,6 +1,7 @@
 //! What the API server knows: nodes, agents, pods and workloads.
 
 pub mod api;
+pub mod budgets;
 pub mod nodes;
 pub mod pod;
 pub mod words;

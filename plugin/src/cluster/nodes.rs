@@ -147,8 +147,14 @@ async fn agents(api: &Api, namespace: Option<&str>, only: Option<&String>) -> Re
             agents.insert(node, agent);
         }
     };
-    let listing =
-        Listing { resource: "pods", namespace, labels: AGENT_LABEL, fields, cached: only.is_some(), as_table: false };
+    let listing = Listing {
+        resource: "pods",
+        namespace,
+        labels: AGENT_LABEL,
+        fields,
+        cached: only.is_some(),
+        ..Listing::default()
+    };
     api.list(listing, add).await.context("cannot find the agents")?;
     // Either could be an impostor, which would then answer for its node.
     ensure!(

@@ -1,5 +1,7 @@
 //! The few fields of a pod that the plugin reads. The rest is skipped as it is parsed.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 #[derive(Default, Deserialize)]
@@ -16,6 +18,7 @@ pub struct Metadata {
     pub namespace: String,
     pub name: String,
     pub uid: String,
+    pub labels: BTreeMap<String, String>,
     pub annotations: Annotations,
     pub deletion_timestamp: Option<String>,
     pub owner_references: Vec<Owner>,

@@ -35,7 +35,7 @@ pub async fn run(options: &Options, subject: &Subject) -> Result<Outcome> {
     let session = Session::open(options).await?;
     if let Target::Node(like) = &target {
         let node = session.node_like(like).await?;
-        return show_one(&ask(&session, &node, None).await.map_err(|failure| failure.on(&node))?, options);
+        return show_one(&super::node::explain(&session, &node).await?, options);
     }
     let mut locator = Locator::new(&session, subject.node.as_deref()).await?;
     let pods = locator.pods(&target).await?;
@@ -46,8 +46,8 @@ pub async fn run(options: &Options, subject: &Subject) -> Result<Outcome> {
     Ok(outcome.max(locator.certainty))
 }
 
-async fn ask(session: &Session, node: &Node, pod: Option<&PodName>) -> Result<Explained, Failure> {
-    session.asker.ask(node, &Request::Explain { pod: pod.cloned() }).await
+async fn ask(session: &Session, node: &Node, pod: &PodName) -> Result<Explained, Failure> {
+    session.asker.ask(node, &Request::Explain { pod: Some(pod.clone()) }).await
 }
 
 async fn of_pod(session: &Session, pod: &Located) -> Result<Explained> {
@@ -55,7 +55,7 @@ async fn of_pod(session: &Session, pod: &Located) -> Result<Explained> {
         Ok(name) => session.node(name).await?,
         Err(why) => return Ok(unscheduled(&pod.name, why)),
     };
-    let mut explained = ask(session, &node, Some(&pod.name)).await.map_err(|failure| failure.on(&node))?;
+    let mut explained = ask(session, &node, &pod.name).await.map_err(|failure| failure.on(&node))?;
     add_quotes(session, &mut explained).await;
     Ok(explained)
 }
@@ -176,7 +176,7 @@ async fn of_pods<'a>(session: &Session, pods: &'a [Located]) -> Result<(BTreeMap
     let ask_node = async |node: &Node| {
         let mut replies = Vec::new();
         for pod in by_node.get(&node.name).into_iter().flatten() {
-            match ask(session, node, Some(pod)).await {
+            match ask(session, node, pod).await {
                 // So that a silent node costs one deadline, and not one for each pod.
                 Err(failure) if failure.reason != Reason::NotFound => return Err(failure),
                 reply => replies.push((*pod, reply)),

@@ -6,6 +6,7 @@ pub mod explain;
 pub mod findings;
 mod groups;
 pub mod history;
+mod node;
 pub mod replay;
 pub mod starts;
 pub mod status;

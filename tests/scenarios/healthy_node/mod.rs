@@ -60,8 +60,10 @@ fn odd_pods_and_restarts_open_nothing_and_leave_nothing() -> Result<()> {
 fn wait_for_empty_tables(agent: &Agent) -> Result<()> {
     wait::until("the agent's tables to be empty", || {
         let metrics = agent.metrics()?;
-        for name in ["plegwatch_tracked", "plegwatch_map_entries"] {
-            ensure!(metrics.sum(name, &[])? == 0.0, "{:?}", metrics.matching(name, &[]));
+        // The kubelet and the runtime are watched as shims are.
+        ensure!(metrics.sum("plegwatch_map_entries", &[("map", "shims")])? == 2.0, "it does not watch just those two");
+        for (name, left) in [("plegwatch_tracked", 0.0), ("plegwatch_map_entries", 2.0)] {
+            ensure!(metrics.sum(name, &[])? == left, "{:?}", metrics.matching(name, &[]));
         }
         Ok(())
     })

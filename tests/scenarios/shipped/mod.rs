@@ -1,5 +1,6 @@
 //! The image, the chart, the rules and the dashboards, as an operator meets them.
 
+mod conditions;
 mod everyday;
 mod exposure;
 mod hung_runtime;

@@ -71,6 +71,7 @@ impl<'node> Release<'node> {
         let granted = &rights("plegwatch")? - &anybodys;
         let expected = [
             "events [] [] [create]",
+            "nodes [] [] [get watch]",
             "pods [] [] [get list watch]",
             "tokenreviews.authentication.k8s.io [] [] [create]",
         ];

@@ -11,6 +11,7 @@ use crate::Node;
 pub struct Finding {
     pub id: u64,
     pub kind: String,
+    pub cause: String,
     pub layer: Option<String>,
     pub namespace: Option<String>,
     pub pod: Option<String>,

@@ -55,6 +55,21 @@ impl Node {
         self.enclosure.ip(&format!("rule del {rule}")).and(outcome)
     }
 
+    /// While `work` runs, nothing that this control plane sends reaches `worker`.
+    pub fn with_packets_dropped<T>(&self, worker: &Self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let rule = format!("to {} blackhole", worker.address());
+        self.enclosure.ip(&format!("rule add {rule}"))?;
+        let outcome = work();
+        self.enclosure.ip(&format!("rule del {rule}")).and(outcome)
+    }
+
+    /// A strategic merge patch with the bearer's rights. Unlike kubectl, it does not read the object first.
+    pub fn patch_with_token(&self, token: &str, path: &str, patch: &serde_json::Value) -> Result<Response> {
+        let headers =
+            [&format!("Authorization: Bearer {token}")[..], "Content-Type: application/strategic-merge-patch+json"];
+        self.api_request(&format!("PATCH {path}"), &headers, &patch.to_string())
+    }
+
     /// The API's watch of this cluster's pods, from now on: a line of JSON for each change.
     pub fn watch_pods(&self, lasting: Duration) -> Result<impl Iterator<Item = io::Result<String>> + use<>> {
         let mut stream = self.role.control_plane.as_ref().unwrap_or(&self.enclosure).connect(PLAIN_API_PORT)?;

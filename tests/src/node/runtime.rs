@@ -99,7 +99,7 @@ impl Node {
         self.restart(Component::Runtime)
     }
 
-    pub(super) fn write_script(&self, name: &str, script: &str) -> Result<PathBuf> {
+    pub fn write_script(&self, name: &str, script: &str) -> Result<PathBuf> {
         let file = self.folder().join(name);
         fs::write(&file, script)?;
         fs::set_permissions(&file, fs::Permissions::from_mode(0o755))?;

@@ -73,6 +73,9 @@ impl Trial {
             drop(running);
             restarts.map_or(Ok(()), join).context("a restart failed").and(outcome)
         })?;
+        let mut alarms = agent.findings()?;
+        alarms.retain(|finding| ["daemon_down", "node_not_ready"].contains(&finding.kind.as_str()));
+        anyhow::ensure!(alarms.is_empty(), "single restarts have been taken for a fault of the node: {alarms:#?}");
         agent.terminate()?;
 
         let mut report = report.into_inner().unwrap_or_else(PoisonError::into_inner);

@@ -129,7 +129,8 @@ impl<W: Write> Generator<W> {
                 Query::Inspect(id) => Event::Kernel(KernelEvent::Inspected { asked, id, inspection }),
                 Query::InspectPod(pod) => Event::Kernel(KernelEvent::PodInspected { asked, pod, inspection }),
                 Query::Stack(of) => Event::Kubelet(KubeletEvent::Stack { asked, of, stack: None }),
-                Query::Api { .. } | Query::PodResources => continue,
+                Query::Daemons => Event::Kernel(KernelEvent::Daemons { asked, seen: Default::default() }),
+                Query::Api { .. } | Query::PodResources | Query::Files => continue,
             })?;
         }
         Ok(())

@@ -117,12 +117,14 @@ pub(crate) struct Fault<'a> {
     pub waiting_since: Instant,
     /// An open finding is written afresh when this changes.
     pub revision: u64,
+    /// With no news by then, it is checked again.
+    pub holds_until: Instant,
     pub describe: Box<dyn Fn() -> Report + 'a>,
 }
 
 impl<'a> Fault<'a> {
     pub fn since(since: Instant, describe: impl Fn() -> Report + 'a) -> Self {
-        Self { since, waiting_since: since, revision: 0, describe: Box::new(describe) }
+        Self { since, waiting_since: since, revision: 0, holds_until: Instant::NEVER, describe: Box::new(describe) }
     }
 }
 

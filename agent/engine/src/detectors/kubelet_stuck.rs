@@ -25,14 +25,21 @@ pub const DETECTOR: Detector = Detector {
     needs: &[Need::Probes(ProbeGroup::Stacks), Need::Probes(ProbeGroup::Cache)],
     also_uses: &[Need::API],
     causes: obstacle::causes![SYNC_LOOP, NOT_READY, POD_WATCH, THROTTLED, API_SLOW],
-    explained_by: &[Link {
-        kind: Kind::RelistStalled,
-        applies: |effect, _| *effect.subject == Subject::Node(NodePart::SyncLoop),
-    }],
+    explained_by: &[
+        daemon_down::EXPLAINS_ALL,
+        Link {
+            kind: Kind::NodeNotReady,
+            applies: |effect, cause| {
+                (node_not_ready::CUTS_OFF.applies)(effect, cause)
+                    && effect.cause.is_none_or(|word| [POD_WATCH.word, API_SLOW.word].contains(&word))
+            },
+        },
+        Link { kind: Kind::RelistStalled, applies: |effect, _| *effect.subject == Subject::Node(NodePart::SyncLoop) },
+    ],
     check: Check::Node(&[NodePart::SyncLoop, NodePart::StatusWorker], check),
 };
 
-const SYNC_LOOP: Cause = Cause::new("sync_loop_blocked", "the kubelet's sync loop does not return from a call");
+pub const SYNC_LOOP: Cause = Cause::new("sync_loop_blocked", "the kubelet's sync loop does not return from a call");
 const NOT_READY: Cause = Cause::new("sync_loop_paused", "the kubelet skips its syncs, since the runtime is not ready");
 const POD_WATCH: Cause = Cause::new("pod_watch", "the kubelet's watch brings it no news from the API");
 const THROTTLED: Cause = Cause::new("status_throttled", "status updates wait for the kubelet's own `kubeAPIQPS`");

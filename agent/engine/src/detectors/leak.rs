@@ -23,6 +23,7 @@ pub const DETECTOR: Detector = Detector {
     also_uses: &[],
     causes: &[SHIM, PROCESS, CGROUP],
     explained_by: &[
+        daemon_down::EXPLAINS_ALL,
         Link { kind: Kind::KubeletStuck, applies: |_, _| true },
         Link { kind: Kind::RelistStalled, applies: |_, _| true },
     ],

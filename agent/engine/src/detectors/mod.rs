@@ -2,10 +2,12 @@
 
 mod check;
 mod clock_step;
+pub(crate) mod daemon_down;
 mod duplicate_container;
 mod exit_misreported;
-mod kubelet_stuck;
+pub(crate) mod kubelet_stuck;
 mod leak;
+mod node_not_ready;
 mod pod_stuck;
 mod relist_stalled;
 mod runtime_call_stuck;
@@ -52,8 +54,10 @@ registry! {
     StalePodResources = "stale_pod_resources" in stale_pod_resources,
     StatusConflict = "status_conflict" in status_conflict,
     KubeletStuck = "kubelet_stuck" in kubelet_stuck,
+    NodeNotReady = "node_not_ready" in node_not_ready,
     RelistStalled = "relist_stalled" in relist_stalled,
     RuntimeCallStuck = "runtime_call_stuck" in runtime_call_stuck,
+    DaemonDown = "daemon_down" in daemon_down,
     ExitMisreported = "exit_misreported" in exit_misreported,
     ClockStep = "clock_step" in clock_step,
 }

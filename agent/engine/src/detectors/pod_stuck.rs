@@ -34,6 +34,7 @@ pub const DETECTOR: Detector = Detector {
     also_uses: &[Need::Probes(ProbeGroup::Stacks)],
     causes: obstacle::causes![NETWORK_FAILS, CALL_REFUSED, POST_START, EXEC_OVERDUE, CGROUP_MANAGER, CGROUP_BUSY],
     explained_by: &[
+        daemon_down::EXPLAINS_ALL,
         Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
         Link { kind: Kind::RuntimeCallStuck, applies: |effect, cause| cause.shares_pod_with(effect) },
         Link { kind: Kind::RelistStalled, applies: |_, _| true },
@@ -90,7 +91,8 @@ fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
         _ if is_stuck
             || position.stage == Stage::Unknown
             || (pod.syncing && !position.stage.is_rest())
-            || (position.stage == Stage::Running && pod.worker_is_unheard()) =>
+            || ((position.stage == Stage::Running || matches!(position.wait, Wait::Cleanup(_)))
+                && pod.worker_is_unheard()) =>
         {
             return Status::UnknownUntil(next_timeout);
         }

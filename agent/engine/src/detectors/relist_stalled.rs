@@ -8,9 +8,10 @@ use super::{runtime_call_stuck::verb_of, *};
 use crate::{
     cause::{Cause, Severity},
     names::{Layer, PodUid, Source},
-    observation::{ProbeGroup, Verb},
+    observation::{Method, ProbeGroup, Verb},
     subject::CallKey,
     time::{Elapsed, Instant},
+    upstream::errors,
     world::{World, coverage::Need, relists::SlowAnswers},
 };
 
@@ -22,17 +23,18 @@ pub const DETECTOR: Detector = Detector {
     closes: Closes::When("one succeeds"),
     needs: &[Need::Probes(ProbeGroup::Relists)],
     also_uses: &[],
-    causes: &[CALL_HANGS, CALL_FAILS, SLOW_CALLS],
-    explained_by: &[Link {
-        kind: Kind::RuntimeCallStuck,
-        applies: |_, cause| verb_of(cause).is_some_and(is_in_relists),
-    }],
+    causes: &[CALL_HANGS, CALL_FAILS, SLOW_CALLS, REPLY_TOO_LARGE],
+    explained_by: &[
+        daemon_down::EXPLAINS_ALL,
+        Link { kind: Kind::RuntimeCallStuck, applies: |_, cause| verb_of(cause).is_some_and(is_in_relists) },
+    ],
     check: Check::Node(&[NodePart::Pleg], check),
 };
 
 const CALL_HANGS: Cause = Cause::new("call_hangs", "a listing or status call to the runtime does not return");
 const SLOW_CALLS: Cause =
     Cause::new("slow_calls", "a relist inspects many pods in turn, and the runtime answers slowly");
+const REPLY_TOO_LARGE: Cause = Cause::new("reply_too_large", "the runtime's listing is larger than gRPC allows");
 const CALL_FAILS: Cause = Cause::new("call_fails", "the runtime is down, or refuses a call");
 
 /// The records that were lost in a gap may have been successes. A working PLEG shows another within this time.
@@ -88,9 +90,18 @@ fn report(world: &World, since: Instant, blocking: Option<&CallKey>) -> Report {
             about.container_id.map_or(format!("{call} hangs"), |_| format!("{call} hangs on {}", about.text())),
             "Free the stuck call: see the runtime_call_stuck finding. Restarting the kubelet will not help.",
         ),
+        (_, Some(call)) if let Some(sizes) = relists.error.as_deref().and_then(errors::oversized_reply) => (
+            REPLY_TOO_LARGE,
+            oversized_text(world, call, sizes),
+            "The kubelet cannot clean up what it cannot list, so deleting pods is not enough. On the node, remove the \
+             sandboxes of pods that have ended, each with `crictl rmp ID`. `ctr -n k8s.io containers ls` has their IDs.",
+        ),
         (_, Some(call)) if relists.failures > 0 => (
             CALL_FAILS,
-            format!("{call} keeps failing"),
+            format!(
+                "{call} keeps failing{}",
+                relists.error.as_ref().map_or(String::new(), |error| format!(": {error}"))
+            ),
             "The runtime is down or refuses the call. Search the kubelet's log for \"GenericPLEG: Unable to retrieve pods\".",
         ),
         _ => (
@@ -125,4 +136,18 @@ fn slow_text(world: &World, slow: SlowAnswers) -> String {
     let waiting = world.pods.keys().filter(is_waiting).count();
     let more = if waiting == 0 { String::new() } else { format!(", and {waiting} are still to come") };
     format!("this relist inspects the changed pods in turn, at about {} a call{more}", Elapsed(slow.each()))
+}
+
+fn oversized_text(world: &World, call: Method, (size, limit): (u64, u64)) -> String {
+    let mib = |bytes: u64| format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20));
+    let heavy = world.pods.values().filter_map(|pod| Some((pod.details()?.annotation_bytes?, pod.ended.is_some())));
+    let (bytes, finished) =
+        (heavy.clone().map(|(bytes, _)| bytes).sum(), heavy.clone().filter(|(_, ended)| *ended).count());
+    let filling = match bytes > limit / 2 {
+        true => format!("The annotations of {} pods, {finished} of them finished, take {}", heavy.count(), mib(bytes)),
+        false => {
+            "It holds every sandbox or container that has not been removed, with its labels and annotations".to_owned()
+        }
+    };
+    format!("the runtime's reply to {call} is {}, and gRPC allows {}. {filling}", mib(size), mib(limit))
 }

@@ -28,6 +28,7 @@ pub const DETECTOR: Detector = Detector {
     causes: obstacle::causes![backlog::BACKLOG],
     // A pod's containers share a shim.
     explained_by: &[
+        daemon_down::EXPLAINS_ALL,
         Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
         Link {
             kind: Kind::RuntimeCallStuck,

@@ -21,7 +21,11 @@ pub const DETECTOR: Detector = Detector {
     needs: &[Need::KERNEL, Need::API, Need::Probes(ProbeGroup::Cache), Need::Probes(ProbeGroup::Syncs)],
     also_uses: &[],
     causes: &[],
-    explained_by: &[Link { kind: Kind::KubeletStuck, applies: |_, _| true }],
+    explained_by: &[
+        daemon_down::EXPLAINS_ALL,
+        node_not_ready::CUTS_OFF,
+        Link { kind: Kind::KubeletStuck, applies: |_, _| true },
+    ],
     check: Check::Container(check),
 };
 

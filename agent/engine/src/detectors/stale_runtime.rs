@@ -30,6 +30,7 @@ pub const DETECTOR: Detector = Detector {
     causes: obstacle::causes![stale::SHIM_DIED, MAIN_THREAD_GONE],
     // A pod's containers share a shim.
     explained_by: &[
+        Link { kind: Kind::DaemonDown, applies: |_, cause| daemon_down::is_of_runtime(cause) },
         Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
         Link {
             kind: Kind::RuntimeCallStuck,

@@ -30,6 +30,8 @@ pub const DETECTOR: Detector = Detector {
     causes: &[],
     // A worker that waits for either holds a final phase back.
     explained_by: &[
+        daemon_down::EXPLAINS_ALL,
+        node_not_ready::CUTS_OFF,
         Link { kind: Kind::RelistStalled, applies: |_, _| true },
         Link { kind: Kind::KubeletStuck, applies: |_, _| true },
     ],

@@ -1,6 +1,7 @@
 //! The engine itself: it takes observations and the time, and has each subject that they touch reviewed.
 
 mod gauges;
+pub mod repairs;
 mod restarts;
 
 use std::{collections::VecDeque, time::Duration};

@@ -1,6 +1,7 @@
 //! What each layer says of a pod or of the node right now.
 
 mod exits;
+mod node;
 mod notes;
 mod pod_state;
 mod pods;
@@ -30,13 +31,19 @@ impl Engine {
     pub fn closer_look(&self, name: Option<&PodName>) -> Vec<Query> {
         let world = &self.world;
         let pods = world.pods.iter().filter(|(_, pod)| name.is_some() && pod.name.as_ref() == name);
-        let of_pods =
-            pods.flat_map(|(uid, _)| [Query::Stack(Goroutine::Worker(uid.clone())), Query::InspectPod(uid.clone())]);
+        let of_pods = pods
+            .clone()
+            .flat_map(|(uid, _)| [Query::Stack(Goroutine::Worker(uid.clone())), Query::InspectPod(uid.clone())]);
+        let needs_files = name.is_none() || pods.into_iter().any(|(uid, _)| uid.is_static());
         let can_answer = |query: &Query| match query {
             Query::Stack(_) => world.coverage.has(Need::Probes(ProbeGroup::Stacks)),
             _ => world.coverage.is_up(query.source()),
         };
-        of_pods.chain([Query::Stack(Goroutine::SyncLoop)]).filter(can_answer).collect()
+        of_pods
+            .chain([Query::Stack(Goroutine::SyncLoop)])
+            .chain(needs_files.then_some(Query::Files))
+            .filter(can_answer)
+            .collect()
     }
 
     pub fn has_answer(&self, query: &Query, asked: Instant) -> bool {
@@ -102,8 +109,16 @@ impl Engine {
                 oldest_pending_seconds: behind.min().map_or(0.0, |since| seconds(now - since)),
             }
         };
-        let findings = self.open_findings(|_| true);
+        let mut findings = self.open_findings(|_| true);
+        findings.sort_by_key(|finding| {
+            (finding.is_the_workloads(), finding.caused_by.is_some(), finding.severity, finding.pod_uid.is_some())
+        });
         NodeExplanation {
+            conditions: self.condition_views(),
+            pressure: self.pressure_views(now),
+            cordoned: world.api_node().is_some_and(|node| node.is_cordoned),
+            pods: self.moving_pods(now),
+            notes: self.daemon_notes(None, now),
             pleg_mode: self.pleg_mode(),
             pleg_fell_back: self.pleg_fell_back(),
             relist_age_seconds: seconds(self.relist_age(now)),

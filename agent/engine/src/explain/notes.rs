@@ -4,10 +4,10 @@ use super::{Told, Verdict, pod_state::FRESH};
 use crate::{
     engine::Engine,
     names::{PodUid, Source},
-    observation::{LimitHit, ProbeGroup, Resource},
+    observation::{Daemon, LimitHit, ProbeGroup, Resource},
     time::{Elapsed, Instant},
     world::obstacle::Obstacle,
-    world::{container::Container, coverage::Need, pod::Pod, stage::Stage},
+    world::{container::Container, coverage::Need, pod::Pod, probes::PROBED_AGAIN_WITHIN, stage::Stage},
 };
 
 impl Engine {
@@ -24,7 +24,8 @@ impl Engine {
             true => format!("Its node's fault is finding #{}.", root.id.0),
             false => format!("Its node has a fault, finding #{}: {}.", root.id.0, root.summary),
         }));
-        let Some((uid, Pod { progress, .. })) = pod else { return notes };
+        let Some((uid, pod @ Pod { progress, .. })) = pod else { return notes };
+        notes.extend(self.daemon_notes(Some(pod), now));
         notes.extend(progress.shim_deaths.iter().map(|death| format!("{} ago {death}.", Elapsed(now - death.at))));
         if let Some(seen) = self.fresh_inspection(uid, now).filter(|_| progress.stage == Stage::Running) {
             let is_told = |obstacle: &Obstacle| match verdict.tells {
@@ -51,6 +52,19 @@ impl Engine {
             }
         }
         notes
+    }
+
+    /// The latest restart of each daemon that has disturbed this pod, or else the latest of all.
+    pub(super) fn daemon_notes(&self, pod: Option<&Pod>, now: Instant) -> Vec<String> {
+        let note = |daemon: &Daemon| {
+            self.world.daemons.of(*daemon).ends.iter().rev().find_map(|end| {
+                let back = end.back?;
+                let during = pod.map_or(Some(String::new()), |pod| disturbance(pod, end.at, back, now))?;
+                let (ago, away) = (Elapsed(now - end.at), Elapsed(back - end.at));
+                Some(format!("{ago} ago the {daemon} {}, and was away for {away}{during}.", end.exit))
+            })
+        };
+        Daemon::ALL.iter().filter_map(note).collect()
     }
 
     pub(super) fn fresh_inspection(&self, uid: &PodUid, now: Instant) -> Option<&crate::observation::Inspection> {
@@ -82,4 +96,16 @@ fn inner_oom(container: &Container, now: Instant) -> Option<String> {
         container.name()?,
         kill.limit_text()
     ))
+}
+
+/// What an outage has fallen into, if it can have made a difference to the pod.
+fn disturbance(pod: &Pod, from: Instant, until: Instant, now: Instant) -> Option<String> {
+    let follows = |at: Instant| (from..until + PROBED_AGAIN_WITHIN).contains(&at);
+    let ended = pod.history.ends.iter().find(|end| follows(end.at) && !end.diagnosis.reason.is_ordinary());
+    let spans = pod.progress.spans(now);
+    let held = spans
+        .iter()
+        .find(|(span, end)| span.began < until && *end > from && !span.stage.is_rest() && span.stage != Stage::Unknown);
+    let ended = ended.map(|end| format!(", around an end of container {}", end.container));
+    ended.or(held.map(|(span, _)| format!(", during this pod's {} stage", span.stage)))
 }

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::{Verdict, troubles::Account};
 use crate::{
+    detectors::Kind,
     engine::Engine,
+    finding::Finding,
     names::{Layer, PodUid},
     observation::{Method, Phase},
     time::{Elapsed, Instant},
@@ -66,7 +68,12 @@ impl Engine {
         let is_the_nodes = description.owner == Owner::Node;
         let seen = self.fresh_inspection(uid, now).filter(|_| now - pod.progress.stage_since > OBSTACLE_AFTER);
         let obstacle = seen.and_then(|seen| position.obstacle(seen)).filter(|_| !stage.is_rest());
-        Some(match (self.node_wide_root().filter(|_| is_the_nodes && !description.is_failing), obstacle) {
+        // What fails while a daemon is down fails for that reason.
+        let explains = |root: &&Finding| is_the_nodes && (!description.is_failing || root.kind == Kind::DaemonDown);
+        Some(match (self.node_wide_root().filter(explains), obstacle) {
+            (Some(root), _) if description.is_failing => {
+                Verdict::of_the_node(Some(false), &format!("it is held in its {stage} stage, and"), root)
+            }
             (Some(root), _) => Verdict::of_the_node(Some(false), &format!("{summary}, and"), root),
             (None, Some(obstacle)) => Verdict::held_up(healthy, &format!("{summary}:"), obstacle),
             (None, None) => Verdict::new(healthy, summary, &description.advice),

@@ -13,7 +13,7 @@ use crate::{
     subject::Subject,
     time::{Elapsed, Instant},
     world::obstacle::Obstacle,
-    world::{container::Container, pod::Pod, truth::Unjudged},
+    world::{container::Container, pod::Pod, truth::Unjudged, wait::Owner},
 };
 
 /// The PLEG relists once a second.
@@ -56,7 +56,9 @@ impl Engine {
         containers: &[&Container],
         now: Instant,
     ) -> Verdict {
-        let found = findings.first().map(Verdict::found);
+        let concerns_it = |finding: &&Finding| matches!(scope, Scope::Pod(_)) || !finding.is_the_workloads();
+        let findings = findings.iter().filter(concerns_it);
+        let found = findings.clone().next().map(Verdict::found);
         if let Some(age) = self.stalled_for(now) {
             let known = found.as_ref().map_or(String::new(), |found| format!(". Until then: {}", found.summary));
             let summary =
@@ -65,7 +67,14 @@ impl Engine {
             return Verdict::new(found.and(Some(false)), summary, step);
         }
         let pod = if let Scope::Pod(pod) = scope { Some(pod) } else { None };
-        let own = pod.flatten().and_then(|(uid, pod)| self.own_state(uid, pod, now));
+        let own = match scope {
+            Scope::Pod(pod) => pod.and_then(|(uid, pod)| {
+                let clash =
+                    pod.name.as_ref().filter(|_| uid.is_static()).and_then(|name| self.manifest_clash(Some(name), now));
+                clash.or_else(|| self.own_state(uid, pod, now))
+            }),
+            Scope::Node => self.state_of_node(now),
+        };
         let (wrong, waiting) =
             if own.as_ref().is_some_and(|own| own.healthy.is_some()) { (own, None) } else { (None, own) };
         // What harms the pod comes before a notice, and before a fault of an earlier pod of its name.
@@ -83,7 +92,7 @@ impl Engine {
             })
         };
         let lagging = self.layer_behind(containers, now).filter(|_| containers.iter().any(is_behind));
-        (findings.iter().find(harms).map(Verdict::found))
+        (findings.clone().find(harms).map(Verdict::found))
             .or(wrong)
             .or(found)
             .or(lagging)
@@ -199,8 +208,13 @@ impl Engine {
             let attempts = if let Subject::Call(key) = subject { self.world.calls.0.get(key) } else { None };
             attempts.is_some_and(|attempts| now < attempts.overdue_at(Duration::ZERO))
         };
+        let is_the_workloads = |uid: Option<&PodUid>| {
+            let pod =
+                uid.and_then(|uid| Some((uid, self.world.pods.get(uid)?))).filter(|_| matches!(scope, Scope::Node));
+            pod.is_some_and(|(uid, pod)| self.world.position(uid, pod).description.owner == Owner::Workload)
+        };
         let suspects = self.runner.suspects().filter(|((subject, kind), pod, since)| {
-            (kind.detector().severity == Severity::Critical || *kind == Kind::PodStuck)
+            (kind.detector().severity == Severity::Critical || (*kind == Kind::PodStuck && !is_the_workloads(*pod)))
                 && concerns(subject, *pod)
                 && !is_within_grace(subject)
                 && *since <= now

@@ -113,6 +113,13 @@ pub struct CallView {
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct NodeExplanation {
+    /// Empty while the node's object is out of view.
+    pub conditions: Vec<ConditionView>,
+    pub pressure: Vec<PressureView>,
+    pub cordoned: bool,
+    /// Those that are starting or stopping.
+    pub pods: Vec<MovingPod>,
+    pub notes: Vec<String>,
     pub pleg_mode: Option<Pleg>,
     pub pleg_fell_back: bool,
     pub relist_age_seconds: f64,
@@ -132,4 +139,30 @@ pub struct LayerBacklog {
     pub watched: bool,
     pub containers_behind: usize,
     pub oldest_pending_seconds: f64,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct ConditionView {
+    #[serde(rename = "type")]
+    pub name: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub since: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct PressureView {
+    pub condition: String,
+    pub description: String,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct MovingPod {
+    pub namespace: String,
+    pub pod: String,
+    pub deleted: bool,
+    pub stage: Stage,
+    pub age_seconds: f64,
+    pub waiting_for: Option<String>,
 }

@@ -14,6 +14,7 @@ impl Intake<'_> {
     pub(super) fn take_api(&mut self, event: &ApiEvent, at: Instant) {
         match event {
             ApiEvent::Pod(pod) => self.api_serves(pod, at),
+            ApiEvent::Node(reading) => self.node_read(reading, at),
             ApiEvent::Deleted { pod } => self.api_dropped(pod, at),
             ApiEvent::SetAside { pod } => {
                 // With no API object left to drop, it does not count as deleted.

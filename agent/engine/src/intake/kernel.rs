@@ -92,6 +92,11 @@ impl Intake<'_> {
                 self.touch_calls_near(Some(Target::Pod(pod.clone())));
                 self.touch(Subject::Pod(pod.clone()));
             }
+            KernelEvent::DaemonExited { daemon, exit } => self.daemon_exited(*daemon, exit, at),
+            KernelEvent::Daemons { asked, seen } => self.daemons_seen(Answered { asked: *asked, at }, seen),
+            KernelEvent::Files { asked, seen } => {
+                self.world.node_state.files = Some((Answered { asked: *asked, at }, seen.clone()));
+            }
             KernelEvent::Census { asked, containers, shims_alone } => {
                 for uid in shims_alone {
                     self.pod(uid).into_iter().for_each(|pod| pod.progress.had_shim_alone = true);

@@ -76,13 +76,14 @@ impl Intake<'_> {
                     self.call_ended(*method, target, StepState::Failed, at);
                     self.refused(*method, target, error.as_ref(), *began, at);
                 }
-                self.world.relists.call_failed(*method);
+                self.world.relists.call_failed(*method, error.as_ref());
                 self.world.calls.failed(*method, target.as_ref(), *began, at, self.world.stale_after);
                 if let Some((target, error)) = target.as_ref().zip(error.as_ref()) {
                     self.world.calls.refused(*method, target, error);
                 }
                 self.touch_calls();
             }
+            KubeletEvent::Heartbeat { beat, outcome } => self.heartbeat(*beat, *outcome, at),
             KubeletEvent::Raised(event) => self.raised(event, at),
             KubeletEvent::Stack { asked, of, stack } => {
                 self.stack_read(Answered { asked: *asked, at }, of, stack.as_ref())

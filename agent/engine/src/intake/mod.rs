@@ -4,6 +4,7 @@ mod api;
 mod kernel;
 mod kubelet;
 mod measure;
+mod node;
 mod past;
 mod progress;
 mod runtime;
@@ -101,7 +102,10 @@ impl Intake<'_> {
         self.world.coverage.down(source, at);
         match source {
             Source::Kubelet => self.doubt(Layer::Cache, at),
-            Source::Api => self.doubt(Layer::Api, at),
+            Source::Api => {
+                self.world.coverage.reads_node = false;
+                self.doubt(Layer::Api, at);
+            }
             // These are asked again before anything rests on them.
             Source::Kernel | Source::Runtime | Source::PodResources => {}
         }
@@ -117,6 +121,7 @@ impl Intake<'_> {
         world.pleg = PlegState::new(world.pleg.gate, at);
         world.calls.interrupt(at, world.stale_after);
         (world.loops.sync, world.loops.status) = Default::default();
+        (world.node_state.lease.samples, world.node_state.status.samples) = Default::default();
         world.units.forget(Layer::Cache);
         for pod in world.pods.values_mut() {
             (pod.cache, pod.read_at, pod.syncing) = (CacheHistory::default(), None, false);
@@ -166,6 +171,9 @@ impl Intake<'_> {
     /// The sync loop pauses while the PLEG is unhealthy.
     fn touch_pleg(&mut self) {
         self.touched.extend([NodePart::Pleg, NodePart::SyncLoop].map(Subject::Node));
+        if self.world.node_state.unready_since.is_some() {
+            self.touch(Subject::Node(NodePart::Heartbeat));
+        }
     }
 
     /// A pod, its containers, and any that they may be copies of.

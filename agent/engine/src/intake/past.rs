@@ -6,6 +6,12 @@ use crate::{snapshot::Inheritance, world::past::Past};
 impl Intake<'_> {
     pub(super) fn take_pasts(&mut self, inheritance: &Inheritance) {
         let clock = self.world.clock;
+        for (daemon, earlier) in inheritance.pods.iter().flat_map(|pasts| pasts.daemons_within_boot(clock)) {
+            let stale_after = self.world.stale_after;
+            self.world.daemons.of_mut(daemon).inherit(earlier, stale_after);
+            self.world.daemons.looked = None;
+            self.touch_daemons();
+        }
         for (uid, past) in inheritance.pods.iter().flat_map(|pasts| pasts.within_boot(clock)) {
             let Past {
                 name,

@@ -30,6 +30,10 @@ impl Intake<'_> {
                 pod.syncing &= !pod.progress.worker.was_idle(pod.read_at.unwrap_or_default());
                 return self.touch_pod(uid);
             }
+            Goroutine::Heartbeat(beat) => {
+                self.world.node_state.pulse_mut(*beat).samples.add(answered, of, stack);
+                return self.touch(Subject::Node(NodePart::Heartbeat));
+            }
             Goroutine::SyncLoop => self.world.loops.sync.add(answered, of, stack),
             Goroutine::StatusWorker => self.world.loops.status.add(answered, of, stack),
         }

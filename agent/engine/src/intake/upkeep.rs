@@ -8,7 +8,7 @@ use crate::{
     observation::{State, Target},
     output::{Output, Sample},
     reports::ExitView,
-    subject::{CallKey, Subject},
+    subject::{CallKey, NodePart, Subject},
     time::Instant,
     timers::Alarm,
     world::{
@@ -33,6 +33,9 @@ impl Intake<'_> {
     /// Can be repeated at any time.
     pub fn keep_up(&mut self, subject: &Subject, alarm: &mut Alarm) {
         match subject {
+            Subject::Node(NodePart::Heartbeat) if self.world.node_state.unready_since.is_some() => {
+                self.keep_up_heartbeat()
+            }
             Subject::Node(_) => {}
             Subject::Pod(uid) => {
                 self.keep_up_progress(uid, alarm);

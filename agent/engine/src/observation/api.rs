@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{PodSpec, State};
+use super::{NodeReading, PodSpec, State};
 use crate::{
     names::{ContainerId, PodName, PodUid, vocabulary},
     time::{Instant, WallTime},
@@ -14,6 +14,8 @@ use crate::{
 #[serde(rename_all = "snake_case")]
 pub enum ApiEvent {
     Pod(ApiPod),
+    /// This node's own object.
+    Node(NodeReading),
     Deleted {
         pod: PodUid,
     },
@@ -74,6 +76,9 @@ pub struct PodDetails {
     pub gates: Vec<(String, bool)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spec: Option<PodSpec>,
+    /// Only where they are large. The runtime lists them with each sandbox.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub annotation_bytes: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Daemon, DaemonExit, DaemonsSeen, FilesSeen};
 use crate::{
     names::{ContainerId, Pid, PodUid, vocabulary},
     time::Instant,
@@ -75,6 +76,20 @@ pub enum KernelEvent {
         asked: Instant,
         pod: PodUid,
         inspection: Inspection,
+    },
+    DaemonExited {
+        daemon: Daemon,
+        exit: DaemonExit,
+    },
+    /// The answer to [`crate::Query::Daemons`].
+    Daemons {
+        asked: Instant,
+        seen: DaemonsSeen,
+    },
+    /// The answer to [`crate::Query::Files`].
+    Files {
+        asked: Instant,
+        seen: FilesSeen,
     },
 }
 

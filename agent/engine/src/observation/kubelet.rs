@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ContainerStatus, CriEvent, ProbeFailure};
+use super::{Beat, BeatOutcome, ContainerStatus, CriEvent, ProbeFailure};
 use crate::{
     names::{ContainerId, PodName, PodUid, vocabulary},
     time::{CriTime, Instant, WallTime},
@@ -62,6 +62,11 @@ pub enum KubeletEvent {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<String>,
     },
+    /// One request of its heartbeat has ended.
+    Heartbeat {
+        beat: Beat,
+        outcome: BeatOutcome,
+    },
     /// The kubelet has raised a Kubernetes Event, whether or not it reaches the API.
     Raised(RaisedEvent),
     /// The answer to [`crate::Query::Stack`]. `None` if the goroutine is not known, or the read was torn.
@@ -98,6 +103,8 @@ pub enum Goroutine {
     Worker(PodUid),
     SyncLoop,
     StatusWorker,
+    /// Its stack is empty between two beats.
+    Heartbeat(Beat),
 }
 
 /// Whole function names, the innermost first.
@@ -191,6 +198,7 @@ vocabulary! {
         Calls = "calls",
         /// The Kubernetes Events that the kubelet raises.
         PodEvents = "reasons",
+        Heartbeat = "heartbeat",
         /// No probe: goroutines can be read from outside.
         Stacks = "stacks",
     }

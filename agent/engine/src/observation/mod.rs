@@ -3,12 +3,13 @@
 mod api;
 mod kernel;
 mod kubelet;
+mod node;
 mod runtime;
 mod spec;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{api::*, kernel::*, kubelet::*, runtime::*, spec::*};
+pub use self::{api::*, kernel::*, kubelet::*, node::*, runtime::*, spec::*};
 use crate::names::{PodName, vocabulary};
 
 vocabulary! {

@@ -70,6 +70,9 @@ pub struct Probe {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub port: Option<u16>,
     pub timeout_seconds: u32,
+    /// Its initial delay and its period together, by when it has run once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_run_seconds: Option<u32>,
 }
 
 vocabulary! {

@@ -72,7 +72,10 @@ impl Runner {
         for kind in Kind::ALL {
             let Some(status) = kind.detector().check.of(world, subject) else { continue };
             let key = (subject.clone(), *kind);
-            if let Status::Fine { until, .. } | Status::UnknownUntil(until) = status {
+            if let Status::Fine { until, .. }
+            | Status::UnknownUntil(until)
+            | Status::Suspect(Fault { holds_until: until, .. }, _) = status
+            {
                 review.alarm.set(until);
             }
             let was_suspect = has_record && self.suspects.set_aside(&key, &status, world);

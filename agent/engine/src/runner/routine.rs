@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::{
-    names::{Layer, PodUid},
-    observation::{Goroutine, Inspection, ProbeGroup, State, Target},
+    names::{Layer, PodUid, Source},
+    observation::{Beat, Daemon, Goroutine, Inspection, ProbeGroup, State, Target},
     query::Query,
     subject::{CallKey, NodePart, Subject},
     time::Instant,
@@ -29,6 +29,7 @@ const IDLE: Pauses = (Duration::from_secs(30), Duration::from_secs(300));
 const AFTER_TEARDOWN: Pauses = (Duration::from_secs(10), Duration::from_secs(300));
 /// A running pod is synced every 60 to 90 s.
 const SILENT_WORKER: Pauses = (Duration::from_secs(95), Duration::from_secs(300));
+const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 const AT_ONCE: Pauses = (Duration::ZERO, Duration::ZERO);
 const EXITING: Pauses = (Duration::from_secs(10), Duration::from_secs(10));
 
@@ -40,6 +41,7 @@ pub fn questions(world: &World, subject: &Subject, ask: &mut impl FnMut(Query, I
         }
         Subject::Call(key) => of_call(world, key, ask),
         Subject::Pod(uid) => world.pods.get(uid).into_iter().for_each(|pod| of_pod(world, uid, pod, ask)),
+        Subject::Node(NodePart::Kubelet) => ask(Query::Daemons, daemons_due(world)),
         Subject::Node(part) if world.coverage.has(Need::Probes(ProbeGroup::Stacks)) => of_loops(world, *part, ask),
         Subject::Node(_) => {}
     }
@@ -172,6 +174,38 @@ fn of_loops(world: &World, part: NodePart, ask: &mut impl FnMut(Query, Instant))
                 ask(Query::Stack(Goroutine::StatusWorker), since.max(loops.status.latest.at) + often);
             }
         }
-        NodePart::Clock | NodePart::Runtime | NodePart::Pleg => {}
+        NodePart::Heartbeat if world.coverage.has(Need::Probes(ProbeGroup::Heartbeat)) => {
+            for beat in Beat::ALL {
+                let (samples, missed) = (&world.node_state.pulse(*beat).samples, world.beat_is_missed_from(*beat));
+                let pauses = if samples.busy_since.is_some() { (often, often) } else { (often, SLOWING.1) };
+                let due = Some(samples.latest)
+                    .filter(|latest| latest.at >= missed)
+                    .map_or(missed, |latest| next(missed, Some(latest), pauses));
+                ask(Query::Stack(Goroutine::Heartbeat(*beat)), due);
+            }
+        }
+        NodePart::Clock | NodePart::Runtime | NodePart::Pleg | NodePart::Kubelet | NodePart::Heartbeat => {}
     }
+}
+
+/// A tracepoint tells of a daemon's end, so they are looked for only after a change, and while one is out of view.
+fn daemons_due(world: &World) -> Instant {
+    let (daemons, coverage) = (&world.daemons, &world.coverage);
+    let changes = Daemon::ALL.iter().flat_map(|daemon| {
+        let source = daemon.source();
+        [
+            coverage.since(source),
+            coverage.down_since.get(&source).copied(),
+            daemons.of(*daemon).ends.back().map(|end| end.at),
+        ]
+    });
+    let changed = changes.chain([coverage.since(Source::Kernel)]).max().flatten().unwrap_or_default();
+    let pauses = match daemons.looked {
+        None => return changed,
+        Some(looked) if looked.asked < changed => return changed.max(looked.at + BETWEEN_LOOKS),
+        _ if Daemon::ALL.iter().any(|daemon| daemons.of(*daemon).gone_since.is_some()) => (BETWEEN_LOOKS, STEADY.1),
+        _ if Daemon::ALL.iter().all(|daemon| coverage.is_up(daemon.source())) => return Instant::NEVER,
+        _ => SLOWING,
+    };
+    next(changed, daemons.looked, pauses)
 }

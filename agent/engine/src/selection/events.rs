@@ -41,6 +41,11 @@ impl Selection {
             KernelEvent::ShimExited { pod, .. } | KernelEvent::PodInspected { pod, .. } => self.has(pod),
             KernelEvent::Checked { id, .. } => self.pod_of(*id, engine).is_some(),
             KernelEvent::Inspected { id, .. } => id.is_none_or(|id| self.pod_of(id, engine).is_some()),
+            KernelEvent::DaemonExited { .. } | KernelEvent::Daemons { .. } => true,
+            KernelEvent::Files { seen, .. } => {
+                self.narrow_files(seen, &engine.world.node);
+                true
+            }
             KernelEvent::Census { containers, shims_alone, .. } => {
                 containers.retain(|resident| self.has_container(resident.id, &resident.pod));
                 shims_alone.retain(|pod| self.has(pod));
@@ -52,7 +57,10 @@ impl Selection {
     fn narrow_kubelet(&mut self, event: &mut KubeletEvent, engine: &Engine) -> bool {
         match event {
             KubeletEvent::Attached { .. } | KubeletEvent::CacheTick | KubeletEvent::Relist { .. } => true,
-            KubeletEvent::Stack { of: Goroutine::SyncLoop | Goroutine::StatusWorker, .. } => true,
+            KubeletEvent::Heartbeat { .. } => true,
+            KubeletEvent::Stack {
+                of: Goroutine::SyncLoop | Goroutine::StatusWorker | Goroutine::Heartbeat(_), ..
+            } => true,
             KubeletEvent::CriEvent(event) => self.pod_of(event.id, engine).is_some(),
             KubeletEvent::CacheWrite(CacheWrite { pod, entry, .. }) | KubeletEvent::CacheRead { pod, entry, .. } => {
                 if self.is_a_cause(pod) {
@@ -122,6 +130,7 @@ impl Selection {
             ApiEvent::Pod(pod) => (pod.uid.clone(), Some(pod)),
             ApiEvent::Checked { pod, found, .. } => (pod.clone(), found.as_mut()),
             ApiEvent::Deleted { pod } | ApiEvent::SetAside { pod } => (pod.clone(), None),
+            ApiEvent::Node(_) => return true,
             ApiEvent::Listed { pods } => {
                 pods.retain(|pod| self.has(pod));
                 return true;

@@ -110,6 +110,7 @@ impl Selection {
         let examples = world.units.wrong.values_mut().map(|wrong| &mut wrong.pod);
         examples.chain([&mut world.pleg.last_waiting_pod]).flatten().for_each(|pod| self.disguise.text(pod, None));
 
+        world.node_state.files.iter_mut().for_each(|(_, seen)| self.narrow_files(seen, &engine.world.node));
         world.last_puller.take_if(|uid| !self.has(uid));
         for (uid, pod) in &mut world.pods {
             pod.progress.step.iter_mut().flat_map(|step| &mut step.behind).for_each(|other| self.disguise.pod(other));
@@ -183,6 +184,10 @@ impl Selection {
             self.disguise.finding(finding);
         }
         is_kept
+    }
+
+    fn narrow_files(&self, seen: &mut FilesSeen, node: &str) {
+        seen.clashes.retain(|clash| self.disguise.spares(&clash.mirror_on(node)));
     }
 
     fn narrow_holdings(&mut self, holdings: &mut Vec<Holding>) {

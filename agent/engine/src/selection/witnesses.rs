@@ -9,6 +9,7 @@ use crate::{
     world::{
         World,
         container::{Container, Reply},
+        pod::Pod,
     },
 };
 
@@ -18,6 +19,10 @@ pub fn of_the_node(world: &World, subjects: &BTreeSet<PodUid>) -> Vec<PodUid> {
     let unpublished = world.loops.unpublished.iter().copied().map(Subject::Container);
     let mut pods: Vec<_> = calls.chain(unpublished).filter_map(|subject| world.pod_of(&subject)).collect();
     pods.extend(world.loops.unseen.iter().cloned());
+    let is_heavy = |pod: &Pod| {
+        world.relists.error.is_some() && pod.details().is_some_and(|details| details.annotation_bytes.is_some())
+    };
+    pods.extend(world.pods.iter().filter(|(_, pod)| is_heavy(pod)).map(|(uid, _)| uid.clone()));
 
     let examples = world.units.wrong.values().map(|wrong| &wrong.pod).chain([&world.pleg.last_waiting_pod]);
     let examples: Vec<_> = examples.flatten().collect();

@@ -24,12 +24,14 @@ use crate::{
         calls::{Attempts, Calls},
         container::{Claims, Container, Reply, Role},
         coverage::Coverage,
+        daemons::{DaemonEnd, DaemonLife, Daemons, Failures},
         diagnosis::Diagnosis,
         ends::{End, Reason, RecentEnds},
         exits::Exit,
         history::History,
         life::{Life, Moment, OomKill},
         loops::Loops,
+        node::{Failing, NodeState, Pulse},
         past::Past,
         pleg::{Pleg, PlegState},
         pod::{CacheHistory, Pod, Regression, Streak},
@@ -48,6 +50,7 @@ as_they_are!(Instant, WallTime, CriTime, Unit, ContainerId, Pid, PodName, PodUid
 as_they_are!(ApiPod, PodSummary, ReportedEnd, State, Holding, Method, Target, ProbeGroup);
 as_they_are!(ExitStatus, SignalSent, Process, Presence, Inspection, MemoryLimit);
 as_they_are!(Stack, RaisedEvent, ProbeFailure, StepState);
+as_they_are!(Daemon, DaemonExit, ApiNode, BeatOutcome, FilesSeen);
 as_they_are!(Finding, Kind, Stage, Reason);
 
 record!(World as WorldForm {
@@ -65,6 +68,8 @@ record!(World as WorldForm {
     relists: Relists,
     pleg: PlegState,
     loops: Loops,
+    daemons: Daemons,
+    node_state: NodeState,
     units: Units,
     exits: RecentEnds,
     threads: BTreeMap<Option<ContainerId>, ThreadSnapshot>,
@@ -82,6 +87,7 @@ record!(Coverage as CoverageForm {
     down_since: BTreeMap<Source, Instant>,
     outages: VecDeque<(Source, Instant, Instant)>,
     probes: Vec<ProbeGroup>,
+    reads_node: bool,
     resumed: Option<Instant>,
 });
 
@@ -260,6 +266,27 @@ record!(Attempts as AttemptsForm {
     lookup: Option<Answered>,
 });
 
+record!(Daemons as DaemonsForm { kubelet: DaemonLife, runtime: DaemonLife, looked: Option<Answered>, in_transition: Option<Instant>, });
+record!(DaemonLife as DaemonLifeForm {
+    process: Option<Process>,
+    unit: Option<String>,
+    gone_since: Option<Instant>,
+    ends: VecDeque<DaemonEnd>,
+    failures: Option<Failures>,
+});
+record!(DaemonEnd as DaemonEndForm { at: Instant, exit: DaemonExit, back: Option<Instant>, });
+record!(Failures as FailuresForm { count: u32, first: Instant, last: Instant, longest_gap: Duration, });
+record!(NodeState as NodeStateForm {
+    api: Option<ApiNode>,
+    unready_since: Option<Instant>,
+    excused_at: Instant,
+    lease: Pulse,
+    status: Pulse,
+    files: Option<(Answered, FilesSeen)>,
+});
+record!(Pulse as PulseForm { last_attempt: Option<Instant>, last_success: Option<Instant>, failing: Option<Failing>, samples: Samples, });
+record!(Failing as FailingForm { since: Instant, last: Instant, count: u32, outcome: BeatOutcome, });
+
 record!(Relists as RelistsForm {
     attached: Instant,
     last_success: Option<Instant>,
@@ -267,6 +294,7 @@ record!(Relists as RelistsForm {
     failing_since: Option<Instant>,
     failures: u32,
     failing_call: Option<Method>,
+    error: Option<String>,
     under_way_since: Option<Instant>,
     inherited: Option<Instant>,
     slow_answers: SlowAnswers,
@@ -337,10 +365,12 @@ impl Stored for Ledger {
     }
 }
 
-/// A part of the node is stored as its layer. The kind tells the two apart that share one.
+/// A part of the node is stored as its layer. The kind tells those apart that share one.
 pub fn subject_of(stored: SubjectForm, kind: Kind) -> Subject {
     match (Subject::restore(stored), kind) {
         (Subject::Node(NodePart::Pleg), Kind::KubeletStuck) => Subject::Node(NodePart::SyncLoop),
+        (Subject::Node(NodePart::Pleg), Kind::DaemonDown) => Subject::Node(NodePart::Kubelet),
+        (Subject::Node(NodePart::StatusWorker), Kind::NodeNotReady) => Subject::Node(NodePart::Heartbeat),
         (subject, _) => subject,
     }
 }

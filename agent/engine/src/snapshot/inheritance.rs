@@ -9,9 +9,10 @@ use super::stored::{Form, Stored};
 use crate::{
     finding::Finding,
     names::PodUid,
+    observation::Daemon,
     subject::Subject,
     time::{Instant, WallClock, WallTime},
-    world::{World, past::Past},
+    world::{World, daemons::DaemonLife, past::Past},
 };
 
 /// Two boots lie further apart than this, and an ordinary step of the clock is shorter.
@@ -31,18 +32,28 @@ pub struct Inheritance {
 pub struct Pasts {
     booted: WallTime,
     by_uid: Form<BTreeMap<PodUid, Past>>,
+    #[serde(default)]
+    daemons: Form<BTreeMap<Daemon, DaemonLife>>,
 }
 
 impl Pasts {
     pub(crate) fn of(world: &World) -> Self {
         let by_uid = world.pods.iter().map(|(uid, pod)| (uid.clone(), world.past_of(uid, pod).store())).collect();
-        Self { booted: world.clock.store(), by_uid }
+        let daemons = Daemon::ALL.iter().map(|daemon| (*daemon, world.daemons.of(*daemon).store())).collect();
+        Self { booted: world.clock.store(), by_uid, daemons }
     }
 
     /// None after a reboot.
     pub(crate) fn within_boot(&self, clock: WallClock) -> BTreeMap<PodUid, Past> {
-        let is_same_boot = self.booted.seconds_after(clock.at(Instant::default())).abs() < ONE_BOOT_WITHIN_SECONDS;
-        if is_same_boot { Stored::restore(self.by_uid.clone()) } else { BTreeMap::new() }
+        if self.is_of_boot(clock) { Stored::restore(self.by_uid.clone()) } else { BTreeMap::new() }
+    }
+
+    pub(crate) fn daemons_within_boot(&self, clock: WallClock) -> BTreeMap<Daemon, DaemonLife> {
+        if self.is_of_boot(clock) { Stored::restore(self.daemons.clone()) } else { BTreeMap::new() }
+    }
+
+    fn is_of_boot(&self, clock: WallClock) -> bool {
+        self.booted.seconds_after(clock.at(Instant::default())).abs() < ONE_BOOT_WITHIN_SECONDS
     }
 
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(&PodUid, &mut Past) -> bool) {

@@ -26,6 +26,10 @@ impl Timelines {
     }
 
     pub(super) fn keep_within_limit(&mut self, engine: &Engine) {
+        if let Some(limit) = self.limit.as_mut().filter(|limit| self.daemons.len() >= 2 * limit.steps) {
+            let dropped = self.daemons.drain(..limit.steps).map(|step| step.time).max();
+            limit.dropped_until = limit.dropped_until.take().max(dropped);
+        }
         let Some(limit) = self.limit.as_mut().filter(|limit| self.steps.len() >= 2 * limit.steps) else { return };
         let is_tracked = |uid: &PodUid| engine.world.pods.contains_key(uid);
         let is_named = |uid: &PodUid| limit.pod.is_some() && self.names.get(uid) == limit.pod.as_ref();

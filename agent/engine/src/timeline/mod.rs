@@ -14,7 +14,7 @@ use crate::{
     explain::KnownPod,
     finding::Finding,
     names::{ContainerId, Layer, PodName, PodUid, Source, Transition},
-    observation::State,
+    observation::{Beat, State},
     output::Change,
     time::Instant,
     world::{container::Role, stage::Stage},
@@ -68,6 +68,8 @@ pub struct Timelines {
     lost: BTreeMap<Source, bool>,
     /// What has happened to the node's daemons. It is part of the timeline of every pod that was there.
     daemons: Vec<Step>,
+    failing_beats: BTreeMap<Beat, bool>,
+    node_is_unready: bool,
     calls: BTreeSet<Instant>,
     slow_execs: BTreeSet<ContainerId>,
     /// The step of a pod's latest refused write, and how many in a row it stands for.

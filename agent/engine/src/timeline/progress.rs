@@ -36,6 +36,28 @@ impl Timelines {
                     self.add(&note(Layer::Kernel, pod), death.to_string(), engine).trouble = true;
                 }
             }
+            Event::Kernel(KernelEvent::DaemonExited { daemon, exit })
+                if engine.world.daemons.of(*daemon).ends.back().is_some_and(|end| end.at == at) =>
+            {
+                self.of_the_node(Layer::Kernel, format!("the {daemon} {exit}"), at, engine).trouble =
+                    !exit.was_asked_for();
+            }
+            Event::Kubelet(KubeletEvent::Heartbeat { beat, outcome }) => {
+                let is_failing = *outcome != BeatOutcome::Renewed;
+                if self.failing_beats.insert(*beat, is_failing).unwrap_or_default() != is_failing {
+                    let what = if is_failing { "fails to renew" } else { "renews" };
+                    self.of_the_node(Layer::Api, format!("the kubelet {what} its {beat}"), at, engine).trouble =
+                        is_failing;
+                }
+            }
+            Event::Api(ApiEvent::Node(NodeReading::Found(node))) => {
+                let unready = node.unready();
+                if std::mem::replace(&mut self.node_is_unready, unready.is_some()) != unready.is_some() {
+                    let text =
+                        unready.map_or("node Ready".to_owned(), |ready| format!("node NotReady: {}", ready.message));
+                    self.of_the_node(Layer::Api, text, at, engine).trouble = unready.is_some();
+                }
+            }
             Event::Kubelet(KubeletEvent::Raised(RaisedEvent { pod, reason, message, .. })) => {
                 let text =
                     format!("Event {reason}{}", message.as_ref().map_or(String::new(), |words| format!(": {words}")));
@@ -97,9 +119,13 @@ impl Timelines {
         };
         if (self.lost.contains_key(&source) || !is_down) && self.lost.insert(source, is_down) == Some(!is_down) {
             let what = if is_down { "has stopped, or is out of the agent's reach" } else { "is back" };
-            let note = Note { at, layer, pod: &PodUid::default(), id: None };
-            self.daemons.push(Step::new(self.boot, &note, format!("{name} {what}"), engine));
+            self.of_the_node(layer, format!("{name} {what}"), at, engine);
         }
+    }
+
+    fn of_the_node(&mut self, layer: Layer, text: String, at: Instant, engine: &Engine) -> &mut Step {
+        let note = Note { at, layer, pod: &PodUid::default(), id: None };
+        self.daemons.push_mut(Step::new(self.boot, &note, text, engine))
     }
 
     pub(super) fn daemon_steps(&self, name: &PodName, own: &[Step]) -> Vec<Step> {

@@ -32,6 +32,12 @@ const PHRASES: &[(CallError, &[&str])] = &[
     (CallError::NoAnswer, &["deadline exceeded", "canceled", "timed out"]),
 ];
 
+/// The size of a reply that gRPC has refused, and its limit: "… message larger than max (17000000 vs. 16777216)".
+pub fn oversized_reply(error: &str) -> Option<(u64, u64)> {
+    let (size, limit) = error.split_once("larger than max (")?.1.split_once(')')?.0.split_once(" vs. ")?;
+    size.parse().ok().zip(limit.parse().ok())
+}
+
 pub fn is_out_of_space(error: &str) -> bool {
     error.contains("no space left")
 }

@@ -2,6 +2,7 @@
 //!
 //! Recordings keep the words themselves, so that a later release can understand more of an old one.
 
+pub mod conditions;
 pub mod errors;
 pub mod events;
 pub mod probes;

@@ -1,5 +1,7 @@
 //! What the node's own programs are called. The kernel cuts a name off after 15 bytes.
 
+use crate::observation::Daemon;
+
 const OCI_RUNTIMES: [&str; 4] = ["runc", "crun", "youki", "runsc"];
 const RUNTIME_DAEMONS: [&str; 4] = ["containerd", "crio", "dockerd", "cri-dockerd"];
 
@@ -31,4 +33,13 @@ pub fn is_kubelet(name: &str) -> bool {
 /// One of the programs through which a stop of the kubelet's reaches a container.
 pub fn passes_stops_on(name: &str) -> bool {
     is_kubelet(name) || is_runtime_daemon(name) || is_shim(name) || is_oci_runtime(name)
+}
+
+/// The daemon that goes by this name. k3s gives its other commands other names.
+pub fn daemon(name: &str) -> Option<Daemon> {
+    match name {
+        "kubelet" | "kubelite" | "k3s-server" | "k3s-agent" => Some(Daemon::Kubelet),
+        "containerd" | "crio" | "cri-dockerd" => Some(Daemon::Runtime),
+        _ => None,
+    }
 }

@@ -60,11 +60,12 @@ const ACTIVITIES: &[(&str, Activity)] = &[
 impl Stack {
     /// Whether it waits for work in its own loop.
     pub(crate) fn is_idle(&self, of: &Goroutine) -> bool {
-        let Some(innermost) = self.frames.iter().find(|frame| !frame.starts_with("runtime.")) else { return false };
+        let innermost = self.frames.iter().find(|frame| !frame.starts_with("runtime.")).map_or("", String::as_str);
         match of {
             Goroutine::Worker(_) => innermost.ends_with(WORKER_LOOP),
             Goroutine::SyncLoop => innermost.ends_with(SYNC_LOOP),
             Goroutine::StatusWorker => innermost.contains("status.(*manager).Start."),
+            Goroutine::Heartbeat(_) => self.frames.is_empty(),
         }
     }
 
@@ -79,6 +80,11 @@ impl Stack {
     /// For the status worker: it waits for the kubelet's own limit on requests.
     pub(crate) fn is_throttled(&self) -> bool {
         self.is_in(".tryThrottleWithInfo")
+    }
+
+    /// It waits for the helper that its kubeconfig names, which has no timeout.
+    pub(crate) fn waits_for_credentials(&self) -> bool {
+        self.frames.iter().any(|frame| frame.contains("/plugin/pkg/client/auth/exec."))
     }
 
     pub(crate) fn is_in_sync_loop(&self) -> bool {

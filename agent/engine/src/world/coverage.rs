@@ -15,6 +15,8 @@ const OUTAGES_KEPT: usize = 256;
 pub enum Need {
     Source(Source),
     Probes(ProbeGroup),
+    /// The node's own object, which takes a right of its own.
+    NodeObject,
 }
 
 impl Need {
@@ -26,6 +28,7 @@ impl Need {
         match self {
             Self::Source(source) => source,
             Self::Probes(_) => Source::Kubelet,
+            Self::NodeObject => Source::Api,
         }
     }
 }
@@ -38,6 +41,7 @@ pub struct Coverage {
     /// Each with its start and its end, in the order of their ends.
     pub outages: VecDeque<(Source, Instant, Instant)>,
     pub probes: Vec<ProbeGroup>,
+    pub reads_node: bool,
     /// When the agent last came back from being frozen or starved.
     pub resumed: Option<Instant>,
 }
@@ -59,6 +63,7 @@ impl Coverage {
         match need {
             Need::Source(source) => self.is_up(source),
             Need::Probes(group) => self.is_up(Source::Kubelet) && self.probes.contains(&group),
+            Need::NodeObject => self.is_up(Source::Api) && self.reads_node,
         }
     }
 

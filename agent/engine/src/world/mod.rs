@@ -4,6 +4,7 @@ pub mod belief;
 pub mod calls;
 pub mod container;
 pub mod coverage;
+pub mod daemons;
 pub mod diagnosis;
 pub mod ends;
 pub mod exits;
@@ -12,6 +13,7 @@ pub mod kubectl;
 pub mod life;
 pub mod loops;
 pub mod members;
+pub mod node;
 pub mod obstacle;
 pub mod past;
 pub mod pleg;
@@ -37,8 +39,8 @@ use std::{
 };
 
 use self::{
-    calls::Calls, container::Container, coverage::Coverage, ends::RecentEnds, loops::Loops, pleg::PlegState, pod::Pod,
-    relists::Relists, threads::ThreadSnapshot, units::Units,
+    calls::Calls, container::Container, coverage::Coverage, daemons::Daemons, ends::RecentEnds, loops::Loops,
+    node::NodeState, pleg::PlegState, pod::Pod, relists::Relists, threads::ThreadSnapshot, units::Units,
 };
 use crate::{
     names::{ContainerId, PodName, PodUid},
@@ -88,6 +90,8 @@ pub struct World {
     pub relists: Relists,
     pub pleg: PlegState,
     pub loops: Loops,
+    pub daemons: Daemons,
+    pub node_state: NodeState,
     pub units: Units,
     pub exits: RecentEnds,
     /// By container, and under `None` for the node's daemons.
@@ -162,6 +166,8 @@ impl World {
                 None => self.calls.on(Target::Container(*id)).find_map(|(_, attempts)| attempts.lookup),
             },
             Query::Api { pod, .. } => self.pods.get(pod)?.api_check,
+            Query::Daemons => self.daemons.looked,
+            Query::Files => self.node_state.files.as_ref().map(|(answered, _)| *answered),
             Query::PodResources => self.holdings.as_ref().map(|(answered, _)| *answered),
         }
     }

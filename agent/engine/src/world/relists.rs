@@ -29,6 +29,7 @@ pub struct Relists {
     pub failing_since: Option<Instant>,
     pub failures: u32,
     pub failing_call: Option<Method>,
+    pub error: Option<String>,
     pub under_way_since: Option<Instant>,
     /// The kubelet before this one was owing a relist since then.
     pub inherited: Option<Instant>,
@@ -82,9 +83,9 @@ impl Relists {
         self.under_way_since = began.filter(|began| *began >= self.last_end);
     }
 
-    pub fn call_failed(&mut self, method: Method) {
+    pub fn call_failed(&mut self, method: Method, error: Option<&String>) {
         if method.verb() == Verb::List {
-            self.failing_call = Some(method);
+            (self.failing_call, self.error) = (Some(method), error.cloned());
         }
     }
 

@@ -47,6 +47,7 @@ impl World {
             Goroutine::Worker(uid) => self.pods.get(uid).map(|pod| &pod.progress.worker),
             Goroutine::SyncLoop => Some(&self.loops.sync),
             Goroutine::StatusWorker => Some(&self.loops.status),
+            Goroutine::Heartbeat(beat) => Some(&self.node_state.pulse(*beat).samples),
         }
     }
 

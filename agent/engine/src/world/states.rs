@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{
     World,
+    coverage::Need,
     members::{Member, Members, Standing},
     pod::Pod,
     probes::FailedProbe,
@@ -12,8 +13,8 @@ use super::{
     wait::Wait,
 };
 use crate::{
-    names::PodUid,
-    observation::{ApiPod, Method, Phase, PodDetails, ProbeKind, Purpose},
+    names::{PodUid, Source},
+    observation::{ApiPod, Beat, Method, Phase, PodDetails, ProbeGroup, ProbeKind, Purpose},
     time::Instant,
     upstream::events::Meaning,
 };
@@ -99,7 +100,15 @@ impl World {
         let is_unproven = |it: &&Member<'_>| it.purpose == Purpose::Sidecar && it.runs() && awaits_startup_probe(it);
         if let Some(sidecar) = members.iter().find(is_unproven) {
             let failed = self.failure_in_run(pod, sidecar, ProbeKind::Startup);
-            return Wait::Sidecar { container: sidecar.name.to_owned(), failed };
+            return self
+                .unprobed(pod, sidecar, Stage::Init)
+                .unwrap_or(Wait::Sidecar { container: sidecar.name.to_owned(), failed });
+        }
+        // With no prober left, the status calls it started, while the kubelet goes on waiting for the probe's result.
+        let last = members.iter().rfind(|it| it.has_started());
+        let restarted = last.filter(|it| it.purpose == Purpose::Sidecar && it.runs() && it.restarts() > 0);
+        if let Some(unprobed) = restarted.and_then(|sidecar| self.unprobed(pod, sidecar, Stage::Init)) {
+            return unprobed;
         }
         // A worker waits for the volumes before its first call to the runtime.
         let is_before_sandbox = pod.read_at.is_some() && pod.progress.step.is_none() && pod.containers.is_empty();
@@ -108,6 +117,24 @@ impl World {
         } else {
             Wait::Next
         }
+    }
+
+    /// A startup probe that runs either raises an Event or changes the status, and the agent would have heard both.
+    fn unprobed(&self, pod: &Pod, member: &Member<'_>, stage: Stage) -> Option<Wait> {
+        let probe =
+            member.spec?.probe(ProbeKind::Startup).filter(|_| stage == Stage::Init || awaits_startup_probe(member))?;
+        let began = self.true_start(member.run?)?;
+        let watched = self.coverage.since(Source::Kubelet)?.max(self.coverage.since(Source::Api)?).max(began);
+        let runs_within = Duration::from_secs(u64::from(probe.first_run_seconds?) + u64::from(probe.timeout_seconds));
+        let is_published =
+            member.shown?.running && member.run?.api.behind_since.is_none() && self.loops.unpublished.is_empty();
+        let has_synced = pod.progress.sync_ended > watched && !pod.syncing;
+        let is_silent = self.failure_in_run(pod, member, ProbeKind::Startup).is_none()
+            && self.coverage.has(Need::Probes(ProbeGroup::PodEvents))
+            && self.failing_beat(Beat::Lease).is_none()
+            && self.now > watched + runs_within + self.stale_after;
+        let (container, silent_for) = (member.name.to_owned(), self.now - began);
+        (is_published && has_synced && is_silent).then_some(Wait::Unprobed { container, stage, silent_for })
     }
 
     fn failure_in_run(&self, pod: &Pod, member: &Member<'_>, kind: ProbeKind) -> Option<FailedProbe> {
@@ -125,8 +152,8 @@ impl World {
             let failed = self.failure_in_run(pod, member, kind);
             let is_probed = member.spec.is_none_or(|spec| spec.probe(kind).is_some());
             let was_ready = pod.history.was_ready;
-            is_probed
-                .then(|| (failed.is_none(), Wait::Probe { container: member.name.to_owned(), kind, failed, was_ready }))
+            let wait = Wait::Probe { container: member.name.to_owned(), kind, failed, was_ready };
+            is_probed.then(|| (failed.is_none(), self.unprobed(pod, member, Stage::Running).unwrap_or(wait)))
         });
         let kept_alive = || {
             let (ended, other) = members.apps().find(|it| it.is_over()).zip(members.apps().find(|it| it.runs()))?;

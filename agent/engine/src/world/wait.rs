@@ -109,6 +109,12 @@ pub enum Wait {
         failed: Option<FailedProbe>,
         was_ready: bool,
     },
+    /// Its startup probe has neither passed nor failed for this long.
+    Unprobed {
+        container: String,
+        stage: Stage,
+        silent_for: Duration,
+    },
     Gate {
         name: String,
     },
@@ -353,6 +359,18 @@ impl Wait {
                     ProbeKind::Startup => failing,
                     _ => Description { is_failing: *was_ready, ..failing.unhealthy_if_overdue() },
                 }
+            }
+            Self::Unprobed { container, stage, silent_for } => {
+                node(*stage, format!("the startup probe of container {container}, which the kubelet no longer runs"))
+                    .failing(format!(
+                        "the kubelet no longer runs the startup probe of container {container}: it has neither passed nor \
+                         failed in the {} since the container started",
+                        Elapsed(*silent_for)
+                    ))
+                    .advice(
+                        "Kubelets up to 1.30 stop probing a sidecar that has been restarted in a pod with restartPolicy: \
+                         Never. Make the pod again, and give that probe a higher failureThreshold.",
+                    )
             }
             Self::Gate { name } => workload(Stage::Running, format!("its readiness gate {name}"))
                 .headline(format!("its containers are ready, and it waits for its readiness gate {name}"))

@@ -4,6 +4,7 @@
 mod calls;
 mod causes;
 mod clock;
+mod daemons;
 mod deaths;
 mod detection;
 mod duplicates;

@@ -218,7 +218,11 @@ fn the_nodes_verdict_is_its_worst_root() {
     node.wait(70);
     let explanation = node.engine.explain_node(node.now);
     let kinds: Vec<_> = explanation.findings.iter().map(|finding| finding.kind).collect();
-    assert_eq!(kinds, [Kind::RuntimeCallStuck, Kind::ExitMisreported, Kind::RelistStalled]);
+    assert_eq!(
+        kinds,
+        [Kind::RuntimeCallStuck, Kind::RelistStalled, Kind::ExitMisreported],
+        "a tenant's own comes last"
+    );
     assert_eq!(explanation.verdict.summary, explanation.findings[0].summary);
 }
 

@@ -33,7 +33,12 @@ fn a_running_pod_costs_no_work_and_no_calls() {
     node.run("web");
     node.wait(30);
     assert_eq!(timers_in_the_next_hour(&mut node), timers_in_the_next_hour(&mut Node::with(Pleg::Evented)));
-    assert_eq!(node.times_asked(|_| true), 2, "one status call each for the sandbox and the container");
+    let is_the_nodes = |query: &Query| matches!(query, Query::Daemons | Query::Stack(Goroutine::Heartbeat(_)));
+    assert_eq!(
+        node.times_asked(|query| !is_the_nodes(query)),
+        2,
+        "one status call each for the sandbox and the container"
+    );
 }
 
 #[test]
@@ -41,10 +46,16 @@ fn the_sync_loop_is_looked_at_only_while_no_worker_is_given_work() {
     let mut node = Node::new();
     let web = node.run("web");
     for _ in 0..20 {
-        node.wait(30);
+        for _ in 0..3 {
+            for beat in Beat::ALL {
+                node.kubelet(KubeletEvent::Heartbeat { beat: *beat, outcome: BeatOutcome::Renewed });
+            }
+            node.wait(10);
+        }
         node.sync(web);
     }
     assert_eq!(node.times_asked(|query| matches!(query, Query::Stack(_))), 0);
+    assert_eq!(node.times_asked(|query| *query == Query::Daemons), 1);
     node.wait(610);
     assert_eq!(node.times_asked(|query| matches!(query, Query::Stack(Goroutine::SyncLoop))), 10);
     assert_eq!(node.times_asked(|query| matches!(query, Query::Stack(Goroutine::Worker(_)))), 3);

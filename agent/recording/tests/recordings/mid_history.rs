@@ -27,9 +27,9 @@ fn assert_explains_alike(released: &Value, mut given: Value) {
     let mut ids: Vec<_> = given["findings"].as_array().unwrap().iter().map(|finding| finding["id"].as_u64()).collect();
     ids.sort_unstable();
     given["findings"] = json!(ids);
-    // Format 1 holds no stacks, which these newer kinds need.
+    // Format 1 holds no stacks and no heartbeat, which these newer kinds need.
     if let Some(blind) = given.get_mut("blind") {
-        assert_eq!(blind.take(), json!(["pod_stuck", "kubelet_stuck"]));
+        assert_eq!(blind.take(), json!(["pod_stuck", "kubelet_stuck", "node_not_ready"]));
         *blind = json!([]);
     }
     assert!(is_kept(released, &given), "was {released}\nis {given}");

@@ -92,7 +92,10 @@ impl Reader {
         let Admission::ToReview { token, is_signed } = admission else { return Ok(()) };
         let asked = clock::now();
         let review = self.reviewer.review(&token).await.map_err(|error| {
-            let remedy = "its account must be allowed to create tokenreviews. `--via exec` needs none";
+            let remedy = match error.is::<review::Forbidden>() {
+                true => "its account must be allowed to create tokenreviews. `--via exec` needs none",
+                false => "the node may be cut off from the API server. Try `--via exec`, or ask on the node",
+            };
             self.warn(&format!("cannot check a reader's token: {error:#}"));
             let cause = error.to_string();
             Refusal::new(Code::Unavailable, format!("the agent cannot check the token ({cause:.200}): {remedy}"))

@@ -1,9 +1,9 @@
 //! Asks the API server whose a token is.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use anyhow::{Context as _, Result, ensure};
-use hyper::{Request, header};
+use hyper::{Request, StatusCode, header};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use kube::Client;
 use plegwatch_wire::{AUDIENCE, Code, Refusal};
@@ -21,6 +21,15 @@ use crate::{
 };
 
 const DEADLINE: Duration = Duration::from_secs(5);
+
+#[derive(Debug)]
+pub struct Forbidden;
+
+impl fmt::Display for Forbidden {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the API server answers {}", StatusCode::FORBIDDEN)
+    }
+}
 
 /// Connects at its first use, so an agent that nobody asks pays nothing.
 pub struct Reviewer {
@@ -76,6 +85,7 @@ impl Reviewer {
         };
         let exchange = async {
             let response = self.client.get_or_try_init(connect).await?.send(request.map(Into::into)).await?;
+            ensure!(response.status() != StatusCode::FORBIDDEN, Forbidden);
             ensure!(response.status().is_success(), "the API server answers {}", response.status());
             let date = response.headers().get(header::DATE);
             let date = date.and_then(|date| DateTimeParser::new().parse_timestamp(date.as_bytes()).ok());

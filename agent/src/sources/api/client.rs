@@ -1,4 +1,4 @@
-//! The requests that this source makes of the API server. All of them read pods.
+//! The requests that this source makes of the API server. All of them read.
 
 use std::{fmt, time::Duration};
 
@@ -63,8 +63,10 @@ impl std::error::Error for Failure {}
 
 impl Api {
     /// `None` if the API is not to be watched.
-    pub async fn connect(options: &NodeOptions, host: &Host) -> Result<Option<Self>> {
-        let Some(ApiServer { client, url: server }) = ApiServer::connect(options).await? else { return Ok(None) };
+    pub async fn connect(options: &NodeOptions, host: &Host, silence: Duration) -> Result<Option<Self>> {
+        let Some(ApiServer { client, url: server }) = ApiServer::connect_within(options, silence).await? else {
+            return Ok(None);
+        };
         let node = options.node_name.clone().unwrap_or_else(|| host.node_name(None));
         // An empty one would select the pods that are on no node.
         ensure!(!node.trim().is_empty(), "--node-name is empty: give it this node's name in the API, or leave it out");
@@ -99,6 +101,17 @@ impl Api {
     pub async fn watch(&self, version: &str, lasting: Duration) -> Result<impl AsyncBufRead + Unpin + use<>> {
         let params = WatchParams::default().fields(&self.selector()).timeout(lasting.as_secs().try_into()?);
         self.open(Request::new("/api/v1/pods").watch(&params, version)?).await
+    }
+
+    /// The client's own parameters allow no watch of over five minutes.
+    pub async fn watch_node(&self, lasting: Duration) -> Result<impl AsyncBufRead + Unpin + use<>> {
+        let query = format!("fieldSelector=metadata.name%3D{}&timeoutSeconds={}", self.node, lasting.as_secs());
+        self.open(hyper::Request::get(format!("/api/v1/nodes?watch=true&resourceVersion=0&{query}")).body(Vec::new())?)
+            .await
+    }
+
+    pub async fn get_node<N: DeserializeOwned>(&self) -> Result<Option<N>> {
+        self.object(Request::new("/api/v1/nodes").get(&self.node, &GetParams::default())?).await
     }
 
     async fn open(&self, mut request: hyper::Request<Vec<u8>>) -> Result<impl AsyncBufRead + Unpin + use<>> {
@@ -144,6 +157,10 @@ impl Api {
             return Ok(None);
         }
         let request = Request::new(format!("/api/v1/namespaces/{}/pods", pod.namespace)).get(&pod.name, params)?;
+        self.object(request).await
+    }
+
+    async fn object<T: DeserializeOwned>(&self, request: hyper::Request<Vec<u8>>) -> Result<Option<T>> {
         match timeout(DEADLINE, async { reply::object(self.open(request).await?).await }).await? {
             Err(error) if status_code(&error) == Some(404) => Ok(None),
             found => found.map(Some),
@@ -203,7 +220,7 @@ mod tests {
             while !rest.is_empty() && client.write_all(rest).is_ok() {}
         });
         let flags = Flags::parse_from(["", "--node-name=a", "--kubeconfig", kubeconfig.path().to_str().unwrap()]);
-        let api = Api::connect(&flags.node, &Host::default()).await.unwrap().unwrap();
+        let api = Api::connect(&flags.node, &Host::default(), DEADLINE).await.unwrap().unwrap();
         api.explain(&api.list("0", None, |_| Ok(())).await.unwrap_err()).downcast().unwrap()
     }
 

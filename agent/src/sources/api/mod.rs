@@ -1,7 +1,9 @@
-//! The API's view of this node's pods: one watch, and a direct read before the API is accused.
+//! The API's view of this node and its pods: a watch for each, and a direct read before the API is accused.
 
+mod annotations;
 mod client;
 mod name;
+mod node;
 mod pod;
 mod recall;
 mod reply;
@@ -18,6 +20,7 @@ use tokio::{
     time,
 };
 
+pub use self::node::Node;
 use self::{
     client::{Api, Failure},
     name::Verdict,
@@ -30,7 +33,7 @@ use super::{
     host::Host,
 };
 use crate::{
-    apiserver::{Backoff, why_off},
+    apiserver::{Backoff, USUAL_SILENCE, why_off},
     cli::NodeOptions,
     state::Recall,
 };
@@ -48,7 +51,7 @@ pub struct Question {
 
 /// Tries it once, and says what would be watched.
 pub async fn examine(options: &NodeOptions, host: &Host) -> Result<String> {
-    let api = Api::connect(options, host).await?.context(why_off(options))?;
+    let api = Api::connect(options, host, USUAL_SILENCE).await?.context(why_off(options))?;
     if let Verdict::Wrong(reason) = name::check(&api, options, host).await.map_err(|error| api.explain(&error))? {
         bail!(reason);
     }
@@ -61,6 +64,7 @@ pub async fn watch(
     feed: Feed,
     host: watch::Receiver<Host>,
     options: NodeOptions,
+    stale_after: Duration,
     questions: mpsc::Receiver<Asked<Question>>,
 ) {
     let (view, mut backoff) = (RefCell::default(), Backoff::default());
@@ -72,7 +76,7 @@ pub async fn watch(
     loop {
         let current = host.borrow().clone();
         let began = time::Instant::now();
-        let failure = match Api::connect(&options, &current).await {
+        let failure = match Api::connect(&options, &current, stale_after).await {
             Ok(None) => return feed.off(why_off(&options)).await,
             Ok(Some(api)) => match watcher.serve(&api).await {
                 Ok(()) => return,
@@ -109,6 +113,7 @@ impl Watcher<'_> {
             Err(error) = self.name.keep_checking(api) => Err(error),
             ended = recall::serve(self.feed, api, self.view, &mut self.recalls) => ended,
             ended = self.reads.answer(self.feed, api) => ended,
+            never = node::follow(self.feed, api) => match never {},
         }
     }
 }

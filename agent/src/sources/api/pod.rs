@@ -1,4 +1,4 @@
-//! The few fields of a pod that are read. All annotations but one are skipped by the parser.
+//! The few fields of a pod that are read.
 
 use std::time::Duration;
 
@@ -7,14 +7,15 @@ use plegwatch_engine::{
     State, WallTime,
 };
 use plegwatch_wire::without_credentials;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 
-use super::spec::Spec;
+use super::{annotations::Annotations, spec::Spec};
 use crate::sources::redact;
 
 const MAX_MESSAGE_CHARS: usize = 512;
 const MAX_FINALIZERS: usize = 16;
 const MAX_GATES: usize = 16;
+const LARGE_ANNOTATIONS: u64 = 4096;
 
 /// The messages of other reasons, such as a failed hook's, can hold a workload's command or output.
 const WAITING_REASONS_WITH_SAFE_MESSAGES: [&str; 6] = [
@@ -80,15 +81,6 @@ impl Manager {
         let status = || self.fields.status.as_ref()?.conditions.as_ref()?.ready.as_ref()?.status.as_ref();
         status().is_some()
     }
-}
-
-#[derive(Clone, Default, Deserialize)]
-struct Annotations {
-    #[serde(rename = "kubernetes.io/config.hash")]
-    config_hash: Option<String>,
-    /// Ordinary pods can carry a copy of the hash. Only a mirror can carry this.
-    #[serde(rename = "kubernetes.io/config.mirror")]
-    mirror: Option<IgnoredAny>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -162,12 +154,12 @@ impl Terminated {
     }
 }
 
-fn bounded(text: &str) -> String {
+pub fn bounded(text: &str) -> String {
     text.chars().take(MAX_MESSAGE_CHARS).collect()
 }
 
 /// A run that never began has the first second of 1970.
-fn time(text: Option<&String>) -> Option<WallTime> {
+pub fn time(text: Option<&String>) -> Option<WallTime> {
     let seconds = text?.parse::<jiff::Timestamp>().ok()?.as_second();
     (seconds > 0).then(|| WallTime::from_unix(seconds, 0))
 }
@@ -176,7 +168,7 @@ impl Pod {
     pub fn reduce(self) -> ApiPod {
         let details = Some(Box::new(self.details()));
         let Self { metadata, status, .. } = self;
-        let static_uid = metadata.annotations.config_hash.filter(|_| metadata.annotations.mirror.is_some());
+        let static_uid = metadata.annotations.config_hash.filter(|_| metadata.annotations.is_mirror);
         let lists = [&status.init_container_statuses, &status.container_statuses, &status.ephemeral_container_statuses];
 
         ApiPod {
@@ -212,6 +204,7 @@ impl Pod {
         let inits = status.init_container_statuses.iter().map(|init| init.progress(true));
         PodDetails {
             ready: holds("Ready"),
+            annotation_bytes: Some(metadata.annotations.bytes).filter(|bytes| *bytes > LARGE_ANNOTATIONS),
             created_at: time(metadata.creation_timestamp.as_ref()),
             accepted_at: time(status.start_time.as_ref()),
             gates: gates.take(MAX_GATES).collect(),

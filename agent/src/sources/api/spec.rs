@@ -86,6 +86,8 @@ struct Handler {
     grpc: Option<Dial>,
     sleep: Option<Sleep>,
     timeout_seconds: u32,
+    initial_delay_seconds: u32,
+    period_seconds: u32,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -149,7 +151,15 @@ impl Container {
                 let named = || Some(self.ports.iter().find(|known| *port == known.name)?.container_port);
                 port.as_u64().and_then(|number| number.try_into().ok()).or_else(named)
             });
-        engine::Probe { kind, runs_command: handler.exec.is_some(), port, timeout_seconds: handler.timeout_seconds }
+        let first_run = handler.initial_delay_seconds.saturating_add(handler.period_seconds);
+        let first_run_seconds = (kind == ProbeKind::Startup).then_some(first_run);
+        engine::Probe {
+            kind,
+            runs_command: handler.exec.is_some(),
+            port,
+            timeout_seconds: handler.timeout_seconds,
+            first_run_seconds,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Turns the tracepoints' records into events. It must never block, so it reads no file.
 
-use plegwatch_engine::{ExitStatus, Instant, KernelEvent, Pid, Process, SignalSent};
+use plegwatch_engine::{DaemonExit, ExitStatus, Instant, KernelEvent, Pid, Process, SignalSent};
 use plegwatch_records::kernel::{self as record, CgroupCreated, CgroupRemoved, Exited, OomKill, ProcessKey, Started};
 
 use super::{
@@ -65,17 +65,28 @@ impl Tracker {
             container.has_exited = true;
             return Some(KernelEvent::Exited { id: container.id, pod: container.pod.clone(), status, last_signal });
         }
-        let known = table.shims.get_mut(&ended)?;
+        let process = process(record.process.pid, &record.name);
+        let Some(known) = table.shims.get_mut(&ended) else {
+            let watched = table.daemons.iter().find(|(_, watched)| watched.id == ended);
+            let named = || process_names::daemon(&process.name).filter(|_| !table.bystanders.contains(&ended));
+            let daemon = watched.map(|(daemon, _)| *daemon).or_else(named)?;
+            let was_oom_killed = watched.is_some_and(|(_, watched)| watched.was_oom_killed);
+            return Some(KernelEvent::DaemonExited {
+                daemon,
+                exit: DaemonExit { process, status, last_signal, was_oom_killed },
+            });
+        };
         known.has_exited = true;
-        let shim = process(record.process.pid, &record.name);
-        let container = process_names::is_shim_of_one_container(&shim.name).then_some(known.container);
-        Some(KernelEvent::ShimExited { pod: known.pod.clone(), container, shim, status, last_signal })
+        let container = process_names::is_shim_of_one_container(&process.name).then_some(known.container);
+        Some(KernelEvent::ShimExited { pod: known.pod.clone(), container, shim: process, status, last_signal })
     }
 
     fn oom_killed(&self, record: &OomKill) -> Option<KernelEvent> {
         let mut table = self.table.lock();
+        let victim = process_id(record.victim);
+        table.daemons.values_mut().for_each(|daemon| daemon.was_oom_killed |= Some(daemon.id) == victim);
         let container = match record.cgroup {
-            0 => table.by_init(process_id(record.victim)?),
+            0 => table.by_init(victim?),
             cgroup => table.by_cgroup(CgroupId(cgroup)),
         }?;
         let (id, pod) = (container.id, container.pod.clone());

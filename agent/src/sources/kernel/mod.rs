@@ -4,7 +4,9 @@ mod bundles;
 mod census;
 mod cgroup_path;
 mod cgroups;
+mod daemons;
 mod decode;
+mod files;
 mod inspection;
 mod layout;
 mod memory_limit;
@@ -55,6 +57,8 @@ pub enum Question {
     Presence(ContainerId, PodUid),
     Inspect(Option<ContainerId>),
     InspectPod(PodUid),
+    Daemons,
+    Files,
 }
 
 type Answer = io::Result<Vec<KernelEvent>>;
@@ -109,7 +113,7 @@ async fn take_censuses(feed: &Feed, tracker: &Arc<Tracker>, mut host: watch::Rec
 
 /// Each kind of question has a queue and a reader of its own, so that one that hangs holds up no other.
 async fn answer_all(feed: &Feed, tracker: &Arc<Tracker>, mut questions: mpsc::Receiver<Asked<Question>>) {
-    let [presence, containers, pods] = [(); 3].map(|()| {
+    let [presence, containers, pods, daemons, files] = [(); 5].map(|()| {
         let (queue, mut queued) = mpsc::channel::<Asked<Question>>(QUEUE);
         let mut lane = Lane::new(feed, tracker, READ_DEADLINE);
         let agent = Arc::clone(&feed.agent);
@@ -126,6 +130,8 @@ async fn answer_all(feed: &Feed, tracker: &Arc<Tracker>, mut questions: mpsc::Re
             Question::Presence(..) => &presence,
             Question::Inspect(_) => &containers,
             Question::InspectPod(_) => &pods,
+            Question::Daemons => &daemons,
+            Question::Files => &files,
         };
         if queue.try_send(asked).is_err() {
             feed.agent.lost(Stage::QueryQueue, 1);
@@ -145,6 +151,14 @@ fn answer(tracker: &Tracker, agent: &Agent, asked: Instant, question: Question) 
             tracker.recall_shims(&shims, &pod)?;
             let inspection = tracker.inspect(&Scope::Pod(pod.clone()))?;
             vec![KernelEvent::PodInspected { asked, pod, inspection }]
+        }
+        Question::Daemons => {
+            let runtime = *agent.runtime_pid.lock();
+            vec![KernelEvent::Daemons { asked, seen: tracker.find_daemons(runtime)? }]
+        }
+        Question::Files => {
+            let host = tracker.host.borrow().clone();
+            vec![KernelEvent::Files { asked, seen: files::look_at(&host) }]
         }
     })
 }

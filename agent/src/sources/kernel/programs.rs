@@ -16,6 +16,7 @@ const BPF_NOEXIST: u64 = 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     Init,
+    /// Or a daemon.
     Shim,
 }
 

@@ -1,10 +1,13 @@
-//! The containers and shims that are known. It is plain memory: nobody holds it across a read.
+//! The containers, shims and daemons that are known. It is plain memory: nobody holds it across a read.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use plegwatch_engine::{ContainerId, PodUid};
+use plegwatch_engine::{ContainerId, Daemon, PodUid};
 
-use super::cgroups::{Cgroup, CgroupId};
+use super::{
+    cgroups::{Cgroup, CgroupId},
+    daemons::WatchedDaemon,
+};
 use crate::sources::procfs::ProcessId;
 
 const MAX_ENTRIES: usize = 16_384;
@@ -38,6 +41,9 @@ pub struct Shim {
 pub struct Table {
     pub containers: BTreeMap<ContainerId, Container>,
     pub shims: BTreeMap<ProcessId, Shim>,
+    pub daemons: BTreeMap<Daemon, WatchedDaemon>,
+    /// They have a runtime's name, and another answered at its socket.
+    pub bystanders: BTreeSet<ProcessId>,
 }
 
 impl Container {

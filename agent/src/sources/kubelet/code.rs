@@ -6,10 +6,14 @@ use anyhow::Result;
 use goelf::{Function, GoBinary};
 use plegwatch_engine::Method;
 
+use super::heartbeat::ERRORS;
+
 pub const INVOKE: &str = "google.golang.org/grpc.(*ClientConn).Invoke";
 /// What `Invoke` comes to after its interceptors.
 pub const GRPC_SEND: &str = "google.golang.org/grpc.invoke";
 pub const RAISE: &str = "k8s.io/apimachinery/pkg/watch.(*Broadcaster).ActionOrDrop";
+pub const API_REQUEST_ENDED: &str = "k8s.io/client-go/rest.(*withRetry).After";
+pub const RENEW_LEASE: &str = "k8s.io/component-helpers/apimachinery/lease.(*controller).sync";
 pub const START_KUBELET: &str = "k8s.io/kubernetes/cmd/kubelet/app.startKubelet";
 /// From 1.36, with the `CRIListStreaming` gate, these drain a stream in place of one call of `Invoke`.
 pub const STREAMED_LISTINGS: [(Method, &str); 2] = [
@@ -20,7 +24,7 @@ pub const STREAMED_LISTINGS: [(Method, &str); 2] = [
 macro_rules! functions {
     ($($constant:ident = $name:literal,)*) => {
         $(pub const $constant: &str = concat!("k8s.io/kubernetes/pkg/kubelet", $name);)*
-        const FUNCTIONS: &[&str] = &[INVOKE, RAISE, STREAMED_LISTINGS[0].1, STREAMED_LISTINGS[1].1, $($constant),*];
+        const FUNCTIONS: &[&str] = &[INVOKE, RAISE, API_REQUEST_ENDED, STREAMED_LISTINGS[0].1, STREAMED_LISTINGS[1].1, $($constant),*];
     };
 }
 
@@ -38,6 +42,7 @@ functions! {
     UPDATE_POD = ".(*podWorkers).UpdatePod",
     WORKER_LOOP = ".(*podWorkers).podWorkerLoop",
     RUN = ".(*Kubelet).Run",
+    RENEW_STATUS = ".(*Kubelet).syncNodeStatus",
     START_STATUS = "/status.(*manager).Start",
     STATUS_LOOP = "/status.(*manager).Start.func1",
 }
@@ -50,7 +55,8 @@ pub struct Code {
 impl Code {
     pub fn read(file: File) -> Result<Self> {
         let mut binary = GoBinary::open(file)?;
-        Ok(Self { functions: binary.functions(FUNCTIONS)?, binary })
+        let names = [FUNCTIONS, &ERRORS.map(|(name, _)| name)].concat();
+        Ok(Self { functions: binary.functions(&names)?, binary })
     }
 
     pub fn is_kubelet(&self) -> bool {

@@ -10,7 +10,10 @@ use plegwatch_engine::{
 use plegwatch_records::kubelet::{self as record, ContainerEntry, GoTime, PodEntry, Uid};
 use tokio::sync::mpsc;
 
-use super::{reasons, requests};
+use super::{
+    heartbeat::{self, GoError},
+    reasons, requests,
+};
 use crate::sources::{frame::Frame, redact, runtime::cri_event};
 
 const MAX_UNFINISHED_EVENTS: usize = 64;
@@ -20,6 +23,8 @@ const MAX_UNFINISHED_EVENTS: usize = 64;
 pub struct Dialect {
     /// By the link-time address and length of each constant that spells one.
     pub states: BTreeMap<[u64; 2], State>,
+    /// By the run-time address of its `Error` method.
+    pub errors: BTreeMap<u64, GoError>,
     /// `Set` has no result, so what the probe finds in its place is noise.
     pub accepts_every_write: bool,
     /// The Evented PLEG is no PLEG, and the Generic one does all the work:
@@ -94,6 +99,8 @@ impl Probed {
             }
         } else if let Some(raised) = frame.get::<record::Raised>() {
             return self.raised(raised);
+        } else if let Some(request) = frame.get::<record::RequestEnded>() {
+            return Ok(heartbeat::event(request, &self.0.lock().dialect.errors).map(Event::Kubelet));
         } else if frame.get::<record::CacheTick>().is_some() {
             KubeletEvent::CacheTick
         } else {

@@ -9,6 +9,7 @@ mod earlier_work;
 mod fakes;
 mod finder;
 mod goroutines;
+mod heartbeat;
 mod listener;
 mod plan;
 mod process;

@@ -70,6 +70,7 @@ impl Plan {
             (ProbeGroup::Reconciles, planner.reconciles()),
             (ProbeGroup::Calls, planner.calls()),
             (ProbeGroup::PodEvents, planner.reasons()),
+            (ProbeGroup::Heartbeat, planner.heartbeat()),
             (ProbeGroup::Stacks, stacks.map(|_| Vec::new())),
         ];
         let Planner { layout, dialect, limits, .. } = planner;

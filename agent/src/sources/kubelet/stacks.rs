@@ -6,7 +6,7 @@ mod tests;
 use std::{collections::BTreeMap, time::Duration};
 
 use goelf::{Goroutine, NoStack};
-use plegwatch_engine::{self as engine, Event, KubeletEvent, PodUid, Stack};
+use plegwatch_engine::{self as engine, Beat, Event, KubeletEvent, PodUid, Stack};
 use tokio::sync::{mpsc, watch};
 
 use super::{
@@ -76,16 +76,22 @@ impl<K: Goroutines> Stacks<K> {
             engine::Goroutine::Worker(_) => (UPDATE_POD, WORKER_LOOP),
             engine::Goroutine::SyncLoop => (START_KUBELET, RUN),
             engine::Goroutine::StatusWorker => (START_STATUS, STATUS_LOOP),
+            engine::Goroutine::Heartbeat(Beat::Lease) => (RUN, RENEW_LEASE),
+            engine::Goroutine::Heartbeat(Beat::Status) => (RUN, RENEW_STATUS),
         };
         let mut candidates: Vec<_> = all.iter().filter(|each| self.kubelet.was_started_by(each, &[creator])).collect();
         if let engine::Goroutine::Worker(pod) = wanted {
             candidates = self.worker_of(pod, &candidates).into_iter().collect();
         }
-        let (goroutine, frames, depth) = candidates.into_iter().find_map(|goroutine| {
+        let found = candidates.into_iter().find_map(|goroutine| {
             let frames = self.kubelet.frames(goroutine).ok()?;
             let depth = frames.iter().position(|function| function == main_loop)?;
             Some((goroutine, frames, depth))
-        })?;
+        });
+        // Between two beats its goroutine is in no function of its own.
+        let Some((goroutine, frames, depth)) = found else {
+            return matches!(wanted, engine::Goroutine::Heartbeat(_)).then(Stack::default);
+        };
         let children = self.awaited_by(goroutine, &frames[..depth], &all)?;
         Some(Stack { frames, children })
     }

@@ -3,7 +3,7 @@
 use std::{fmt, path::PathBuf, time::Duration};
 
 use anyhow::{Result, bail};
-use plegwatch_engine::RuntimeAnswer;
+use plegwatch_engine::{Pid, RuntimeAnswer};
 use tonic::{Code, Streaming, transport::Channel};
 
 use super::{
@@ -20,6 +20,7 @@ pub struct Runtime {
     pub(super) client: RuntimeServiceClient<Channel>,
     pub(super) channel: Channel,
     pub socket: PathBuf,
+    pub pid: Option<Pid>,
     pub name: String,
     pub version: String,
 }
@@ -33,16 +34,17 @@ impl fmt::Display for Runtime {
 impl Runtime {
     pub(super) async fn at(host: &Host, socket: PathBuf) -> Result<Self> {
         let greet = async {
-            let channel = grpc::connect(host, &socket).await?;
+            let (channel, pid) = grpc::connect(host, &socket).await?;
             let client = RuntimeServiceClient::new(channel.clone()).max_decoding_message_size(MAX_REPLY_BYTES);
             let version = reply(client.clone().version(request(cri::VersionRequest {}, DEADLINE))).await?;
-            anyhow::Ok((client, channel, version))
+            anyhow::Ok((client, channel, pid, version))
         };
         match greet.await {
-            Ok((client, channel, said)) => Ok(Self {
+            Ok((client, channel, pid, said)) => Ok(Self {
                 client,
                 channel,
                 socket,
+                pid,
                 name: bounded(&said.runtime_name),
                 version: bounded(&said.runtime_version),
             }),

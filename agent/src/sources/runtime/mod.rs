@@ -55,6 +55,7 @@ pub async fn watch(
                     versions.runtime.clone_from(&runtime.name);
                     versions.runtime_version.clone_from(&runtime.version);
                 }
+                *feed.agent.runtime_pid.lock() = runtime.pid;
                 feed.send(Event::Runtime(RuntimeEvent::Identified(format!("{} {}", runtime.name, runtime.version))))
                     .await;
                 feed.up(&runtime).await;

@@ -106,6 +106,19 @@ extensible! {
 
     pub struct NodeExplanation {
         pub node: Node,
+        #[serde(default)]
+        pub conditions: Vec<Condition>,
+        #[serde(default)]
+        pub pressure: Vec<Pressure>,
+        #[serde(default)]
+        pub cordoned: bool,
+        #[serde(default)]
+        pub pods: Vec<MovingPod>,
+        /// Only the plugin adds these.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub budgets: Vec<Budget>,
+        #[serde(default)]
+        pub notes: Vec<String>,
         pub pleg_mode: Option<String>,
         pub pleg_fell_back: bool,
         pub relist_age_seconds: f64,
@@ -116,6 +129,39 @@ extensible! {
         pub blind: Vec<String>,
         pub verdict: Verdict,
         pub findings: Vec<Finding>,
+    }
+
+    pub struct Condition {
+        #[serde(rename = "type")]
+        pub name: String,
+        pub status: String,
+        pub reason: String,
+        pub message: String,
+        pub since: Option<String>,
+    }
+
+    pub struct Pressure {
+        pub condition: String,
+        pub description: String,
+    }
+
+    pub struct MovingPod {
+        pub namespace: String,
+        pub pod: String,
+        pub deleted: bool,
+        pub stage: String,
+        pub age_seconds: f64,
+        pub waiting_for: Option<String>,
+    }
+
+    /// A PodDisruptionBudget that allows no eviction now.
+    pub struct Budget {
+        pub namespace: String,
+        pub name: String,
+        /// Those on the node that it holds.
+        pub pods: Vec<String>,
+        pub healthy_pods: u32,
+        pub needed_pods: u32,
     }
 
     pub struct LayerBacklog {

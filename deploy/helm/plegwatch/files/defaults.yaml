@@ -32,6 +32,16 @@ reader:
 events:
   enabled: false
 
+# Gives a node a condition while its runtime or its kubelet has a lasting fault. A repair system may then replace the
+# machine, so read docs/nodes.md first. It needs Kubernetes 1.30.
+nodeConditions:
+  enabled: false
+  # Their types. One that ends in Ready is False during the fault, and any other is True.
+  runtime: ContainerRuntimeProblem
+  kubelet: KubeletProblem
+  # How long the finding must have been open.
+  after: 2m
+
 # Keeps findings, exits and history on each node, across restarts. An uninstall leaves the folder.
 state:
   enabled: true

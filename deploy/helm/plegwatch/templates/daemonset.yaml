@@ -9,6 +9,7 @@
 {{- $_ := set $annotations "plegwatch.io/reader" . }}
 {{- end }}
 {{- $state := include "plegwatch.section" (list . "state") | fromYaml }}
+{{- $conditions := include "plegwatch.section" (list . "nodeConditions") | fromYaml }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -84,6 +85,16 @@ spec:
             {{- if (.Values.events).enabled }}
             - name: PLEGWATCH_EVENTS
               value: "true"
+            {{- end }}
+            {{- if $conditions.enabled }}
+            - name: PLEGWATCH_NODE_CONDITIONS
+              value: "true"
+            - name: PLEGWATCH_RUNTIME_CONDITION
+              value: {{ quote $conditions.runtime }}
+            - name: PLEGWATCH_KUBELET_CONDITION
+              value: {{ quote $conditions.kubelet }}
+            - name: PLEGWATCH_CONDITIONS_AFTER
+              value: {{ quote $conditions.after }}
             {{- end }}
             {{- if $state.enabled }}
             - name: PLEGWATCH_STATE_DIR

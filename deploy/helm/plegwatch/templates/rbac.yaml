@@ -14,6 +14,15 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, watch]
+  {{- if (.Values.nodeConditions).enabled }}
+  # The admission policy confines this to each agent's own conditions on its own node.
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
+  {{- end }}
   {{- if include "plegwatch.reader" . }}
   # To check a reader's token.
   - apiGroups: [authentication.k8s.io]

@@ -30,6 +30,9 @@ rules:
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
     verbs: [get]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
 ---
 # For it to ask them. Bound to nobody.
 apiVersion: rbac.authorization.k8s.io/v1

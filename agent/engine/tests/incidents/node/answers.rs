@@ -43,6 +43,10 @@ impl Node {
                 let found = self.pods.get(&pod).filter(|pod| pod.is_served).map(|pod| pod.api.clone());
                 (Source::Api, Event::Api(ApiEvent::Checked { asked, pod, found }))
             }
+            Query::Daemons => {
+                (Source::Kernel, Event::Kernel(KernelEvent::Daemons { asked, seen: self.daemons.clone() }))
+            }
+            Query::Files => (Source::Kernel, Event::Kernel(KernelEvent::Files { asked, seen: FilesSeen::default() })),
             Query::PodResources => {
                 (Source::PodResources, Event::PodResources { asked, holdings: self.holdings.clone() })
             }
@@ -89,5 +93,6 @@ impl Node {
         let pods = served.iter().map(|pod| pod.uid.clone()).collect();
         served.into_iter().for_each(|pod| self.emit(Event::Api(ApiEvent::Pod(pod))));
         self.emit(Event::Api(ApiEvent::Listed { pods }));
+        self.emit(Event::Api(ApiEvent::Node(NodeReading::Found(self.api_node.clone()))));
     }
 }

@@ -16,10 +16,11 @@ pub fn busy(of: &Goroutine, inner: &str) -> Stack {
         Goroutine::Worker(_) => WORKER,
         Goroutine::SyncLoop => SYNC_LOOP,
         Goroutine::StatusWorker => STATUS_WORKER,
+        Goroutine::Heartbeat(_) => "~.(*Kubelet).syncNodeStatus",
     };
     Stack { frames: parse(&format!("runtime.gopark < {inner} < {outer}")), children: Vec::new() }
 }
 
 pub fn idle(of: &Goroutine) -> Stack {
-    busy(of, "runtime.selectgo")
+    if let Goroutine::Heartbeat(_) = of { Stack::default() } else { busy(of, "runtime.selectgo") }
 }

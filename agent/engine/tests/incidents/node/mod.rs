@@ -44,6 +44,8 @@ pub struct Node {
     /// For these pods, in place of `inspection`.
     pub inspections: BTreeMap<PodUid, Inspection>,
     pub holdings: Vec<Holding>,
+    pub daemons: DaemonsSeen,
+    pub api_node: ApiNode,
     /// The goroutines that are not idle.
     pub stacks: BTreeMap<Goroutine, Stack>,
     /// What becomes of the next observations. After those, all arrive at once.
@@ -79,6 +81,8 @@ impl Node {
             inspection: Inspection::default(),
             inspections: BTreeMap::new(),
             holdings: Vec::new(),
+            daemons: DaemonsSeen::default(),
+            api_node: ApiNode::default(),
             stacks: BTreeMap::new(),
             fates: VecDeque::new(),
             loss_noticed: Duration::from_secs(1),
