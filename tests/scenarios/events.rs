@@ -115,19 +115,19 @@ fn hidden_ends_are_told(node: &Node) -> Result<()> {
 fn a_restart_repeats_nothing_and_a_relapse_is_told(node: &Node, start: impl Fn() -> Result<Agent>) -> Result<()> {
     let object = format!("node/{NODE_NAME}");
     let agent = start()?;
-    agent.wait_for_relists(1)?;
+    agent.wait_for_sources(&["kernel", "runtime"])?;
     node.stop(Component::Runtime)?;
-    let opened = expect(node, &object, "RelistStalled", 1)?;
+    let opened = expect(node, &object, "DaemonDown", 1)?;
     assert!(opened.ends_with(&format!("Run: kubectl plegwatch explain {object}")), "{opened}");
 
     agent.kill()?;
     let agent = start()?;
-    agent.wait_for_finding("relist_stalled")?;
+    agent.wait_for_finding("daemon_down")?;
     node.start(Component::Runtime)?;
     // Events are sent in order, so a repeat would have come before this.
-    expect(node, &object, "RelistStalledClosed", 1)?;
-    assert_eq!(expect(node, &object, "RelistStalled", 1)?, opened);
+    expect(node, &object, "DaemonDownClosed", 1)?;
+    assert_eq!(expect(node, &object, "DaemonDown", 1)?, opened);
 
     node.stop(Component::Runtime)?;
-    expect(node, &object, "RelistStalled", 2).map(drop)
+    expect(node, &object, "DaemonDown", 2).map(drop)
 }

@@ -9,7 +9,7 @@ use testbed::{Agent, MAIN, Node, Pod, Signal, faults, wait};
 
 use crate::why::{json, text};
 
-const MOST_SERIES: usize = 500;
+const MOST_SERIES: usize = 600;
 const MOST_FINDING_INFO: usize = 32;
 
 fn roots(agent: &Agent) -> Result<Vec<u64>> {

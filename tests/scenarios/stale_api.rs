@@ -61,7 +61,7 @@ fn a_refused_status_update_is_found_and_its_look_alikes_are_not() -> Result<()> 
 }
 
 #[test]
-fn an_api_server_that_is_down_accuses_nobody() -> Result<()> {
+fn an_api_server_that_is_down_fails_the_heartbeat_and_accuses_no_layer() -> Result<()> {
     let node = Node::builder("1.34.3").start()?;
     let agent = Agent::on(&node).watch()?;
     node.run_pod(&Pod::new("pod").once())?;
@@ -75,11 +75,12 @@ fn an_api_server_that_is_down_accuses_nobody() -> Result<()> {
     // The status manager retries at every tick meanwhile.
     agent.outlast_resync_loop()?;
     assert!(agent.is_enabled("status_resync_loop")? && !agent.is_enabled("stale_api")?);
-    agent.assert_only(&[])?;
+    let unheard = agent.wait_for_finding("node_not_ready")?;
+    agent.assert_sole(&unheard)?;
 
     node.start(Component::ApiServer)?;
     node.wait_for_phase("pod", Phase::Failed)?;
     agent.wait_for_all_detectors()?;
     agent.wait_until_settled()?;
-    agent.assert_only(&[])
+    agent.assert_sole(&unheard)
 }

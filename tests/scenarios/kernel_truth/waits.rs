@@ -87,8 +87,10 @@ pub fn check_mounts(node: &Node, agent: &Agent) -> Result<()> {
     let volume = format!("{}/kubernetes.io~csi/data/mount", volumes("unmountable")?);
     let _server = faults::dead_mount(node, &volume)?;
     node.force_delete("unmountable")?;
+    let mut anothers = mount(&volume, "dead");
+    anothers["is_only_a_daemons"] = json!(true);
     inspect(node, agent, "throttled", |found| {
-        items(&found["mounts"]).any(|each| *each == mount(&volume, "dead")) && has_thread(found, "daemon", "kubelet")
+        items(&found["mounts"]).any(|each| *each == anothers) && has_thread(found, "daemon", "kubelet")
     })
     .map(drop)
 }

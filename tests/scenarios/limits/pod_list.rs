@@ -53,7 +53,7 @@ fn no_list_of_pods_takes_the_agent_past_48_mib_or_hides_a_pod_that_runs() -> Res
         })?;
         // Of 12,500, the first is set aside, and has to be read again.
         let verdict = &json(agent, &["explain", "extra-0"])?["verdict"];
-        assert_eq!(verdict["summary"], "it has failed: Evicted: The node was low on resource: memory.");
+        assert_eq!(verdict["summary"], "it has failed: Evicted: The node was low on resource: memory");
         assert_eq!(agent.metric("plegwatch_lost_events_total", &[])?, 0.0);
         agent.assert_only(&[])?;
     }

@@ -42,7 +42,7 @@ fn a_frozen_cache_is_found_although_containerd_keeps_crashing() -> Result<()> {
     let stale = agent.wait_for_finding("stale_cache")?;
     stale.assert_on_container(&node, "victim", MAIN)?;
     assert!(stale.open, "{stale:#?}");
-    agent.assert_only(&["unit_mismatch", "stale_cache"])
+    agent.assert_only(&["unit_mismatch", "daemon_down", "stale_cache"])
 }
 
 #[test]

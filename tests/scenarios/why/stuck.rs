@@ -155,10 +155,14 @@ fn a_pull_may_take_any_time_but_a_call_keeps_its_age_across_retries_and_failing_
 
     node.stop(Component::Runtime)?;
     let stall = agent.wait_for_finding("relist_stalled")?;
-    assert!(stall.summary.ends_with("keeps failing") && stall.caused_by.is_none(), "{stall:#?}");
+    assert!(stall.summary.contains("keeps failing: "), "{stall:#?}");
+    let down = agent.wait_for_finding("daemon_down")?;
+    agent.wait_for_finding_where("the stall to have its cause", |it| {
+        it.id == stall.id && it.caused_by == Some(down.id)
+    })?;
     node.start(Component::Runtime)?;
     agent.wait_until_closed(&stall)?;
-    agent.assert_only(&["runtime_call_stuck", "relist_stalled"])
+    agent.assert_only(&["runtime_call_stuck", "daemon_down", "relist_stalled"])
 }
 
 /// Every container's start then waits for as long as the test holds the returned file's lock.

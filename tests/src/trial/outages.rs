@@ -45,10 +45,11 @@ pub fn cause(
     stop: &Receiver<()>,
 ) -> Result<()> {
     // A short trial gets one of each. A kubelet takes long to recover, and a long trial would do little else.
-    let mut pauses = 20..40;
+    let mut pauses = 25..40;
     loop {
-        let mut daemons = [Daemon::Kubelet, Daemon::Runtime, Daemon::Agent];
-        dice.shuffle(&mut daemons);
+        let mut daemons = [Daemon::Agent, Daemon::Kubelet, Daemon::Runtime];
+        // The agent is the very first, so that a short trial still has pods that live through its restart.
+        dice.shuffle(&mut daemons[usize::from(locked(outages).is_empty())..]);
         for daemon in daemons {
             if stop.recv_timeout(dice.seconds(pauses.clone())) != Err(RecvTimeoutError::Timeout) {
                 return Ok(());

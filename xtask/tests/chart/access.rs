@@ -21,16 +21,29 @@ fn the_agent_has_only_the_rights_of_the_features_that_are_on() -> Result<()> {
         ("--set=reader.enabled=false", None),
         ("--set=reader.enabled=true", Some("create authentication.k8s.io tokenreviews")),
         ("--set=reader.enabled=false,events.enabled=true", Some("create events")),
+        ("--set=reader.enabled=false,nodeConditions.enabled=true", Some("patch nodes/status")),
         (
             "--set=reader.enabled=false,openShift.enabled=true",
             Some("use security.openshift.io securitycontextconstraints privileged"),
         ),
     ];
     for (flag, more) in cases {
-        let expected: Vec<_> = ["get,list,watch pods"].into_iter().chain(more).collect();
+        let expected: Vec<_> = ["get,list,watch pods", "get,watch nodes"].into_iter().chain(more).collect();
         assert_eq!(rights(Release::with(&[flag])?.get("ClusterRole", "plegwatch")?), expected, "{flag}");
     }
     Ok(())
+}
+
+#[test]
+fn node_conditions_are_refused_where_they_could_not_be_confined() {
+    for (flag, refusal) in [
+        ("--kube-version=1.29.4", "needs Kubernetes 1.30"),
+        ("--set=nodeConditions.runtime=Ready", "nodeConditions"),
+        ("--set=nodeConditions.runtime=KubeletProblem", "must differ"),
+    ] {
+        let error = Release::with(&["--set=nodeConditions.enabled=true", flag]).err().map(|error| format!("{error:#}"));
+        assert!(error.as_ref().is_some_and(|error| error.contains(refusal)), "{flag}: {error:?}");
+    }
 }
 
 #[test]
@@ -45,6 +58,7 @@ fn a_reader_may_change_nothing_and_get_only_the_token_of_an_account_without_righ
         "get replicationcontrollers,services",
         "get apps deployments,replicasets,statefulsets,daemonsets",
         "get batch jobs,cronjobs",
+        "list policy poddisruptionbudgets",
     ];
     assert_eq!(rights(release.get("ClusterRole", "plegwatch-reader")?), everywhere);
 

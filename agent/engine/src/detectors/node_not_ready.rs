@@ -67,8 +67,9 @@ fn suspect<'a>(world: &World, fault: Fault<'a>, confirmation: Confirmation) -> S
 fn held_up(world: &World, beat: Beat) -> Option<Status<'_>> {
     let samples = &world.node_state.pulse(beat).samples;
     let (since, stack) = samples.busy_since.zip(samples.busy(Instant::default()))?;
-    // A kubelet that is stopped is found wherever it was, and its relists have stopped too.
-    if world.relist_owed_since() + world.slack() <= world.now {
+    // A kubelet that is stopped is found wherever it was, and its relists have stopped too. One that waits for
+    // the runtime goes on renewing its lease, and the runtime has findings of its own.
+    if stack.is_in_a_call() || world.relist_owed_since() + world.slack() <= world.now {
         return None;
     }
     let fault =

@@ -24,6 +24,8 @@ impl Engine {
             true => format!("Its node's fault is finding #{}.", root.id.0),
             false => format!("Its node has a fault, finding #{}: {}.", root.id.0, root.summary),
         }));
+        let lag = self.unusual_lag(containers, now).filter(|lag| !has_finding && lag.summary != verdict.summary);
+        notes.extend(lag.map(|lag| format!("Meanwhile {}.", lag.summary)));
         let Some((uid, pod @ Pod { progress, .. })) = pod else { return notes };
         notes.extend(self.daemon_notes(Some(pod), now));
         notes.extend(progress.shim_deaths.iter().map(|death| format!("{} ago {death}.", Elapsed(now - death.at))));

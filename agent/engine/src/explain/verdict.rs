@@ -86,16 +86,10 @@ impl Engine {
                 });
             finding.severity != Severity::Info && finding.kind.detector().closes != Closes::AfterNotice && !is_earlier
         };
-        let is_behind = |container: &&Container| {
-            [Layer::Runtime, Layer::Cache].into_iter().any(|layer| {
-                self.world.seen_behind_since(container, layer).is_some_and(|since| now - since > ORDINARY_LAG)
-            })
-        };
-        let lagging = self.layer_behind(containers, now).filter(|_| containers.iter().any(is_behind));
         (findings.clone().find(harms).map(Verdict::found))
             .or(wrong)
             .or(found)
-            .or(lagging)
+            .or_else(|| self.unusual_lag(containers, now))
             .or(waiting)
             .or_else(|| self.layer_behind(containers, now))
             .or_else(|| self.unjudged_container(containers))
@@ -104,6 +98,15 @@ impl Engine {
             .or_else(|| self.out_of_view(scope, containers))
             .or_else(|| self.node_trouble(scope, now))
             .unwrap_or_else(|| Verdict::new(Some(true), "every layer agrees with the kernel", ""))
+    }
+
+    pub(super) fn unusual_lag(&self, containers: &[&Container], now: Instant) -> Option<Verdict> {
+        let is_behind = |container: &&Container| {
+            [Layer::Runtime, Layer::Cache].into_iter().any(|layer| {
+                self.world.seen_behind_since(container, layer).is_some_and(|since| now - since > ORDINARY_LAG)
+            })
+        };
+        self.layer_behind(containers, now).filter(|_| containers.iter().any(is_behind))
     }
 
     fn layer_behind(&self, containers: &[&Container], now: Instant) -> Option<Verdict> {

@@ -198,9 +198,9 @@ vocabulary! {
         Calls = "calls",
         /// The Kubernetes Events that the kubelet raises.
         PodEvents = "reasons",
-        Heartbeat = "heartbeat",
         /// No probe: goroutines can be read from outside.
         Stacks = "stacks",
+        Heartbeat = "heartbeat",
     }
 }
 

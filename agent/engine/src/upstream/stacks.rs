@@ -82,6 +82,11 @@ impl Stack {
         self.is_in(".tryThrottleWithInfo")
     }
 
+    /// It is in a call to the runtime, as the kubelet makes for its node's status.
+    pub(crate) fn is_in_a_call(&self) -> bool {
+        self.frames.iter().any(|frame| frame.starts_with("google.golang.org/grpc."))
+    }
+
     /// It waits for the helper that its kubeconfig names, which has no timeout.
     pub(crate) fn waits_for_credentials(&self) -> bool {
         self.frames.iter().any(|frame| frame.contains("/plugin/pkg/client/auth/exec."))

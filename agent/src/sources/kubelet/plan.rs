@@ -70,8 +70,8 @@ impl Plan {
             (ProbeGroup::Reconciles, planner.reconciles()),
             (ProbeGroup::Calls, planner.calls()),
             (ProbeGroup::PodEvents, planner.reasons()),
-            (ProbeGroup::Heartbeat, planner.heartbeat()),
             (ProbeGroup::Stacks, stacks.map(|_| Vec::new())),
+            (ProbeGroup::Heartbeat, planner.heartbeat()),
         ];
         let Planner { layout, dialect, limits, .. } = planner;
         let mut plan =
