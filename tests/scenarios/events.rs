@@ -114,9 +114,9 @@ fn hidden_ends_are_told(node: &Node) -> Result<()> {
 
 fn a_restart_repeats_nothing_and_a_relapse_is_told(node: &Node, start: impl Fn() -> Result<Agent>) -> Result<()> {
     let object = format!("node/{NODE_NAME}");
-    let agent = start()?;
-    agent.wait_for_sources(&["kernel", "runtime"])?;
+    // Before the first agent too, so that both find the same cause.
     node.stop(Component::Runtime)?;
+    let agent = start()?;
     let opened = expect(node, &object, "DaemonDown", 1)?;
     assert!(opened.ends_with(&format!("Run: kubectl plegwatch explain {object}")), "{opened}");
 

@@ -7,7 +7,7 @@ use crate::{
     observation::{Daemon, LimitHit, ProbeGroup, Resource},
     time::{Elapsed, Instant},
     world::obstacle::Obstacle,
-    world::{container::Container, coverage::Need, pod::Pod, probes::PROBED_AGAIN_WITHIN, stage::Stage},
+    world::{container::Container, coverage::Need, ends::Reason, pod::Pod, probes::PROBED_AGAIN_WITHIN, stage::Stage},
 };
 
 impl Engine {
@@ -103,7 +103,14 @@ fn inner_oom(container: &Container, now: Instant) -> Option<String> {
 /// What an outage has fallen into, if it can have made a difference to the pod.
 fn disturbance(pod: &Pod, from: Instant, until: Instant, now: Instant) -> Option<String> {
     let follows = |at: Instant| (from..until + PROBED_AGAIN_WITHIN).contains(&at);
-    let ended = pod.history.ends.iter().find(|end| follows(end.at) && !end.diagnosis.reason.is_ordinary());
+    let may_follow = |reason| {
+        use Reason::*;
+        matches!(
+            reason,
+            StartFailed | LivenessProbe | StartupProbe | PostStartHook | SandboxDied | ShimDied | Readmission | Unknown
+        )
+    };
+    let ended = pod.history.ends.iter().find(|end| follows(end.at) && may_follow(end.diagnosis.reason));
     let spans = pod.progress.spans(now);
     let held = spans
         .iter()

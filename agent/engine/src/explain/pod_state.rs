@@ -54,6 +54,9 @@ impl Engine {
         let what = description.what.as_ref()?;
         let healthy = (description.is_failing || now >= self.world.overdue_at(pod, position)).then_some(false);
         let summary = match &description.headline {
+            _ if pod.progress.deleted.is_some() && matches!(position.wait, Wait::Next) => {
+                "it is being deleted".to_owned()
+            }
             _ if pod.progress.deleted.is_some() && !stage.is_stop() => {
                 format!("it is deleted, and held in its {stage} stage, waiting for {what}")
             }

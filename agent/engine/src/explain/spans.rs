@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{DeathView, SpanView, StageView};
 use crate::{
     engine::Engine,
-    names::PodUid,
+    names::{PodUid, Source},
     time::{Instant, seconds},
     world::{
         pod::Pod,
@@ -19,7 +19,8 @@ impl Engine {
         let Some((uid, pod)) = pod else {
             let age_seconds = deaths.last().map_or(0.0, |last| last.age_seconds);
             return StageView {
-                name: Stage::Ended,
+                // An agent that has only just started has no record of a pod that runs either.
+                name: if self.is_up(Source::Kernel) { Stage::Ended } else { Stage::Unknown },
                 age_seconds,
                 waiting_for: None,
                 stack: Vec::new(),

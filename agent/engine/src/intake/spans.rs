@@ -30,6 +30,8 @@ impl Intake<'_> {
         let start = start_is_over(world, uid, pod, position.stage);
 
         let Some(progress) = self.world.pods.get_mut(uid).map(|pod| &mut pod.progress) else { return };
+        // A pod that is found Ready after a restart of the agent may have been so since that began.
+        let last_seen = progress.spans.unwatched.map(|(last_seen, _)| last_seen);
         let mut closed: Vec<_> = progress.enter(position.stage, position.began, estimate, now).into_iter().collect();
         if !position.description.is_a_guess || progress.spans.waiting_for.is_none() {
             progress.spans.waiting_for =
@@ -39,7 +41,8 @@ impl Intake<'_> {
             let saw_start =
                 progress.spans.closed.back().is_some_and(|last| matches!(last.stage, Stage::Start | Stage::PostStart));
             if has_probes && (progress.spans.is_whole || saw_start) {
-                closed.push((Stage::Probes, progress.became_ready(now)));
+                let took = progress.became_ready(last_seen.unwrap_or(now).max(progress.stage_since));
+                closed.extend(last_seen.is_none().then_some((Stage::Probes, took)));
             }
             progress.spans.started = Some(progress.stage_since);
             progress.spans.waiting_for.take_if(|_| position.stage == Stage::Running);

@@ -195,6 +195,10 @@ impl World {
         ) && (told.stage.is_rest() || told.description.is_failing);
         let is_seen = match (is_routine, pod.read_at.filter(|_| pod.syncing)) {
             (true, began) => read - began.or(worker.busy_since)? >= self.stale_after / 2,
+            // With no sync to date it by, it takes a second look to show that it has stayed in such a place.
+            (false, None) if activity == Activity::Other => {
+                read - worker.busy_since?.max(worker.moved_on) >= SHORTEST_SEEN
+            }
             (false, began) => {
                 began.is_none_or(|began| read - began.max(last_step.unwrap_or_default()) >= SHORTEST_SEEN)
             }

@@ -14,14 +14,17 @@ const LONGEST_STOP: Duration = Duration::from_secs(10);
 
 /// The pod's own ends that are old enough for their reasons to be final.
 fn own<'a>(Case { record, asked, answer, .. }: &Case<'a>) -> impl Iterator<Item = (&'a Container, &'a Death)> {
-    let (containers, asked) = (&record.script.containers, *asked);
+    let (record, containers, asked) = (*record, &record.script.containers, *asked);
     let deaths = answer.deaths.iter().filter(move |death| death.at + KNOWN <= asked.from);
+    // A restart of the runtime fails the starts that are under way, and a deletion may hide that from the API.
+    let outage = move |death: &Death| record.was_away(Daemon::Runtime, Period::at(death.at).widened(KNOWN, KNOWN));
+    let deaths = deaths.filter(move |death| death.reason != "start_failed" || !outage(death));
     deaths.filter_map(move |death| Some((containers.iter().find(|each| each.name == death.container)?, death)))
 }
 
 /// `None` where a rounded time fits two runs.
 fn run_of(record: &Record, container: &Container, death: &Death) -> Option<(u32, SystemTime)> {
-    let latest = death.at + Duration::from_secs(death.reported.into());
+    let latest = death.at + Duration::from_millis(if death.reported { 1000 } else { 1 });
     record.journal.run_at(container, death.at).filter(|run| record.journal.run_at(container, latest) == Some(*run))
 }
 
@@ -86,8 +89,9 @@ pub fn are_there(Case { record, asked, answer, .. }: &Case) -> Check {
     let is_it = |death: &Death| !death.container_id.is_empty() && id.starts_with(&death.container_id);
     // Only a container's latest end is given, and the API may not have that yet.
     let is_unpublished = |death: &Death| {
-        let is_later =
-            record.journal.run_at(subject, death.at).map_or(death.at + KNOWN * 2 > asked.from, |(its, _)| its > run);
+        // The API counts a start that failed as a run, and the journal has no line of it.
+        let is_later = death.at + KNOWN * 2 > asked.from
+            || record.journal.run_at(subject, death.at).is_some_and(|(its, _)| its > run);
         death.container == subject.name && is_later
     };
     require(

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{Case, Check, all, require};
 use crate::trial::api::{Status, Version};
 use crate::trial::expected::{Health, STOPPING};
+use crate::trial::outages::Daemon;
 use crate::trial::period::{self, Period, between};
 use crate::trial::record::{HEAD_START, KNOWN, Record};
 use crate::trial::script::{Container, DELAY, How, Role, SlowStart, SlowStop};
@@ -17,6 +18,10 @@ const API_ROUNDING: Duration = Duration::from_millis(1100);
 
 pub fn cover_the_life(Case { record, asked, answer, .. }: &Case) -> Check {
     record.always(*asked, |_| true)?;
+    if record.was_away(Daemon::Agent, *asked) && answer.verdict.healthy.is_none() {
+        // It has not read its state folder or the API yet, and says that it does not know.
+        return None;
+    }
     let spans = answer.spans.as_ref()?;
     let Some((first, last)) = spans.first().zip(spans.last()) else { return require(false, "a span") };
     let joints = spans.windows(2).filter(|_| spans.len() < MOST_SPANS).map(|pair| {
