@@ -16,7 +16,8 @@ fn api_request_ended(ctx: ProbeContext) -> u32 {
         let has_length_of = |string, text: &str| pointer_at(request + string + 8) == text.len() as u64;
         let may_be_lease =
             has_length_of(layout.resource, "leases") && has_length_of(layout.namespace, "kube-node-lease");
-        if !may_be_lease && !(has_length_of(layout.resource, "nodes") && has_length_of(layout.subresource, "status")) {
+        let may_be_status = has_length_of(layout.resource, "nodes") && has_length_of(layout.subresource, "status");
+        if !may_be_lease && !may_be_status {
             return None;
         }
         let (response, mut methods, mut value) = (call.word(4)?, call.word(5)?, call.word(6)?);
