@@ -137,12 +137,13 @@ fn exited<A: Access>() -> Option<()> {
         return None;
     }
     let process = task.key()?;
-    let watched = recall(&INITS, &process).or_else(|| recall(&SHIMS, &process)).copied();
+    let watched = recall(&INITS, &process).or_else(|| recall(&SHIMS, &process));
     // A daemon that fails as it starts is gone before the agent can watch it.
     if watched.is_none() && !task.may_be_daemon()? {
         return None;
     }
-    let (name, wait_status, last_signal) = (task.name()?, task.wait_status()?.into(), watched.unwrap_or(zeroed()));
+    let (name, wait_status, last_signal) =
+        (task.name()?, task.wait_status()?.into(), watched.map_or(zeroed(), |sent| *sent));
     // Two threads that exit together can both find themselves last.
     if watched.is_none() || forget(&INITS, &process) || forget(&SHIMS, &process) {
         send(|record: &mut Exited| *record = Exited { process, name, wait_status, last_signal });

@@ -8,6 +8,9 @@ use anyhow::{Context, Result, ensure};
 use crate::suites::{cargo, step, suite_command, workspace};
 use crate::{apt, command, ebpf, generate, go, grafana, image, rules, supplied, vm};
 
+/// It fills a node by itself, and compares answers with the API's of the same moment, so it gets the machine alone.
+const TRIAL: &str = "trial::every_answer";
+
 #[derive(clap::Args)]
 pub struct Options {
     /// Also run the matrix of kubelet and runtime versions and the tests of harm, and read programs from each Go release
@@ -52,7 +55,11 @@ pub fn run(options: &Options) -> Result<()> {
         require_match(suites, filter)?;
     }
     for suite in suites {
-        step(suite, || command::run(suite_command(suite).args(&options.filter)))?;
+        let skipped = options.filter.is_none().then_some(["--skip", TRIAL]).into_iter().flatten();
+        step(suite, || command::run(suite_command(suite).args(&options.filter).args(skipped)))?;
+    }
+    if options.filter.is_none() {
+        step("the trial", || command::run(suite_command("scenarios").arg(TRIAL)))?;
     }
     if options.full && options.filter.is_none() {
         step("Go toolchains", check_go_toolchains)?;

@@ -238,6 +238,11 @@ fn a_pull_holds_up_the_next_and_its_own_deletion(node: &Node, agent: &Agent) -> 
 fn a_forbidden_sysctl_is_a_readmission(node: &Node, agent: &Agent) -> Result<()> {
     let path = node.folder().join("kubelet.yaml");
     fs::write(&path, fs::read_to_string(&path)?.replace(SYSCTL, "kernel.msgmnb"))?;
+    let init = node.container_pid("tuned", MAIN)?;
+    // So that the kubelet always rejects the pod before the probes are on, as on a busy node.
+    agent.freeze()?;
     node.restart(Component::Kubelet)?;
+    wait::until("the pod to be stopped", || Some(()).filter(|()| !node.is_alive(init)).context("it runs"))?;
+    agent.thaw()?;
     expect_end(agent, "tuned", "readmission").map(drop)
 }

@@ -200,6 +200,8 @@ fn kept_until(world: &World, container: &Container) -> Instant {
     }
     let last_news = container.changed.max(container.cache.since).max(container.api.since);
     let until = Layer::ABOVE_KERNEL.into_iter().map(awaited).fold(last_news + LINGER, Instant::max);
+    let unnoted = world.end_of(container).filter(|_| !life.death_noted);
+    let until = until.max(unnoted.map_or(until, |end| end.settled()));
     if until <= world.now && is_called() { Instant::NEVER } else { until }
 }
 

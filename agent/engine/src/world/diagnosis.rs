@@ -175,7 +175,12 @@ impl World {
             });
             return self.why_pod_stopped(pod, at).filter(|_| was_asked && !has_heard_all);
         };
-        self.why_stopped(container, pod, at, None).or(Some(match has_heard_all {
+        // The kubelet clears a pod's cgroup out all at once, so the sandbox's end is then no cause of the others'.
+        let why = match is_kubelet(&sender.name) && !has_heard_all {
+            true => self.why_pod_stopped(pod, at),
+            false => self.why_stopped(container, pod, at, None),
+        };
+        why.or(Some(match has_heard_all {
             true if is_kubelet(&sender.name) => {
                 Diagnosis::new(Reason::Unknown, "the kubelet cleared out the cgroup of a pod that it took for ended")
             }

@@ -14,8 +14,9 @@ use crate::{
     time::Instant,
 };
 
-/// A kubelet that has just started can act before its Events are in view. The pod's status then brings the reason.
-const REASON_AWAITED: Duration = Duration::from_secs(10);
+/// A kubelet that has just started can act before its Events are in view. The pod's status then brings the reason,
+/// but only at a tick of the status manager after the pod's worker has gone. Those are 10 s apart.
+const REASON_AWAITED: Duration = Duration::from_secs(35);
 
 /// What runtimes report for a container that never had a process.
 const START_FAILURE: ExitStatus = ExitStatus::Code(128);

@@ -30,7 +30,7 @@ fn raise(node: &mut Node, id: ContainerId, container: Option<&str>, reason: &str
 /// The one end that was logged and counted.
 #[track_caller]
 fn expect_end(node: &mut Node, reason: &str) -> explain::DeathView {
-    node.wait(15);
+    node.wait(40);
     let ended = |output: &Output| if let Output::Ended(exit) = output { Some(exit.death.clone()) } else { None };
     let mut ends: Vec<_> = node.outputs.iter().filter_map(ended).collect();
     assert_eq!(ends.iter().map(|end| end.reason.as_str()).collect::<Vec<_>>(), [reason]);
@@ -70,7 +70,7 @@ fn a_reason_whose_event_was_missed_is_taken_from_the_status() {
     let web = node.run("web");
     node.emit(Event::Down(Source::Kubelet));
     node.die(web, KILLED, Some(sent(9, "kubelet")));
-    node.wait(4);
+    node.wait(29);
     node.patch(web, |pod| pod.summary.reason = "NodeAffinity".into());
     expect_end(&mut node, "readmission");
 }
