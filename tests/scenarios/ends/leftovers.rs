@@ -69,7 +69,7 @@ fn leaks_conflicts_and_old_static_pods_are_found_and_their_steps_work() -> Resul
         agent.wait_until_closed(&finding)?;
     }
     an_old_static_pod_is_found(&node, &agent, &mirror)?;
-    agent.assert_none_but(&["status_conflict", "leak", "duplicate_container"], DELAYS)
+    agent.assert_none_but(&["status_conflict", "leak", "duplicate_container", "node_not_ready"], DELAYS)
 }
 
 /// A shim's folder is what names its pod, and a runtime may have removed it.
@@ -139,5 +139,8 @@ fn an_old_static_pod_is_found(node: &Node, agent: &Agent, mirror: &str) -> Resul
     node.cri_call("StopContainer", &Message::default().with_text(1, advised))?;
     agent.wait_until_closed(&found[0])?;
     late.wait_until_closed(&found[1])?;
-    late.assert_sole(&found[1])
+    // The API server stays down, which each agent finds at about the time that it finds the old copy.
+    agent.wait_for_finding("node_not_ready")?;
+    late.wait_for_finding("node_not_ready")?;
+    late.assert_only(&["duplicate_container", "node_not_ready"])
 }

@@ -35,11 +35,13 @@ fn ends_stops_and_ages_hold_through_restarts_and_beside_a_sick_neighbour() -> Re
 fn provoke(node: &Node) -> Result<()> {
     let limit = json!({ "resources": { "limits": { "memory": "32Mi" } } });
     let hook = json!({ "lifecycle": { "postStart": { "exec": { "command": ["sleep", "3"] } } } });
+    let volume = json!({ "spec": { "volumes": [{ "name": "data", "emptyDir": {} }] } });
+    let mount = json!({ "volumeMounts": [{ "name": "data", "mountPath": "/data" }] });
     let sysctls = json!({ "spec": { "securityContext": { "sysctls": [{ "name": SYSCTL, "value": "4096" }] } } });
     let unready = json!({ "readinessProbe": { "tcpSocket": { "port": 81 }, "periodSeconds": 2 } });
     let awaiting = |file: &str, then: &str| format!("until [ -e /dev/shm/{file} ]; do sleep 0.2; done; {then}");
     node.run_pods(&[
-        Pod::new("hooked").merge_container(MAIN, hook),
+        Pod::new("hooked").merge(volume).merge_container(MAIN, hook).merge_container(MAIN, mount),
         Pod::new("interrupted").once().script("trap 'sleep 12; exit 3' INT; while :; do sleep 0.2; done"),
         Pod::new("asked").once().script(&format!("trap 'exit 0' TERM; ({}) & wait", awaiting("go", "kill 1"))),
         Pod::new("twice")

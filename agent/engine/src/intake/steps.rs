@@ -8,7 +8,10 @@ use crate::{
     observation::{LifecycleCall, Method, Target},
     subject::Subject,
     time::Instant,
-    world::steps::{Cleanups, Step, StepState},
+    world::{
+        stage::Stage,
+        steps::{Cleanups, Step, StepState},
+    },
 };
 
 /// A shorter wait for another pod's pull is not worth a word.
@@ -26,6 +29,10 @@ impl Intake<'_> {
         }
         let Some(uid) = self.worker_behind(*method, target) else { return };
         let Some(progress) = self.pod(&uid).map(|pod| &mut pod.progress) else { return };
+        // The kubelet has heard of the pod before the agent's watch has, and until now has waited for its volumes.
+        if *method == Method::RunPodSandbox && progress.stage == Stage::Unknown && progress.spans.closed.is_empty() {
+            progress.stage = Stage::Volumes;
+        }
         let mut step = Step { container: container.clone(), ..Step::new(*method, StepState::UnderWay, at) };
         match progress.step.take() {
             Some(queued) if *method == Method::PullImage && queued.is(*method, StepState::Queued) => {

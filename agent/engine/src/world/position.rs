@@ -58,7 +58,10 @@ impl World {
             let goes_on = if open.is_rest() || open == Stage::Unseen { Stage::Unknown } else { open };
             Position { stage: description.stage.unwrap_or(goes_on), began, wait, description }
         };
-        let told = place((self.wait_by_states(uid, pod, &members).or_tiny_limit(&members), Began::Now));
+        let told = self.wait_by_states(uid, pod, &members).or_tiny_limit(&members);
+        // The news that its sync has begun may be handled only after that of its first call.
+        let sync = pod.read_at.filter(|_| matches!(told, Wait::Volumes { error: None }) && open == Stage::Unseen);
+        let told = place((told, sync.map_or(Began::Now, Began::At)));
         let seen = (self.refused_call(uid, pod, &members))
             .or_else(|| self.stop_under_way(uid, pod, &members))
             .or_else(|| self.step_under_way(pod))
