@@ -475,6 +475,142 @@ tests:
       value: 1
     expr: count by (alertname) (ALERTS{alertstate="firing"})
 - alert_rule_test:
+  - alertname: PlegwatchNodeStarved
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain -n shop web
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: "Node node-1 has an open node_starved finding. Cause: unknown. Pods: shop/web. Run `kubectl plegwatch explain -n shop web`."
+        runbook: docs/runbooks/PlegwatchNodeStarved.md
+        summary: The kubelet or the runtime is starved
+      exp_labels:
+        kind: node_starved
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="node_starved"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="node_starved"}
+    values: 2x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="node_starved", namespace="shop", pod="web", cause="unknown"}
+    values: 1x30
+  - series: plegwatch_finding_info{job="plegwatch", node="node-1", kind="node_starved", namespace="shop", pod="db", cause="kernel_wait", explained_by="kubelet_stuck"}
+    values: 1x30
+  interval: 1m
+  name: "PlegwatchNodeStarved: one of three findings has no other cause"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchNodeStarved\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchNodeStarved
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open node_starved finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchNodeStarved.md
+        summary: The kubelet or the runtime is starved
+      exp_labels:
+        kind: node_starved
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="node_starved"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="node_starved"}
+    values: "0x30"
+  interval: 1m
+  name: "PlegwatchNodeStarved: the series that name pods are dropped"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchNodeStarved\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchNodeStarved
+    eval_time: 30m
+    exp_alerts: []
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="node_starved"}
+    values: 3x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="node_starved"}
+    values: 3x30
+  interval: 1m
+  name: "PlegwatchNodeStarved: another finding explains them all"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples: []
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
+  - alertname: PlegwatchNodeStarved
+    eval_time: 30m
+    exp_alerts:
+    - exp_annotations:
+        command: kubectl plegwatch explain node/node-1
+        dashboard: /d/plegwatch-pleg-lag?from=now-1h&var-node=node-1
+        description: Node node-1 has an open node_starved finding. Run `kubectl plegwatch explain node/node-1`.
+        runbook: docs/runbooks/PlegwatchNodeStarved.md
+        summary: The kubelet or the runtime is starved
+      exp_labels:
+        kind: node_starved
+        node: node-1
+        severity: critical
+  input_series:
+  - series: up{job="plegwatch", node="node-1"}
+    values: 1x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="node_starved"}
+    values: 1x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="node_starved"}
+    values: "0x30"
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="kubelet_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="node_not_ready"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="relist_stalled"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="relist_stalled"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="runtime_call_stuck"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_api"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_api"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_cache"}
+    values: 40x30
+  - series: plegwatch_findings_open{job="plegwatch", node="node-1", kind="stale_runtime"}
+    values: 40x30
+  - series: plegwatch_findings_explained{job="plegwatch", node="node-1", kind="stale_runtime"}
+    values: 40x30
+  interval: 1m
+  name: "PlegwatchNodeStarved: it alerts once, with all the findings that it explains"
+  promql_expr_test:
+  - eval_time: 30m
+    exp_samples:
+    - labels: "{alertname=\"PlegwatchNodeStarved\"}"
+      value: 1
+    expr: count by (alertname) (ALERTS{alertstate="firing"})
+- alert_rule_test:
   - alertname: PlegwatchRelistStalled
     eval_time: 30m
     exp_alerts:

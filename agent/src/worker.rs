@@ -12,7 +12,7 @@ use std::{
 use tokio::runtime;
 
 /// Reads of `/proc` can hang on a sick node. This many of a worker's may, before further ones queue.
-const BLOCKING_THREADS: usize = 8;
+const BLOCKING_THREADS: usize = 12;
 
 /// Shows whether a worker is stuck, without waking it. It counts each time that the worker sleeps or wakes.
 #[derive(Clone, Default)]

@@ -15,6 +15,7 @@ use plegwatch_records::{
 use crate::{
     cgroups::{CGROUPS, Cgroup, ends_in_container_id},
     layout::{Access, ByHelper, Direct},
+    limits,
     output::{forget, recall, remember, send},
     task::Task,
 };
@@ -146,7 +147,11 @@ fn exited<A: Access>() -> Option<()> {
         (task.name()?, task.wait_status()?.into(), watched.map_or(zeroed(), |sent| *sent));
     // Two threads that exit together can both find themselves last.
     if watched.is_none() || forget(&INITS, &process) || forget(&SHIMS, &process) {
-        send(|record: &mut Exited| *record = Exited { process, name, wait_status, last_signal });
+        send(|record: &mut Exited| {
+            (record.process, record.name, record.wait_status, record.last_signal) =
+                (process, name, wait_status, last_signal);
+            limits::note(task, &mut record.limits);
+        });
     }
     Some(())
 }

@@ -11,6 +11,7 @@ mod go;
 mod heartbeat;
 mod layout;
 mod lifecycle;
+mod limits;
 mod oom;
 mod output;
 mod pleg;

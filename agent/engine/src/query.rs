@@ -2,7 +2,7 @@
 
 use crate::{
     names::{ContainerId, PodName, PodUid, Source},
-    observation::Goroutine,
+    observation::{Focus, Goroutine},
 };
 
 /// A question for a source. One that gets no answer is asked again.
@@ -21,6 +21,7 @@ pub enum Query {
     Daemons,
     /// How full their disks are, and the static pods' manifests.
     Files,
+    Look(Focus),
     Stack(Goroutine),
     Runtime {
         id: ContainerId,
@@ -36,9 +37,12 @@ pub enum Query {
 impl Query {
     pub fn source(&self) -> Source {
         match self {
-            Self::Kernel { .. } | Self::Inspect(_) | Self::InspectPod(_) | Self::Daemons | Self::Files => {
-                Source::Kernel
-            }
+            Self::Kernel { .. }
+            | Self::Inspect(_)
+            | Self::InspectPod(_)
+            | Self::Daemons
+            | Self::Files
+            | Self::Look(_) => Source::Kernel,
             Self::Stack(_) => Source::Kubelet,
             Self::Runtime { .. } => Source::Runtime,
             Self::Api { .. } => Source::Api,

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     names::{ContainerId, PodUid},
+    observation::{Resource, Shortage},
     time::{Instant, seconds},
     world::{
         World,
@@ -40,12 +41,29 @@ pub struct DeathView {
     /// How the probe failed for which it was stopped.
     #[serde(default)]
     pub probe_failure: Option<String>,
+    #[serde(default)]
+    pub short_of: Vec<ShortageView>,
     /// The agent did not see it, so this is the runtime's account.
     #[serde(default)]
     pub reported: bool,
     /// In the answer about a pod: it is the end of an earlier pod of that name.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub of_earlier_pod: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ShortageView {
+    pub resource: Resource,
+    pub description: String,
+    /// Such as "pod shop/batch-0".
+    pub held_by: Option<String>,
+}
+
+impl ShortageView {
+    pub(crate) fn of(shortage: &Shortage) -> Self {
+        let held_by = shortage.held_by.as_ref().map(ToString::to_string);
+        Self { resource: shortage.lack.resource(), description: shortage.to_string(), held_by }
+    }
 }
 
 impl ExitView {
@@ -67,6 +85,7 @@ impl ExitView {
             description: exit.describe(),
             ran_seconds: exit.ran.map(seconds),
             probe_failure: exit.diagnosis.probe_failure.map(|failure| failure.word().to_owned()),
+            short_of: exit.diagnosis.short_of.iter().map(ShortageView::of).collect(),
             reported: exit.is_reported,
             of_earlier_pod: false,
         };

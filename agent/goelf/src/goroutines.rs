@@ -17,6 +17,8 @@ use layout::Descriptor;
 const MAX_REMEMBERED_LOCATIONS: usize = 1024;
 /// A goroutine that is running or moving has mostly parked again by the next try.
 const TRIES: usize = 3;
+/// Each takes a few microseconds.
+const GLIMPSES: usize = 2000;
 
 /// What the function table says of one instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,12 +79,31 @@ impl<F: FunctionTable, M: Memory> StackReader<F, M> {
     }
 
     pub fn trace(&mut self, goroutine: &Goroutine) -> Result<Trace, NoStack> {
-        for _ in 0..TRIES {
+        // One read would not do: a goroutine can wake, run and park again at the same depth.
+        self.unwind(goroutine, TRIES, |reader, descriptor| {
+            let read = || reader.parked_stack(descriptor);
+            read().filter(|first| read().as_ref() == Some(first))
+        })
+    }
+
+    /// For one that goes from system call to system call, and never holds still. Its frames add up, and the values in
+    /// the innermost may be of two moments.
+    pub fn glimpse(&mut self, goroutine: &Goroutine) -> Result<Trace, NoStack> {
+        self.unwind(goroutine, GLIMPSES, Self::parked_stack)
+    }
+
+    fn unwind(
+        &mut self,
+        goroutine: &Goroutine,
+        tries: usize,
+        read: impl Fn(&Self, &Descriptor) -> Option<Vec<u8>>,
+    ) -> Result<Trace, NoStack> {
+        for _ in 0..tries {
             let descriptor = Descriptor::read(&self.memory, &self.layout, goroutine.address).ok_or(NoStack::Unknown)?;
             if descriptor.goroutine.id != goroutine.id || descriptor.has_ended() {
                 return Err(NoStack::Ended);
             }
-            let (arch, stack) = (self.layout.arch, self.still_stack(&descriptor));
+            let (arch, stack) = (self.layout.arch, read(self, &descriptor));
             if let Some(trace) = stack.and_then(|stack| unwind::unwind(arch, &descriptor, stack, |pc| self.locate(pc)))
             {
                 return Ok(trace);
@@ -91,16 +112,12 @@ impl<F: FunctionTable, M: Memory> StackReader<F, M> {
         Err(NoStack::Unknown)
     }
 
-    /// The used part of a stack, if two reads agree and the goroutine is where it was before them. One read would not
-    /// do: a goroutine can wake, run and park again at the same depth.
-    fn still_stack(&self, descriptor: &Descriptor) -> Option<Vec<u8>> {
-        let read = || {
-            let mut stack = vec![0; descriptor.parked_stack_bytes()?];
-            self.memory.read(descriptor.stack_pointer, &mut stack)?;
-            let after = Descriptor::read(&self.memory, &self.layout, descriptor.goroutine.address)?;
-            (after == *descriptor).then_some(stack)
-        };
-        read().filter(|first| read().as_ref() == Some(first))
+    /// The used part of a stack, if the goroutine is afterwards where it was before.
+    fn parked_stack(&self, descriptor: &Descriptor) -> Option<Vec<u8>> {
+        let mut stack = vec![0; descriptor.parked_stack_bytes()?];
+        self.memory.read(descriptor.stack_pointer, &mut stack)?;
+        let after = Descriptor::read(&self.memory, &self.layout, descriptor.goroutine.address)?;
+        (after == *descriptor).then_some(stack)
     }
 
     fn locate(&mut self, instruction: u64) -> Option<Location> {

@@ -1,6 +1,7 @@
 //! The node as its kubelet sees it: its settings, and its file system.
 
 use std::{
+    ffi::OsString,
     io,
     os::fd::OwnedFd,
     path::{Path, PathBuf},
@@ -10,7 +11,7 @@ use plegwatch_engine::Pid;
 use rustix::fs::OFlags;
 
 use super::{
-    rootfs::{open_folder, open_in, root_of},
+    rootfs::{names_in, open_folder, open_in, root_of},
     settings::Settings,
 };
 use crate::state::hostname;
@@ -31,6 +32,10 @@ impl Host {
 
     pub fn cgroup_root(&self) -> Option<String> {
         self.settings.as_ref()?.cgroup_root.clone()
+    }
+
+    pub fn list(&self, folder: &Path) -> io::Result<impl Iterator<Item = OsString> + use<>> {
+        names_in(&self.open(folder, OFlags::PATH)?)
     }
 
     /// Looks `path` up afresh each time: sockets get replaced.

@@ -67,6 +67,7 @@ impl Questions {
             Query::InspectPod(pod) => self.kernel.try_send((asked, kernel::Question::InspectPod(pod))).is_ok(),
             Query::Daemons => self.kernel.try_send((asked, kernel::Question::Daemons)).is_ok(),
             Query::Files => self.kernel.try_send((asked, kernel::Question::Files)).is_ok(),
+            Query::Look(focus) => self.kernel.try_send((asked, kernel::Question::Look(focus))).is_ok(),
             Query::Runtime { id, may_be_sandbox } => {
                 self.runtime.try_send((asked, runtime::Question { id, may_be_sandbox })).is_ok()
             }

@@ -9,13 +9,14 @@ use std::{
     time::Duration,
 };
 
-use plegwatch_engine::Pid;
+use plegwatch_engine::{Pid, Process};
 use plegwatch_records::kernel::TICKS_PER_SECOND;
 use rustix::io::Errno;
 
 const PF_EXITING: u64 = 0x4;
 const PF_FORKNOEXEC: u64 = 0x40;
 const MAX_PROCESSES: usize = 131_072;
+const MAX_DESCRIPTORS: usize = 8192;
 const MAX_FILE_BYTES: u64 = 65_536;
 
 /// One process, which a later one with the same PID cannot be taken for. Older ones sort first.
@@ -42,7 +43,9 @@ pub struct Stat {
     pub state: char,
     pub parent: Pid,
     flags: u64,
-    threads: u64,
+    pub major_faults: u64,
+    pub cpu_time: Duration,
+    pub threads: u64,
     pub started: Ticks,
 }
 
@@ -56,19 +59,26 @@ impl Stat {
         let (pid, rest) = line.split_once(" (")?;
         let (name, rest) = rest.rsplit_once(") ")?;
         let fields: Vec<_> = rest.split(' ').take(20).collect();
+        let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
         Some(Self {
             pid: Pid(pid.parse().ok()?),
             name: name.to_owned(),
             state: fields.first()?.chars().next()?,
             parent: Pid(fields.get(1)?.parse().ok()?),
-            flags: fields.get(6)?.parse().ok()?,
-            threads: fields.get(17)?.parse().ok()?,
-            started: Ticks(fields.get(19)?.parse().ok()?),
+            flags: number(6)?,
+            major_faults: number(9)?,
+            cpu_time: Ticks(number(11)?.saturating_add(number(12)?)).since_boot(),
+            threads: number(17)?,
+            started: Ticks(number(19)?),
         })
     }
 
     pub fn id(&self) -> ProcessId {
         ProcessId { started: self.started, pid: self.pid }
+    }
+
+    pub fn process(&self) -> Process {
+        Process { pid: Some(self.pid), name: self.name.clone() }
     }
 
     /// A leader that exits before its other threads shows as a zombie too.
@@ -154,6 +164,30 @@ impl Procfs {
         status.lines().any(|line| line.starts_with("NSpid:") && line.ends_with("\t1"))
     }
 
+    /// The number after `key` in one of a process's files.
+    pub fn figure(&self, pid: Pid, file: impl Display, key: &str) -> Option<u64> {
+        figure(&self.text(pid, file).ok()??, key)
+    }
+
+    /// One of the files that are about the whole machine.
+    pub fn of_machine(&self, file: &str) -> Option<String> {
+        read_text(&self.0.join(file), MAX_FILE_BYTES).ok()?
+    }
+
+    /// What its descriptors lead to, by their links' own paths. The files themselves are not touched.
+    pub fn open_files(&self, pid: Pid) -> impl Iterator<Item = (PathBuf, PathBuf)> + use<> {
+        let descriptors = fs::read_dir(self.path(pid, "fd")).into_iter().flatten().flatten().take(MAX_DESCRIPTORS);
+        descriptors.filter_map(|descriptor| Some((descriptor.path(), fs::read_link(descriptor.path()).ok()?)))
+    }
+
+    /// The address at which its program began to run.
+    pub fn entry_point(&self, pid: Pid) -> io::Result<u64> {
+        const AT_ENTRY: u64 = 9;
+        let vector = fs::read(self.path(pid, "auxv"))?;
+        let mut pairs = vector.as_chunks::<16>().0.iter().map(|pair| bytemuck::cast::<_, [u64; 2]>(*pair));
+        pairs.find_map(|[key, value]| (key == AT_ENTRY).then_some(value)).ok_or(io::ErrorKind::InvalidData.into())
+    }
+
     pub fn uptime(&self) -> io::Result<Duration> {
         let text = read_text(&self.0.join("uptime"), MAX_FILE_BYTES)?.unwrap_or_default();
         let seconds = text.split(' ').next().and_then(|seconds| seconds.parse().ok());
@@ -175,6 +209,11 @@ pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<Option<String>> {
     let mut bytes = Vec::with_capacity(512);
     let read = unless_gone(File::open(path).and_then(|file| file.take(max_bytes).read_to_end(&mut bytes)))?;
     Ok(read.map(|_| String::from_utf8_lossy(&bytes).into_owned()))
+}
+
+/// The number after `key`, on the first line that begins with it and has one.
+pub fn figure(text: &str, key: &str) -> Option<u64> {
+    text.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok())
 }
 
 /// The numbered entries of `/proc`, or of a process's `task` folder.

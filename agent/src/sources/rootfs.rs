@@ -1,15 +1,16 @@
 //! Opens files under another process's root.
 
 use std::{
+    ffi::{OsStr, OsString},
     fs::File,
     io::{self, Read as _},
-    os::fd::OwnedFd,
+    os::{fd::OwnedFd, unix::ffi::OsStrExt as _},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Result, ensure};
 use plegwatch_engine::Pid;
-use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::fs::{Dir, Mode, OFlags, ResolveFlags};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -32,6 +33,14 @@ pub fn open_in(root: &OwnedFd, path: &Path, flags: OFlags) -> io::Result<OwnedFd
 /// A path by which calls that take no descriptor reach the very file that is open.
 pub fn path_of(fd: &impl std::os::fd::AsRawFd) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_raw_fd()).into()
+}
+
+/// The names in a folder, which may have been opened with `OFlags::PATH`. Its time of access stays as it is.
+pub fn names_in(folder: &OwnedFd) -> io::Result<impl Iterator<Item = OsString> + use<>> {
+    let opened = rustix::fs::openat(folder, ".", OFlags::DIRECTORY | OFlags::NOATIME | OFlags::CLOEXEC, Mode::empty());
+    let entries = Dir::new(opened?)?.map_while(Result::ok);
+    let names = entries.map(|entry| OsStr::from_bytes(entry.file_name().to_bytes()).to_owned());
+    Ok(names.filter(|name| name != "." && name != ".."))
 }
 
 /// Takes a file that was opened with `OFlags::PATH`.

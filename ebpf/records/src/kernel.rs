@@ -40,6 +40,40 @@ pub struct KernelLayout {
     pub kernfs_node_id: u64,
     pub kernfs_node_name: u64,
     pub memory: MemoryLayout,
+    pub descriptors: DescriptorLayout,
+    pub inotify: InotifyLayout,
+    pub pids: PidsLayout,
+}
+
+/// Like the next two, all zero where this kernel's is not understood.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct DescriptorLayout {
+    pub signal_open_files_limit: u64,
+    pub task_files: u64,
+    pub files_fdt: u64,
+    pub fdtable_max_fds: u64,
+    pub fdtable_open_fds: u64,
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct InotifyLayout {
+    pub task_cred: u64,
+    pub cred_ucounts: u64,
+    pub ucounts_uid: u64,
+    pub ucounts_ns: u64,
+    /// Of the instances, after which come the watches.
+    pub ucounts_used: u64,
+    pub user_namespace_max: u64,
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct PidsLayout {
+    /// Leads to the task's `pids_cgroup`, which begins with its state.
+    pub css_set_pids: u64,
+    pub pids_cgroup_refused: u64,
 }
 
 /// The same for the memory controller. All zero where this kernel's is not understood.
@@ -122,6 +156,22 @@ pub struct Exited {
     pub wait_status: u64,
     /// All zero if it was sent none.
     pub last_signal: SignalSent,
+    pub limits: LimitsAtExit,
+}
+
+/// What goes with a process, and cannot be read afterwards. Zero is unknown.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct LimitsAtExit {
+    pub max_descriptors: u64,
+    /// A bit for each of the last 32 below that limit, set if it is open.
+    pub last_descriptors: u32,
+    pub user: u32,
+    /// The user's instances and watches.
+    pub inotify: [u64; 2],
+    pub max_inotify: [u64; 2],
+    /// In its cgroup, at any cgroup's limit on PIDs.
+    pub forks_refused: u64,
 }
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]

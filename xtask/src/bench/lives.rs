@@ -130,6 +130,7 @@ impl<W: Write> Generator<W> {
                 Query::InspectPod(pod) => Event::Kernel(KernelEvent::PodInspected { asked, pod, inspection }),
                 Query::Stack(of) => Event::Kubelet(KubeletEvent::Stack { asked, of, stack: None }),
                 Query::Daemons => Event::Kernel(KernelEvent::Daemons { asked, seen: Default::default() }),
+                Query::Look(focus) => Event::Kernel(KernelEvent::Looked { asked, focus, look: Default::default() }),
                 Query::Api { .. } | Query::PodResources | Query::Files => continue,
             })?;
         }

@@ -27,6 +27,7 @@ pub const DETECTOR: Detector = Detector {
     causes: obstacle::causes![SYNC_LOOP, NOT_READY, POD_WATCH, THROTTLED, API_SLOW],
     explained_by: &[
         daemon_down::EXPLAINS_ALL,
+        node_starved::SLOWS_ALL,
         Link {
             kind: Kind::NodeNotReady,
             applies: |effect, cause| {
@@ -101,6 +102,11 @@ fn pod_watch(world: &World) -> Status<'_> {
 fn blocked_report(world: &World, stack: &Stack, since: Instant) -> Report {
     let (age, seen) = (Elapsed(world.now - since), world.inspection(None, since));
     let (cause, what, next_step) = match stack.is_in_sync_loop() {
+        true if stack.waits_for_device_plugin() => (
+            SYNC_LOOP,
+            format!("has been waiting for over {age} for a device plugin to hand out a new pod's devices"),
+            "Restart that device plugin's pod on this node, by ending its process: the kubelet cannot delete it now.",
+        ),
         true => (
             SYNC_LOOP,
             format!("has been in {} for over {age}", stack.place()),

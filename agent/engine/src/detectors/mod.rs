@@ -8,6 +8,7 @@ mod exit_misreported;
 pub(crate) mod kubelet_stuck;
 mod leak;
 mod node_not_ready;
+mod node_starved;
 mod pod_stuck;
 mod relist_stalled;
 mod runtime_call_stuck;
@@ -57,6 +58,7 @@ registry! {
     NodeNotReady = "node_not_ready" in node_not_ready,
     RelistStalled = "relist_stalled" in relist_stalled,
     RuntimeCallStuck = "runtime_call_stuck" in runtime_call_stuck,
+    NodeStarved = "node_starved" in node_starved,
     DaemonDown = "daemon_down" in daemon_down,
     ExitMisreported = "exit_misreported" in exit_misreported,
     ClockStep = "clock_step" in clock_step,

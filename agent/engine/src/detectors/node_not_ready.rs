@@ -30,6 +30,7 @@ pub const DETECTOR: Detector = Detector {
     causes: &[REFUSED, UNREACHABLE, TIMED_OUT, NOT_SENT, NETWORK, RUNTIME, DELETED],
     explained_by: &[
         daemon_down::EXPLAINS_ALL,
+        node_starved::SLOWS_ALL,
         Link { kind: Kind::RelistStalled, applies: |effect, _| !is_heartbeat(effect) },
     ],
     check: Check::Node(&[NodePart::Heartbeat], check),

@@ -8,7 +8,7 @@ use super::*;
 use crate::{
     cause::{Cause, Severity},
     names::{Layer, PodUid},
-    observation::{Goroutine, Inspection, Method, ProbeGroup, Process},
+    observation::{Focus, Goroutine, Inspection, Method, ProbeGroup, Process},
     query::Query,
     time::{Elapsed, Instant},
     world::obstacle::{self, Obstacle},
@@ -18,7 +18,7 @@ use crate::{
         coverage::Need,
         pod::Pod,
         stage::Stage,
-        wait::{CALL_REFUSED, CGROUP_BUSY, CGROUP_MANAGER, NETWORK_FAILS, Overdue, POST_START, Wait},
+        wait::{CALL_REFUSED, CGROUP_BUSY, CGROUP_MANAGER, CSI_DRIVER, NETWORK_FAILS, Overdue, POST_START, Wait},
     },
 };
 
@@ -32,7 +32,15 @@ pub const DETECTOR: Detector = Detector {
     closes: Closes::When("the pod moves on"),
     needs: &[Need::Probes(ProbeGroup::Calls), Need::Probes(ProbeGroup::Syncs)],
     also_uses: &[Need::Probes(ProbeGroup::Stacks)],
-    causes: obstacle::causes![NETWORK_FAILS, CALL_REFUSED, POST_START, EXEC_OVERDUE, CGROUP_MANAGER, CGROUP_BUSY],
+    causes: obstacle::causes![
+        NETWORK_FAILS,
+        CALL_REFUSED,
+        POST_START,
+        EXEC_OVERDUE,
+        CGROUP_MANAGER,
+        CGROUP_BUSY,
+        CSI_DRIVER
+    ],
     explained_by: &[
         daemon_down::EXPLAINS_ALL,
         Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
@@ -90,6 +98,8 @@ fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
         // A new kubelet takes a while to get as far as the old one did.
         _ if is_stuck
             || position.stage == Stage::Unknown
+            // The kubelet gives a driver's call up, and rests before it makes it again.
+            || (position.stage == progress.stage && world.look(&Focus::Drivers(uid.clone()), progress.stage_since).is_some())
             || (pod.syncing && !position.stage.is_rest())
             || ((position.stage == Stage::Running || matches!(position.wait, Wait::Cleanup(_)))
                 && pod.worker_is_unheard()) =>

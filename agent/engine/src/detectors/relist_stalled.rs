@@ -26,6 +26,7 @@ pub const DETECTOR: Detector = Detector {
     causes: &[CALL_HANGS, CALL_FAILS, SLOW_CALLS, REPLY_TOO_LARGE],
     explained_by: &[
         daemon_down::EXPLAINS_ALL,
+        node_starved::SLOWS_ALL,
         Link { kind: Kind::RuntimeCallStuck, applies: |_, cause| verb_of(cause).is_some_and(is_in_relists) },
     ],
     check: Check::Node(&[NodePart::Pleg], check),

@@ -8,7 +8,7 @@ use super::*;
 use crate::{
     cause::{Cause, Severity},
     names::Layer,
-    observation::{Inspection, Method, ProbeGroup, Target, Verb},
+    observation::{Focus, Inspection, Method, ProbeGroup, Target, Verb},
     query::Query,
     subject::{CallKey, Subject},
     time::Elapsed,
@@ -29,6 +29,7 @@ pub const DETECTOR: Detector = Detector {
     // A pod's containers share a shim.
     explained_by: &[
         daemon_down::EXPLAINS_ALL,
+        node_starved::SLOWS_ALL,
         Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
         Link {
             kind: Kind::RuntimeCallStuck,
@@ -102,11 +103,31 @@ fn report(world: &World, key @ (method, target): &CallKey, attempts: &Attempts) 
         (Some(_), _) => format!(" for {}", about.text()),
     };
     let seen = inspection(world, key, attempts);
+    let handler = world.handler_of(key, attempts);
+    let of_shim = about.pod_uid.clone().filter(|_| handler.is_some_and(|handler| handler.waits_for_shim()));
+    let in_shim = of_shim.and_then(|uid| world.look(&Focus::Shims(uid), attempts.first));
+    let handlers: Vec<_> =
+        handler.into_iter().chain(in_shim.into_iter().flat_map(|look| look.handlers.first())).collect();
+    let obstacle = seen.and_then(Obstacle::of);
+    let places: Vec<_> = handlers.iter().filter(|_| obstacle.is_none()).map(|handler| handler.place()).collect();
+    let (place, next_step) = match &places[..] {
+        [] => (
+            String::new(),
+            "The wait is inside the runtime, or in a plugin that it calls. Before restarting it, save its goroutines: SIGUSR1 \
+             makes containerd and CRI-O write them out. Restarting the kubelet will not help.",
+        ),
+        places => (
+            format!(": {}", places.join(", and ")),
+            "Look at what it waits for. Save `plegwatch bundle`, which has its stack, before you restart the runtime. \
+             Restarting the kubelet will not help.",
+        ),
+    };
+    let stacks: Vec<_> = handlers.iter().map(|handler| handler.evidence()).collect();
     let report = Report {
         layer: Layer::Runtime,
         about,
         cause: Cause::UNKNOWN,
-        summary: format!("the kubelet's {method} call{whom} has been unfinished for over {}", Elapsed(age)),
+        summary: format!("the kubelet's {method} call{whom} has been unfinished for over {}{place}", Elapsed(age)),
         evidence: json!({
             "call": method,
             "first_attempt_at": world.date(attempts.first),
@@ -114,10 +135,9 @@ fn report(world: &World, key @ (method, target): &CallKey, attempts: &Attempts) 
             "attempts": attempts.failures.saturating_add(1),
             "grace_seconds": attempts.grace.filter(|_| method.verb() == Verb::Stop).map(|grace| grace.as_secs()),
             "threads": seen.map(|seen| seen.evidence()),
+            "stack": Some(stacks).filter(|stacks| !stacks.is_empty()),
         }),
-        next_step: "The wait is inside the runtime, or in a plugin that it calls. Before restarting it, save its \
-                    goroutines: SIGUSR1 makes containerd and CRI-O write them out. Restarting the kubelet will not help."
-            .to_owned(),
+        next_step: next_step.to_owned(),
     };
-    report.held_up_by(seen.and_then(Obstacle::of))
+    report.held_up_by(obstacle)
 }

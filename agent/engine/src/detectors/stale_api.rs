@@ -23,6 +23,7 @@ pub const DETECTOR: Detector = Detector {
     causes: &[],
     explained_by: &[
         daemon_down::EXPLAINS_ALL,
+        node_starved::SLOWS_ALL,
         node_not_ready::CUTS_OFF,
         Link { kind: Kind::KubeletStuck, applies: |_, _| true },
     ],

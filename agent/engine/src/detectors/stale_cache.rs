@@ -27,7 +27,11 @@ pub const DETECTOR: Detector = Detector {
     needs: &[Need::KERNEL, Need::RUNTIME, Need::Probes(ProbeGroup::Cache)],
     also_uses: &[],
     causes: &[REFUSED, INSPECTION_FAILS],
-    explained_by: &[daemon_down::EXPLAINS_ALL, Link { kind: Kind::RelistStalled, applies: |_, _| true }],
+    explained_by: &[
+        daemon_down::EXPLAINS_ALL,
+        node_starved::SLOWS_ALL,
+        Link { kind: Kind::RelistStalled, applies: |_, _| true },
+    ],
     check: Check::Container(check),
 };
 

@@ -31,6 +31,7 @@ pub const DETECTOR: Detector = Detector {
     // A pod's containers share a shim.
     explained_by: &[
         Link { kind: Kind::DaemonDown, applies: |_, cause| daemon_down::is_of_runtime(cause) },
+        node_starved::SLOWS_THE_RUNTIME,
         Link { kind: Kind::StaleRuntime, applies: |effect, cause| cause.shares_pod_with(effect) },
         Link {
             kind: Kind::RuntimeCallStuck,

@@ -80,14 +80,10 @@ impl Engine {
         ledger.opened = own.saturating_add(inheritance.opened);
         for OpenFinding { finding, subject, since, cause_began_by, revision } in inheritance.open.iter().cloned() {
             let (subject, opened_at) = (snapshot::subject_of(subject, finding.kind), finding.opened_at.clone());
-            let open = ledger.open.entry((subject.clone(), finding.kind)).or_insert(Open {
-                finding: Finding { id: moved(finding.id), caused_by: finding.caused_by.map(moved), ..finding },
-                onset: Onset { since: instant(since), cause_began_by: instant(cause_began_by) },
-                revision,
-                unknown_since: None,
-                unexplained_since: None,
-                inherited: Some(now),
-            });
+            let finding = Finding { id: moved(finding.id), caused_by: finding.caused_by.map(moved), ..finding };
+            let onset = Onset { since: instant(since), cause_began_by: instant(cause_began_by) };
+            let inherited = Open { inherited: Some(now), ..Open::new(finding, onset, revision, now) };
+            let open = ledger.open.entry((subject.clone(), inherited.finding.kind)).or_insert(inherited);
             open.finding.opened_at = opened_at.min(open.finding.opened_at.clone());
             self.outputs.push(Output::Finding(Change::Updated, Box::new(open.finding.clone())));
             self.touched.push_back(subject);

@@ -16,10 +16,10 @@ use crate::{
     engine::Engine,
     finding::Finding,
     names::{Layer, PodName, PodUid},
-    observation::{Goroutine, ProbeGroup, State},
+    observation::{Focus, Goroutine, ProbeGroup, Resource, State},
     query::Query,
     time::{Instant, seconds},
-    world::{World, container::Container, coverage::Need, pod::Pod, truth::Truth},
+    world::{World, container::Container, coverage::Need, pod::Pod, stage::Stage, truth::Truth},
 };
 pub use crate::{
     reports::*,
@@ -34,14 +34,22 @@ impl Engine {
         let of_pods = pods
             .clone()
             .flat_map(|(uid, _)| [Query::Stack(Goroutine::Worker(uid.clone())), Query::InspectPod(uid.clone())]);
-        let needs_files = name.is_none() || pods.into_iter().any(|(uid, _)| uid.is_static());
+        let needs_files = name.is_none() || pods.clone().any(|(uid, _)| uid.is_static());
+        let any = |holds: fn(&Pod) -> bool| name.is_none() || pods.clone().any(|(_, pod)| holds(pod));
+        let pressed = world.pressed_resources().filter(|_| any(|pod| pod.stop().is_some()));
+        let mounts = any(|pod| !pod.bidirectional_paths().is_empty()).then_some(Resource::Mounts);
+        let is_pulling = pods.clone().any(|(_, pod)| pod.progress.stage == Stage::Image);
+        let running = pods.clone().filter(|(_, pod)| pod.progress.stage == Stage::Running);
+        let looks = pressed.map(|(resource, _)| resource).chain(mounts).map(Focus::Node);
         let can_answer = |query: &Query| match query {
             Query::Stack(_) => world.coverage.has(Need::Probes(ProbeGroup::Stacks)),
             _ => world.coverage.is_up(query.source()),
         };
         of_pods
+            .chain(running.map(|(uid, _)| Query::Look(Focus::Pod(uid.clone()))))
             .chain([Query::Stack(Goroutine::SyncLoop)])
             .chain(needs_files.then_some(Query::Files))
+            .chain(looks.chain(is_pulling.then_some(Focus::Pulls)).map(Query::Look))
             .filter(can_answer)
             .collect()
     }

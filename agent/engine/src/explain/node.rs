@@ -4,11 +4,11 @@ use super::{ConditionView, MovingPod, PressureView, Verdict, pod_state::FRESH};
 use crate::{
     detectors::{Kind, Status},
     engine::Engine,
-    names::PodName,
-    observation::{Disk, FilesSeen, NodeCondition},
+    names::{PodName, PodUid},
+    observation::{Disk, FilesSeen, Focus, NodeCondition, Resource, Shortage},
     subject::{NodePart, Subject},
     time::{Elapsed, Instant, seconds},
-    upstream::conditions::DISK_PRESSURE,
+    upstream::{conditions::DISK_PRESSURE, statuses::evicted_for},
     world::stage::Stage,
 };
 
@@ -31,10 +31,15 @@ impl Engine {
         let told =
             unready.map(|ready| Verdict::new(Some(false), format!("the node is NotReady: {}", ready.message), ""));
         let pressure = self.pressure_views(now).into_iter().next().map(|PressureView { description, .. }| {
-            let advice = "The kubelet evicts pods and admits none until that is over. Free what is short.";
-            Verdict::new(Some(false), description, advice)
+            let advice =
+                world.short_under_pressure().first().map_or("Free what is short.".to_owned(), Shortage::advice);
+            Verdict::new(
+                Some(false),
+                description,
+                format!("The kubelet evicts pods and admits none until that is over. {advice}"),
+            )
         });
-        let verdicts = [early, told, pressure, self.manifest_clash(None, now)];
+        let verdicts = [early, told, pressure, self.manifest_clash(None, now), self.piled_mounts(None, now)];
         verdicts.into_iter().flatten().min_by_key(|verdict| verdict.healthy.is_none())
     }
 
@@ -49,6 +54,14 @@ impl Engine {
             "The kubelet reads each file there whose name does not start with a dot, and runs the one that it read last. \
              Move the others out of that folder.",
         ))
+    }
+
+    /// Those that this pod has piled up, or any.
+    pub(super) fn piled_mounts(&self, pod: Option<&PodUid>, now: Instant) -> Option<Verdict> {
+        let (answered, look) = self.world.looks.get(&Focus::Node(Resource::Mounts))?;
+        let is_its = |it: &&Shortage| pod.is_none() || it.held_by.as_ref().is_some_and(|by| by.pod.as_ref() == pod);
+        let piled = look.shortages.iter().find(is_its).filter(|_| now - answered.asked < FRESH)?;
+        Some(Verdict::new(Some(false), piled.to_string(), piled.advice()))
     }
 
     fn fresh_files(&self, now: Instant) -> Option<&FilesSeen> {
@@ -76,9 +89,12 @@ impl Engine {
                 .flat_map(|seen| &seen.disks);
             let fullest = disks.map(room_on).min_by(|one, other| one.0.total_cmp(&other.0));
             let disk = fullest.map_or(String::new(), |(_, words)| format!(": {words}"));
+            let short_of = self.world.short_under_pressure().into_iter();
+            let mut holders = short_of.filter(|it| evicted_for(&pressure.name).contains(&it.lack.resource()));
+            let held = holders.next().and_then(|it| it.holder_text()).unwrap_or_default();
             PressureView {
                 condition: pressure.name.clone(),
-                description: format!("the node has been under {}{age}{disk}", pressure.name),
+                description: format!("the node has been under {}{age}{disk}{held}", pressure.name),
             }
         };
         self.world.api_node().into_iter().flat_map(|node| node.pressures()).map(view).collect()

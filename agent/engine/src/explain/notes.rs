@@ -4,7 +4,7 @@ use super::{Told, Verdict, pod_state::FRESH};
 use crate::{
     engine::Engine,
     names::{PodUid, Source},
-    observation::{Daemon, LimitHit, ProbeGroup, Resource},
+    observation::{Bytes, Daemon, LimitHit, LimitsInForce, ProbeGroup, Resource},
     time::{Elapsed, Instant},
     world::obstacle::Obstacle,
     world::{container::Container, coverage::Need, ends::Reason, pod::Pod, probes::PROBED_AGAIN_WITHIN, stage::Stage},
@@ -38,7 +38,9 @@ impl Engine {
             };
             let obstacle = Obstacle::of(seen).filter(|obstacle| !is_told(obstacle));
             notes.extend(obstacle.map(|obstacle| format!("At this moment {}.", obstacle.what)));
-            notes.extend(seen.limits_hit.iter().map(|hit| self.limit_note(hit)));
+            notes.extend(seen.limits_hit.iter().filter_map(|hit| self.refused_forks(hit)));
+            notes.extend(seen.limits.iter().flat_map(|limits| self.limits_astray(pod, limits)));
+            notes.extend(containers.iter().filter_map(|container| unmeasured(container)));
         }
         if !progress.stage.is_rest() && !has_finding {
             let unseen = [
@@ -74,19 +76,44 @@ impl Engine {
         (now - seen.answered.asked < FRESH).then_some(&seen.inspection)
     }
 
-    fn limit_note(&self, LimitHit { container, resource, times }: &LimitHit) -> String {
+    /// Throttling and page cache at the limit are no news by themselves. A fork that was refused always is.
+    fn refused_forks(&self, LimitHit { container, resource, times }: &LimitHit) -> Option<String> {
         let name = container.and_then(|id| self.world.containers.get(&id)?.name());
         let whose = name.map_or("The pod".to_owned(), |name| format!("Container {name}"));
-        match resource {
-            Resource::Pids => {
-                format!("{whose} has been refused a new process or thread {times} times, at its limit on PIDs.")
-            }
-            Resource::Cpu => format!("{whose} has been throttled at its CPU limit in {times} periods."),
-            Resource::Memory => {
-                format!("{whose} has reached its memory limit {times} times. Page cache alone can do that.")
-            }
-        }
+        (*resource == Resource::Pids)
+            .then(|| format!("{whose} has been refused a new process or thread {times} times, at its limit on PIDs."))
     }
+
+    /// Another agent on the node, or a resize that is still to come, can leave them apart from the spec's.
+    fn limits_astray(&self, pod: &Pod, in_force: &LimitsInForce) -> Vec<String> {
+        /// The kernel takes no smaller quota, and rounds memory to pages.
+        const CPU_ROUNDING: u64 = 10;
+        const MEMORY_ROUNDING: u64 = 1 << 20;
+        let name = self.world.containers.get(&in_force.container).and_then(|container| container.name());
+        let Some(spec) = name.and_then(|name| pod.spec_of(name)) else { return Vec::new() };
+        let cpu = in_force.cpu.filter(|it| spec.cpu_limit.is_none_or(|asked| asked.0.abs_diff(it.0) >= CPU_ROUNDING));
+        let asked_memory = spec.memory_limit_bytes.map(Bytes);
+        let memory =
+            in_force.memory.filter(|it| asked_memory.is_none_or(|asked| asked.0.abs_diff(it.0) >= MEMORY_ROUNDING));
+        let note = |what, actual: String, asked: Option<String>| {
+            let asked = asked.unwrap_or_else(|| "none".to_owned());
+            format!("The {what} limit in force for container {} is {actual}, and its spec has {asked}.", spec.name)
+        };
+        let cpu = cpu.map(|it| note("CPU", it.to_string(), spec.cpu_limit.map(|it| it.to_string())));
+        cpu.into_iter()
+            .chain(memory.map(|it| note("memory", it.to_string(), asked_memory.map(|it| it.to_string()))))
+            .collect()
+    }
+}
+
+fn unmeasured(container: &Container) -> Option<String> {
+    let (_, usage) = container.strain.usage.as_ref().filter(|(_, usage)| !usage.unknown.is_empty())?;
+    let resources: Vec<_> = usage.unknown.iter().map(|resource| resource.as_str()).collect();
+    Some(format!(
+        "Whether container {} is short of {} is unknown: this kernel does not count it.",
+        container.name()?,
+        resources.join(" or ")
+    ))
 }
 
 fn inner_oom(container: &Container, now: Instant) -> Option<String> {

@@ -8,7 +8,7 @@ use crate::{
     engine::Engine,
     finding::Finding,
     names::{Layer, PodUid},
-    observation::{Method, Phase},
+    observation::{Focus, Method, Phase, Shortage},
     time::{Elapsed, Instant},
     world::{
         obstacle::Obstacle,
@@ -70,7 +70,7 @@ impl Engine {
         };
         let is_the_nodes = description.owner == Owner::Node;
         let seen = self.fresh_inspection(uid, now).filter(|_| now - pod.progress.stage_since > OBSTACLE_AFTER);
-        let obstacle = seen.and_then(|seen| position.obstacle(seen)).filter(|_| !stage.is_rest());
+        let obstacle = seen.and_then(|seen| position.obstacle(seen));
         // What fails while a daemon is down fails for that reason.
         let explains = |root: &&Finding| is_the_nodes && (!description.is_failing || root.kind == Kind::DaemonDown);
         Some(match (self.node_wide_root().filter(explains), obstacle) {
@@ -81,6 +81,16 @@ impl Engine {
             (None, Some(obstacle)) => Verdict::held_up(healthy, &format!("{summary}:"), obstacle),
             (None, None) => Verdict::new(healthy, summary, &description.advice),
         })
+    }
+
+    /// No probe need notice that a pod can no longer fork, open a file or write one.
+    fn exhausted_now(&self, uid: &PodUid, now: Instant) -> Option<&Shortage> {
+        let (_, look) =
+            self.world.looks.get(&Focus::Pod(uid.clone())).filter(|(answered, _)| now - answered.asked < FRESH)?;
+        let runs = |id| self.world.containers.get(id).is_some_and(|run| run.life.is_running());
+        let running: Vec<_> = look.containers.iter().filter(|(id, _)| runs(id)).map(|(_, usage)| usage).collect();
+        let mut all = running.iter().flat_map(|usage| &usage.shortages).chain(&look.shortages);
+        all.find(|it| it.lack.is_exhausted()).filter(|_| !running.is_empty())
     }
 
     /// What keeps a pod that waits for nothing from being called healthy.
@@ -103,9 +113,11 @@ impl Engine {
             );
             return Some(Verdict::new(None, summary, "A child of the probe may be holding its output open."));
         }
-        let dead_mount = self.fresh_inspection(uid, now).filter(|seen| seen.frozen || seen.has_dead_mount());
-        if let Some(obstacle) = dead_mount.and_then(Obstacle::of) {
+        if let Some(obstacle) = self.fresh_inspection(uid, now).and_then(Obstacle::of_what_runs) {
             return Some(Verdict::held_up(None, "it runs, but at this moment", obstacle));
+        }
+        if let Some(shortage) = self.exhausted_now(uid, now) {
+            return Some(Verdict::new(None, format!("it runs, but a moment ago {shortage}"), shortage.advice()));
         }
         if let Some((name, failed, _)) = self.world.forgotten_failure(pod).filter(|_| !api.summary.phase.is_terminal())
         {

@@ -3,7 +3,7 @@
 use super::{ReasonCount, RestartsView, Verdict};
 use crate::{
     names::PodUid,
-    observation::{Phase, Purpose, Restart},
+    observation::{Phase, Purpose, Restart, Shortage},
     time::{Elapsed, Instant},
     upstream::statuses::{self, PodStop},
     world::{
@@ -13,6 +13,7 @@ use crate::{
         kubectl::Kubectl,
         members::{Member, Members, Standing},
         pod::Pod,
+        shortage::meanwhile,
         wait::{RAISE_TINY_LIMIT, tiny_bytes, tiny_limit},
     },
 };
@@ -46,8 +47,10 @@ impl<'a> Account<'a> {
                     ("it has failed", "Raise activeDeadlineSeconds, or find out why it takes so long.")
                 }
             };
+            let short_of = self.evicted_for(message);
+            let advice = short_of.iter().find(|it| it.held_by.is_some()).map_or(advice.to_owned(), Shortage::advice);
             let next_step = format!("This pod is not started again. {advice} {}", kubectl.events());
-            return Some(Verdict::new(Some(false), format!("{what}: {why}"), next_step));
+            return Some(Verdict::new(Some(false), format!("{what}: {why}{}", meanwhile(&short_of)), next_step));
         }
         let failed =
             self.members.iter().filter(|it| it.purpose != Purpose::Sidecar && matches!(it.standing, Standing::Failed));
@@ -55,6 +58,9 @@ impl<'a> Account<'a> {
             .map(|member| (member, self.last_end(member)))
             .min_by_key(|(_, end)| end.map_or(Instant::NEVER, |end| end.at));
         let Some((member, end)) = first else {
+            if let Some(cut_short) = self.cut_short().filter(|_| summary.phase == Phase::Succeeded) {
+                return Some(cut_short);
+            }
             let why = self.ends.iter().rfind(|end| !end.diagnosis.reason.is_ordinary());
             let why = why.map(|end| format!("container {} {}", end.container, end.describe()));
             let words = [why.as_ref().unwrap_or(&summary.reason), &summary.message]
@@ -70,6 +76,27 @@ impl<'a> Account<'a> {
             None => format!("it has failed: {how}"),
         };
         Some(Verdict::new(Some(false), summary, self.advice(member, end)))
+    }
+
+    /// A program that obeys SIGTERM exits with 0, whatever the kubelet stopped it for.
+    fn cut_short(&self) -> Option<Verdict> {
+        let mut ends = self.members.apps().filter_map(|member| Some((member, self.last_end(member)?)));
+        let (member, end) = ends.find(|(_, end)| {
+            matches!(end.diagnosis.reason, Reason::LivenessProbe | Reason::StartupProbe | Reason::PostStartHook)
+        })?;
+        let summary = format!("it counts as Succeeded, but was cut short: {}", self.how_it_ended(member, Some(end)));
+        Some(Verdict::new(Some(false), summary, self.advice(member, Some(end))))
+    }
+
+    /// What was kept with its ends, or else what the node lacks now, if it is still under that pressure.
+    fn evicted_for(&self, message: &str) -> Vec<Shortage> {
+        let kept = self.ends.iter().rfind(|end| end.diagnosis.reason == Reason::Evicted && !end.is_reported);
+        let still = || {
+            let mut short_of = self.world.short_under_pressure();
+            short_of.retain(|it| statuses::evicted_for(message).contains(&it.lack.resource()));
+            short_of
+        };
+        kept.map_or_else(still, |end| end.diagnosis.short_of.clone())
     }
 
     /// For a container that has ended, and will be started again. Of several, the one that failed comes first.
@@ -142,13 +169,13 @@ impl<'a> Account<'a> {
         let summary = (losses >= 2)
             .then(|| format!("it has lost Ready {losses} times{more} in the last {} minutes", LATELY.as_secs() / 60))?;
         let probes = self.members.iter().filter_map(|it| {
-            Some((it.name, self.pod.failed_probe(it.name, crate::observation::ProbeKind::Readiness)?))
+            Some((it.name, self.world.failed_probe(self.pod, it.name, crate::observation::ProbeKind::Readiness)?))
         });
         Some(match probes.filter(|(_, failed)| self.now - failed.at < LATELY).max_by_key(|(_, failed)| failed.at) {
             Some((name, failed)) => Verdict::new(
                 Some(false),
                 format!("{summary}: in container {name}, the {failed}"),
-                format!("{} {}", failed.failure.map_or("", |failure| failure.advice()), self.kubectl().log(name)),
+                format!("{} {}", failed.advice(), self.kubectl().log(name)),
             ),
             None => Verdict::new(Some(false), summary, self.kubectl().events()),
         })
@@ -237,10 +264,9 @@ impl<'a> Account<'a> {
     fn advice(&self, member: &Member<'_>, end: Option<&End>) -> String {
         let (kubectl, name) = (self.kubectl(), member.name);
         let reason = end.map(|end| end.diagnosis.reason);
-        let remedy = match (end.and_then(|end| end.diagnosis.probe_failure), reason) {
-            _ if self.tiny_limit(member, end).is_some() => RAISE_TINY_LIMIT,
-            (Some(failure), _) => failure.advice(),
-            (None, reason) => reason.map_or("", Reason::advice),
+        let remedy = match self.tiny_limit(member, end) {
+            Some(_) => RAISE_TINY_LIMIT.to_owned(),
+            None => end.map(|end| end.diagnosis.advice()).unwrap_or_default(),
         };
         // `kubectl logs` goes by the status, which may not have the run yet.
         let runs = self.pod.api.iter().flat_map(|api| &api.containers).filter(|run| run.name == name);

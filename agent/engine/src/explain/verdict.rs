@@ -71,7 +71,7 @@ impl Engine {
             Scope::Pod(pod) => pod.and_then(|(uid, pod)| {
                 let clash =
                     pod.name.as_ref().filter(|_| uid.is_static()).and_then(|name| self.manifest_clash(Some(name), now));
-                clash.or_else(|| self.own_state(uid, pod, now))
+                clash.or_else(|| self.piled_mounts(Some(uid), now)).or_else(|| self.own_state(uid, pod, now))
             }),
             Scope::Node => self.state_of_node(now),
         };

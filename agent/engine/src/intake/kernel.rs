@@ -97,6 +97,9 @@ impl Intake<'_> {
             KernelEvent::Files { asked, seen } => {
                 self.world.node_state.files = Some((Answered { asked: *asked, at }, seen.clone()));
             }
+            KernelEvent::Looked { asked, focus, look } => {
+                self.looked(Answered { asked: *asked, at }, focus, look.clone())
+            }
             KernelEvent::Census { asked, containers, shims_alone } => {
                 for uid in shims_alone {
                     self.pod(uid).into_iter().for_each(|pod| pod.progress.had_shim_alone = true);

@@ -3,6 +3,7 @@
 mod api;
 mod kernel;
 mod kubelet;
+mod looks;
 mod measure;
 mod node;
 mod past;

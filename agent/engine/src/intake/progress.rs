@@ -56,6 +56,7 @@ impl Intake<'_> {
                     (container.stop_announced, container.stop_called) = (Some(at), None);
                 }
             }),
+            Meaning::ProbeFailed(kind) => self.probe_failed(event, kind, at),
             Meaning::Pulling { image } => self.pull_announced(&event.pod, event.container.as_ref(), image, at),
             _ => {}
         }

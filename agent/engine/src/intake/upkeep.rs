@@ -90,9 +90,10 @@ impl Intake<'_> {
         let world = &*self.world;
         let Some(container) = world.containers.get(&id).filter(|container| !container.life.death_noted) else { return };
         let Some(exit) = world.end_of(container) else { return };
-        alarm.set(exit.settled());
+        let settled = world.settled(container, &exit);
+        alarm.set(settled);
         // Under such a handler, a process that ends may only be a container that is put to sleep.
-        if world.now < exit.settled() || world.is_sandboxed(&container.pod) {
+        if world.now < settled || world.is_sandboxed(&container.pod) {
             return;
         }
         self.outputs.push(Output::Ended(Box::new(ExitView::of(&exit, world, world.now))));
@@ -134,6 +135,7 @@ impl Intake<'_> {
             alarm.set(until);
             if now >= until {
                 world.pods.remove(uid);
+                world.looks.retain(|focus, _| focus.pod() != Some(uid));
             }
         }
     }
@@ -200,8 +202,8 @@ fn kept_until(world: &World, container: &Container) -> Instant {
     }
     let last_news = container.changed.max(container.cache.since).max(container.api.since);
     let until = Layer::ABOVE_KERNEL.into_iter().map(awaited).fold(last_news + LINGER, Instant::max);
-    let unnoted = world.end_of(container).filter(|_| !life.death_noted);
-    let until = until.max(unnoted.map_or(until, |end| end.settled()));
+    let unnoted = if life.death_noted { None } else { world.end_of(container) };
+    let until = until.max(unnoted.map_or(until, |end| world.settled(container, &end)));
     if until <= world.now && is_called() { Instant::NEVER } else { until }
 }
 

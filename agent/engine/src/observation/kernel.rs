@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Daemon, DaemonExit, DaemonsSeen, FilesSeen};
+use super::{Bytes, Daemon, DaemonExit, DaemonsSeen, FilesSeen, Focus, Look, MilliCpus, Resource};
 use crate::{
     names::{ContainerId, Pid, PodUid, vocabulary},
     time::Instant,
@@ -91,6 +91,12 @@ pub enum KernelEvent {
         asked: Instant,
         seen: FilesSeen,
     },
+    /// The answer to [`crate::Query::Look`].
+    Looked {
+        asked: Instant,
+        focus: Focus,
+        look: Look,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,6 +137,11 @@ pub struct Inspection {
     /// The processes of an inspected pod that hold the output of an exec open.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exec_holders: Vec<Process>,
+    /// Those that wait for room in the pipe that leads to their container's log.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocked_writers: Vec<Process>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<LimitsInForce>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -161,12 +172,12 @@ pub struct LimitHit {
     pub times: u64,
 }
 
-vocabulary! {
-    Resource {
-        Memory = "memory",
-        Pids = "pids",
-        Cpu = "cpu",
-    }
+/// A container's limits, as its cgroup has them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LimitsInForce {
+    pub container: ContainerId,
+    pub cpu: Option<MilliCpus>,
+    pub memory: Option<Bytes>,
 }
 
 /// The limit that made the OOM killer act.

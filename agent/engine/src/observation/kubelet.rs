@@ -113,6 +113,16 @@ pub struct Stack {
     pub frames: Vec<String>,
     /// The frames of each goroutine that it has started, and of theirs.
     pub children: Vec<Vec<String>>,
+    /// A worker only polls for its pod's volumes. These goroutines do the work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub operations: Vec<VolumeOperation>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct VolumeOperation {
+    /// The name of its folder, which for a claim is that of the PersistentVolume.
+    pub volume: Option<String>,
+    pub frames: Vec<String>,
 }
 
 /// A call of the kubelet's to the runtime.

@@ -3,13 +3,15 @@
 mod api;
 mod kernel;
 mod kubelet;
+mod look;
 mod node;
 mod runtime;
+mod shortage;
 mod spec;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{api::*, kernel::*, kubelet::*, node::*, runtime::*, spec::*};
+pub use self::{api::*, kernel::*, kubelet::*, look::*, node::*, runtime::*, shortage::*, spec::*};
 use crate::names::{PodName, vocabulary};
 
 vocabulary! {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::MilliCpus;
 use crate::names::vocabulary;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,6 +16,9 @@ pub struct PodSpec {
     /// Those of its `hostPath` volumes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub host_paths: Vec<String>,
+    /// Those of them from which a container's mounts spread to the node.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub bidirectional_paths: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,6 +35,8 @@ pub struct ContainerSpec {
     pub pre_stop: Option<Hook>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_limit_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_limit: Option<MilliCpus>,
 }
 
 impl ContainerSpec {
@@ -69,6 +75,9 @@ pub struct Probe {
     pub runs_command: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub port: Option<u16>,
+    /// It dials a `host` of its own, and not the pod's address.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_host: bool,
     pub timeout_seconds: u32,
     /// Its initial delay and its period together, by when it has run once.
     #[serde(default, skip_serializing_if = "Option::is_none")]

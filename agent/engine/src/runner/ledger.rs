@@ -1,6 +1,9 @@
 //! The open findings, at most one for each kind and subject, and the latest closed ones.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
 
 use serde_json::Value;
 
@@ -17,6 +20,9 @@ use crate::{
 };
 
 const CLOSED_KEPT: usize = 256;
+
+/// An account that has not changed is written afresh, for its ages, after this long or half its age.
+const FRESH_FOR: Duration = Duration::from_secs(600);
 
 pub type Key = (Subject, Kind);
 
@@ -52,6 +58,21 @@ pub struct Open {
     pub unexplained_since: Option<Instant>,
     /// When it was taken over from an earlier run of the agent, until this run has found it too.
     pub inherited: Option<Instant>,
+    pub written: Instant,
+    /// Since when newer evidence has told another story. One look can catch a fault in the moment of its end.
+    pub contradicted: Option<Instant>,
+}
+
+impl Open {
+    pub fn new(finding: Finding, onset: Onset, revision: u64, written: Instant) -> Self {
+        let (unknown_since, unexplained_since, inherited, contradicted) = Default::default();
+        Self { finding, onset, revision, unknown_since, unexplained_since, inherited, written, contradicted }
+    }
+
+    fn outdated_at(&self, world: &World) -> Instant {
+        let aged = self.written + FRESH_FOR.max((self.written - self.onset.since) / 2);
+        self.contradicted.map_or(aged, |since| since + world.slack())
+    }
 }
 
 #[derive(Default)]
@@ -68,9 +89,32 @@ impl Ledger {
         let uid = finding::uid(&world.node, *kind, subject);
         let finding = write(FindingId(self.opened), uid, *kind, (fault.describe)(), world);
         review.outputs.push(Output::Finding(Change::Opened, Box::new(finding.clone())));
-        let (onset, revision) = (Onset::of(fault, world), fault.revision);
-        let open = Open { finding, onset, revision, unknown_since: None, unexplained_since: None, inherited: None };
-        self.open.insert(key.clone(), open);
+        self.open.insert(key.clone(), Open::new(finding, Onset::of(fault, world), fault.revision, world.now));
+    }
+
+    /// For a fault that lasts. `examined` is when the latest evidence on it was asked for. Returns whether it was
+    /// written afresh.
+    pub fn keep_current(
+        &mut self,
+        key: &Key,
+        fault: &Fault<'_>,
+        examined: Option<Instant>,
+        review: &mut Review<'_>,
+    ) -> bool {
+        let world = review.world;
+        let Some(open) = self.open.get_mut(key).filter(|open| open.inherited.is_none()) else { return false };
+        let has_evidence = examined > Some(open.written);
+        let report = (has_evidence || world.now >= open.outdated_at(world)).then(|| (fault.describe)());
+        let report = report.filter(|report| report.about.pod_uid == open.finding.pod_uid);
+        let differs =
+            |report: &Report| report.cause.word != open.finding.cause || report.next_step != open.finding.next_step;
+        let is_other = report.as_ref().is_some_and(differs);
+        open.contradicted = (is_other && has_evidence).then(|| open.contradicted.unwrap_or(world.now));
+        let is_due = world.now >= open.outdated_at(world) && (has_evidence || !is_other);
+        let report = report.filter(|report| is_due && report.summary != open.finding.summary);
+        let is_rewritten = report.map(|report| rewrite(open, report, review)).is_some();
+        review.alarm.set(open.outdated_at(world));
+        is_rewritten
     }
 
     /// Writes the finding afresh if the fault has recurred or more is known of it, and never puts something vaguer in
@@ -97,9 +141,7 @@ impl Ledger {
             keeps_names && (adds_cause || (adds_names && old.cause == report.cause.word))
         };
         let Some(report) = report.filter(|report| is_revised || says_more(report)) else { return open.onset != before };
-        let rewritten = write(old.id, old.uid.clone(), old.kind, report, review.world);
-        open.finding = Finding { opened_at: old.opened_at.clone(), caused_by: old.caused_by, ..rewritten };
-        review.outputs.push(Output::Finding(Change::Updated, Box::new(open.finding.clone())));
+        rewrite(open, report, review);
         true
     }
 
@@ -123,6 +165,14 @@ impl Ledger {
         findings.sort_by_key(|finding| finding.id);
         findings
     }
+}
+
+fn rewrite(open: &mut Open, report: Report, review: &mut Review<'_>) {
+    let old = &open.finding;
+    let rewritten = write(old.id, old.uid.clone(), old.kind, report, review.world);
+    open.finding = Finding { opened_at: old.opened_at.clone(), caused_by: old.caused_by, ..rewritten };
+    (open.written, open.contradicted) = (review.world.now, None);
+    review.outputs.push(Output::Finding(Change::Updated, Box::new(open.finding.clone())));
 }
 
 fn write(id: FindingId, uid: String, kind: Kind, report: Report, world: &World) -> Finding {

@@ -38,7 +38,7 @@ const EVIDENCE_PATIENCE: Duration = Duration::from_secs(6);
 const CATCH_UP: Duration = Duration::from_secs(2);
 
 /// An open finding is confirmed again each time that its age has doubled, within these bounds.
-const RECHECKS: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(3600));
+const RECHECKS: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(600));
 
 #[derive(Default)]
 pub struct Runner {
@@ -185,6 +185,9 @@ impl Runner {
                 let is_another = self.ledger.open.get(key).is_some_and(|open| open.revision != fault.revision);
                 if !is_another || world.now >= confirmation.due {
                     self.has_news |= self.ledger.update(key, fault, review);
+                    let answers = confirmation.evidence.iter().filter_map(|query| world.answer_to(query));
+                    let examined = answers.map(|answer| answer.asked).max();
+                    self.has_news |= self.ledger.keep_current(key, fault, examined, review);
                 }
             }
             Status::Faulty(fault) => self.has_news |= self.ledger.update(key, fault, review),

@@ -4,17 +4,20 @@ use std::time::Duration;
 
 use crate::{
     names::{Layer, PodUid, Source},
-    observation::{Beat, Daemon, Goroutine, Inspection, ProbeGroup, State, Target},
+    observation::{Beat, Daemon, Focus, Goroutine, Inspection, Method, ProbeGroup, State, Target},
     query::Query,
     subject::{CallKey, NodePart, Subject},
     time::Instant,
+    upstream::stacks::VolumeWork,
     world::{
         Answered, World,
         container::{Container, Reply, Role},
         coverage::Need,
+        looks::BETWEEN_LOOKS as BETWEEN_SYMPTOMS,
         loops::BACKLOG,
         pod::Pod,
         stage::Stage,
+        steps::StepState,
     },
 };
 
@@ -42,6 +45,7 @@ pub fn questions(world: &World, subject: &Subject, ask: &mut impl FnMut(Query, I
         Subject::Call(key) => of_call(world, key, ask),
         Subject::Pod(uid) => world.pods.get(uid).into_iter().for_each(|pod| of_pod(world, uid, pod, ask)),
         Subject::Node(NodePart::Kubelet) => ask(Query::Daemons, daemons_due(world)),
+        Subject::Node(NodePart::Pleg) => ask(Query::Look(Focus::Daemons), world.daemons_look_due()),
         Subject::Node(part) if world.coverage.has(Need::Probes(ProbeGroup::Stacks)) => of_loops(world, *part, ask),
         Subject::Node(_) => {}
     }
@@ -59,6 +63,13 @@ fn of_container(world: &World, container: &Container, ask: &mut impl FnMut(Query
     }
     if let Some(pauses) = kernel_pauses(world, container) {
         ask(container.kernel_query(), next(container.changed, container.kernel_check, pauses));
+    }
+    if !container.life.death_noted
+        && let Some(end) = world.end_of(container)
+    {
+        for (focus, since) in world.looks_at_end(container, end.diagnosis.reason, end.at) {
+            ask_to_look(world, focus, since, Duration::ZERO, ask);
+        }
     }
     // Early, so that `explain` can say why before any finding is due.
     if let Some(since) = container.runtime.behind_since {
@@ -118,6 +129,13 @@ fn of_call(world: &World, key: &CallKey, ask: &mut impl FnMut(Query, Instant)) {
         let due = attempts.lookup.map_or(attempts.first, |lookup| next(attempts.first, Some(lookup), SLOWING));
         ask(Query::Runtime { id, may_be_sandbox: true }, due);
     }
+    if attempts.current.is_some() && key.0 != Method::ExecSync && !attempts.may_be_in_grace(key) {
+        // Early, so that the answers are in when a finding is due.
+        let slow = attempts.overdue_at(world.stale_after / 2);
+        let of_shim = world.handler_of(key, attempts).filter(|handler| handler.waits_for_shim());
+        let shims = of_shim.and_then(|_| world.pod_of(&Subject::Call(key.clone()))).map(Focus::Shims);
+        shims.into_iter().chain([Focus::Runtime]).for_each(|focus| follow(world, focus, slow, IDLE, ask));
+    }
     if let Some(since) = world.holder_sought_from(key, attempts) {
         let named = world.containers.values().filter(|container| container.name().is_some());
         for container in named.filter(|container| container.runtime_check.is_none_or(|check| check.asked < since)) {
@@ -126,7 +144,40 @@ fn of_call(world: &World, key: &CallKey, ask: &mut impl FnMut(Query, Instant)) {
     }
 }
 
+/// Once for a symptom of time `at`.
+fn ask_to_look(world: &World, focus: Focus, at: Instant, pause: Duration, ask: &mut impl FnMut(Query, Instant)) {
+    if let Some(due) = world.look_due(&focus, at, pause) {
+        ask(Query::Look(focus), due);
+    }
+}
+
+/// From `since` on, ever more rarely.
+fn follow(world: &World, focus: Focus, since: Instant, pauses: Pauses, ask: &mut impl FnMut(Query, Instant)) {
+    let first = world.look_due(&focus, since, SLOWING.0);
+    let query = Query::Look(focus);
+    let due = first.unwrap_or_else(|| next(since, world.answer_to(&query), pauses));
+    ask(query, due);
+}
+
+fn of_symptoms(world: &World, uid: &PodUid, pod: &Pod, ask: &mut impl FnMut(Query, Instant)) {
+    if let Some(due) = world.pod_look_due(uid, pod) {
+        ask(Query::Look(Focus::Pod(uid.clone())), due);
+    }
+    if let Some((at, resources)) = world.wanted(pod) {
+        resources.iter().for_each(|it| ask_to_look(world, Focus::Node(*it), at, BETWEEN_SYMPTOMS, ask));
+    }
+    if let Some(pull) =
+        pod.progress.step.as_ref().filter(|it| pod.syncing && it.is(Method::PullImage, StepState::UnderWay))
+    {
+        follow(world, Focus::Pulls, pull.since + world.slack(), IDLE, ask);
+    }
+    if let Some((VolumeWork::Driver(_), _)) = world.worker_stack(uid).and_then(|stack| stack.volume_work()) {
+        follow(world, Focus::Drivers(uid.clone()), pod.progress.stage_since, IDLE, ask);
+    }
+}
+
 fn of_pod(world: &World, uid: &PodUid, pod: &Pod, ask: &mut impl FnMut(Query, Instant)) {
+    of_symptoms(world, uid, pod, ask);
     let progress = &pod.progress;
     let mut ask_since = |query: Query, since: Instant, pauses| {
         let due = next(since, world.answer_to(&query), pauses);

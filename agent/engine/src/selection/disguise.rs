@@ -4,7 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::{finding::Finding, names::PodName, observation::*, world::spans::Spans};
+use crate::{
+    finding::Finding,
+    names::PodName,
+    observation::*,
+    world::{ends::RecentEnds, spans::Spans},
+};
 
 const NAMESPACE: &str = "hidden";
 
@@ -43,6 +48,7 @@ impl Disguise {
         details.gates.iter_mut().for_each(|(name, _)| NAMESPACE.clone_into(name));
         if let Some(spec) = &mut details.spec {
             spec.host_paths.clear();
+            spec.bidirectional_paths.clear();
             spec.containers.iter_mut().for_each(|container| self.container(&mut container.name));
         }
         for container in &mut details.containers {
@@ -80,6 +86,19 @@ impl Disguise {
             waiting_for.iter_mut().for_each(|text| self.text(text, None));
             queued.iter_mut().for_each(|(_, pod)| self.pod(pod));
         }
+    }
+
+    /// A subject's own, which name whoever had what it was short of.
+    pub fn ends(&mut self, ends: &mut RecentEnds) {
+        ends.0.iter_mut().for_each(|end| self.shortages(&mut end.diagnosis.short_of));
+    }
+
+    pub fn shortages(&mut self, shortages: &mut [Shortage]) {
+        shortages.iter_mut().flat_map(|shortage| &mut shortage.held_by).for_each(|holder| self.holder(holder));
+    }
+
+    pub fn holder(&mut self, holder: &mut Holder) {
+        holder.name.iter_mut().for_each(|name| self.pod(name));
     }
 
     /// A finding that is stored is already in words. The engine writes it anew if the fault lasts.

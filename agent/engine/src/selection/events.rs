@@ -18,7 +18,12 @@ impl Selection {
                 inheritance.open.retain_mut(|open| self.narrow_finding(&mut open.finding));
                 if let Some(pasts) = &mut inheritance.pods {
                     pasts.retain(|uid, past| {
-                        self.subjects.contains(uid).then(|| self.disguise.spans(&mut past.spans)).is_some()
+                        let is_kept = self.subjects.contains(uid);
+                        if is_kept {
+                            self.disguise.spans(&mut past.spans);
+                            self.disguise.ends(&mut past.history.ends);
+                        }
+                        is_kept
                     });
                 }
             }
@@ -42,6 +47,7 @@ impl Selection {
             KernelEvent::Checked { id, .. } => self.pod_of(*id, engine).is_some(),
             KernelEvent::Inspected { id, .. } => id.is_none_or(|id| self.pod_of(id, engine).is_some()),
             KernelEvent::DaemonExited { .. } | KernelEvent::Daemons { .. } => true,
+            KernelEvent::Looked { focus, .. } => self.has_focus(focus),
             KernelEvent::Files { seen, .. } => {
                 self.narrow_files(seen, &engine.world.node);
                 true

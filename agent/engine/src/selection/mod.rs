@@ -44,6 +44,9 @@ impl Selection {
             Event::Kubelet(KubeletEvent::Raised(event)) if matches!(event.meaning(), Meaning::Pulling { .. }) => {
                 return self.note_puller(&engine.world, &event.pod);
             }
+            Event::Kernel(KernelEvent::Looked { focus, look, .. }) if self.has_focus(focus) => {
+                return self.note_holders(&engine.world, look);
+            }
             Event::Api(ApiEvent::Pod(pod)) => (&pod.uid, &pod.name),
             Event::Kubelet(
                 KubeletEvent::CacheWrite(CacheWrite { pod, entry: Entry::Status { name: Some(name), .. }, .. })
@@ -106,6 +109,14 @@ impl Selection {
         world.loops.unseen.retain(|uid| self.has(uid));
         world.loops.unpublished.retain(|id| self.containers.contains_key(id));
         world.exits.0.retain(|end| self.subjects.contains(&end.pod_uid));
+        self.disguise.ends(&mut world.exits);
+        world.looks.retain(|focus, _| self.has_focus(focus));
+        world.looks.values_mut().flat_map(|(_, look)| look.holders_mut()).for_each(|it| self.disguise.holder(it));
+        world.starving.values_mut().for_each(|run| self.disguise.shortages(&mut run.short_of));
+        for container in world.containers.values_mut() {
+            container.strain.usage.take_if(|_| !self.subjects.contains(&container.pod));
+            container.strain.usage.iter_mut().for_each(|(_, usage)| self.disguise.shortages(&mut usage.shortages));
+        }
         world.holdings.iter_mut().for_each(|(_, holdings)| self.narrow_holdings(holdings));
         let examples = world.units.wrong.values_mut().map(|wrong| &mut wrong.pod);
         examples.chain([&mut world.pleg.last_waiting_pod]).flatten().for_each(|pod| self.disguise.text(pod, None));
@@ -116,6 +127,7 @@ impl Selection {
             pod.progress.step.iter_mut().flat_map(|step| &mut step.behind).for_each(|other| self.disguise.pod(other));
             if self.subjects.contains(uid) {
                 self.disguise.spans(&mut pod.progress.spans);
+                self.disguise.ends(&mut pod.history.ends);
                 continue;
             }
             (pod.progress.spans, pod.history) = Default::default();
@@ -150,6 +162,25 @@ impl Selection {
             && self.subjects.contains(uid)
         {
             self.add_cause(puller.clone(), Some(name.clone()));
+        }
+    }
+
+    fn note_holders(&mut self, world: &World, look: &Look) {
+        let spreaders = look.shortages.iter().filter_map(|shortage| match &shortage.lack {
+            Lack::Mounts { path, .. } => world.pod_that_spreads_mounts_at(path).cloned(),
+            _ => None,
+        });
+        for uid in look.clone().holders_mut().filter_map(|holder| holder.pod.clone()).chain(spreaders) {
+            let name = world.about_pod(&uid).pod;
+            self.add_cause(uid, name);
+        }
+    }
+
+    /// A look at a pod that is only part of the cause would name its volumes and its ports.
+    fn has_focus(&self, focus: &Focus) -> bool {
+        match focus {
+            Focus::Shims(uid) => self.has(uid),
+            _ => focus.pod().is_none_or(|uid| self.subjects.contains(uid)),
         }
     }
 

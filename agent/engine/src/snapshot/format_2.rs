@@ -30,16 +30,19 @@ use crate::{
         exits::Exit,
         history::History,
         life::{Life, Moment, OomKill},
+        looks::Strain,
         loops::Loops,
         node::{Failing, NodeState, Pulse},
         past::Past,
         pleg::{Pleg, PlegState},
         pod::{CacheHistory, Pod, Regression, Streak},
+        probes::PortState,
         progress::{Overwrites, Progress, Refusals, ShimDeath},
         relists::{Relists, SlowAnswers},
         spans::{Span, Spans},
         stacks::Samples,
         stage::Stage,
+        starvation::Starving,
         steps::{Cleanups, Step, StepState},
         threads::ThreadSnapshot,
         units::{Claim, Field, Units, WrongUnit},
@@ -51,6 +54,7 @@ as_they_are!(ApiPod, PodSummary, ReportedEnd, State, Holding, Method, Target, Pr
 as_they_are!(ExitStatus, SignalSent, Process, Presence, Inspection, MemoryLimit);
 as_they_are!(Stack, RaisedEvent, ProbeFailure, StepState);
 as_they_are!(Daemon, DaemonExit, ApiNode, BeatOutcome, FilesSeen);
+as_they_are!(Focus, Look, Usage, Shortage, UnheededStop, PortState);
 as_they_are!(Finding, Kind, Stage, Reason);
 
 record!(World as WorldForm {
@@ -73,6 +77,8 @@ record!(World as WorldForm {
     units: Units,
     exits: RecentEnds,
     threads: BTreeMap<Option<ContainerId>, ThreadSnapshot>,
+    looks: BTreeMap<Focus, (Answered, Look)>,
+    starving: BTreeMap<Daemon, Starving>,
     holdings: Option<(Answered, Vec<Holding>)>,
     runtime: Option<String>,
     proven_handlers: BTreeSet<String>,
@@ -106,12 +112,24 @@ record!(Container as ContainerForm {
     stopping: Option<(Instant, Option<String>)>,
     stop_announced: Option<Instant>,
     stop_called: Option<Instant>,
+    unheeded_stop: Option<UnheededStop>,
+    strain: Strain,
     started_at: Option<WallTime>,
     start_failure: Option<(Instant, Option<String>)>,
     reported_end: Option<ReportedEnd>,
     synced: Option<Instant>,
     changed: Instant,
     ; id
+});
+
+record!(Strain as StrainForm { failures: VecDeque<(Instant, Duration)>, usage: Option<(Instant, Usage)>, });
+record!(Starving as StarvingForm {
+    since: Instant,
+    first_seen: Instant,
+    last_late: Instant,
+    longest_delay: Duration,
+    short_of: Vec<Shortage>,
+    has_eased: bool,
 });
 
 choice!(Role as RoleForm { Unknown, Sandbox, Named(name: String), });
@@ -243,7 +261,15 @@ record!(Loops as LoopsForm { sync: Samples, status: Samples, last_dispatch: Inst
 record!(Refusals as RefusalsForm { method: Method, error: Option<String>, count: u32, first: Instant, last: Instant, });
 record!(ShimDeath as ShimDeathForm { at: Instant, container: Option<ContainerId>, shim: Process, status: ExitStatus, last_signal: Option<SignalSent>, });
 record!(Overwrites as OverwritesForm { manager: String, count: u32, first: Instant, last: Instant, });
-record!(Diagnosis as WhyForm { reason: Reason, detail: Option<String>, killed_after: Option<Duration>, probe_failure: Option<ProbeFailure>, });
+record!(Diagnosis as WhyForm {
+    reason: Reason,
+    detail: Option<String>,
+    killed_after: Option<Duration>,
+    unheeded_stop: Option<UnheededStop>,
+    probe_failure: Option<ProbeFailure>,
+    port_state: Option<PortState>,
+    short_of: Vec<Shortage>,
+});
 
 record!(CacheHistory as CacheForm {
     last_write: Option<Instant>,
@@ -369,7 +395,7 @@ impl Stored for Ledger {
 pub fn subject_of(stored: SubjectForm, kind: Kind) -> Subject {
     match (Subject::restore(stored), kind) {
         (Subject::Node(NodePart::Pleg), Kind::KubeletStuck) => Subject::Node(NodePart::SyncLoop),
-        (Subject::Node(NodePart::Pleg), Kind::DaemonDown) => Subject::Node(NodePart::Kubelet),
+        (Subject::Node(NodePart::Pleg), Kind::DaemonDown | Kind::NodeStarved) => Subject::Node(NodePart::Kubelet),
         (Subject::Node(NodePart::StatusWorker), Kind::NodeNotReady) => Subject::Node(NodePart::Heartbeat),
         (subject, _) => subject,
     }
@@ -398,20 +424,46 @@ pub struct OpenForm {
     unknown_since: Option<Instant>,
     unexplained_since: Option<Instant>,
     inherited: Option<Instant>,
+    #[serde(default)]
+    written: Option<Instant>,
+    #[serde(default)]
+    contradicted: Option<Instant>,
 }
 
 impl Stored for Open {
     type Form = OpenForm;
 
     fn store(&self) -> OpenForm {
-        let Self { ref finding, onset, revision, unknown_since, unexplained_since, inherited } = *self;
-        let (finding, Onset { since, cause_began_by }) = (finding.clone(), onset);
-        OpenForm { finding, since, cause_began_by, revision, unknown_since, unexplained_since, inherited }
+        let Self { ref finding, onset, revision, unknown_since, unexplained_since, inherited, written, contradicted } =
+            *self;
+        let (finding, Onset { since, cause_began_by }, written) = (finding.clone(), onset, Some(written));
+        OpenForm {
+            finding,
+            since,
+            cause_began_by,
+            revision,
+            unknown_since,
+            unexplained_since,
+            inherited,
+            written,
+            contradicted,
+        }
     }
 
     fn restore(form: OpenForm) -> Self {
-        let OpenForm { finding, since, cause_began_by, revision, unknown_since, unexplained_since, inherited } = form;
-        Self { finding, onset: Onset { since, cause_began_by }, revision, unknown_since, unexplained_since, inherited }
+        let OpenForm {
+            finding,
+            since,
+            cause_began_by,
+            revision,
+            unknown_since,
+            unexplained_since,
+            inherited,
+            written,
+            contradicted,
+        } = form;
+        let open = Self::new(finding, Onset { since, cause_began_by }, revision, written.unwrap_or(since));
+        Self { unknown_since, unexplained_since, inherited, contradicted, ..open }
     }
 }
 

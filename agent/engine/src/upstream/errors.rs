@@ -4,6 +4,8 @@
 //! <https://github.com/cri-o/cri-o/tree/v1.34.0/server>, and runc's in
 //! <https://github.com/opencontainers/runc/blob/v1.3.0/libcontainer/standard_init_linux.go>.
 
+use crate::observation::Resource;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CallError {
     /// gRPC's own, as when the runtime restarts. The runtime has not answered at all.
@@ -36,6 +38,20 @@ const PHRASES: &[(CallError, &[&str])] = &[
 pub fn oversized_reply(error: &str) -> Option<(u64, u64)> {
     let (size, limit) = error.split_once("larger than max (")?.1.split_once(')')?.0.split_once(" vs. ")?;
     size.parse().ok().zip(limit.parse().ok())
+}
+
+/// What the node may have run out of. The kernel has one error for several things, and host-local's is in
+/// <https://github.com/containernetworking/plugins/blob/v1.1.1/plugins/ipam/host-local/backend/allocator/allocator.go>.
+pub fn lacking(error: &str) -> &'static [Resource] {
+    const PHRASES: [(&str, &[Resource]); 6] = [
+        ("no space left", &[Resource::DiskSpace, Resource::Inodes, Resource::Mounts]),
+        ("no IP addresses available", &[Resource::Addresses]),
+        ("too many open files", &[Resource::Descriptors, Resource::Inotify]),
+        ("esource temporarily unavailable", &[Resource::Pids]),
+        ("failed to create new OS thread", &[Resource::Pids]),
+        ("cannot allocate memory", &[Resource::Memory]),
+    ];
+    PHRASES.iter().find(|(phrase, _)| error.contains(phrase)).map_or(&[], |(_, resources)| resources)
 }
 
 pub fn is_out_of_space(error: &str) -> bool {

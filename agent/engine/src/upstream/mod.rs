@@ -5,6 +5,7 @@
 pub mod conditions;
 pub mod errors;
 pub mod events;
+pub mod handlers;
 pub mod probes;
 pub mod processes;
 pub mod stacks;

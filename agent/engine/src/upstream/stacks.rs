@@ -3,7 +3,7 @@
 //! Closures are named differently by each Go release, so only named functions are looked for. They are in
 //! <https://github.com/kubernetes/kubernetes/tree/v1.34.3/pkg/kubelet>, most in `kubelet.go` and `kuberuntime/`.
 
-use crate::observation::{Goroutine, Stack};
+use crate::observation::{Goroutine, Stack, VolumeOperation};
 
 const WORKER_LOOP: &str = "(*podWorkers).podWorkerLoop";
 const SYNC_LOOP: &str = "(*Kubelet).syncLoopIteration";
@@ -57,7 +57,42 @@ const ACTIVITIES: &[(&str, Activity)] = &[
     (".GetNewerThan", Activity::Pleg),
 ];
 
+/// What holds a volume up.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum VolumeWork {
+    Ownership,
+    /// With the name of the call.
+    Driver(String),
+    MountProgram,
+}
+
+impl VolumeOperation {
+    /// The functions are in `pkg/volume/volume_linux.go`, `pkg/volume/csi/csi_client.go` and `k8s.io/mount-utils`.
+    fn work(&self) -> Option<VolumeWork> {
+        self.frames.iter().find_map(|frame| match frame.split_once("/csi.(*csiDriverClient).") {
+            Some((_, call)) if call.starts_with("Node") => Some(VolumeWork::Driver(call.to_owned())),
+            _ if frame.ends_with("/pkg/volume.walkDeep") => Some(VolumeWork::Ownership),
+            _ => frame.ends_with("mount-utils.(*Mounter).doMount").then_some(VolumeWork::MountProgram),
+        })
+    }
+}
+
 impl Stack {
+    /// For a worker that waits for its volumes, with the volume's name.
+    pub(crate) fn volume_work(&self) -> Option<(VolumeWork, Option<String>)> {
+        let work = self.operations.iter().find_map(|operation| Some((operation.work()?, operation.volume.clone())));
+        work.filter(|_| self.waits_for_volumes())
+    }
+
+    pub fn waits_for_volumes(&self) -> bool {
+        matches!(self.activity(), Activity::Volumes | Activity::Unmount)
+    }
+
+    /// For the sync loop: it admits a pod, and waits for a device plugin to hand out its devices.
+    pub(crate) fn waits_for_device_plugin(&self) -> bool {
+        self.frames.iter().any(|frame| frame.contains("/deviceplugin/v1beta1.(*devicePluginClient)."))
+    }
+
     /// Whether it waits for work in its own loop.
     pub(crate) fn is_idle(&self, of: &Goroutine) -> bool {
         let innermost = self.frames.iter().find(|frame| !frame.starts_with("runtime.")).map_or("", String::as_str);
@@ -134,12 +169,13 @@ impl Stack {
             let shown = frames.iter().filter(|frame| !frame.starts_with("runtime.") && !is_wrapper(frame));
             shown.map(|frame| short(frame)).collect::<Vec<_>>().join(" < ")
         };
-        std::iter::once(&self.frames).chain(&self.children).map(line).collect()
+        let operations = self.operations.iter().map(|operation| &operation.frames);
+        std::iter::once(&self.frames).chain(&self.children).chain(operations).map(line).collect()
     }
 }
 
 /// Without the path of its package.
-fn short(function: &str) -> &str {
+pub(super) fn short(function: &str) -> &str {
     let before_generics = function.split('[').next().unwrap_or(function);
     before_generics.rfind('/').and_then(|slash| function.get(slash + 1..)).unwrap_or(function)
 }

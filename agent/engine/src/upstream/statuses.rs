@@ -4,7 +4,7 @@
 //! and `pkg/kubelet/images/types.go`. Those of a rejection are in `admissionRejectionReasons`, in
 //! <https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/kubelet.go>.
 
-use crate::observation::ReportedEnd;
+use crate::observation::{ReportedEnd, Resource};
 
 /// Why the kubelet ends a whole pod. Its Event and its status spell these alike, but for preemption.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +50,21 @@ impl PodStop {
 /// A status's message, without the words that only say that the pod was rejected.
 pub fn detail(message: &str) -> &str {
     message.strip_prefix(REJECTED).unwrap_or(message).trim_end_matches(['.', ' '])
+}
+
+/// What the node was short of, by an eviction's message or by a condition's name. The words are in
+/// <https://github.com/kubernetes/kubernetes/blob/v1.34.3/pkg/kubelet/eviction/helpers.go>.
+pub fn evicted_for(message: &str) -> &'static [Resource] {
+    const PHRASES: [(&str, &[Resource]); 7] = [
+        ("low on resource: memory", &[Resource::Memory]),
+        ("low on resource: ephemeral-storage", &[Resource::DiskSpace]),
+        ("low on resource: inodes", &[Resource::Inodes]),
+        ("low on resource: pids", &[Resource::Pids]),
+        ("MemoryPressure", &[Resource::Memory]),
+        ("DiskPressure", &[Resource::DiskSpace, Resource::Inodes]),
+        ("PIDPressure", &[Resource::Pids]),
+    ];
+    PHRASES.iter().find(|(phrase, _)| message.contains(phrase)).map_or(&[], |(_, resources)| resources)
 }
 
 /// Why a container is shown waiting.

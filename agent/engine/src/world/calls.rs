@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     names::{ContainerId, PodUid},
-    observation::{Call, Method, Target, Verb},
+    observation::{Call, Focus, Handler, Method, Target, Verb},
     subject::{About, CallKey, Subject},
     time::Instant,
     upstream::errors::CallError,
@@ -245,6 +245,13 @@ impl World {
             }
             None => self.calls.0.get(key)?.held_up_by,
         }
+    }
+
+    /// The runtime's goroutine that serves the call. A stack does not tell its pod, so all for that method must agree.
+    pub fn handler_of(&self, (method, _): &CallKey, attempts: &Attempts) -> Option<&Handler> {
+        let mut handlers = self.look(&Focus::Runtime, attempts.first)?.handlers.iter().filter(|it| it.serves(*method));
+        let first = handlers.next()?;
+        handlers.all(|other| other.place() == first.place()).then_some(first)
     }
 
     pub fn about_call(&self, key: &CallKey) -> About {

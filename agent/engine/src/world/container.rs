@@ -6,10 +6,11 @@ use super::{
     Answered,
     belief::{Belief, Once},
     life::Life,
+    looks::Strain,
 };
 use crate::{
     names::{ContainerId, Layer, PodUid, Transition},
-    observation::{ContainerStatus, ReportedEnd, State},
+    observation::{ContainerStatus, ReportedEnd, State, UnheededStop},
     query::Query,
     time::{CriTime, Instant, Unit, WallTime},
 };
@@ -56,6 +57,8 @@ pub struct Container {
     /// When the present kubelet last announced its stop, and when it then called the runtime.
     pub stop_announced: Option<Instant>,
     pub stop_called: Option<Instant>,
+    pub unheeded_stop: Option<UnheededStop>,
+    pub strain: Strain,
     /// By the runtime's word.
     pub started_at: Option<WallTime>,
     /// When the runtime refused to start it, and its error.

@@ -10,10 +10,15 @@ use super::{
     exits::Exit,
     life::OomKill,
     pod::Pod,
+    probes::{self, PortState},
+    shortage::{because, meanwhile},
 };
 use crate::{
     names::Source,
-    observation::{ExitStatus, LimitOwner, PodSummary, ProbeFailure, ProbeGroup, Process, ReportedEnd, SignalSent},
+    observation::{
+        ExitStatus, LimitOwner, PodSummary, ProbeFailure, ProbeGroup, Process, ReportedEnd, Shortage, SignalSent,
+        UnheededStop,
+    },
     time::{Elapsed, Instant},
     upstream::{
         processes::{is_kubelet, passes_stops_on},
@@ -40,7 +45,10 @@ pub struct Diagnosis {
     pub detail: Option<String>,
     /// The kubelet asked it to stop, and had it killed this much later.
     pub killed_after: Option<Duration>,
+    pub unheeded_stop: Option<UnheededStop>,
     pub probe_failure: Option<ProbeFailure>,
+    pub port_state: Option<PortState>,
+    pub short_of: Vec<Shortage>,
 }
 
 impl Diagnosis {
@@ -99,9 +107,32 @@ impl Diagnosis {
             _ if is_passed_on => Exit { last_signal: None, ..exit.clone() }.to_string(),
             _ => exit.to_string(),
         };
-        let grace = self.killed_after.map(|after| format!("its grace period ran out after {}", Elapsed(after)));
-        let more: Vec<_> = self.detail.iter().chain(&grace).map(String::as_str).collect();
-        if more.is_empty() { how } else { format!("{how}: {}", more.join(", and ")) }
+        let how = self.detail.as_ref().map_or(how.clone(), |detail| format!("{how}: {detail}"));
+        let how = if self.probe_failure.is_some() { how + &because(&self.short_of) } else { how };
+        let grace = self.killed_after.map_or(String::new(), |after| {
+            let why = self.unheeded_stop.as_ref().map_or(String::new(), |stop| format!(", since {stop}"));
+            format!(
+                "{}its grace period ran out after {}{why}",
+                if self.detail.is_some() { ", and " } else { ": " },
+                Elapsed(after)
+            )
+        });
+        let how = match exit.status {
+            ExitStatus::Code(126) if self.reason == Reason::Failed => {
+                how + ", by which a shell says that a command is not executable"
+            }
+            ExitStatus::Code(127) if self.reason == Reason::Failed => {
+                how + ", by which a shell or the loader says that a command or a library is missing"
+            }
+            _ => how,
+        };
+        format!("{how}{grace}{}", if self.probe_failure.is_some() { String::new() } else { meanwhile(&self.short_of) })
+    }
+
+    /// What to do about it, beyond reading the container's log.
+    pub(crate) fn advice(&self) -> String {
+        probes::advice(self.probe_failure, self.port_state.as_ref(), &self.short_of)
+            .unwrap_or_else(|| self.reason.advice().to_owned())
     }
 }
 
@@ -139,7 +170,8 @@ impl World {
                 // The kubelet itself kills only when it clears out a pod's cgroup, and it allows no time for that.
                 let ran_out = is_fatal(SIGKILL) && sender.is_none_or(|sender| !is_kubelet(&sender.name));
                 let unsaid = || Diagnosis::new(Reason::Unknown, "the kubelet stopped it, and did not say why");
-                Diagnosis { killed_after: ran_out.then(|| at - *asked), ..told.unwrap_or_else(unsaid) }
+                let unheeded_stop = container.unheeded_stop.clone().filter(|_| ran_out);
+                Diagnosis { killed_after: ran_out.then(|| at - *asked), unheeded_stop, ..told.unwrap_or_else(unsaid) }
             }
             None if with_sandbox => self.with_its_sandbox(container),
             _ if is_a_stranger => Diagnosis::of(Reason::Killed),

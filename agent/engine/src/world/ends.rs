@@ -103,8 +103,7 @@ pub struct End {
 }
 
 impl End {
-    /// When no more is to be learned of it.
-    pub fn settled(&self) -> Instant {
+    pub(super) fn reason_final_at(&self) -> Instant {
         let was_sent = self.exit.last_signal.as_ref().is_some_and(|sent| sent.sender.is_some());
         self.at + if self.diagnosis.reason == Reason::Unknown && was_sent { REASON_AWAITED } else { SETTLING }
     }
@@ -131,7 +130,7 @@ impl World {
             }
             (None, None) => return None,
         };
-        Some(End {
+        let mut end = End {
             pod_uid: container.pod.clone(),
             pod: self.about_pod(&container.pod).pod,
             container: container.name()?.to_owned(),
@@ -141,7 +140,10 @@ impl World {
             exit,
             diagnosis,
             is_reported: false,
-        })
+        };
+        let short_of = self.short_at_end(container, &end);
+        end.diagnosis.short_of.extend(short_of);
+        Some(end)
     }
 
     /// The end of a run as the pod's status has it, unless the kernel knows better.

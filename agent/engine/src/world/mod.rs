@@ -2,6 +2,7 @@
 
 pub mod belief;
 pub mod calls;
+mod clues;
 pub mod container;
 pub mod coverage;
 pub mod daemons;
@@ -11,6 +12,7 @@ pub mod exits;
 pub mod history;
 pub mod kubectl;
 pub mod life;
+pub mod looks;
 pub mod loops;
 pub mod members;
 pub mod node;
@@ -22,9 +24,11 @@ pub mod position;
 pub mod probes;
 pub mod progress;
 pub mod relists;
+pub mod shortage;
 pub mod spans;
 pub mod stacks;
 pub mod stage;
+pub mod starvation;
 pub mod states;
 pub mod steps;
 mod stops;
@@ -40,11 +44,12 @@ use std::{
 
 use self::{
     calls::Calls, container::Container, coverage::Coverage, daemons::Daemons, ends::RecentEnds, loops::Loops,
-    node::NodeState, pleg::PlegState, pod::Pod, relists::Relists, threads::ThreadSnapshot, units::Units,
+    node::NodeState, pleg::PlegState, pod::Pod, relists::Relists, starvation::Starving, threads::ThreadSnapshot,
+    units::Units,
 };
 use crate::{
     names::{ContainerId, PodName, PodUid},
-    observation::{Holding, Target},
+    observation::{Daemon, Focus, Holding, Look, Target},
     query::Query,
     subject::{About, Subject},
     time::{Instant, WallClock, WallTime},
@@ -96,6 +101,8 @@ pub struct World {
     pub exits: RecentEnds,
     /// By container, and under `None` for the node's daemons.
     pub threads: BTreeMap<Option<ContainerId>, ThreadSnapshot>,
+    pub looks: BTreeMap<Focus, (Answered, Look)>,
+    pub starving: BTreeMap<Daemon, Starving>,
     /// What the podresources API last listed.
     pub holdings: Option<(Answered, Vec<Holding>)>,
     /// The runtime's name and version.
@@ -168,6 +175,7 @@ impl World {
             Query::Api { pod, .. } => self.pods.get(pod)?.api_check,
             Query::Daemons => self.daemons.looked,
             Query::Files => self.node_state.files.as_ref().map(|(answered, _)| *answered),
+            Query::Look(focus) => self.looks.get(focus).map(|(answered, _)| *answered),
             Query::PodResources => self.holdings.as_ref().map(|(answered, _)| *answered),
         }
     }

@@ -56,6 +56,11 @@ impl Obstacle {
         Self::of(seen).or_else(|| foreign_mount(seen).filter(|_| stage == Stage::Unmount))
     }
 
+    /// What holds up a container that has been started.
+    pub fn of_what_runs(seen: &Inspection) -> Option<Self> {
+        [frozen, dead_mount, blocked_output, stopped_workload].into_iter().find_map(|find| find(seen))
+    }
+
     fn new(cause: Cause, what: String, next_step: impl Into<String>) -> Option<Self> {
         Some(Self { cause, what, next_step: next_step.into() })
     }
@@ -73,6 +78,27 @@ fn stopped(seen: &Inspection) -> Option<Obstacle> {
         pid(stopped)
     );
     Obstacle::new(cause, format!("{} is stopped", title(stopped)), step)
+}
+
+fn stopped_workload(seen: &Inspection) -> Option<Obstacle> {
+    let init = find(seen, |t| t.state == 'T' && t.part == Part::Init)?;
+    Obstacle::new(
+        Cause::UNKNOWN,
+        format!("{} is stopped", title(init)),
+        format!("Resume it with `kill -CONT {}` on the node.", pid(init)),
+    )
+}
+
+fn blocked_output(seen: &Inspection) -> Option<Obstacle> {
+    let what = format!("its process {} is blocked writing to its standard output", seen.blocked_writers.first()?);
+    match stopped(seen) {
+        Some(reader) => Obstacle::new(Cause::UNKNOWN, format!("{what}: {}", reader.what), reader.next_step),
+        None => Obstacle::new(
+            Cause::UNKNOWN,
+            format!("{what}, which its shim or the runtime does not read"),
+            "Look at the runtime's log, and at the disk under /var/log/pods. Restarting the runtime opens the log again.",
+        ),
+    }
 }
 
 fn frozen(seen: &Inspection) -> Option<Obstacle> {

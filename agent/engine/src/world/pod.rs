@@ -95,6 +95,10 @@ impl Pod {
         self.details()?.spec.as_ref()?.containers.iter().find(|spec| spec.name == container)
     }
 
+    pub fn bidirectional_paths(&self) -> &[String] {
+        self.details().and_then(|details| details.spec.as_ref()).map_or(&[], |spec| &spec.bidirectional_paths)
+    }
+
     /// Its worker may have been at work since before the probes went on.
     pub fn worker_is_unheard(&self) -> bool {
         self.read_at.is_none() && !self.progress.worker.was_idle(self.progress.stage_since)

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     names::{PodName, PodUid},
-    observation::{Hook, Inspection, Method, Purpose, Verb},
+    observation::{Hook, Inspection, Method, ProbeFailure, Purpose, Verb},
     time::Instant,
     upstream::{errors::CallError, stacks::Activity},
 };
@@ -39,7 +39,11 @@ impl Position {
         let may_be = match &self.wait {
             // The runtime still works on an attempt that the kubelet has given up on.
             Wait::Refused { error, .. } => CallError::of(error.as_deref()) == CallError::NameInUse,
-            Wait::Volumes { .. } => seen.has_dead_mount(),
+            Wait::Volumes { .. } | Wait::VolumeWork { .. } => seen.has_dead_mount(),
+            Wait::Probe { failed: Some(failed), .. } if failed.failure == Some(ProbeFailure::TimedOut) => {
+                return Obstacle::of_what_runs(seen);
+            }
+            _ if self.stage.is_rest() => false,
             Wait::Exit { .. } => true,
             Wait::Pull { .. } | Wait::Kubelet { .. } => false,
             _ => self.description.owner == Owner::Node && !self.description.is_failing,
@@ -54,7 +58,7 @@ impl World {
     pub fn position(&self, uid: &PodUid, pod: &Pod) -> Position {
         let (members, open) = (self.members(uid, pod), pod.progress.stage);
         let place = |(wait, began): (Wait, Began)| {
-            let description = wait.describe(pod.name.as_ref());
+            let description = self.with_clue(uid, pod, &wait, wait.describe(pod.name.as_ref()));
             let goes_on = if open.is_rest() || open == Stage::Unseen { Stage::Unknown } else { open };
             Position { stage: description.stage.unwrap_or(goes_on), began, wait, description }
         };
@@ -206,8 +210,13 @@ impl World {
                 began.is_none_or(|began| read - began.max(last_step.unwrap_or_default()) >= SHORTEST_SEEN)
             }
         };
-        let wait = self.wait_in(activity, uid, pod).unwrap_or_else(|| Wait::Worker { place: stack.place() });
+        let stage = if activity == Activity::Unmount { Stage::Unmount } else { Stage::Volumes };
+        let of_volume = stack.volume_work().map(|(work, volume)| Wait::VolumeWork { stage, work, volume });
+        let is_of_volume = of_volume.is_some();
+        let wait = of_volume.or_else(|| self.wait_in(activity, uid, pod));
+        let wait = wait.unwrap_or_else(|| Wait::Worker { place: stack.place() });
         let is_no_news = match activity {
+            _ if is_of_volume => false,
             Activity::Pleg => !told.description.is_a_guess,
             Activity::Volumes | Activity::Stop | Activity::PostStart => {
                 wait.describe(None).stage == Some(told.stage) && !told.description.is_a_guess

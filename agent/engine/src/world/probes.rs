@@ -2,44 +2,156 @@
 
 use std::{fmt, time::Duration};
 
-use super::{World, pod::Pod};
+use serde::{Deserialize, Serialize};
+
+use super::{World, looks::Strain, pod::Pod, shortage::because};
 use crate::{
     names::Source,
-    observation::{Probe, ProbeFailure, ProbeKind},
+    observation::{Probe, ProbeFailure, ProbeKind, Resource, Shortage, Sockets, Whose},
     time::Instant,
     upstream::events::Meaning,
 };
 
+const PORTS_NAMED: usize = 4;
+
 /// By then a kubelet that has restarted knows again which containers are ready, with the default periods.
 pub const PROBED_AGAIN_WITHIN: Duration = Duration::from_secs(30);
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct FailedProbe {
     pub at: Instant,
     pub kind: ProbeKind,
     /// `None` in a recording from before it was kept.
     pub failure: Option<ProbeFailure>,
+    pub port_state: Option<PortState>,
+    pub short_of: Vec<Shortage>,
     spec: Option<Probe>,
 }
 
-impl Pod {
+/// What is at the port that a probe dials.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PortState {
+    LoopbackOnly,
+    /// With the ports that something does listen on.
+    Closed(Vec<u16>),
+    Unaccepted(u32),
+    Unreached,
+}
+
+impl PortState {
+    /// `since` is how long before the look the probe began.
+    fn of(sockets: &Sockets, port: u16, failure: ProbeFailure, since: Duration) -> Option<Self> {
+        let there = || sockets.listeners.iter().filter(|listener| listener.port == port);
+        let queued = there().filter(|listener| !listener.is_loopback).map(|listener| listener.queued).max();
+        match (failure, queued) {
+            (ProbeFailure::Refused | ProbeFailure::TimedOut, None) if there().next().is_some() => {
+                Some(Self::LoopbackOnly)
+            }
+            (ProbeFailure::Refused, None) if !sockets.is_partial => {
+                let mut ports: Vec<_> = sockets.listeners.iter().map(|listener| listener.port).collect();
+                ports.sort_unstable();
+                ports.dedup();
+                Some(Self::Closed(ports))
+            }
+            (ProbeFailure::TimedOut, Some(queued @ 1..)) => Some(Self::Unaccepted(queued)),
+            (ProbeFailure::TimedOut | ProbeFailure::Unreachable, Some(_)) => {
+                (sockets.unvisited_for >= since).then_some(Self::Unreached)
+            }
+            _ => None,
+        }
+    }
+
+    fn advice(&self) -> &'static str {
+        match self {
+            Self::LoopbackOnly => "Have the program listen on 0.0.0.0 or [::].",
+            Self::Closed(ports) if ports.is_empty() => {
+                "If the program needs longer to start, give it a startupProbe that allows for that."
+            }
+            Self::Closed(_) => "Point the probe at the port that the program listens on.",
+            Self::Unaccepted(_) => "The program is busy or stuck: find out what its threads wait for.",
+            Self::Unreached => {
+                "The program is not at fault. Look at network policies, the node's firewall and the CNI's agent."
+            }
+        }
+    }
+}
+
+impl fmt::Display for PortState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::LoopbackOnly => f.write_str(
+                "the program listens there on loopback (127.0.0.1) alone, and the kubelet dials the pod's address",
+            ),
+            Self::Closed(ports) if ports.is_empty() => f.write_str("nothing in the pod listens on any TCP port"),
+            Self::Closed(ports) => {
+                let named: Vec<_> = ports.iter().take(PORTS_NAMED).map(ToString::to_string).collect();
+                let more = if ports.len() > PORTS_NAMED { " and others" } else { "" };
+                write!(f, "nothing listens there, and the pod listens on {}{more}", named.join(", "))
+            }
+            Self::Unaccepted(count) => {
+                write!(f, "the program has stopped accepting connections, and its queue holds {count}")
+            }
+            Self::Unreached => f.write_str("the program listens there, and no connection has reached the pod"),
+        }
+    }
+}
+
+impl FailedProbe {
+    pub fn advice(&self) -> String {
+        advice(self.failure, self.port_state.as_ref(), &self.short_of).unwrap_or_default()
+    }
+
+    fn explain_by(&mut self, strain: &Strain) -> Option<()> {
+        let ((looked, usage), failure, spec) = (strain.usage.as_ref()?, self.failure?, self.spec?);
+        let examined = strain.failures.iter().rfind(|(at, _)| at <= looked)?.0;
+        let since = *looked - examined + Duration::from_secs(spec.timeout_seconds.into());
+        let dialled = spec.port.filter(|_| !spec.has_host).zip(usage.sockets.as_ref());
+        self.port_state = dialled.and_then(|(port, sockets)| PortState::of(sockets, port, failure, since));
+        let explains = |it: &&Shortage| match (failure, &self.port_state) {
+            (_, Some(PortState::LoopbackOnly | PortState::Unreached)) => false,
+            (ProbeFailure::TimedOut, _) => it.explains_timeouts(|over| strain.time_lost(over)),
+            // It has not got as far as listening.
+            (ProbeFailure::Refused, Some(PortState::Closed(ports))) if ports.is_empty() => {
+                it.explains_a_stall() && (it.lack.resource() != Resource::Cpu || !matches!(it.whose, Whose::Cgroup(_)))
+            }
+            (ProbeFailure::Refused | ProbeFailure::Unreachable | ProbeFailure::WrongProtocol, _) => false,
+            (ProbeFailure::Status(..500), _) => false,
+            _ => it.lack.is_exhausted(),
+        };
+        self.short_of = usage.shortages.iter().filter(explains).cloned().collect();
+        self.port_state.take_if(|state| matches!(state, PortState::Unaccepted(_)) && !self.short_of.is_empty());
+        Some(())
+    }
+}
+
+/// The nearest cause that is known decides.
+pub fn advice(failure: Option<ProbeFailure>, port: Option<&PortState>, short_of: &[Shortage]) -> Option<String> {
+    let by_probe = || port.map(PortState::advice).or(failure.map(ProbeFailure::advice)).map(str::to_owned);
+    short_of.first().map(Shortage::advice).or_else(by_probe)
+}
+
+impl World {
     /// Its latest failure.
-    pub fn failed_probe(&self, container: &str, kind: ProbeKind) -> Option<FailedProbe> {
-        let (at, event) = self.progress.last_event(|event| {
+    pub fn failed_probe(&self, pod: &Pod, container: &str, kind: ProbeKind) -> Option<FailedProbe> {
+        let (at, event) = pod.progress.last_event(|event| {
             event.container.as_deref() == Some(container) && event.meaning() == Meaning::ProbeFailed(kind)
         })?;
-        let spec = self.spec_of(container).and_then(|spec| spec.probe(kind)).copied();
+        let spec = pod.spec_of(container).and_then(|spec| spec.probe(kind)).copied();
         // A command can print what the kubelet would say of a request.
         let is_output = |failure| {
             spec.is_some_and(|spec| spec.runs_command)
                 && !matches!(failure, ProbeFailure::TimedOut | ProbeFailure::NotRun)
         };
         let failure = event.failure.map(|failure| if is_output(failure) { ProbeFailure::Command } else { failure });
-        Some(FailedProbe { at, kind, failure, spec })
+        let mut failed = FailedProbe { at, kind, failure, port_state: None, short_of: Vec::new(), spec };
+        let mut strains = pod.containers.iter().filter_map(|id| Some(&self.containers.get(id)?.strain));
+        if let Some(strain) = strains.find(|strain| strain.failures.iter().any(|(its, _)| *its == at)) {
+            failed.explain_by(strain);
+        }
+        Some(failed)
     }
-}
 
-impl World {
     /// A kubelet that has restarted may call a container ready until it has probed it again. This is the failure that
     /// is then forgotten, and until when.
     pub fn forgotten_failure<'a>(&self, pod: &'a Pod) -> Option<(&'a str, FailedProbe, Instant)> {
@@ -54,7 +166,7 @@ impl World {
             .details()?
             .containers
             .iter()
-            .filter_map(|it| Some((&*it.name, pod.failed_probe(&it.name, ProbeKind::Readiness)?)));
+            .filter_map(|it| Some((&*it.name, self.failed_probe(pod, &it.name, ProbeKind::Readiness)?)));
         let (name, failed) = failures.max_by_key(|(_, failed)| failed.at)?;
         let mut runs = pod.containers.iter().filter_map(|id| self.containers.get(id));
         let was_unready = pod.history.ready_since.is_none_or(|ready| ready >= from)
@@ -70,8 +182,7 @@ impl ProbeFailure {
         self.words().0
     }
 
-    /// What to do about it.
-    pub(crate) fn advice(self) -> &'static str {
+    fn advice(self) -> &'static str {
         self.words().1
     }
 
@@ -117,6 +228,8 @@ impl fmt::Display for FailedProbe {
             Some(ProbeFailure::NotServing) => write!(f, " (gRPC on {place} is not serving)"),
             Some(ProbeFailure::Command) => write!(f, " (its command did not exit with 0)"),
             Some(ProbeFailure::NotRun) => write!(f, " (the kubelet could not run it)"),
-        }
+        }?;
+        self.port_state.iter().try_for_each(|state| write!(f, ": {state}"))?;
+        f.write_str(&because(&self.short_of))
     }
 }

@@ -139,7 +139,7 @@ impl World {
 
     fn failure_in_run(&self, pod: &Pod, member: &Member<'_>, kind: ProbeKind) -> Option<FailedProbe> {
         let began = member.run.and_then(|run| self.true_start(run));
-        pod.failed_probe(member.name, kind).filter(|failed| Some(failed.at) > began)
+        self.failed_probe(pod, member.name, kind).filter(|failed| Some(failed.at) > began)
     }
 
     fn readiness(&self, pod: &Pod, details: &PodDetails, members: &Members<'_>) -> Option<Wait> {
@@ -152,8 +152,9 @@ impl World {
             let failed = self.failure_in_run(pod, member, kind);
             let is_probed = member.spec.is_none_or(|spec| spec.probe(kind).is_some());
             let was_ready = pod.history.was_ready;
+            let is_silent = failed.is_none();
             let wait = Wait::Probe { container: member.name.to_owned(), kind, failed, was_ready };
-            is_probed.then(|| (failed.is_none(), self.unprobed(pod, member, Stage::Running).unwrap_or(wait)))
+            is_probed.then(|| (is_silent, self.unprobed(pod, member, Stage::Running).unwrap_or(wait)))
         });
         let kept_alive = || {
             let (ended, other) = members.apps().find(|it| it.is_over()).zip(members.apps().find(|it| it.runs()))?;

@@ -54,10 +54,14 @@ impl World {
     ) -> Option<Diagnosis> {
         let is_recent = |at: &Instant| *at <= asked && asked - *at < ACTED_ON_WITHIN;
         let failed_probe = |kind| {
-            let failed = pod.failed_probe(container.name()?, kind)?;
+            let mut failed = self.failed_probe(pod, container.name()?, kind)?;
+            let short_of = std::mem::take(&mut failed.short_of);
             let reason = if kind == ProbeKind::Startup { Reason::StartupProbe } else { Reason::LivenessProbe };
             let diagnosis = Diagnosis::new(reason, format!("its {failed}"));
-            Some((failed.at, Diagnosis { probe_failure: failed.failure, ..diagnosis }))
+            Some((
+                failed.at,
+                Diagnosis { probe_failure: failed.failure, port_state: failed.port_state, short_of, ..diagnosis },
+            ))
         };
         let told = |killing| match killing {
             Killing::Probe(kind) => failed_probe(kind).map(|(_, diagnosis)| diagnosis).unwrap_or_else(|| match kind {

@@ -11,6 +11,7 @@ use crate::{
     time::Elapsed,
     upstream::{
         errors::{self, CallError},
+        stacks::VolumeWork,
         statuses,
     },
 };
@@ -21,6 +22,9 @@ pub const POST_START: Cause = Cause::new("post_start_hook", "the pod's postStart
 pub const CGROUP_MANAGER: Cause =
     Cause::new("cgroup_manager", "the kubelet waits to make, change or remove a cgroup, usually for systemd");
 pub const CGROUP_BUSY: Cause = Cause::new("cgroup_busy", "the kubelet keeps failing to remove the pod's cgroup");
+
+pub const CSI_DRIVER: Cause =
+    Cause::new("csi_driver", "a CSI driver does not answer a call about one of the pod's volumes");
 
 /// Fewer refusals than this may be chance.
 const REFUSALS_THAT_ARE_A_RUN: u32 = 3;
@@ -46,6 +50,12 @@ pub enum Wait {
     },
     Volumes {
         error: Option<String>,
+    },
+    /// In the stage `Volumes` or `Unmount`.
+    VolumeWork {
+        stage: Stage,
+        work: VolumeWork,
+        volume: Option<String>,
     },
     Cgroup {
         is_own: bool,
@@ -214,6 +224,12 @@ impl Description {
         Self { advice: advice.into().trim().to_owned(), ..self }
     }
 
+    /// What a closer look has shown, and the advice that follows from that.
+    pub(super) fn adding(mut self, clue: &str, advice: &str) -> Self {
+        self.what.iter_mut().chain(&mut self.headline).for_each(|words| words.push_str(clue));
+        self.advice(advice)
+    }
+
     fn headline(self, headline: String) -> Self {
         Self { headline: Some(headline), ..self }
     }
@@ -275,6 +291,7 @@ impl Wait {
             Self::Volumes { error: Some(error) } => workload(Stage::Volumes, format!("its volumes: {error}"))
                 .failing(format!("a volume cannot be mounted: {error}"))
                 .advice(format!("Create or mend what the error names. {TRIES_AGAIN}")),
+            Self::VolumeWork { stage, work, volume } => volume_work(*stage, work, volume),
             Self::Cgroup { is_own } => {
                 node(Stage::Sandbox, if *is_own { "its cgroup to be made" } else { "the kubelet to update the cgroups above it" })
                     .advice(SYSTEMD)
@@ -342,7 +359,7 @@ impl Wait {
             Self::Sidecar { container, failed } => {
                 let why = prefixed(": its ", failed);
                 workload(Stage::Init, format!("sidecar {container} to pass its startup probe{why}"))
-                    .advice(probe_advice(*failed, &kubectl.log(container)))
+                    .advice(probe_advice(failed.as_ref(), &kubectl.log(container)))
             }
             Self::Restart { container } => workload(Stage::BackOff, format!("the next start of container {container}"))
                 .failing(format!("container {container} has ended, and waits to be started again"))
@@ -353,7 +370,7 @@ impl Wait {
             Self::Probe { container, kind, failed: Some(failed), was_ready } => {
                 let failing = workload(Stage::Running, format!("container {container} to become ready: its {failed}"))
                     .headline(format!("container {container} is not ready: its {failed}"))
-                    .advice(probe_advice(Some(*failed), &kubectl.log(container)));
+                    .advice(probe_advice(Some(failed), &kubectl.log(container)));
                 // A startup probe is meant to fail for a while, and ends the container if that is too long.
                 match kind {
                     ProbeKind::Startup => failing,
@@ -485,6 +502,21 @@ fn refused(method: Method, count: u32, error: &Option<String>) -> Description {
     }
 }
 
+fn volume_work(stage: Stage, work: &VolumeWork, volume: &Option<String>) -> Description {
+    let volume = volume.as_ref().map_or("one of its volumes".to_owned(), |name| format!("volume {name}"));
+    match work {
+        VolumeWork::Ownership => workload(stage, format!("the kubelet to change the owner of every file in {volume}, for its fsGroup"))
+            .advice("That takes longer with each file, at every start. Set securityContext.fsGroupChangePolicy to OnRootMismatch.")
+            .unhealthy_if_overdue(),
+        VolumeWork::Driver(call) => node(stage, format!("a CSI driver to answer {call} for {volume}"))
+            .advice("Look at the driver, and at the storage behind it. Restarting the kubelet will not help.")
+            .stuck_if_overdue(CSI_DRIVER),
+        VolumeWork::MountProgram => node(stage, format!("the mount program to return for {volume}"))
+            .advice("Check that this node reaches the volume's server, and that its firewall lets the node in.")
+            .unhealthy_if_overdue(),
+    }
+}
+
 fn stop(stage: Stage, what: &str, grace: Option<Grace>) -> Description {
     match grace {
         None => workload(stage, what),
@@ -501,8 +533,8 @@ fn stop(stage: Stage, what: &str, grace: Option<Grace>) -> Description {
     }
 }
 
-fn probe_advice(failed: Option<FailedProbe>, log: &str) -> String {
-    format!("{} {log}", failed.and_then(|failed| failed.failure).map_or("", |failure| failure.advice()))
+fn probe_advice(failed: Option<&FailedProbe>, log: &str) -> String {
+    format!("{} {log}", failed.map(FailedProbe::advice).unwrap_or_default())
 }
 
 fn prefixed(prefix: &str, words: &Option<impl fmt::Display>) -> String {

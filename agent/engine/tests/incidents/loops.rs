@@ -51,7 +51,7 @@ fn a_sync_loop_that_waits_for_the_runtime_is_not_the_kubelets_fault() {
 fn a_sync_loop_that_skips_its_syncs_is_found() {
     let mut node = Node::new();
     let paused =
-        Stack { frames: frames::parse("runtime.gopark < time.Sleep < ~.(*Kubelet).syncLoop"), children: Vec::new() };
+        Stack { frames: frames::parse("runtime.gopark < time.Sleep < ~.(*Kubelet).syncLoop"), ..Stack::default() };
     node.stacks.insert(Goroutine::SyncLoop, paused);
     node.wait(130);
     assert_eq!(node.expect_only(Kind::KubeletStuck).cause, "sync_loop_paused");

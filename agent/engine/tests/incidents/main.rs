@@ -18,6 +18,7 @@ mod pod_resources;
 mod properties;
 mod relists;
 mod selections;
+mod shortages;
 mod silence;
 mod snapshots;
 mod stages;

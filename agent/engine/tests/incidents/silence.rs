@@ -200,7 +200,14 @@ fn a_runtime_that_resumes_leaves_its_finding_with_its_cause_and_no_pod() {
     // One is heard from before the kubelet's call is seen to have ended.
     node.inspection = Inspection::default();
     node.container(pods[0]).forced_answer = None;
-    node.wait(300);
+    let inspections = |node: &Node| node.times_asked(|query| matches!(query, Query::Inspect(_)));
+    let before = inspections(&node);
+    let is_looked_at = (0..300).any(|_| {
+        node.wait(1);
+        inspections(&node) > before
+    });
+    assert!(is_looked_at);
+    node.wait(2);
     node.resume_relists();
     let finding = node.engine.findings().into_iter().find(|finding| finding.kind == Kind::RuntimeCallStuck).unwrap();
     assert_eq!((finding.open, finding.cause.as_str(), &finding.pod), (false, "daemon_stopped", &None));

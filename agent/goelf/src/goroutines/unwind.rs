@@ -30,6 +30,13 @@ impl Trace {
         self.frames.iter().map(|frame| &*frame.function)
     }
 
+    /// Every two neighbouring words of the stack, among which are the pointer and length of each string in use.
+    pub fn word_pairs(&self) -> impl Iterator<Item = [u64; 2]> {
+        (0..self.stack.len() as u64)
+            .step_by(8)
+            .filter_map(|at| Some([word_in(&self.stack, at)?, word_in(&self.stack, at + 8)?]))
+    }
+
     /// A word of the arguments of the innermost call of `function`: first those passed on the stack, then the slots of
     /// those passed in registers. A slot is filled only if the function needs the value after a call of its own, and
     /// otherwise holds anything, so the caller must check what it gets.

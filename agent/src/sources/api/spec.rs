@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use plegwatch_engine::{self as engine, ContainerSpec, PodSpec, ProbeKind, Purpose, Restart};
+use plegwatch_engine::{self as engine, ContainerSpec, MilliCpus, PodSpec, ProbeKind, Purpose, Restart};
 use serde::{Deserialize, de::IgnoredAny};
 
 const MAX_HOST_PATHS: usize = 32;
@@ -27,6 +27,7 @@ pub struct Gate {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Volume {
+    name: String,
     host_path: Option<HostPath>,
 }
 
@@ -48,6 +49,14 @@ struct Container {
     readiness_probe: Option<Handler>,
     lifecycle: Lifecycle,
     resources: Resources,
+    volume_mounts: Vec<VolumeMount>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct VolumeMount {
+    name: String,
+    mount_propagation: Option<String>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -74,6 +83,7 @@ struct Resources {
 #[serde(default)]
 struct Limits {
     memory: Option<String>,
+    cpu: Option<String>,
 }
 
 /// Of a probe or a hook.
@@ -95,6 +105,7 @@ struct Handler {
 struct Dial {
     /// A number, or a name.
     port: serde_json::Value,
+    host: Option<IgnoredAny>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -109,9 +120,16 @@ impl Spec {
         let inits = self.init_containers.iter().map(|init| init.reduce(true, &self.restart_policy));
         let containers: Vec<_> =
             inits.chain(self.containers.iter().map(|app| app.reduce(false, &self.restart_policy))).collect();
-        let paths = self.volumes.iter().filter_map(|volume| Some(volume.host_path.as_ref()?.path.clone()));
-        let host_paths = paths.filter(|path| path.len() <= MAX_PATH_BYTES).take(MAX_HOST_PATHS).collect();
-        (!containers.is_empty()).then_some(PodSpec { containers, host_paths })
+        let mounts = self.init_containers.iter().chain(&self.containers).flat_map(|it| &it.volume_mounts);
+        let spreading: Vec<_> = mounts.filter(|it| it.mount_propagation.as_deref() == Some("Bidirectional")).collect();
+        let host_paths = self.host_paths(|_| true);
+        let bidirectional_paths = self.host_paths(|volume| spreading.iter().any(|mount| mount.name == volume.name));
+        (!containers.is_empty()).then_some(PodSpec { containers, host_paths, bidirectional_paths })
+    }
+
+    fn host_paths(&self, is_wanted: impl Fn(&&Volume) -> bool) -> Vec<String> {
+        let paths = self.volumes.iter().filter(is_wanted).filter_map(|it| Some(it.host_path.as_ref()?.path.clone()));
+        paths.filter(|path| path.len() <= MAX_PATH_BYTES).take(MAX_HOST_PATHS).collect()
     }
 }
 
@@ -142,21 +160,23 @@ impl Container {
             post_start: self.lifecycle.post_start.as_ref().map(Handler::hook),
             pre_stop: self.lifecycle.pre_stop.as_ref().map(Handler::hook),
             memory_limit_bytes: self.resources.limits.memory.as_deref().and_then(bytes),
+            cpu_limit: self.resources.limits.cpu.as_deref().and_then(cpus),
         }
     }
 
     fn probe(&self, kind: ProbeKind, handler: &Handler) -> engine::Probe {
-        let port =
-            [&handler.http_get, &handler.tcp_socket, &handler.grpc].into_iter().flatten().find_map(|Dial { port }| {
-                let named = || Some(self.ports.iter().find(|known| *port == known.name)?.container_port);
-                port.as_u64().and_then(|number| number.try_into().ok()).or_else(named)
-            });
+        let dial = [&handler.http_get, &handler.tcp_socket, &handler.grpc].into_iter().flatten().next();
+        let port = dial.and_then(|Dial { port, .. }| {
+            let named = || Some(self.ports.iter().find(|known| *port == known.name)?.container_port);
+            port.as_u64().and_then(|number| number.try_into().ok()).or_else(named)
+        });
         let first_run = handler.initial_delay_seconds.saturating_add(handler.period_seconds);
         let first_run_seconds = (kind == ProbeKind::Startup).then_some(first_run);
         engine::Probe {
             kind,
             runs_command: handler.exec.is_some(),
             port,
+            has_host: dial.is_some_and(|dial| dial.host.is_some()),
             timeout_seconds: handler.timeout_seconds,
             first_run_seconds,
         }
@@ -173,6 +193,13 @@ impl Handler {
             _ => engine::Hook::Request,
         }
     }
+}
+
+fn cpus(quantity: &str) -> Option<MilliCpus> {
+    quantity
+        .strip_suffix('m')
+        .map_or_else(|| bytes(quantity)?.checked_mul(1000), |millis| millis.parse().ok())
+        .map(MilliCpus)
 }
 
 /// A quantity as the API server writes it: a whole number and a suffix. The kubelet rounds it up.
@@ -198,5 +225,6 @@ mod tests {
         let limits = ["128m", "128M", "128Mi", "1Gi", "12e6", "4096", "1500m", "lots", "99999Ei"].map(bytes);
         let known = [1, 128_000_000, 128 << 20, 1 << 30, 12_000_000, 4096, 2].map(Some);
         assert_eq!(limits[..], [&known[..], &[None, None]].concat());
+        assert_eq!(["50m", "2", "1500m"].map(cpus), [50, 2000, 1500].map(|millis| Some(MilliCpus(millis))));
     }
 }

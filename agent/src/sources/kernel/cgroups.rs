@@ -5,12 +5,13 @@ use std::{
     fs, io,
     os::unix::fs::{DirEntryExt as _, MetadataExt as _},
     path::PathBuf,
+    time::Duration,
 };
 
-use plegwatch_engine::{ContainerId, Pid, PodUid};
+use plegwatch_engine::{Bytes, ContainerId, MilliCpus, Pid, PodUid};
 
 use super::cgroup_path;
-use crate::sources::procfs::{read_text, unless_gone};
+use crate::sources::procfs::{figure, read_text, unless_gone};
 
 /// As in the kernel programs.
 const MAX_DEPTH: usize = 16;
@@ -120,8 +121,30 @@ impl Cgroups {
     /// One of a controller's files. On cgroup v1 each controller has a hierarchy of its own, with the same paths.
     pub fn file(&self, path: &str, name: &str) -> Option<String> {
         let controller = name.split('.').next()?;
-        let mounts = [self.mount.clone(), self.mount.with_file_name(controller)];
+        let beside = if name.ends_with(".pressure") { "unified" } else { controller };
+        let mounts = [self.mount.clone(), self.mount.with_file_name(beside)];
         mounts.iter().find_map(|mount| read_text(&mount.join(path).join(name), MAX_FILE_BYTES).ok()?)
+    }
+
+    /// The number after `key` in that file. A limit of `max` has none.
+    pub fn figure(&self, path: &str, name: &str, key: &str) -> Option<u64> {
+        figure(&self.file(path, name)?, key)
+    }
+
+    /// With the period in which it is enforced.
+    pub fn cpu_limit(&self, path: &str) -> Option<(MilliCpus, Duration)> {
+        let v1 = || Some(self.file(path, "cpu.cfs_quota_us")? + &self.file(path, "cpu.cfs_period_us")?);
+        let text = self.file(path, "cpu.max").or_else(v1)?;
+        let mut micros = text.split_whitespace().map(|word| word.parse::<u64>().ok());
+        let (quota, period) = (micros.next()??, micros.next()??);
+        Some((MilliCpus(quota.saturating_mul(1000).checked_div(period)?), Duration::from_micros(period)))
+    }
+
+    pub fn memory_limit(&self, path: &str) -> Option<Bytes> {
+        /// Cgroup v1 shows no limit as nearly the largest number.
+        const NONE_FROM: u64 = 1 << 60;
+        let limit = self.figure(path, "memory.max", "").or_else(|| self.figure(path, "memory.limit_in_bytes", ""));
+        limit.filter(|limit| *limit < NONE_FROM).map(Bytes)
     }
 
     fn children(&self, path: &str, most: usize) -> io::Result<Vec<Cgroup>> {

@@ -2,7 +2,7 @@
 
 use std::{io, os::unix::fs::MetadataExt as _};
 
-use plegwatch_engine::{Daemon, DaemonsSeen, Pid, Process, RunningDaemon, process_names};
+use plegwatch_engine::{Daemon, DaemonsSeen, Pid, RunningDaemon, process_names};
 
 use super::{Tracker, programs::Role};
 use crate::sources::procfs::{ProcessId, Stat};
@@ -42,11 +42,7 @@ impl Tracker {
                 && self.watch_daemon(daemon, stat.id())?
             {
                 let unit = self.procfs.text(stat.pid, "cgroup")?.and_then(|cgroups| unit_in(&cgroups));
-                running.push(RunningDaemon {
-                    daemon,
-                    process: Process { pid: Some(stat.pid), name: stat.name.clone() },
-                    unit,
-                });
+                running.push(RunningDaemon { daemon, process: stat.process(), unit });
             }
         }
         let host_has = |path: &str| self.procfs.path(1, format_args!("root{path}")).exists();

@@ -63,6 +63,7 @@ impl Tracker {
         let mut table = self.table.lock();
         if let Some(container) = table.by_init(ended) {
             container.has_exited = true;
+            container.limits_at_exit = (record.wait_status != 0).then(|| Box::new(record.limits));
             return Some(KernelEvent::Exited { id: container.id, pod: container.pod.clone(), status, last_signal });
         }
         let process = process(record.process.pid, &record.name);

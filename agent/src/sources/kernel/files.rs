@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs,
     hash::{BuildHasher as _, RandomState},
     path::{Path, PathBuf},
 };
@@ -11,29 +10,31 @@ use plegwatch_engine::{Disk, FilesSeen, ManifestClash, PodName};
 use rustix::fs::OFlags;
 use serde_json::Value;
 
-use crate::sources::{
-    host::Host,
-    rootfs::{path_of, read_small},
-};
+use crate::sources::{host::Host, rootfs::read_small};
 
 const USUAL_FOLDERS: [&str; 4] =
     ["/var/lib/containerd", "/var/lib/rancher/k3s/agent/containerd", "/var/lib/containers/storage", "/var/log/pods"];
 const MAX_MANIFESTS: usize = 64;
 
 pub fn look_at(host: &Host) -> FilesSeen {
-    let settings = host.settings.as_ref();
-    let folders = settings.map(|it| it.root_dir.clone()).into_iter().chain(USUAL_FOLDERS.map(PathBuf::from));
+    let manifests = host.settings.as_ref().and_then(|it| it.static_pod_path.as_deref());
+    let clashes = manifests.map(|folder| clashes(host, folder)).unwrap_or_default();
+    FilesSeen { disks: disks(host).into_values().collect(), clashes }
+}
+
+/// By device number.
+pub fn disks(host: &Host) -> BTreeMap<u64, Disk> {
+    let folders = host.settings.iter().map(|it| it.root_dir.clone()).chain(USUAL_FOLDERS.map(PathBuf::from));
     let mut disks = BTreeMap::new();
     for folder in folders {
         if let Some((device, disk)) = disk_of(host, &folder) {
             disks.entry(device).or_insert(disk).folders.push(folder.display().to_string());
         }
     }
-    let clashes = settings.and_then(|it| it.static_pod_path.as_deref()).map(|folder| clashes(host, folder));
-    FilesSeen { disks: disks.into_values().collect(), clashes: clashes.unwrap_or_default() }
+    disks
 }
 
-fn disk_of(host: &Host, folder: &Path) -> Option<(u64, Disk)> {
+pub fn disk_of(host: &Host, folder: &Path) -> Option<(u64, Disk)> {
     let device_of = |path: &Path| Some(rustix::fs::fstat(host.open(path, OFlags::PATH).ok()?).ok()?.st_dev);
     let (device, room) = (device_of(folder)?, rustix::fs::fstatvfs(host.open(folder, OFlags::PATH).ok()?).ok()?);
     let top = folder.ancestors().take_while(|above| device_of(above) == Some(device)).last()?;
@@ -50,8 +51,7 @@ fn disk_of(host: &Host, folder: &Path) -> Option<(u64, Disk)> {
 
 /// Only a hash of each manifest is kept, and only until they have been compared.
 fn clashes(host: &Host, folder: &Path) -> Vec<ManifestClash> {
-    let Ok(opened) = host.open(folder, OFlags::DIRECTORY) else { return Vec::new() };
-    let names = fs::read_dir(path_of(&opened)).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let Ok(names) = host.list(folder) else { return Vec::new() };
     let names: BTreeSet<_> =
         names.filter(|name| !name.as_encoded_bytes().starts_with(b".")).take(MAX_MANIFESTS).collect();
     let (hasher, mut pods) = (RandomState::new(), BTreeMap::<_, (Vec<_>, BTreeSet<_>)>::new());

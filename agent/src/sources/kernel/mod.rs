@@ -9,12 +9,15 @@ mod decode;
 mod files;
 mod inspection;
 mod layout;
+mod look;
 mod memory_limit;
+mod mounts;
 mod offsets;
 mod presence;
 mod programs;
 mod reader;
 mod shims;
+mod syscall;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -23,7 +26,7 @@ mod tracker;
 use std::{io, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use plegwatch_engine::{ContainerId, Event, Instant, KernelEvent, PodUid, process_names};
+use plegwatch_engine::{ContainerId, Event, Focus, Instant, KernelEvent, PodUid, process_names};
 use tokio::{
     sync::{mpsc, watch},
     time::sleep,
@@ -59,6 +62,7 @@ pub enum Question {
     InspectPod(PodUid),
     Daemons,
     Files,
+    Look(Focus),
 }
 
 type Answer = io::Result<Vec<KernelEvent>>;
@@ -113,7 +117,7 @@ async fn take_censuses(feed: &Feed, tracker: &Arc<Tracker>, mut host: watch::Rec
 
 /// Each kind of question has a queue and a reader of its own, so that one that hangs holds up no other.
 async fn answer_all(feed: &Feed, tracker: &Arc<Tracker>, mut questions: mpsc::Receiver<Asked<Question>>) {
-    let [presence, containers, pods, daemons, files] = [(); 5].map(|()| {
+    let [presence, containers, pods, daemons, files, usage, starvation, others] = [(); 8].map(|()| {
         let (queue, mut queued) = mpsc::channel::<Asked<Question>>(QUEUE);
         let mut lane = Lane::new(feed, tracker, READ_DEADLINE);
         let agent = Arc::clone(&feed.agent);
@@ -132,6 +136,9 @@ async fn answer_all(feed: &Feed, tracker: &Arc<Tracker>, mut questions: mpsc::Re
             Question::InspectPod(_) => &pods,
             Question::Daemons => &daemons,
             Question::Files => &files,
+            Question::Look(Focus::Pod(_)) => &usage,
+            Question::Look(Focus::Daemons) => &starvation,
+            Question::Look(_) => &others,
         };
         if queue.try_send(asked).is_err() {
             feed.agent.lost(Stage::QueryQueue, 1);
@@ -160,6 +167,7 @@ fn answer(tracker: &Tracker, agent: &Agent, asked: Instant, question: Question) 
             let host = tracker.host.borrow().clone();
             vec![KernelEvent::Files { asked, seen: files::look_at(&host) }]
         }
+        Question::Look(focus) => vec![KernelEvent::Looked { asked, look: tracker.look(&focus)?, focus }],
     })
 }
 

@@ -1,7 +1,7 @@
 //! Where the running kernel keeps what the tracepoint programs read.
 
 use anyhow::{Result, ensure};
-use plegwatch_records::kernel::{KernelLayout, MemoryLayout};
+use plegwatch_records::kernel::{DescriptorLayout, InotifyLayout, KernelLayout, MemoryLayout, PidsLayout};
 
 use crate::bpf::btf::Btf;
 
@@ -47,7 +47,45 @@ pub fn of(btf: &Btf<'_>, follows_unified: bool) -> Result<KernelLayout> {
         kernfs_node_id: btf.offset("kernfs_node", "id")?,
         kernfs_node_name: btf.offset("kernfs_node", "name")?,
         memory: memory(btf).unwrap_or(bytemuck::zeroed()),
+        descriptors: descriptors(btf).unwrap_or(bytemuck::zeroed()),
+        inotify: inotify(btf).unwrap_or(bytemuck::zeroed()),
+        pids: pids(btf).unwrap_or(bytemuck::zeroed()),
     })
+}
+
+fn descriptors(btf: &Btf<'_>) -> Result<DescriptorLayout> {
+    const RLIMIT_NOFILE: u64 = 7;
+    Ok(DescriptorLayout {
+        signal_open_files_limit: btf.offset("signal_struct", "rlim")? + RLIMIT_NOFILE * btf.size("rlimit")?,
+        task_files: btf.offset("task_struct", "files")?,
+        files_fdt: btf.offset("files_struct", "fdt")?,
+        fdtable_max_fds: btf.offset("fdtable", "max_fds")?,
+        fdtable_open_fds: btf.offset("fdtable", "open_fds")?,
+    })
+}
+
+/// Linux 5.14 gave credentials their counts, and made each a word wide.
+fn inotify(btf: &Btf<'_>) -> Result<InotifyLayout> {
+    let instances = btf.enum_value("ucount_type", "UCOUNT_INOTIFY_INSTANCES")?;
+    ensure!(btf.enum_value("ucount_type", "UCOUNT_INOTIFY_WATCHES")? == instances + 1, "the counts have moved");
+    Ok(InotifyLayout {
+        task_cred: btf.offset("task_struct", "cred")?,
+        cred_ucounts: btf.offset("cred", "ucounts")?,
+        ucounts_uid: btf.offset("ucounts", "uid")?,
+        ucounts_ns: btf.offset("ucounts", "ns")?,
+        ucounts_used: btf.offset("ucounts", "ucount")? + WORD_BYTES * instances,
+        user_namespace_max: btf.offset("user_namespace", "ucount_max")? + WORD_BYTES * instances,
+    })
+}
+
+/// Linux 6.11 made the one count several.
+fn pids(btf: &Btf<'_>) -> Result<PidsLayout> {
+    ensure!(btf.offset("pids_cgroup", "css")? == 0, "a PID cgroup no longer begins with its state");
+    let refused = match btf.offset("pids_cgroup", "events_local") {
+        Ok(counts) => counts + WORD_BYTES * btf.enum_value("pidcg_event", "PIDCG_FORKFAIL")?,
+        Err(_) => btf.offset("pids_cgroup", "events_limit")?,
+    };
+    Ok(PidsLayout { css_set_pids: state_in(btf, "pids_cgrp_id")?, pids_cgroup_refused: refused })
 }
 
 /// The offset in a `css_set` of one controller's state.

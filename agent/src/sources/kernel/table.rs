@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use plegwatch_engine::{ContainerId, Daemon, PodUid};
+use plegwatch_records::kernel::LimitsAtExit;
 
 use super::{
     cgroups::{Cgroup, CgroupId},
@@ -26,6 +27,8 @@ pub struct Container {
     pub init: Option<ProcessId>,
     /// Init has passed the tracepoint of its exit.
     pub has_exited: bool,
+    /// Only of one that failed.
+    pub limits_at_exit: Option<Box<LimitsAtExit>>,
     sweeps_since_end: u32,
 }
 
@@ -63,8 +66,16 @@ impl Table {
         if self.containers.len() >= MAX_ENTRIES && !self.containers.contains_key(&id) {
             return None;
         }
-        let new =
-            Container { id, pod, cgroup: None, has_cgroup: false, init: None, has_exited: false, sweeps_since_end: 0 };
+        let new = Container {
+            id,
+            pod,
+            cgroup: None,
+            has_cgroup: false,
+            init: None,
+            has_exited: false,
+            limits_at_exit: None,
+            sweeps_since_end: 0,
+        };
         let container = self.containers.entry(id).or_insert(new);
         container.sweeps_since_end = 0;
         // A cgroup's ID is never used again, so one that has gone stays gone.

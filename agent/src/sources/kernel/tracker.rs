@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use plegwatch_engine::{Instant, PodUid};
 use tokio::sync::{Notify, watch};
 
-use super::{Layout, cgroup_path, cgroups::Cgroups, programs::Programs, table::Table};
+use super::{Layout, cgroup_path, cgroups::Cgroups, look::Earlier, programs::Programs, table::Table};
 use crate::{
     bpf::Bpf,
     sources::{host::Host, procfs::Procfs},
@@ -24,6 +24,7 @@ pub struct Tracker {
     pub(super) table: Mutex<Table>,
     /// When every process was last read, for shims that no container has led to.
     pub(super) shims_sought: Mutex<Option<Instant>>,
+    pub(super) earlier: Earlier,
 }
 
 impl Tracker {
@@ -49,6 +50,7 @@ impl Tracker {
             host,
             table: Mutex::default(),
             shims_sought: Mutex::default(),
+            earlier: Earlier::default(),
         }
     }
 

@@ -15,6 +15,8 @@ pub const RAISE: &str = "k8s.io/apimachinery/pkg/watch.(*Broadcaster).ActionOrDr
 pub const API_REQUEST_ENDED: &str = "k8s.io/client-go/rest.(*withRetry).After";
 pub const RENEW_LEASE: &str = "k8s.io/component-helpers/apimachinery/lease.(*controller).sync";
 pub const START_KUBELET: &str = "k8s.io/kubernetes/cmd/kubelet/app.startKubelet";
+pub const START_VOLUME_OPERATION: &str =
+    "k8s.io/kubernetes/pkg/volume/util/nestedpendingoperations.(*nestedPendingOperations).Run";
 /// From 1.36, with the `CRIListStreaming` gate, these drain a stream in place of one call of `Invoke`.
 pub const STREAMED_LISTINGS: [(Method, &str); 2] = [
     (Method::ListPodSandbox, "k8s.io/cri-client/pkg.(*remoteRuntimeService).streamPodSandboxesV1"),

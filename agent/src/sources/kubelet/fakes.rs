@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use goelf::{Goroutine, NoStack};
 use parking_lot::Mutex;
-use plegwatch_engine::PodUid;
+use plegwatch_engine::{PodUid, VolumeOperation};
 use plegwatch_records::kubelet::{GrpcCall, Relist};
 
 use super::{
@@ -90,5 +90,9 @@ impl Goroutines for Kubelet {
 
     fn work(&mut self, goroutine: &Goroutine) -> Result<Work, NoStack> {
         self.0.get_mut(&goroutine.id).unwrap().work.remove(0)
+    }
+
+    fn volume_operation(&mut self, goroutine: &Goroutine) -> Option<(PodUid, VolumeOperation)> {
+        Some((self.pod(goroutine)?, VolumeOperation { volume: None, frames: self.frames(goroutine).ok()? }))
     }
 }

@@ -1,7 +1,7 @@
 //! What the kubelet's goroutines are doing, read from outside.
 
 use goelf::{GoBinary, Goroutine, GoroutineLayout, Memory as _, NoStack, StackReader};
-use plegwatch_engine::{Method, PodUid, ProbeGroup};
+use plegwatch_engine::{Method, PodUid, ProbeGroup, VolumeOperation};
 use plegwatch_records::kubelet::RequestLayout;
 
 use super::{
@@ -9,6 +9,7 @@ use super::{
     code::{GRPC_SEND, INVOKE, RELIST, STREAMED_LISTINGS, WORKER_LOOP},
     reader::KubeletMemory,
     requests::{self, Requests},
+    volumes,
 };
 
 /// The generated client, whose methods call `Invoke`.
@@ -25,6 +26,8 @@ pub trait Goroutines {
     /// The pod whose worker it is.
     fn pod(&mut self, goroutine: &Goroutine) -> Option<PodUid>;
     fn work(&mut self, goroutine: &Goroutine) -> Result<Work, NoStack>;
+    /// For one that mounts or unmounts a volume, with the pod that it is for.
+    fn volume_operation(&mut self, goroutine: &Goroutine) -> Option<(PodUid, VolumeOperation)>;
 }
 
 /// What the probes would have noted of a goroutine.
@@ -95,6 +98,12 @@ impl Goroutines for KubeletGoroutines {
         let trace = self.reader.trace(goroutine).ok()?;
         let uid = [trace.argument(WORKER_LOOP, self.worker_uid)?, trace.argument(WORKER_LOOP, self.worker_uid + 1)?];
         requests::pod_uid(&self.reader.memory.string(uid, MAX_UID_BYTES)?)
+    }
+
+    fn volume_operation(&mut self, goroutine: &Goroutine) -> Option<(PodUid, VolumeOperation)> {
+        let trace = self.reader.glimpse(goroutine).ok()?;
+        let (pod, volume) = volumes::subject(&self.reader.memory, trace.word_pairs())?;
+        Some((pod, VolumeOperation { volume, frames: trace.functions().map(str::to_owned).collect() }))
     }
 
     /// The frame that called `Invoke` names the method. The request is proven by having that method's type.

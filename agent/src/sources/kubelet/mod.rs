@@ -18,6 +18,7 @@ mod reasons;
 mod requests;
 mod stacks;
 mod under_way;
+mod volumes;
 
 use std::{future, sync::Arc, time::Duration};
 

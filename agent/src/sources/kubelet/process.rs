@@ -12,10 +12,9 @@ use plegwatch_engine::Pid;
 use rustix::process::{PidfdFlags, pidfd_open};
 
 use super::Code;
-use crate::sources::{host::Host, readiness::Readiness, settings::Settings};
+use crate::sources::{host::Host, procfs::Procfs, readiness::Readiness, settings::Settings};
 
 const EXEC_CHECK: Duration = Duration::from_secs(2);
-const AT_ENTRY: u64 = 9;
 
 pub struct Process {
     pub pid: Pid,
@@ -60,9 +59,7 @@ impl Process {
 
     /// Run-time address minus link-time address.
     pub fn load_bias(&self, code: &Code) -> Result<u64> {
-        let vector = fs::read(format!("/proc/{}/auxv", self.pid)).context("cannot read its auxiliary vector")?;
-        let mut pairs = vector.as_chunks::<16>().0.iter().map(|pair| bytemuck::cast::<_, [u64; 2]>(*pair));
-        let [_, entry_point] = pairs.find(|[key, _]| *key == AT_ENTRY).context("it has no entry point")?;
+        let entry_point = Procfs::default().entry_point(self.pid).context("cannot read its auxiliary vector")?;
         Ok(entry_point.wrapping_sub(code.binary.entry_point().0))
     }
 

@@ -6,7 +6,7 @@ mod tests;
 use std::{collections::BTreeMap, time::Duration};
 
 use goelf::{Goroutine, NoStack};
-use plegwatch_engine::{self as engine, Beat, Event, KubeletEvent, PodUid, Stack};
+use plegwatch_engine::{self as engine, Beat, Event, KubeletEvent, PodUid, Stack, VolumeOperation};
 use tokio::sync::{mpsc, watch};
 
 use super::{
@@ -23,6 +23,7 @@ use crate::{
 /// Counted from the question, so that a queue behind a read that hangs is answered as soon as that is.
 const PATIENCE: Duration = Duration::from_secs(5);
 const MAX_CHILDREN: usize = 16;
+const MAX_OPERATIONS: usize = 128;
 
 /// Empty while no kubelet's stacks can be read.
 pub type CurrentStacks = watch::Sender<Option<Reader<Stacks<KubeletGoroutines>>>>;
@@ -93,7 +94,20 @@ impl<K: Goroutines> Stacks<K> {
             return matches!(wanted, engine::Goroutine::Heartbeat(_)).then(Stack::default);
         };
         let children = self.awaited_by(goroutine, &frames[..depth], &all)?;
-        Some(Stack { frames, children })
+        let mut stack = Stack { frames, children, operations: Vec::new() };
+        if let engine::Goroutine::Worker(pod) = wanted
+            && stack.waits_for_volumes()
+        {
+            stack.operations = self.operations_for(pod, &all);
+        }
+        Some(stack)
+    }
+
+    fn operations_for(&mut self, pod: &PodUid, all: &[Goroutine]) -> Vec<VolumeOperation> {
+        let running: Vec<_> =
+            all.iter().filter(|each| self.kubelet.was_started_by(each, &[START_VOLUME_OPERATION])).collect();
+        let read = running.into_iter().take(MAX_OPERATIONS).filter_map(|each| self.kubelet.volume_operation(each));
+        read.filter(|(its, _)| its == pod).map(|(_, operation)| operation).take(MAX_CHILDREN).collect()
     }
 
     fn worker_of<'a>(&mut self, pod: &PodUid, workers: &[&'a Goroutine]) -> Option<&'a Goroutine> {

@@ -28,9 +28,17 @@ extensible! {
         pub ran_seconds: Option<f64>,
         pub probe_failure: Option<String>,
         #[serde(default)]
+        pub short_of: Vec<Shortage>,
+        #[serde(default)]
         pub reported: bool,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         pub of_earlier_pod: bool,
+    }
+
+    pub struct Shortage {
+        pub resource: String,
+        pub description: String,
+        pub held_by: Option<String>,
     }
 
     pub struct Start {

@@ -47,6 +47,10 @@ impl Node {
                 (Source::Kernel, Event::Kernel(KernelEvent::Daemons { asked, seen: self.daemons.clone() }))
             }
             Query::Files => (Source::Kernel, Event::Kernel(KernelEvent::Files { asked, seen: FilesSeen::default() })),
+            Query::Look(focus) => {
+                let look = self.looks.get(&focus).cloned().unwrap_or_default();
+                (Source::Kernel, Event::Kernel(KernelEvent::Looked { asked, focus, look }))
+            }
             Query::PodResources => {
                 (Source::PodResources, Event::PodResources { asked, holdings: self.holdings.clone() })
             }

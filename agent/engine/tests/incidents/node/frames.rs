@@ -18,7 +18,7 @@ pub fn busy(of: &Goroutine, inner: &str) -> Stack {
         Goroutine::StatusWorker => STATUS_WORKER,
         Goroutine::Heartbeat(_) => "~.(*Kubelet).syncNodeStatus",
     };
-    Stack { frames: parse(&format!("runtime.gopark < {inner} < {outer}")), children: Vec::new() }
+    Stack { frames: parse(&format!("runtime.gopark < {inner} < {outer}")), ..Stack::default() }
 }
 
 pub fn idle(of: &Goroutine) -> Stack {

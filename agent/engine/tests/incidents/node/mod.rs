@@ -43,6 +43,8 @@ pub struct Node {
     pub inspection: Inspection,
     /// For these pods, in place of `inspection`.
     pub inspections: BTreeMap<PodUid, Inspection>,
+    /// Any other shows nothing.
+    pub looks: BTreeMap<Focus, Look>,
     pub holdings: Vec<Holding>,
     pub daemons: DaemonsSeen,
     pub api_node: ApiNode,
@@ -80,6 +82,7 @@ impl Node {
             runtime_unit: Unit::Nanoseconds,
             inspection: Inspection::default(),
             inspections: BTreeMap::new(),
+            looks: BTreeMap::new(),
             holdings: Vec::new(),
             daemons: DaemonsSeen::default(),
             api_node: ApiNode::default(),

@@ -1,6 +1,6 @@
 //! What a cgroup's own files say holds it back, on either cgroup version.
 
-use plegwatch_engine::{ContainerId, LimitHit, Resource};
+use plegwatch_engine::{ContainerId, LimitHit, LimitsInForce, Resource};
 
 use crate::sources::kernel::cgroups::Cgroups;
 
@@ -11,9 +11,7 @@ pub fn is_frozen(cgroups: &Cgroups, path: &str) -> bool {
 }
 
 pub fn hit(cgroups: &Cgroups, container: Option<ContainerId>, path: &str) -> Vec<LimitHit> {
-    let count = |file: &str, key: &str| {
-        cgroups.file(path, file)?.lines().find_map(|line| line.strip_prefix(key)?.parse::<u64>().ok())
-    };
+    let count = |file: &str, key: &str| cgroups.figure(path, file, key);
     // A pod's count must leave out its containers'. A container's takes in its children, where crun puts the limits.
     let events = |file: &str| {
         let own = container.is_none().then(|| count(&format!("{file}.local"), "max ")).flatten();
@@ -28,4 +26,9 @@ pub fn hit(cgroups: &Cgroups, container: Option<ContainerId>, path: &str) -> Vec
     ];
     let hits = counts.into_iter().filter_map(|(resource, times)| Some(LimitHit { container, resource, times: times? }));
     hits.filter(|hit| hit.times > 0).collect()
+}
+
+pub fn in_force(cgroups: &Cgroups, container: ContainerId, path: &str) -> Option<LimitsInForce> {
+    let (cpu, memory) = (cgroups.cpu_limit(path).map(|(limit, _)| limit), cgroups.memory_limit(path));
+    (cpu.is_some() || memory.is_some()).then_some(LimitsInForce { container, cpu, memory })
 }

@@ -2,20 +2,18 @@
 //!
 //! Only `/proc` and the cgroup files are read, with bounds. No workload's arguments are kept, and no mount is touched.
 
-mod execs;
 mod limits;
-mod mounts;
+mod output;
 mod parts;
 mod processes;
-mod syscall;
 mod threads;
 
 use std::{collections::BTreeSet, io, time::Duration};
 
 use plegwatch_engine::{ContainerId, Inspection, Pid, PodUid};
 
-use self::{mounts::MountTable, processes::Processes};
-use super::{Tracker, process_names, table::Container};
+use self::processes::Processes;
+use super::{Tracker, mounts::MountTable, process_names, table::Container};
 use crate::{clock, sources::procfs::ProcessId};
 
 /// A pod is inspected 10 s after its end, so a search for shims that is this old has seen any that it left.
@@ -85,11 +83,13 @@ impl Tracker {
         }
         Ok(Inspection {
             frozen: cgroups.iter().any(|(_, path)| limits::is_frozen(&self.cgroups, path)),
+            blocked_writers: output::blocked_writers(&self.procfs, &parts, &threads),
+            limits: cgroups.iter().filter_map(|(id, path)| limits::in_force(&self.cgroups, (*id)?, path)).collect(),
             threads,
             mounts,
             limits_hit: cgroups.iter().flat_map(|(id, path)| limits::hit(&self.cgroups, *id, path)).collect(),
             pod_cgroup,
-            exec_holders: if seeks_execs { execs::holders(&self.procfs, &parts) } else { Vec::new() },
+            exec_holders: if seeks_execs { output::exec_holders(&self.procfs, &parts) } else { Vec::new() },
         })
     }
 

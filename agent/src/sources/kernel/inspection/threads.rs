@@ -2,13 +2,15 @@
 
 use std::{collections::BTreeMap, thread, time::Duration};
 
-use plegwatch_engine::{Part, Pid, Process, Threads};
+use plegwatch_engine::{Part, Pid, Threads};
 
-use super::{
-    mounts::{MountEntry, MountTable},
-    syscall,
+use crate::sources::{
+    kernel::{
+        mounts::{MountEntry, MountTable},
+        syscall,
+    },
+    procfs::{Procfs, Stat},
 };
-use crate::sources::procfs::{Procfs, Stat};
 
 const MAX_PROCESSES: usize = 64;
 const MAX_THREADS: usize = 256;
@@ -46,7 +48,7 @@ pub fn read(procfs: &Procfs, processes: &[(&Stat, Part)]) -> (Vec<Threads>, Vec<
     for thread in threads.iter().filter(|thread| thread.part != Part::Daemon || thread.is_odd()) {
         let Thread { process, part, state, waiting_in, .. } = thread;
         let (row, is_odd) = groups.entry((process.pid, *state, waiting_in)).or_insert_with(|| {
-            let process = Process { pid: Some(process.pid), name: process.name.clone() };
+            let process = process.process();
             (Threads { part: *part, process, state: *state, waiting_in: waiting_in.clone(), count: 0 }, false)
         });
         row.count += 1;
@@ -76,7 +78,7 @@ fn trace_waits(procfs: &Procfs, threads: &mut [Thread<'_>]) -> Vec<(MountEntry, 
     let mut suspects = Vec::new();
     let waiting = threads.iter_mut().filter(|thread| thread.state == 'D' || thread.waits_for_server());
     for thread in waiting.take(MAX_WAITS_TRACED) {
-        let (pid, switches) = (thread.process.pid, thread.context_switches(procfs));
+        let (pid, switches) = (thread.process.pid, sleeps(procfs, thread.process.pid, thread.id));
         let table = tables.entry(pid).or_insert_with(|| MountTable::of(procfs, pid));
         let path = syscall::path_in_use(procfs, pid, thread.id);
         let mount = path.and_then(|path| table.served_mount_over(&path));
@@ -89,7 +91,7 @@ fn trace_waits(procfs: &Procfs, threads: &mut [Thread<'_>]) -> Vec<(MountEntry, 
     }
     let mut mounts = Vec::<(MountEntry, bool)>::new();
     for (thread, switches, mount) in suspects {
-        thread.is_held_by_server = thread.context_switches(procfs) == switches;
+        thread.is_held_by_server = sleeps(procfs, thread.process.pid, thread.id) == switches;
         let Some(mount) = mount.filter(|_| thread.is_held_by_server) else { continue };
         match mounts.iter_mut().find(|(known, _)| *known == mount) {
             Some((_, is_only_a_daemons)) => *is_only_a_daemons &= thread.part == Part::Daemon,
@@ -109,10 +111,9 @@ impl Thread<'_> {
         let place = self.waiting_in.as_deref().unwrap_or_default().trim_start_matches('_');
         SERVER_WAITS.iter().any(|start| place.starts_with(start)) && !place.starts_with("fuse_dev_")
     }
+}
 
-    /// It grows each time that the thread goes to sleep again.
-    fn context_switches(&self, procfs: &Procfs) -> Option<u64> {
-        let status = procfs.text(self.process.pid, format_args!("task/{}/status", self.id)).ok()??;
-        status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"))?.trim().parse().ok()
-    }
+/// It grows each time that the thread goes to sleep again.
+pub fn sleeps(procfs: &Procfs, pid: Pid, thread: Pid) -> Option<u64> {
+    procfs.figure(pid, format_args!("task/{thread}/status"), "voluntary_ctxt_switches:")
 }

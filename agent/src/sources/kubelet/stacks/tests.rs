@@ -37,7 +37,7 @@ fn each_loop_is_found_without_the_goroutines_that_merely_descend_from_it() {
         (StatusWorker, ["select", STATUS_LOOP]),
         (worker_of("idle"), ["receive", WORKER_LOOP]),
     ] {
-        assert_eq!(node().of(&wanted), Some(Stack { frames: frames.map(String::from).into(), children: Vec::new() }));
+        assert_eq!(node().of(&wanted), Some(Stack { frames: frames.map(String::from).into(), ..Stack::default() }));
     }
     assert_eq!(node().of(&worker_of("absent")), None);
 }

@@ -1,4 +1,4 @@
-//! The path that a blocked thread's system call works on. It is only compared with mount points, and never kept.
+//! The path that a blocked thread's system call works on. A workload's is only compared with mount points, and never kept.
 
 use std::{
     ffi::OsStr,
@@ -19,6 +19,8 @@ struct Calls {
     path: &'static [u64],
     folder_and_path: &'static [u64],
     descriptor: &'static [u64],
+    /// fsync, fdatasync and syncfs.
+    sync: [u64; 3],
 }
 
 /// <https://github.com/torvalds/linux/blob/v6.12/arch/x86/entry/syscalls/syscall_64.tbl>
@@ -35,6 +37,7 @@ const AMD64: Calls = Calls {
     // read, write, close, fstat, lseek, pread, pwrite, readv, writev, fcntl, flock, fsync, fdatasync, ftruncate,
     // getdents, fchmod, fchown, fstatfs, getdents64, fallocate, preadv, pwritev, syncfs
     descriptor: &[0, 1, 3, 5, 8, 17, 18, 19, 20, 72, 73, 74, 75, 77, 78, 91, 93, 138, 217, 285, 295, 296, 306],
+    sync: [74, 75, 306],
 };
 
 /// The same calls, where arm64 has them: <https://github.com/torvalds/linux/blob/v6.12/scripts/syscall.tbl>
@@ -42,9 +45,14 @@ const ARM64: Calls = Calls {
     path: &[5, 6, 8, 9, 11, 12, 39, 40, 43, 45, 49, 51, 221],
     folder_and_path: &[33, 34, 35, 37, 38, 48, 53, 54, 56, 78, 79, 88, 276, 281, 291, 428, 437, 439],
     descriptor: &[25, 32, 44, 46, 47, 52, 55, 57, 61, 62, 63, 64, 65, 66, 67, 68, 69, 70, 80, 82, 83, 267],
+    sync: [82, 83, 267],
 };
 
 const CALLS: Calls = if cfg!(target_arch = "aarch64") { ARM64 } else { AMD64 };
+
+pub fn is_syncing(procfs: &Procfs, pid: Pid, thread: Pid) -> bool {
+    procfs.figure(pid, format_args!("task/{thread}/syscall"), "").is_some_and(|number| CALLS.sync.contains(&number))
+}
 
 /// As the thread sees it. Links in it are not followed, since that would touch the mount.
 pub fn path_in_use(procfs: &Procfs, pid: Pid, thread: Pid) -> Option<PathBuf> {

@@ -11,6 +11,7 @@ use crate::sources::procfs::{Procfs, read_text};
 
 const MAX_TABLE_BYTES: u64 = 8 << 20;
 const MAX_FOREIGN: usize = 8;
+const MAX_VOLUMES: usize = 16;
 
 /// How the types of file system begin that wait for a server, which may be gone.
 const SERVED: [&str; 10] = ["fuse", "nfs", "cifs", "smb", "ceph", "9p", "virtiofs", "lustre", "afs", "autofs"];
@@ -18,9 +19,10 @@ const SERVED: [&str; 10] = ["fuse", "nfs", "cifs", "smb", "ceph", "9p", "virtiof
 #[derive(Clone, Debug, PartialEq)]
 pub struct MountEntry {
     /// The same in every mount of one file system.
-    device: String,
-    path: String,
+    pub device: String,
+    pub path: String,
     filesystem: String,
+    pub is_writable: bool,
 }
 
 /// It is read when it is first needed.
@@ -42,8 +44,24 @@ impl MountTable {
 
     /// The innermost mount over a path that has a server. The way to any mount inside it leads through it too.
     pub fn served_mount_over(&self, path: &Path) -> Option<MountEntry> {
-        let served = self.entries("").filter(|mount| SERVED.iter().any(|start| mount.filesystem.starts_with(start)));
-        served.filter(|mount| path.starts_with(&mount.path)).max_by_key(|mount| mount.path.len())
+        self.mounts_over(path).filter(MountEntry::is_served).max_by_key(|mount| mount.path.len())
+    }
+
+    /// The mount that a path is on, unless the way to it leads through one that has a server.
+    pub fn local_mount_over(&self, path: &Path) -> Option<MountEntry> {
+        let over: Vec<_> = self.mounts_over(path).collect();
+        let is_local = !over.iter().any(MountEntry::is_served);
+        over.into_iter().max_by_key(|mount| mount.path.len()).filter(|_| is_local)
+    }
+
+    /// Those that are mounts of their own, and have no server.
+    pub fn local_volumes_of(&self, pod: &PodUid) -> Vec<MountEntry> {
+        let is_local = |mount: &MountEntry| self.local_mount_over(Path::new(&mount.path)).is_some();
+        self.entries(&volumes_of(pod)).filter(|mount| mount.is_writable).take(MAX_VOLUMES).filter(is_local).collect()
+    }
+
+    fn mounts_over(&self, path: &Path) -> impl Iterator<Item = MountEntry> {
+        self.entries("").filter(move |mount| path.starts_with(&mount.path))
     }
 
     /// A container has its own path for a volume, and the node's is the one to act on.
@@ -73,7 +91,7 @@ impl MountTable {
     }
 
     /// Those whose line holds `text`.
-    fn entries(&self, text: &str) -> impl Iterator<Item = MountEntry> {
+    pub fn entries(&self, text: &str) -> impl Iterator<Item = MountEntry> {
         let read = || self.files.iter().find_map(|file| read_text(file, MAX_TABLE_BYTES).ok()?).unwrap_or_default();
         self.text.get_or_init(read).lines().filter(move |line| line.contains(text)).filter_map(MountEntry::parse)
     }
@@ -83,8 +101,13 @@ impl MountEntry {
     fn parse(line: &str) -> Option<Self> {
         let mut fields = line.split(' ');
         let (device, path) = (fields.nth(2)?, fields.nth(1)?);
+        let is_writable = fields.next()?.starts_with("rw");
         let filesystem = fields.skip_while(|field| *field != "-").nth(1)?;
-        Some(Self { device: device.to_owned(), path: unescape(path), filesystem: unescape(filesystem) })
+        Some(Self { device: device.to_owned(), path: unescape(path), filesystem: unescape(filesystem), is_writable })
+    }
+
+    fn is_served(&self) -> bool {
+        SERVED.iter().any(|start| self.filesystem.starts_with(start))
     }
 
     fn with(self, trouble: MountTrouble) -> Mount {

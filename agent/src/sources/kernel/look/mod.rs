@@ -1,0 +1,107 @@
+//! The closer looks that a symptom calls for. Nothing here runs on a node that has none.
+//!
+//! Each measures and reports. Whether a figure explains the symptom is the engine's to say.
+
+mod counters;
+mod disk_wait;
+mod drivers;
+mod filler;
+mod handlers;
+mod holders;
+mod limits;
+mod listeners;
+mod node;
+mod party;
+mod stop_signal;
+mod transfer;
+mod volumes;
+
+use std::io;
+
+use parking_lot::Mutex;
+use plegwatch_engine::{Daemon, Focus, Look, PodUid, Usage};
+
+use self::party::Party;
+use super::Tracker;
+use crate::sources::procfs::Stat;
+
+const MAX_CONTAINERS: usize = 32;
+
+/// What earlier looks have read, against which the next ones measure.
+#[derive(Default)]
+pub struct Earlier {
+    counters: Mutex<counters::Baselines>,
+    disks: Mutex<disk_wait::Progress>,
+    shares: Mutex<holders::Surveys>,
+}
+
+impl Tracker {
+    pub(super) fn look(&self, focus: &Focus) -> io::Result<Look> {
+        let mut look = Look::default();
+        match focus {
+            Focus::Pod(pod) => return self.look_at_pod(pod),
+            Focus::Daemons => look.daemons = self.look_at_daemons(),
+            Focus::Node(resource) => look.shortages = self.node_short_of(*resource),
+            Focus::Drivers(pod) => look.drivers = self.drivers_of(pod),
+            Focus::Pulls => {
+                look.transfer = self.daemon(Daemon::Runtime).and_then(|it| transfer::of(&self.procfs, it.pid))
+            }
+            Focus::Runtime => look.handlers = handlers::of(&self.procfs, self.daemon(Daemon::Runtime)),
+            Focus::Shims(pod) => {
+                let shims = self.table.lock().shims_of(pod);
+                look.handlers =
+                    handlers::of(&self.procfs, shims.iter().filter_map(|shim| self.procfs.stat_of(*shim).ok()?));
+            }
+        }
+        Ok(look)
+    }
+
+    fn look_at_pod(&self, pod: &PodUid) -> io::Result<Look> {
+        let own: Vec<_> = self.table.lock().containers.values().filter(|each| each.pod == *pod).cloned().collect();
+        let (mut look, pod_cgroup) = (Look::default(), self.pod_cgroup(pod)?);
+        let volumes = self.volumes_of(pod);
+        for container in own.iter().take(MAX_CONTAINERS) {
+            let usage = match (&container.limits_at_exit, self.party_of_container(container)?) {
+                (Some(limits), _) => {
+                    let mut shortages = self.short_at_exit(limits, pod, pod_cgroup.as_deref());
+                    shortages.extend(volumes.closed_to(limits.user));
+                    Usage { shortages, ..Usage::default() }
+                }
+                (None, Some(party)) => {
+                    Usage { unheeded_stop: stop_signal::unheeded_by(&self.procfs, &party.leader), ..self.usage(&party) }
+                }
+                (None, None) => continue,
+            };
+            look.containers.push((container.id, usage));
+        }
+        look.shortages.extend(pod_cgroup.and_then(|path| self.at_pid_limit(&path, Some(pod))));
+        look.shortages.extend(self.full_disks(&volumes));
+        Ok(look)
+    }
+
+    fn look_at_daemons(&self) -> Vec<(Daemon, Usage)> {
+        let running =
+            Daemon::ALL.iter().filter_map(|daemon| Some((*daemon, self.party_of_daemon(self.daemon(*daemon)?))));
+        let running: Vec<_> = running.collect();
+        self.take_first_counts(running.iter().map(|(_, party)| party));
+        let usage = |party: &Party| {
+            let mut usage = self.usage(party);
+            usage.shortages.extend(self.at_pid_limit(party.cgroup("pids"), None));
+            usage
+        };
+        running.iter().map(|(daemon, party)| (*daemon, usage(party))).collect()
+    }
+
+    fn usage(&self, party: &Party) -> Usage {
+        let (mut usage, unvisited_for) = self.change_in_counters(party);
+        usage.sockets = party.pod.as_ref().and_then(|_| listeners::of(&self.procfs, party.leader.pid, unvisited_for));
+        usage.shortages.extend(self.disk_wait(party));
+        usage.shortages.extend(party.processes.iter().find_map(|pid| self.out_of_descriptors(*pid)));
+        usage
+    }
+
+    fn daemon(&self, daemon: Daemon) -> Option<Stat> {
+        let id = self.table.lock().daemons.get(&daemon)?.id;
+        self.procfs.stat_of(id).ok()?
+    }
+}
