@@ -1,6 +1,7 @@
 //! Dead or frozen, the agent changes nothing on the node. These take a whole machine: `cargo xtask test --full`.
 
 mod api_restart;
+mod looks;
 mod reasons;
 mod stacks;
 mod state;

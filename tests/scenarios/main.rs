@@ -21,6 +21,7 @@ mod pod_resources;
 mod reader;
 mod released;
 mod shipped;
+mod shortage;
 mod silence;
 mod stages;
 mod stale_api;

@@ -25,7 +25,7 @@ pub fn incident() -> PathBuf {
 }
 
 /// A program that the build script compiled.
-pub(crate) fn built(program: &str) -> PathBuf {
+pub fn built(program: &str) -> PathBuf {
     Path::new(env!("OUT_DIR")).join(program)
 }
 

@@ -9,6 +9,7 @@ pub mod churn;
 pub mod cni;
 mod cpu;
 pub mod cri;
+pub mod csi;
 mod enclosure;
 pub mod faults;
 pub mod folders;
@@ -23,6 +24,7 @@ pub mod probes;
 mod process;
 pub mod programs;
 mod prometheus;
+pub mod registry;
 pub mod trial;
 pub mod vm;
 pub mod wait;
@@ -35,7 +37,8 @@ pub use enclosure::Response;
 pub use laptop::Laptop;
 pub use metrics::{Labels, Metrics, Sample};
 pub use node::{
-    Capture, ClockReading, Component, IMAGE, NODE_NAME, Node, NodeBuilder, NodePid, Phase, Pleg, USERS, WorkloadTimes,
+    Capture, Cgroup, ClockReading, Component, IMAGE, NODE_NAME, Node, NodeBuilder, NodePid, Phase, Pleg, USERS,
+    WorkloadTimes,
 };
 pub use pod::{MAIN, Pod, RestartPolicy};
 pub use process::{Output, Process};

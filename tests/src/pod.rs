@@ -59,6 +59,18 @@ impl Pod {
         self.command(&["workload", "leader-exits-first", &leader, &sleep, &code])
     }
 
+    /// [`MAIN`] follows these settings of `workload act`, and serves on port 8080.
+    pub fn acting(self, settings: &str) -> Self {
+        self.command(&["workload", "act", "/dev/shm/journal", "8080", settings])
+    }
+
+    /// The only volume, in [`MAIN`]. `source` is such as `{ "emptyDir": {} }`.
+    pub fn volume(self, path: &str, mut source: Value) -> Self {
+        source["name"] = "data".into();
+        self.merge(json!({ "spec": { "volumes": [source] } }))
+            .merge_container(MAIN, json!({ "volumeMounts": [{ "name": "data", "mountPath": path }] }))
+    }
+
     /// One more container. With an empty command it sleeps.
     pub fn container(self, name: &str, command: &[&str]) -> Self {
         self.append("containers", container(name, command))

@@ -9,7 +9,7 @@ use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{hint, process, thread};
 
-use crate::kernel;
+use crate::{greed, kernel};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
@@ -21,6 +21,9 @@ const PROBES_A_FLAP: u32 = 4;
 #[derive(Clone, Copy, Default)]
 struct Run {
     server: Server,
+    is_on_loopback: bool,
+    spinning_threads: usize,
+    inotify: Option<Inotify>,
     after: Duration,
     end: Option<End>,
     ignores_sigterm: bool,
@@ -33,6 +36,13 @@ enum End {
     Exit(i32),
     Fault,
     Oom,
+    OutOfDescriptors,
+}
+
+#[derive(Clone, Copy)]
+enum Inotify {
+    NeedsOne,
+    TakesAll,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -41,6 +51,8 @@ enum Server {
     Well,
     /// It fails so many probes first.
     Late(u32),
+    /// Each probe takes so much CPU time.
+    Laborious(Duration),
     Flapping,
     NotFound,
     Silent,
@@ -56,6 +68,12 @@ impl Run {
                 ("serve", "404") => run.server = Server::NotFound,
                 ("serve", "silent") => run.server = Server::Silent,
                 ("serve", "closed") => run.server = Server::Closed,
+                ("work", ms) => run.server = Server::Laborious(Duration::from_millis(ms.parse()?)),
+                ("loopback", "") => run.is_on_loopback = true,
+                ("spin", threads) => run.spinning_threads = threads.parse()?,
+                ("inotify", "one") => run.inotify = Some(Inotify::NeedsOne),
+                ("inotify", "all") => run.inotify = Some(Inotify::TakesAll),
+                ("descriptors", "") => run.end = Some(End::OutOfDescriptors),
                 ("late", probes) => run.server = Server::Late(probes.parse()?),
                 ("after", ms) => run.after = Duration::from_millis(ms.parse()?),
                 ("exit", code) => run.end = Some(End::Exit(code.parse()?)),
@@ -76,10 +94,17 @@ pub fn act(journal: &str, port: u16, runs: &[&str]) -> Outcome<()> {
     kernel::block_sigterm();
     let run = Run::parse(runs.get(count(journal, "start")).or(runs.last()).unwrap_or(&""))?;
     if !matches!(run.server, Server::Closed) {
-        let (listener, journal) = (TcpListener::bind((Ipv4Addr::UNSPECIFIED, port))?, journal.to_owned());
+        let address = if run.is_on_loopback { Ipv4Addr::LOCALHOST } else { Ipv4Addr::UNSPECIFIED };
+        let (listener, journal) = (TcpListener::bind((address, port))?, journal.to_owned());
         thread::spawn(move || serve(&listener, run.server, &journal));
     }
     note(journal, "start")?;
+    match run.inotify {
+        Some(Inotify::NeedsOne) => kernel::take_inotify_instance()?,
+        Some(Inotify::TakesAll) => greed::take_inotify_instances(),
+        None => {}
+    }
+    greed::spin(run.spinning_threads);
     println!("started");
     if let Some(end) = run.end {
         let journal = journal.to_owned();
@@ -89,6 +114,7 @@ pub fn act(journal: &str, port: u16, runs: &[&str]) -> Outcome<()> {
             match end {
                 End::Exit(code) => process::exit(code),
                 End::Fault => kernel::fault(),
+                End::OutOfDescriptors => greed::run_out_of_descriptors(),
                 End::Oom => drop(hint::black_box(vec![1_u8; GREED_BYTES])),
             }
         });
@@ -140,6 +166,10 @@ fn reply(mut stream: TcpStream, server: Server, probe: u32, journal: &str) -> io
         (_, Server::Late(failures)) if probe < failures => note(journal, "probe_failed").map(|()| 503)?,
         (_, Server::Late(failures)) if probe == failures => note(journal, "probe_passed").map(|()| 200)?,
         (_, Server::Flapping) if probe / PROBES_A_FLAP % 2 == 1 => 503,
+        (_, Server::Laborious(cpu_time)) => {
+            greed::work(cpu_time);
+            200
+        }
         (_, Server::NotFound) => 404,
         (_, Server::Silent) => return io::copy(&mut stream, &mut io::sink()).map(drop),
         _ => 200,

@@ -106,6 +106,9 @@ fn a_start_in_a_hook_and_a_stop_of_a_frozen_container_are_named_but_a_slow_stop_
     let start = on("hooked")?;
     // containerd calls the OCI runtime only once it is told to start.
     start.assert_evidence(json!({ "call": if node.is_crio() { "CreateContainer" } else { "StartContainer" } }))?;
+    let stacks = start.evidence["stack"].to_string();
+    let is_followed = stacks.contains("ttrpc.(*Client).") && stacks.contains("(*Runc).Create");
+    assert!(is_followed || node.is_crio(), "the call is not followed through containerd into the shim: {start:#?}");
     // CRI-O tells the name of no container that it has yet to create.
     assert_eq!(start.container.as_deref(), (!node.is_crio()).then_some(MAIN));
     assert!(start.summary.contains("the OCI hook flock (pid "), "{start:#?}");

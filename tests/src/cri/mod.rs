@@ -1,6 +1,6 @@
 //! Speaking CRI to the node's containerd, and standing between it and its clients.
 
-mod authority;
+pub(crate) mod authority;
 pub(crate) mod duplicate;
 pub mod fields;
 pub(crate) mod grpc;

@@ -9,6 +9,7 @@ mod containers;
 mod crio;
 mod image;
 mod pods;
+mod resources;
 mod runtime;
 mod supplied;
 
@@ -29,6 +30,7 @@ pub(crate) use self::config::kubeconfig;
 use self::config::{CRI_PROXY_SOCKET, KUBELET_READ_ONLY_PORT};
 pub use self::containers::{ClockReading, NodePid, WorkloadTimes};
 pub use self::pods::Phase;
+pub use self::resources::Cgroup;
 use crate::cri::CriProxy;
 use crate::enclosure::{Enclosure, Response, TlsStream};
 pub use crate::pod::{IMAGE, NODE_NAME};
@@ -120,6 +122,14 @@ impl Node {
 
     pub fn kubectl(&self, arguments: &[&str]) -> Result<String> {
         self.run(&[&["kubectl"], arguments].concat())
+    }
+
+    /// Any object of the API.
+    pub fn create(&self, object: &Value) -> Result<()> {
+        self.enclosure
+            .output(&["kubectl", "create", "--validate=false", "--filename=-"], &object.to_string())?
+            .success()
+            .map(drop)
     }
 
     pub(crate) fn kubectl_folder(&self) -> Result<PathBuf> {

@@ -68,8 +68,7 @@ impl Node {
         self.restart(Component::Runtime)?;
 
         let class = json!({ "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": { "name": name }, "handler": name });
-        fs::write(self.folder().join("class.json"), class.to_string())?;
-        self.kubectl(&["create", "--filename=class.json"]).map(drop)
+        self.create(&class)
     }
 
     fn oci_runtime_path(&self) -> Result<String> {

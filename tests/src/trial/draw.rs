@@ -124,12 +124,15 @@ fn trouble(dice: &mut Dice, roles: &[Role], is_job: bool) -> Trouble {
         let container = dice.0.usize(..roles.len());
         let (role, after) = (roles[container], dice.seconds(0..5));
         let refused = ProbeFailure::Refused(dice.pick(&[Handler::Http, Handler::Tcp]));
-        let failure = dice.pick(&[ProbeFailure::NotFound, ProbeFailure::Timeout, refused, ProbeFailure::Command]);
+        let plain = dice.pick(&[ProbeFailure::NotFound, ProbeFailure::Timeout, refused, ProbeFailure::Command]);
+        let rarer = [ProbeFailure::Throttled, ProbeFailure::NotFoundWhileThrottled, ProbeFailure::LoopbackOnly];
+        let failure = dice.sometimes(3, &rarer).unwrap_or(plain);
         let (code, runs) = (dice.pick(&[1, 2, 3, 7, 42, 70]), dice.pick(&[1, if is_job { 1 } else { 2 }, EVERY_RUN]));
         let ends = |end| Trouble::Ends { container, end, runs };
         let (has_probes, serves) = (role != Role::Init, role != Role::Init && !is_job);
         let (trouble, fits) = match dice.0.u32(..22) {
-            0..4 => (ends(End::Exit { code, after }), true),
+            0 => (ends(End::OutOfDescriptors { after }), true),
+            1..4 => (ends(End::Exit { code, after }), true),
             4 => (ends(End::Segfault { after }), true),
             // The runtime listens for OOM events only once the start has returned.
             5..7 => (ends(End::Oom { after: after + Duration::from_secs(2) }), true),

@@ -105,6 +105,7 @@ impl Record {
             Some(Trouble::Ends { end, .. }) => match end {
                 End::Exit { code, .. } => vec![format!("code {code}")],
                 End::Segfault { .. } => vec!["SIGSEGV".into()],
+                End::OutOfDescriptors { .. } => vec!["out of file descriptors".into()],
                 End::Oom { .. } => vec!["OOM".into()],
                 End::Killed => vec!["SIGKILL".into()],
                 End::Liveness(failure) => probe("liveness", failure),
@@ -131,7 +132,9 @@ fn failures(status: &Status, scripted: u32) -> u32 {
 
 fn probe_words(failure: ProbeFailure, subject: Option<&Container>) -> Vec<String> {
     match failure {
-        ProbeFailure::NotFound => vec!["404".into()],
+        ProbeFailure::NotFound | ProbeFailure::NotFoundWhileThrottled => vec!["404".into()],
+        ProbeFailure::Throttled => vec!["timed out".into(), "throttled at its CPU limit of 50m".into()],
+        ProbeFailure::LoopbackOnly => vec!["refuse".into(), "on loopback".into()],
         ProbeFailure::Timeout => vec!["times out|timed out".into()],
         ProbeFailure::Refused(_) => {
             ["refuse".into()].into_iter().chain(subject.map(|each| each.port.to_string())).collect()

@@ -94,7 +94,7 @@ fn container(script: &Script, container: &Container) -> Value {
                 spec["lifecycle"]["postStart"] = json!({ "exec": { "command": command } });
             }
             End::NoSuchCommand => spec["command"] = json!(["no-such-command"]),
-            End::Exit { .. } | End::Segfault { .. } | End::Killed => {}
+            End::Exit { .. } | End::Segfault { .. } | End::OutOfDescriptors { .. } | End::Killed => {}
         },
         Some(Trouble::Unready { failure, .. }) => spec[field(Probe::Readiness)] = failing_probe(failure, port),
         Some(Trouble::Flaps { .. }) => spec[field(Probe::Readiness)] = probe(Handler::Http, port, 1, AMPLE, 1),
@@ -103,6 +103,10 @@ fn container(script: &Script, container: &Container) -> Value {
         }
         Some(Trouble::NoSecret { .. }) => spec["envFrom"] = json!([{ "secretRef": { "name": ABSENT_SECRET } }]),
         _ => {}
+    }
+    let failure = script.trouble_of(container).and(script.probe_failure());
+    if matches!(failure, Some(ProbeFailure::Throttled | ProbeFailure::NotFoundWhileThrottled)) {
+        spec["resources"] = json!({ "limits": { "cpu": "50m" }, "requests": { "cpu": "50m" } });
     }
     if script.trouble == Some(Trouble::TooBig) {
         spec["resources"] = json!({ "requests": { "cpu": "10000" } });
@@ -137,6 +141,7 @@ fn ending(end: End) -> String {
     match end {
         End::Exit { code, after } => format!("after={},exit={code}", after.as_millis()),
         End::Segfault { after } => format!("after={},fault", after.as_millis()),
+        End::OutOfDescriptors { after } => format!("after={},descriptors", after.as_millis()),
         End::Oom { after } => format!("after={},oom", after.as_millis()),
         End::Liveness(failure) | End::Startup(failure) => serving(failure),
         End::Killed | End::PostStart | End::NoSuchCommand => String::new(),
@@ -146,6 +151,9 @@ fn ending(end: End) -> String {
 fn serving(failure: ProbeFailure) -> String {
     match failure {
         ProbeFailure::NotFound | ProbeFailure::Command => "serve=404",
+        ProbeFailure::Throttled => "work=150",
+        ProbeFailure::NotFoundWhileThrottled => "serve=404,spin=1",
+        ProbeFailure::LoopbackOnly => "loopback",
         ProbeFailure::Timeout => "serve=silent",
         ProbeFailure::Refused(_) => "serve=closed",
     }
@@ -158,8 +166,10 @@ fn field(probe: Probe) -> String {
 
 fn failing_probe(failure: ProbeFailure, port: u16) -> Value {
     match failure {
-        ProbeFailure::NotFound => probe(Handler::Http, port, 2, AMPLE, 2),
-        ProbeFailure::Timeout => probe(Handler::Http, port, 2, 1, 2),
+        ProbeFailure::NotFound | ProbeFailure::NotFoundWhileThrottled | ProbeFailure::LoopbackOnly => {
+            probe(Handler::Http, port, 2, AMPLE, 2)
+        }
+        ProbeFailure::Timeout | ProbeFailure::Throttled => probe(Handler::Http, port, 2, 1, 2),
         ProbeFailure::Refused(handler) => probe(handler, port, 2, AMPLE, 2),
         ProbeFailure::Command => probe(Handler::Exec, port, 3, AMPLE, 2),
     }

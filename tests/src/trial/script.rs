@@ -85,6 +85,11 @@ pub enum ProbeFailure {
     Timeout,
     Refused(Handler),
     Command,
+    /// Its CPU limit leaves too little for a probe.
+    Throttled,
+    /// It is at its CPU limit too, and that is not why.
+    NotFoundWhileThrottled,
+    LoopbackOnly,
 }
 
 /// `container` is an index into [`Script::containers`].
@@ -124,6 +129,9 @@ pub enum End {
         after: Duration,
     },
     Oom {
+        after: Duration,
+    },
+    OutOfDescriptors {
         after: Duration,
     },
     /// The trial sends SIGKILL.
@@ -180,6 +188,14 @@ impl Script {
         }
     }
 
+    pub fn probe_failure(&self) -> Option<ProbeFailure> {
+        match self.trouble? {
+            Trouble::Ends { end: End::Liveness(failure) | End::Startup(failure), .. }
+            | Trouble::Unready { failure, .. } => Some(failure),
+            _ => None,
+        }
+    }
+
     pub fn is_restarted(&self, container: &Container) -> bool {
         container.role == Role::Sidecar || !matches!(self.policy, RestartPolicy::Never)
     }
@@ -212,7 +228,7 @@ impl End {
     pub fn reason(self) -> &'static str {
         match self {
             Self::Exit { .. } => "failed",
-            Self::Segfault { .. } => "crashed",
+            Self::Segfault { .. } | Self::OutOfDescriptors { .. } => "crashed",
             Self::Oom { .. } => "oom_container",
             Self::Killed => "killed",
             Self::Liveness(_) => "liveness_probe",
@@ -226,7 +242,8 @@ impl End {
     pub fn code(self, container: &Container) -> u8 {
         match self {
             Self::Exit { code, .. } => code,
-            Self::Segfault { .. } => 139,
+            // PID 1 cannot abort, so the C library then faults.
+            Self::Segfault { .. } | Self::OutOfDescriptors { .. } => 139,
             Self::Oom { .. } | Self::Killed => 137,
             Self::Liveness(_) | Self::Startup(_) | Self::PostStart => container.code_after_sigterm,
             Self::NoSuchCommand => 128,
@@ -235,6 +252,6 @@ impl End {
 
     /// The kernel alone tells its reason.
     pub fn is_own_doing(self) -> bool {
-        matches!(self, Self::Exit { .. } | Self::Segfault { .. } | Self::Oom { .. })
+        matches!(self, Self::Exit { .. } | Self::Segfault { .. } | Self::Oom { .. } | Self::OutOfDescriptors { .. })
     }
 }

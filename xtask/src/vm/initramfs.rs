@@ -12,7 +12,7 @@ use testbed::programs;
 use super::{Guest, boot_script};
 use crate::command;
 
-const MODULES: [&str; 5] = ["virtio_pci", "9pnet_virtio", "9p", "overlay", "veth"];
+const MODULES: [&str; 8] = ["virtio_pci", "9pnet_virtio", "9p", "overlay", "veth", "loop", "crc32c_generic", "ext4"];
 
 pub struct Kernel {
     pub image: PathBuf,

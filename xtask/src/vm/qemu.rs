@@ -32,8 +32,10 @@ pub fn boot(guest: &Guest, kernel: &Path, initramfs: &Path) -> Result<()> {
         Cpu::Amd64 => ("qemu-system-x86", "pc", "max,la57=off", "ttyS0"),
         Cpu::Arm64 => ("qemu-system-arm", "virt", "neoverse-n1", "ttyAMA0"),
     };
-    let program = format!("/usr/bin/qemu-system-{}", cpu.machine());
-    apt::install_missing(&[(package, &program)])?;
+    let program = format!("qemu-system-{}", cpu.machine());
+    if Command::new(&program).arg("--version").output().is_err() {
+        apt::install(&[package.to_owned()])?;
+    }
     // With two emulated CPUs, QEMU can run a stale translation of code that the kernel has patched, and the guest panics.
     let (accelerator, cpu, cpus) = if is_emulated(cpu) { ("tcg", emulated_cpu, "1") } else { ("kvm", "host", "2") };
     let mut qemu = Command::new("timeout");

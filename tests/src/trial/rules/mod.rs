@@ -45,6 +45,7 @@ const RULES: &[Rule] = &[
     by_script("a sick pod is not healthy", verdict::sick_is_not_healthy),
     by_script("a well pod is not unhealthy", verdict::well_is_not_unhealthy),
     by_script("the verdict names the container and the reason", verdict::names_the_trouble),
+    by_script("no shortage is named that the script lacks", verdict::names_no_other_shortage),
     by_api("the verdict names no other pod", verdict::names_no_other_pod),
     by_script("each end has the scripted reason", ends::have_their_reasons),
     by_script("each end has its exit code and run time", ends::have_their_figures),

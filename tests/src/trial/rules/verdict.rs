@@ -7,7 +7,7 @@ use crate::trial::expected::Health;
 use crate::trial::outages::Daemon;
 use crate::trial::period::Period;
 use crate::trial::record::{HEAD_START, KNOWN};
-use crate::trial::script::{End, Trouble};
+use crate::trial::script::{End, ProbeFailure, Trouble};
 
 pub fn unready_is_not_healthy(Case { record, asked, answer, .. }: &Case) -> Check {
     record.always(*asked, |version| !version.is_ready && version.phase != "Succeeded")?;
@@ -50,6 +50,19 @@ pub fn names_the_trouble(case @ Case { record, asked, answer, .. }: &Case) -> Ch
     }
     let is_said = |words: &String| words.split('|').any(|wording| has_words(&answer.verdict.summary, wording));
     require(words.iter().all(is_said), format!("a summary with {words:?}"))
+}
+
+pub fn names_no_other_shortage(Case { record, asked, answer, .. }: &Case) -> Check {
+    record.always(*asked, |_| true)?;
+    let script = &record.script;
+    let scripted = match (script.trouble, script.probe_failure()) {
+        (_, Some(ProbeFailure::Throttled)) => "CPU",
+        (Some(Trouble::Ends { end: End::OutOfDescriptors { .. }, .. }), _) => "descriptors",
+        _ => "",
+    };
+    let shortages = ["CPU", "descriptors", "thrashed", "PID limit", "inotify", "on disk"];
+    let named = shortages.into_iter().find(|words| *words != scripted && answer.verdict.summary.contains(words));
+    require(named.is_none(), format!("a summary without {named:?}"))
 }
 
 /// A number at the end of `words` must end there in `text` too.
