@@ -54,11 +54,14 @@ fn signalled(target: Task, signal: u32, info: u64, is_usual: bool) -> Option<()>
     }
     let process = target.key()?;
     let last = INITS.get_ptr_mut(process).or_else(|| SHIMS.get_ptr_mut(process))?;
+    // Plain numbers, since the compiler may spill the unset value of a `None`, which Linux before 6.4 refuses to load.
+    let cgroup_of = |task: Task| task.cgroup().map_or(0, |cgroup| cgroup.0);
+    let senders_cgroup = cgroup_of(sender);
     let sent = SignalSent {
         signal,
         by_process: by_process.into(),
         sender_pid: sender.pid().unwrap_or(0),
-        is_from_inside: sender.cgroup().zip(target.cgroup()).is_some_and(|(one, other)| one.0 == other.0).into(),
+        is_from_inside: (senders_cgroup != 0 && senders_cgroup == cgroup_of(target)).into(),
         sender_name: sender.name()?,
         at_ns: now(),
     };
