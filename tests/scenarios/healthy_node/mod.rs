@@ -2,16 +2,19 @@
 
 mod pods;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use testbed::cri::Fate;
 use testbed::{Agent, Component, MAIN, Node, Phase, Pod, Signal, wait};
 
+const STALE_AFTER: Duration = Duration::from_secs(20);
+const LEASE_RETRY: Duration = Duration::from_secs(7);
+
 #[test]
 fn odd_pods_and_restarts_open_nothing_and_leave_nothing() -> Result<()> {
     let node = Node::builder("1.34.3").start()?;
-    let watch = || Agent::on(&node).beside_others().stale_after(Duration::from_secs(20)).watch();
+    let watch = || Agent::on(&node).beside_others().stale_after(STALE_AFTER).watch();
     let (veteran, restarted) = (watch()?, watch()?);
     veteran.wait_for_all_detectors()?;
 
@@ -26,17 +29,22 @@ fn odd_pods_and_restarts_open_nothing_and_leave_nothing() -> Result<()> {
     node.debug("plain", "debugger")?;
 
     // Each is down while a container dies.
+    let mut true_outage: &[_] = &[];
     for (component, pod) in
         [(Component::Kubelet, "wrapped"), (Component::Runtime, "host-pids"), (Component::ApiServer, "shared-pids")]
     {
-        let process = node.container_pid(pod, MAIN)?;
+        let (process, stopped) = (node.container_pid(pod, MAIN)?, Instant::now());
         node.stop(component)?;
         node.signal(process, Signal::KILL)?;
         node.start(component)?;
+        // On a busy machine the API server can be away for all of `--stale-after`, with the kubelet's pause between tries.
+        if component == Component::ApiServer && stopped.elapsed() + LEASE_RETRY >= wait::stretched(STALE_AFTER) {
+            true_outage = &["node_not_ready"];
+        }
         node.wait_for_restarts(pod, MAIN, 1)?;
         veteran.wait_for_all_detectors()?;
     }
-    restarted.assert_only(&[])?;
+    restarted.assert_none_but(&[], true_outage)?;
     restarted.kill()?;
     let restarted = watch()?;
     node.delete("slow-to-stop")?;
@@ -51,7 +59,7 @@ fn odd_pods_and_restarts_open_nothing_and_leave_nothing() -> Result<()> {
         assert!(agent.metric("plegwatch_lag_seconds_count", &[("layer", "cache"), ("transition", "exit")])? >= 10.0);
         assert_eq!(agent.metric("plegwatch_oldest_pending_seconds", &[])?, 0.0);
         assert_eq!(agent.metric("plegwatch_lost_events_total", &[])?, 0.0);
-        agent.assert_only(&[])?;
+        agent.assert_none_but(&[], true_outage)?;
     }
     Ok(())
 }

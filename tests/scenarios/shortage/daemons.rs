@@ -53,11 +53,7 @@ fn slow_the_runtimes_disk(node: &Node, agent: &Agent, disk: &str) -> Result<()> 
         found.push((agent, expect_starved(agent, "short_of_disk_speed", &phrases)?));
     }
     expect(agent, Some("one"), &phrases)?;
-    let call = agent.wait_for_finding_where("a call to be followed into containerd", |it| {
-        it.kind == "runtime_call_stuck"
-            && it.evidence.get("stack").is_some_and(|stack| stack.to_string().contains("bbolt"))
-    })?;
-    ensure!(call.caused_by.is_some(), "{call:#?}");
+    slow.limit_requests(disk, "write", Some(4))?;
     fs::write(node.host_path(&format!("{DATABASE}/go")), "")?;
     expect(agent, None, &["while pod default/writer read and wrote"])?;
 

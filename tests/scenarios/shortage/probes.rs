@@ -1,5 +1,6 @@
 //! Probes that fail for want of CPU or PIDs, beside pods that only look so.
 
+use std::fs;
 use std::thread::available_parallelism;
 
 use anyhow::{Result, ensure};
@@ -95,5 +96,15 @@ fn starve_by_a_neighbour(node: &Node, agent: &Agent, work: &str) -> Result<()> {
     })?;
     burstable.limit_cpu(None)?;
     node.delete("busy")?;
-    expect(agent, Some("modest"), &phrases).map(drop)
+    expect(agent, Some("modest"), &phrases)?;
+
+    agent.command(&["bundle", "--pod=default/modest", "modest.pwr"])?.success()?;
+    let replayed =
+        node.run(&[&Agent::program().to_string_lossy(), "replay", "modest.pwr", "--explain=modest", "--json"])?;
+    let recorded = fs::read_to_string(node.folder().join("modest.pwr"))?;
+    ensure!(
+        replayed.contains("while pod hidden/pod-") && !recorded.contains(r#""busy""#),
+        "its bundle names the neighbour: {replayed}"
+    );
+    Ok(())
 }

@@ -161,3 +161,28 @@ fn an_open_finding_gives_up_an_obstacle_that_has_gone() {
     let summary = node.expect_only(Kind::RuntimeCallStuck).summary;
     assert!(!summary.contains("frozen"), "{summary}");
 }
+
+#[test]
+fn a_call_with_no_obstacle_is_told_by_where_the_runtime_waits_unless_its_like_wait_elsewhere() {
+    let handler = |wait: &str| {
+        let entry = "k8s.io/cri-api/pkg/apis/runtime/v1._RuntimeService_StopContainer_Handler";
+        let frames =
+            [wait, "github.com/containerd/containerd/v2/internal/cri/server.(*criService).StopContainer", entry];
+        Handler {
+            process: Process { pid: Some(Pid(7)), name: "containerd".into() },
+            frames: frames.map(String::from).into(),
+        }
+    };
+    let (nri, lock) =
+        (handler("github.com/containerd/nri/pkg/adaptation.(*plugin).stopContainer"), handler("sync.(*Mutex).Lock"));
+    for (handlers, is_told) in [(vec![nri.clone()], true), (vec![nri, lock], false)] {
+        let mut node = Node::new();
+        let web = node.run("web");
+        node.looks.insert(Focus::Runtime, Look { handlers, ..Look::default() });
+        node.begin_call(Method::StopContainer, Some(Target::Container(web)), 0);
+        node.wait(70);
+        let summary = node.expect_only(Kind::RuntimeCallStuck).summary;
+        let place = "containerd (pid 7) waits for an NRI plugin, in server.(*criService).StopContainer";
+        assert_eq!(summary.contains(place), is_told, "{summary}");
+    }
+}

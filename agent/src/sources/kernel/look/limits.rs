@@ -13,16 +13,19 @@ const MAX_PROCESSES_SEARCHED: usize = 16_384;
 impl Tracker {
     /// The nearest that has been reached, of a cgroup's and those above it. `pod` is the cgroup's, if it is one's.
     pub(super) fn at_pid_limit(&self, path: &str, pod: Option<&PodUid>) -> Option<Shortage> {
-        let read = |level| {
-            Some((level, self.cgroups.figure(level, "pids.current", "")?, self.cgroups.figure(level, "pids.max", "")?))
-        };
         let machine = self.threads_of_machine().map(|(used, limit)| ("", used, limit));
         let is_reached = |&(_, used, limit): &_| Lack::Pids { used, limit, zombies: 0 }.is_exhausted();
-        let (level, used, limit) = levels(path).filter_map(read).chain(machine).find(is_reached)?;
+        let (level, used, limit) = self.pid_limits(path).chain(machine).find(is_reached)?;
         let whose = self.whose(level);
         let held_by = (whose != Whose::Pod).then(|| self.holder(Measure::Threads, level)).flatten();
         let zombies = if pod.is_some() { self.zombies_in(path) } else { 0 };
         Some(Shortage { lack: Lack::Pids { used, limit, zombies }, whose, held_by })
+    }
+
+    /// Each cgroup from there up that has one, with how many are in use and how many may be.
+    fn pid_limits<'a>(&self, path: &'a str) -> impl Iterator<Item = (&'a str, u64, u64)> {
+        let figure = |level, file| self.cgroups.figure(level, file, "");
+        levels(path).filter_map(move |level| Some((level, figure(level, "pids.current")?, figure(level, "pids.max")?)))
     }
 
     /// With the most that there may be.
@@ -64,8 +67,9 @@ impl Tracker {
         });
         let watches = used_up(1).map(|limit| Shortage::new(Lack::InotifyWatches { limit }, Whose::User(user)));
         let forks = pod_cgroup.filter(|_| forks_refused > 0).and_then(|path| {
-            let (level, limit) =
-                levels(path).find_map(|level| Some((level, self.cgroups.figure(level, "pids.max", "")?)))?;
+            // The limit may have been the container's own, which has gone. One far above that has room did not refuse.
+            let may_have_refused = |&(level, used, limit): &(&str, u64, u64)| level == path || used >= limit / 2;
+            let (level, _, limit) = self.pid_limits(path).find(may_have_refused)?;
             Some(Shortage::new(Lack::ForksRefused { times: forks_refused, limit }, self.whose(level)))
         });
         [descriptors, instances, watches, forks].into_iter().flatten().collect()
