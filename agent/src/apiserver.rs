@@ -101,6 +101,11 @@ fn kubeconfig(path: &Path) -> Result<Kubeconfig> {
     })
 }
 
+/// For work that cannot be done without the API.
+pub async fn required_client(options: &NodeOptions) -> Result<Client> {
+    Ok(ApiServer::connect(options).await?.context(why_off(options))?.client)
+}
+
 /// For when [`ApiServer::connect`] gives `None`.
 pub fn why_off(options: &NodeOptions) -> &'static str {
     if options.no_api { "--no-api is set" } else { "this is not a pod, and no --kubeconfig was given" }

@@ -15,7 +15,7 @@ use super::{
     plan::{Change, is_ours},
 };
 use crate::{
-    apiserver::{self, ApiServer, Streamed},
+    apiserver::{self, Streamed},
     cli::NodeOptions,
     sources::api::Node,
 };
@@ -37,7 +37,7 @@ pub fn clear_all(options: &NodeOptions) -> Result<ExitCode> {
 }
 
 async fn clear(options: &NodeOptions) -> Result<usize> {
-    let client = ApiServer::connect(options).await?.context(apiserver::why_off(options))?.client;
+    let client = apiserver::required_client(options).await?;
     let (mut params, mut cleared) = (ListParams::default().limit(PAGE_ITEMS), 0);
     loop {
         let mut request = Request::new("/api/v1/nodes").list(&params)?;

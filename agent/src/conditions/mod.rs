@@ -108,7 +108,7 @@ impl Writer {
         }
         let client = match self.client.take() {
             Some(client) => client,
-            None => ApiServer::connect(&self.options).await?.context(apiserver::why_off(&self.options))?.client,
+            None => apiserver::required_client(&self.options).await?,
         };
         let node = self.agent.node.lock().name.clone();
         self.planner.is_about_to_write(changes);

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use kube::{Client, api::PostParams, core::Request};
 use plegwatch_answers::terminal::plain;
 use tokio::{sync::mpsc, time};
@@ -146,10 +146,7 @@ impl Sender {
         time::sleep(BETWEEN_REQUESTS).await;
         let client = match &self.client {
             Some(client) => client,
-            None => {
-                let server = ApiServer::connect(&self.options).await?.context(apiserver::why_off(&self.options))?;
-                self.client.insert(server.client)
-            }
+            None => self.client.insert(apiserver::required_client(&self.options).await?),
         };
         let request = Request::new(format!("/api/v1/namespaces/{}/events", notice.namespace()))
             .create(&PostParams { dry_run, field_manager: None }, serde_json::to_vec(&notice.to_event(&self.node))?)?;

@@ -15,10 +15,11 @@ fn a_failing_probe_is_told_with_what_was_short_and_only_then() -> Result<()> {
     let node = Node::builder(KUBERNETES).kubelet_config(json!({ "podPidsLimit": 64 })).start()?;
     let agent = Agent::on(&node).patient().watch()?;
     let work = format!("work={}", 150 * wait::slowdown());
-    // All three are Guaranteed, and so apart from the Burstable ones below.
+    starve_by_a_neighbour(&node, &agent, &work)?;
+
     let limited =
         |pod: Pod| pod.merge_container(MAIN, json!({ "resources": { "limits": { "cpu": "50m", "memory": "32Mi" } } }));
-    let orphans = json!({ "exec": { "command": ["sh", "-ec", "for i in 1 2 3 4 5 6 7 8; do (true &); done; sleep 0"] }, "periodSeconds": 1, "timeoutSeconds": 60 });
+    let orphans = json!({ "exec": { "command": ["sh", "-ec", "for i in 1 2 3 4 5 6 7 8; do (true &); done; sleep 0"] }, "periodSeconds": wait::slowdown(), "timeoutSeconds": 60 });
     let cache = "dd if=/dev/zero of=/tmp/file bs=1M count=48 conv=fsync; exec workload act /tmp/journal 8080";
     node.apply_all(&[
         limited(probed(Pod::new("throttled").acting(&work), "livenessProbe")),
@@ -43,10 +44,6 @@ fn a_failing_probe_is_told_with_what_was_short_and_only_then() -> Result<()> {
         expect_no_shortage(agent)?;
     }
     late.assert_only(&[])?;
-    drop(late);
-    node.delete_all()?;
-
-    starve_by_a_neighbour(&node, &agent, &work)?;
     agent.assert_only(&[])
 }
 

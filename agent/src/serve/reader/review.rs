@@ -15,10 +15,7 @@ use super::{
     keys::{self, Keys},
     token::Token,
 };
-use crate::{
-    apiserver::{self, ApiServer},
-    cli::NodeOptions,
-};
+use crate::{apiserver, cli::NodeOptions};
 
 const DEADLINE: Duration = Duration::from_secs(5);
 
@@ -79,10 +76,7 @@ impl Reviewer {
     }
 
     async fn send(&self, request: Request<Vec<u8>>) -> Result<(Vec<u8>, Timestamp)> {
-        let connect = async || {
-            let server = ApiServer::connect(&self.options).await?;
-            anyhow::Ok(server.with_context(|| apiserver::why_off(&self.options))?.client)
-        };
+        let connect = || apiserver::required_client(&self.options);
         let exchange = async {
             let response = self.client.get_or_try_init(connect).await?.send(request.map(Into::into)).await?;
             ensure!(response.status() != StatusCode::FORBIDDEN, Forbidden);
