@@ -68,8 +68,8 @@ fn fill_the_kubelets_disk(node: &Node, agent: &Agent) -> Result<()> {
     node.run_pod(&Pod::new("victim").script(&write("bs=100k count=1")).volume("/data", json!({ "emptyDir": {} })))?;
     let host_path = json!({ "hostPath": { "path": "/var/lib/kubelet/spool", "type": "DirectoryOrCreate" } });
     let critical = json!({ "spec": { "priorityClassName": "system-node-critical" } });
-    node.run_pod(&Pod::new("spooler").script(&write("bs=1M count=40")).volume("/data", host_path).merge(critical))?;
-    let filler = "and pod default/spooler held 40 MiB";
+    node.run_pod(&Pod::new("spooler").script(&write("bs=1M count=50")).volume("/data", host_path).merge(critical))?;
+    let filler = "and pod default/spooler held 50 MiB";
     expect(
         agent,
         Some("victim"),

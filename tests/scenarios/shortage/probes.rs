@@ -91,8 +91,8 @@ fn starve_by_a_neighbour(node: &Node, agent: &Agent, work: &str) -> Result<()> {
         ensure!(json(agent, &["explain", "modest"])?["stage"]["name"] != "running", "it runs");
         Ok(())
     })?;
-    burstable.limit_cpu(None)?;
     node.delete("busy")?;
+    burstable.limit_cpu(None)?;
     expect(agent, Some("modest"), &phrases)?;
 
     agent.command(&["bundle", "--pod=default/modest", "modest.pwr"])?.success()?;

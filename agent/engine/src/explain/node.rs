@@ -5,7 +5,7 @@ use crate::{
     detectors::{Kind, Status},
     engine::Engine,
     names::{PodName, PodUid},
-    observation::{Disk, FilesSeen, Focus, NodeCondition, Resource, Shortage},
+    observation::{Disk, FilesSeen, Focus, Lack, NodeCondition, Resource, Shortage},
     subject::{NodePart, Subject},
     time::{Elapsed, Instant, seconds},
     upstream::{conditions::DISK_PRESSURE, statuses::evicted_for},
@@ -87,11 +87,15 @@ impl Engine {
                 .filter(|_| pressure.name == DISK_PRESSURE)
                 .into_iter()
                 .flat_map(|seen| &seen.disks);
-            let fullest = disks.map(room_on).min_by(|one, other| one.0.total_cmp(&other.0));
+            let short_of = self.world.short_under_pressure();
+            let with_holder = short_of.iter().find(|it| evicted_for(&pressure.name).contains(&it.lack.resource()));
+            let is_meant = |disk: &&Disk| {
+                with_holder
+                    .is_none_or(|it| matches!(&it.lack, Lack::DiskSpace { place, .. } if *place == disk.mount_point))
+            };
+            let fullest = disks.filter(is_meant).map(room_on).min_by(|one, other| one.0.total_cmp(&other.0));
             let disk = fullest.map_or(String::new(), |(_, words)| format!(": {words}"));
-            let short_of = self.world.short_under_pressure().into_iter();
-            let mut holders = short_of.filter(|it| evicted_for(&pressure.name).contains(&it.lack.resource()));
-            let held = holders.next().and_then(|it| it.holder_text()).unwrap_or_default();
+            let held = with_holder.and_then(Shortage::holder_text).unwrap_or_default();
             PressureView {
                 condition: pressure.name.clone(),
                 description: format!("the node has been under {}{age}{disk}{held}", pressure.name),

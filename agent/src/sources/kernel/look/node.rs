@@ -52,6 +52,7 @@ impl Tracker {
         Some((Bytes(figure(&text, "MemAvailable:")? << 10), Bytes(figure(&text, "MemTotal:")? << 10)))
     }
 
+    /// The kubelet has a threshold for each disk. So of those that are about as full, one that someone has filled counts.
     pub(super) fn fullest_disk(&self, resource: Resource, is_worth_telling: fn(&Lack) -> bool) -> Option<Shortage> {
         let host = self.host.borrow().clone();
         let free_share = |disk: &Disk| {
@@ -62,11 +63,17 @@ impl Tracker {
             };
             (u128::from(free) << 32).checked_div(all.into()).unwrap_or(u128::MAX)
         };
-        let (device, disk) = files::disks(&host).into_iter().min_by_key(|(_, disk)| free_share(disk))?;
-        let lack = Some(room_on(&disk, resource)).filter(is_worth_telling)?;
-        let used = Bytes(disk.bytes.saturating_sub(disk.free_bytes));
-        let held_by = (resource == Resource::DiskSpace).then(|| self.filler_of(device, used)).flatten();
-        Some(Shortage { lack, whose: Whose::Node, held_by })
+        let mut disks: Vec<_> = files::disks(&host).into_iter().collect();
+        disks.sort_by_key(|(_, disk)| free_share(disk));
+        let about_as_full = free_share(&disks.first()?.1).saturating_mul(2);
+        let shortages =
+            disks.iter().filter(|(_, disk)| free_share(disk) <= about_as_full).filter_map(|(device, disk)| {
+                let lack = Some(room_on(disk, resource)).filter(is_worth_telling)?;
+                let used = Bytes(disk.bytes.saturating_sub(disk.free_bytes));
+                let held_by = (resource == Resource::DiskSpace).then(|| self.filler_of(*device, used)).flatten();
+                Some(Shortage { lack, whose: Whose::Node, held_by })
+            });
+        shortages.min_by_key(|it| it.held_by.is_none())
     }
 
     /// The daemons and the shims are root's. The kernel shows no count, so this one is of what processes hold.
