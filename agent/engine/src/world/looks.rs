@@ -52,11 +52,11 @@ impl Strain {
         self.usage.as_ref().is_none_or(|(asked, _)| asked < last).then_some(*last)
     }
 
-    /// By the probes that lay wholly within that time before the look.
+    /// Within that time before the look, which may be shorter than one probe's timeout.
     pub fn time_lost(&self, over: Duration) -> Duration {
         let looked = self.usage.as_ref().map_or(Instant::default(), |(asked, _)| *asked);
-        let within = self.failures.iter().filter(|(at, waited)| *at <= looked && looked - *at + *waited <= over);
-        within.map(|(_, waited)| *waited).sum()
+        let before = self.failures.iter().filter(|(at, _)| *at <= looked);
+        before.map(|(at, waited)| over.saturating_sub(looked - *at).min(*waited)).sum()
     }
 
     fn pause(&self, now: Instant) -> Duration {
