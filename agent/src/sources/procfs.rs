@@ -45,7 +45,7 @@ pub struct Stat {
     flags: u64,
     pub major_faults: u64,
     pub cpu_time: Duration,
-    pub threads: u64,
+    threads: u64,
     pub started: Ticks,
 }
 

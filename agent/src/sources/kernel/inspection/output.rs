@@ -3,7 +3,7 @@
 //! A shim or conmon gives each exec pipes of its own for its output. containerd's reads them until every writer has gone.
 //! Only the pipes' numbers are looked at.
 
-use std::{collections::BTreeSet, fs, path::PathBuf, time::Duration};
+use std::{cell::LazyCell, collections::BTreeSet, fs, path::PathBuf, time::Duration};
 
 use plegwatch_engine::{Part, Pid, Process, Threads};
 
@@ -52,9 +52,9 @@ pub fn exec_holders(procfs: &Procfs, parts: &[(&Stat, Part)]) -> Vec<Process> {
 pub fn blocked_writers(procfs: &Procfs, parts: &[(&Stat, Part)], rows: &[Threads]) -> Vec<Process> {
     let is_writing = |place: &str| place.ends_with("pipe_write");
     let suspects = rows.iter().filter(|row| matches!(row.part, Part::Init | Part::Container));
-    let mut waiting = Vec::new();
+    let (mut waiting, read_by_shim) = (Vec::new(), LazyCell::new(|| pipes_of_shims(procfs, parts)));
     for row in suspects.filter(|row| row.waiting_in.as_deref().is_some_and(is_writing)).take(MAX_HOLDERS) {
-        let (Some(pid), read_by_shim) = (row.process.pid, pipes_of_shims(procfs, parts)) else { continue };
+        let Some(pid) = row.process.pid else { continue };
         let waits_for_shim = |thread: &Pid| {
             procfs.text(pid, format_args!("task/{thread}/wchan")).ok().flatten().is_some_and(|place| is_writing(&place))
                 && syscall::path_in_use(procfs, pid, *thread).is_some_and(|pipe| read_by_shim.contains(&pipe))

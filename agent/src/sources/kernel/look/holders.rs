@@ -35,7 +35,7 @@ pub type Surveys = BTreeMap<Measure, Survey>;
 pub struct Survey {
     at: Instant,
     shares: Arc<[Share]>,
-    /// For a rate: what each process had counted up to.
+    /// For disk traffic: what each process had counted up to.
     counts: Option<BTreeMap<Pid, u64>>,
 }
 
@@ -125,7 +125,7 @@ impl Tracker {
             surveys.remove(&measure).and_then(|survey| Some((survey.at, survey.counts?)))
         };
         let before = matches!(measure, Measure::Cpu | Measure::DiskTraffic).then(|| {
-            earlier.filter(|_| measure == Measure::DiskTraffic).unwrap_or_else(|| {
+            earlier.unwrap_or_else(|| {
                 let first = (clock::now(), self.read_all(measure));
                 std::thread::sleep(RATE_OVER);
                 first
@@ -151,10 +151,10 @@ impl Tracker {
             }
         };
         let shares: Arc<[_]> = largest.into_iter().take(MAX_SHARES).map(share).collect();
-        self.earlier
-            .shares
-            .lock()
-            .insert(measure, Survey { at, shares: Arc::clone(&shares), counts: before.map(|_| counts) });
+        self.earlier.shares.lock().insert(
+            measure,
+            Survey { at, shares: Arc::clone(&shares), counts: (measure == Measure::DiskTraffic).then_some(counts) },
+        );
         shares
     }
 

@@ -10,15 +10,20 @@ use crate::sources::kernel::Tracker;
 const OPEN_WHEN_OUT: u32 = 24;
 const MAX_PROCESSES_SEARCHED: usize = 16_384;
 
+/// A program may give back the few that it got before anyone looks.
+pub fn inotify_is_used_up(used: u64, limit: u64) -> bool {
+    used >= limit - limit / 64
+}
+
 impl Tracker {
-    /// The nearest that has been reached, of a cgroup's and those above it. `pod` is the cgroup's, if it is one's.
-    pub(super) fn at_pid_limit(&self, path: &str, pod: Option<&PodUid>) -> Option<Shortage> {
+    /// The nearest that has been reached, of a cgroup's and those above it.
+    pub(super) fn at_pid_limit(&self, path: &str, is_a_pods: bool) -> Option<Shortage> {
         let machine = self.threads_of_machine().map(|(used, limit)| ("", used, limit));
         let is_reached = |&(_, used, limit): &_| Lack::Pids { used, limit, zombies: 0 }.is_exhausted();
         let (level, used, limit) = self.pid_limits(path).chain(machine).find(is_reached)?;
         let whose = self.whose(level);
         let held_by = (whose != Whose::Pod).then(|| self.holder(Measure::Threads, level)).flatten();
-        let zombies = if pod.is_some() { self.zombies_in(path) } else { 0 };
+        let zombies = if is_a_pods { self.zombies_in(path) } else { 0 };
         Some(Shortage { lack: Lack::Pids { used, limit, zombies }, whose, held_by })
     }
 
@@ -57,9 +62,9 @@ impl Tracker {
         let LimitsAtExit { max_descriptors, last_descriptors, user, inotify, max_inotify, forks_refused } = *limits;
         let descriptors = (last_descriptors.count_ones() >= OPEN_WHEN_OUT)
             .then(|| Shortage::new(Lack::Descriptors { limit: max_descriptors }, Whose::Container));
-        // A program may give back the few that it got before it exits.
-        let used_up =
-            |kind: usize| Some(max_inotify[kind]).filter(|limit| *limit > 0 && inotify[kind] >= limit - limit / 64);
+        let used_up = |kind: usize| {
+            Some(max_inotify[kind]).filter(|limit| *limit > 0 && inotify_is_used_up(inotify[kind], *limit))
+        };
         let instances = used_up(0).map(|limit| Shortage {
             lack: Lack::InotifyInstances { limit },
             whose: Whose::User(user),

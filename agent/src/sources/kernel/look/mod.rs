@@ -74,7 +74,7 @@ impl Tracker {
             };
             look.containers.push((container.id, usage));
         }
-        look.shortages.extend(pod_cgroup.and_then(|path| self.at_pid_limit(&path, Some(pod))));
+        look.shortages.extend(pod_cgroup.and_then(|path| self.at_pid_limit(&path, true)));
         look.shortages.extend(self.full_disks(&volumes));
         Ok(look)
     }
@@ -86,7 +86,7 @@ impl Tracker {
         self.take_first_counts(running.iter().map(|(_, party)| party));
         let usage = |party: &Party| {
             let mut usage = self.usage(party);
-            usage.shortages.extend(self.at_pid_limit(party.cgroup("pids"), None));
+            usage.shortages.extend(self.at_pid_limit(party.cgroup("pids"), false));
             usage
         };
         running.iter().map(|(daemon, party)| (*daemon, usage(party))).collect()

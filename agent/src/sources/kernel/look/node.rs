@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::IpAddr, path::Path};
 use plegwatch_engine::{Bytes, ContainerId, Daemon, Disk, Lack, Resource, Shortage, Whose};
 use rustix::fs::OFlags;
 
-use super::holders::Measure;
+use super::{holders::Measure, limits::inotify_is_used_up};
 use crate::sources::{
     kernel::{Tracker, files, mounts::MountTable},
     procfs::figure,
@@ -32,9 +32,12 @@ impl Tracker {
                     self.threads_of_machine()
                         .map(|(used, limit)| held(Lack::Pids { used, limit, zombies: 0 }, Measure::Threads))
                 };
-                self.at_pid_limit(above_pods, None).or_else(machine)
+                self.at_pid_limit(above_pods, false).or_else(machine)
             }
-            Resource::DiskSpace | Resource::Inodes => self.fullest_disk(resource, |_| true),
+            Resource::DiskSpace | Resource::Inodes => {
+                let host = self.host.borrow().clone();
+                self.fullest_disk(&files::disks(&host), resource, |_| true)
+            }
             Resource::Descriptors => {
                 Daemon::ALL.iter().find_map(|daemon| self.out_of_descriptors(self.daemon(*daemon)?.pid))
             }
@@ -53,8 +56,12 @@ impl Tracker {
     }
 
     /// The kubelet has a threshold for each disk. So of those that are about as full, one that someone has filled counts.
-    pub(super) fn fullest_disk(&self, resource: Resource, is_worth_telling: fn(&Lack) -> bool) -> Option<Shortage> {
-        let host = self.host.borrow().clone();
+    pub(super) fn fullest_disk(
+        &self,
+        disks: &BTreeMap<u64, Disk>,
+        resource: Resource,
+        is_worth_telling: fn(&Lack) -> bool,
+    ) -> Option<Shortage> {
         let free_share = |disk: &Disk| {
             let (free, all) = if resource == Resource::Inodes {
                 (disk.free_inodes, disk.inodes)
@@ -63,11 +70,11 @@ impl Tracker {
             };
             (u128::from(free) << 32).checked_div(all.into()).unwrap_or(u128::MAX)
         };
-        let mut disks: Vec<_> = files::disks(&host).into_iter().collect();
+        let mut disks: Vec<_> = disks.iter().collect();
         disks.sort_by_key(|(_, disk)| free_share(disk));
-        let about_as_full = free_share(&disks.first()?.1).saturating_mul(2);
+        let about_as_full = free_share(disks.first()?.1).saturating_mul(2);
         let shortages =
-            disks.iter().filter(|(_, disk)| free_share(disk) <= about_as_full).filter_map(|(device, disk)| {
+            disks.into_iter().filter(|(_, disk)| free_share(disk) <= about_as_full).filter_map(|(device, disk)| {
                 let lack = Some(room_on(disk, resource)).filter(is_worth_telling)?;
                 let used = Bytes(disk.bytes.saturating_sub(disk.free_bytes));
                 let held_by = (resource == Resource::DiskSpace).then(|| self.filler_of(*device, used)).flatten();
@@ -80,7 +87,7 @@ impl Tracker {
     fn roots_inotify(&self) -> Option<Shortage> {
         let limit = figure(&self.procfs.of_machine("sys/fs/inotify/max_user_instances")?, "")?;
         let used: u64 = self.survey(Measure::InotifyInstances(0)).iter().map(|share| share.amount).sum();
-        (used >= limit - limit / 64).then(|| Shortage {
+        inotify_is_used_up(used, limit).then(|| Shortage {
             lack: Lack::InotifyInstances { limit },
             whose: Whose::User(0),
             held_by: self.holder(Measure::InotifyInstances(0), ""),

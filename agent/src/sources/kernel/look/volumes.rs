@@ -43,7 +43,9 @@ impl Tracker {
         });
         let kinds = [Resource::DiskSpace, Resource::Inodes];
         let own = disks.flat_map(|disk| kinds.map(|resource| room_on(&disk, resource))).filter(Lack::is_exhausted);
-        let of_node = kinds.into_iter().filter_map(|resource| self.fullest_disk(resource, Lack::is_exhausted));
+        let nodes_disks = files::disks(&volumes.host);
+        let of_node =
+            kinds.into_iter().filter_map(|resource| self.fullest_disk(&nodes_disks, resource, Lack::is_exhausted));
         own.map(|lack| Shortage::new(lack, Whose::Pod)).chain(of_node).collect()
     }
 }
