@@ -5,6 +5,8 @@ use std::{path::PathBuf, time::Duration};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use plegwatch_answers::arguments::{Wanted, duration};
 
+use crate::connection::Connection;
+
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);
 
 const AFTER_HELP: &str = "\
@@ -190,32 +192,6 @@ pub struct Asking {
     /// How long each request may take [default: 10s for an agent, 2m for its history, 30s for the API server]
     #[arg(long, global = true, value_name = "DURATION", value_parser = timeout)]
     request_timeout: Option<Duration>,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "As for kubectl")]
-pub struct Connection {
-    /// [default: the files in $KUBECONFIG, or ~/.kube/config]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub kubeconfig: Option<String>,
-    /// The kubeconfig's context to use
-    #[arg(long, global = true, value_name = "NAME")]
-    pub context: Option<String>,
-    /// The kubeconfig's cluster to use
-    #[arg(long, global = true, value_name = "NAME")]
-    pub cluster: Option<String>,
-    /// The kubeconfig's user to use
-    #[arg(long, global = true, value_name = "NAME")]
-    pub user: Option<String>,
-    /// A user to impersonate
-    #[arg(long = "as", global = true, value_name = "USER")]
-    pub as_user: Option<String>,
-    /// A group to impersonate. May be repeated
-    #[arg(long, global = true, value_name = "GROUP")]
-    pub as_group: Vec<String>,
-    /// A UID to impersonate
-    #[arg(long, global = true, value_name = "UID")]
-    pub as_uid: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -9,7 +9,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
-use crate::cli::Connection;
+use crate::connection::Connection;
 
 pub async fn load(options: &Connection) -> Result<Config> {
     let mut config = match read(options)? {

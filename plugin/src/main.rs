@@ -4,6 +4,7 @@ mod ask;
 mod cli;
 mod cluster;
 mod commands;
+mod connection;
 mod gap;
 mod kubeconfig;
 mod locate;
