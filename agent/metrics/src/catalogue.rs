@@ -57,6 +57,12 @@ catalogue! {
         "Containers that have ended, by the cause that the kernel saw";
     ENDS: Counter, "plegwatch_container_ends_total" {reason}
         "Containers that have ended or failed to start, by the reason";
+    WORKLOAD_ENDS: Counter, "plegwatch_workload_ends_total" {namespace, workload, reason, short_of}
+        "Ends that were not routine, by workload, and the resource that was short";
+    WORKLOAD_SLOW_STARTS: Counter, "plegwatch_workload_slow_starts_total" {namespace, workload, stage}
+        "Starts of pods that took 10 s or more, by workload and the stage that took longest";
+    WORKLOAD_SLOW_START_TIME: Counter, "plegwatch_workload_slow_start_seconds_total" {namespace, workload, stage}
+        "Time that those starts took";
     OLDEST_STAGE: Gauge, "plegwatch_oldest_stage_seconds" {stage}
         "For how long the pod that has been longest in each stage has been there; 0 with none";
     PLEG_MODE: Gauge, "plegwatch_pleg_mode" {mode}

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{findings::Finding, history::Death, status::Node};
+use super::{findings::Finding, history::Death, status::Node, workload::Workload};
 use crate::extensible;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,12 +25,15 @@ extensible! {
     pub struct Verdict {
         pub healthy: Option<bool>,
         pub summary: String,
+        /// A pod's trouble in a few words, which are the same for every pod that has it.
+        pub cause: Option<String>,
         pub next_step: Option<String>,
     }
 
     pub struct PodExplanation {
         pub namespace: String,
         pub pod: String,
+        pub workload: Option<Workload>,
         pub stage: Stage,
         #[serde(default)]
         pub spans: Vec<Span>,

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::workload::Workload;
 use crate::extensible;
 
 extensible! {
@@ -27,6 +28,7 @@ extensible! {
         pub namespace: Option<String>,
         pub pod: Option<String>,
         pub pod_uid: Option<String>,
+        pub workload: Option<Workload>,
         pub container: Option<String>,
         pub container_id: Option<String>,
         pub opened_at: String,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{findings::Finding, status::Node};
+use super::{findings::Finding, status::Node, workload::Workload};
 use crate::{extensible, request::PodName};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,8 @@ extensible! {
         pub grace_ran_out: bool,
         pub exit_code: i32,
         pub description: String,
+        /// `None` if the agent never saw the pod in the API.
+        pub workload: Option<Workload>,
         pub ran_seconds: Option<f64>,
         pub probe_failure: Option<String>,
         #[serde(default)]
@@ -45,6 +47,7 @@ extensible! {
         pub namespace: String,
         pub pod: String,
         pub pod_uid: String,
+        pub workload: Option<Workload>,
         pub began_at: String,
         pub seconds: f64,
         pub stages: Vec<StageTime>,

@@ -4,5 +4,6 @@ mod explanation;
 mod findings;
 mod history;
 mod status;
+mod workload;
 
-pub use self::{explanation::*, findings::*, history::*, status::*};
+pub use self::{explanation::*, findings::*, history::*, status::*, workload::*};
