@@ -19,6 +19,7 @@ mod serve;
 mod sources;
 mod state;
 mod worker;
+mod workloads;
 
 use std::{
     io::{self, Write as _},

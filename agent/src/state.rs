@@ -16,7 +16,7 @@ use plegwatch_recording::{History, Node, Versions};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tracing::warn;
 
-use crate::{archive::Archive, clock};
+use crate::{archive::Archive, clock, workloads::WorkloadCounts};
 
 /// The driver turns every two seconds at the least.
 const STALLED_AFTER: Duration = Duration::from_secs(60);
@@ -35,6 +35,7 @@ pub struct Recall {
 pub struct Agent {
     pub engine: Mutex<Engine>,
     pub metrics: Store,
+    pub workloads: Mutex<WorkloadCounts>,
     /// Changed only by who holds `engine`, so that the two always agree. Whoever needs both locks `engine` first.
     pub history: Mutex<History>,
     /// Set if there is a state folder.
@@ -117,6 +118,7 @@ impl Agent {
             archive: OnceLock::new(),
             started: clock::wall(),
             metrics: Store::default(),
+            workloads: Mutex::default(),
             node: Mutex::new(Node { name: hostname(), versions, ..Node::default() }),
             pleg_mode: watch::Sender::new(None),
             runtime_pid: Mutex::default(),

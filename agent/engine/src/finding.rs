@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use crate::{
     cause::{Cause, Severity},
     detectors::Kind,
-    names::{ContainerId, Layer, PodName, PodUid},
+    names::{ContainerId, Layer, PodName, PodUid, Workload},
     subject::Subject,
 };
 
@@ -33,6 +33,8 @@ pub struct Finding {
     pub namespace: Option<String>,
     pub pod: Option<String>,
     pub pod_uid: Option<PodUid>,
+    #[serde(default)]
+    pub workload: Option<Workload>,
     pub container: Option<String>,
     pub container_id: Option<ContainerId>,
     /// RFC 3339.

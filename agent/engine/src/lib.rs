@@ -37,7 +37,7 @@ pub use crate::{
     },
     finding::{Finding, FindingId},
     input::{Event, Observation},
-    names::{ContainerId, Layer, Pid, PodName, PodUid, Source, Transition},
+    names::{ContainerId, Layer, Pid, PodName, PodUid, Source, Transition, Workload},
     observation::*,
     output::{Change, ContainerPhase, OffsetField, Output, Sample},
     query::Query,

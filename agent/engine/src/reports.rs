@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    names::{ContainerId, PodUid},
+    names::{ContainerId, PodUid, Workload},
     observation::{Resource, Shortage},
     time::{Instant, seconds},
     world::{
@@ -37,6 +37,8 @@ pub struct DeathView {
     pub exit_code: i32,
     pub description: String,
     #[serde(default)]
+    pub workload: Option<Workload>,
+    #[serde(default)]
     pub ran_seconds: Option<f64>,
     /// How the probe failed for which it was stopped.
     #[serde(default)]
@@ -49,6 +51,12 @@ pub struct DeathView {
     /// In the answer about a pod: it is the end of an earlier pod of that name.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub of_earlier_pod: bool,
+}
+
+impl DeathView {
+    pub fn is_routine(&self) -> bool {
+        self.reason.is_ordinary() && !self.grace_ran_out
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,6 +91,7 @@ impl ExitView {
             grace_ran_out: exit.diagnosis.killed_after.is_some(),
             exit_code: exit.exit.status.exit_code(),
             description: exit.describe(),
+            workload: exit.workload.clone(),
             ran_seconds: exit.ran.map(seconds),
             probe_failure: exit.diagnosis.probe_failure.map(|failure| failure.word().to_owned()),
             short_of: exit.diagnosis.short_of.iter().map(ShortageView::of).collect(),
@@ -98,6 +107,8 @@ pub struct StartView {
     pub namespace: String,
     pub pod: String,
     pub pod_uid: PodUid,
+    #[serde(default)]
+    pub workload: Option<Workload>,
     pub began_at: String,
     pub seconds: f64,
     /// The longest first.
@@ -122,6 +133,7 @@ impl StartView {
             namespace: name.namespace,
             pod: name.name,
             pod_uid: uid.clone(),
+            workload: pod.workload.clone(),
             began_at: world.date(began),
             seconds: seconds(started - began),
             stages: totals(&spans)

@@ -13,8 +13,11 @@ const WAIT_BUCKETS: &[f64] = &[0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 3.0,
 /// A wrong unit is off by decades, and lands beyond the outermost bounds, which are a day.
 const OFFSET_BUCKETS: &[f64] = &[-86400.0, -10.0, -1.0, -0.1, -0.01, 0.0, 0.01, 0.1, 1.0, 10.0, 86400.0];
 
-/// What the other metrics leave of an agent's 600 series.
+/// These share what the other metrics leave of an agent's 600 series.
 pub const MAX_FINDING_INFO: usize = 32;
+pub const MAX_WORKLOAD_ENDS: usize = 20;
+/// For each of the two metrics.
+pub const MAX_WORKLOAD_SLOW_STARTS: usize = 8;
 
 macro_rules! catalogue {
     ($($constant:ident: $shape:expr, $name:literal {$($label:ident),*} $help:literal;)*) => {

@@ -114,10 +114,13 @@ impl Store {
         }
     }
 
-    /// Drops all series of a gauge whose labels change.
+    /// Drops all series of a metric whose labels change.
     pub fn clear(&self, metric: &Metric) {
-        if let Some(Values::Gauge(family)) = self.values.get(metric.name) {
-            family.clear();
+        match self.values.get(metric.name) {
+            Some(Values::Counter(family)) => family.clear(),
+            Some(Values::Gauge(family)) => family.clear(),
+            Some(Values::Histogram(family)) => family.clear(),
+            None => {}
         }
     }
 

@@ -53,12 +53,13 @@ impl Log {
 }
 
 pub fn ended(ExitView { namespace, pod, pod_uid, death }: &ExitView) {
-    if !death.reason.is_ordinary() || death.grace_ran_out {
+    if !death.is_routine() {
         info!(
             reason = death.reason.as_str(),
             namespace,
             pod,
             pod_uid = pod_uid.to_string(),
+            workload = death.workload.as_ref().map(ToString::to_string),
             container = death.container,
             container_id = String::from(death.container_id),
             exit_code = death.exit_code,

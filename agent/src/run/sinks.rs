@@ -12,6 +12,7 @@ use tracing::debug;
 
 use super::{disks::Disks, driver::Sinks, samples};
 use crate::{
+    clock,
     events::Events,
     logging,
     state::{Agent, Stage},
@@ -65,12 +66,14 @@ impl Sinks for AgentSinks {
 
     fn ended(&mut self, exit: &ExitView) {
         self.agent.metrics.add(&ENDS, &[exit.death.reason.as_str()], 1.0);
+        self.agent.workloads.lock().ended(exit, clock::now());
         self.disks.ended(exit);
         logging::ended(exit);
         self.events.iter().for_each(|events| events.ended(exit));
     }
 
     fn started(&mut self, start: &StartView) {
+        self.agent.workloads.lock().started(start, clock::now());
         self.disks.started(start);
     }
 

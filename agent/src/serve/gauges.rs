@@ -61,6 +61,7 @@ pub fn refresh(agent: &Agent) {
         [&versions.plegwatch, &versions.kernel, &versions.kubelet, &versions.runtime, &versions.runtime_version];
     let api = agent.api_is_off.get().map_or("on", |()| "off");
     metrics.set(&NODE_INFO, &[&labels.map(String::as_str)[..], &[api]].concat(), 1.0);
+    agent.workloads.lock().publish(metrics, clock::now());
     process(metrics);
     let history = agent.history.lock().heap_bytes();
     metrics.set(&HEAP, &[], heap::bytes_in_use().saturating_sub(history) as f64);

@@ -91,6 +91,7 @@ impl Engine {
         Some(PodExplanation {
             namespace: name.namespace.clone(),
             pod: name.name.clone(),
+            workload: current.and_then(|(_, pod)| pod.workload.clone()).or_else(|| deaths.last()?.workload.clone()),
             stage: self.stage_view(current, &deaths, now),
             spans: current.map(|(_, pod)| self.span_views(pod, now)).unwrap_or_default(),
             started: current.and_then(|(_, pod)| spans::started(pod, now)),

@@ -53,7 +53,7 @@ impl Engine {
             format!("{} files define static pod {name}, and they differ: {}", files.len(), files.join(", ")),
             "The kubelet reads each file there whose name does not start with a dot, and runs the one that it read last. \
              Move the others out of that folder.",
-        ))
+        ).in_brief("several files define a static pod"))
     }
 
     /// Those that this pod has piled up, or any.
@@ -61,7 +61,7 @@ impl Engine {
         let (answered, look) = self.world.looks.get(&Focus::Node(Resource::Mounts))?;
         let is_its = |it: &&Shortage| pod.is_none() || it.held_by.as_ref().is_some_and(|by| by.pod.as_ref() == pod);
         let piled = look.shortages.iter().find(is_its).filter(|_| now - answered.asked < FRESH)?;
-        Some(Verdict::new(Some(false), piled.to_string(), piled.advice()))
+        Some(Verdict::new(Some(false), piled.to_string(), piled.advice()).in_brief("mounts pile up on the node"))
     }
 
     fn fresh_files(&self, now: Instant) -> Option<&FilesSeen> {

@@ -73,13 +73,14 @@ impl Engine {
         let obstacle = seen.and_then(|seen| position.obstacle(seen));
         // What fails while a daemon is down fails for that reason.
         let explains = |root: &&Finding| is_the_nodes && (!description.is_failing || root.kind == Kind::DaemonDown);
+        let brief = description.in_brief(stage);
         Some(match (self.node_wide_root().filter(explains), obstacle) {
             (Some(root), _) if description.is_failing => {
                 Verdict::of_the_node(Some(false), &format!("it is held in its {stage} stage, and"), root)
             }
             (Some(root), _) => Verdict::of_the_node(Some(false), &format!("{summary}, and"), root),
-            (None, Some(obstacle)) => Verdict::held_up(healthy, &format!("{summary}:"), obstacle),
-            (None, None) => Verdict::new(healthy, summary, &description.advice),
+            (None, Some(obstacle)) => Verdict::held_up(healthy, &format!("{summary}:"), obstacle).in_brief(brief),
+            (None, None) => Verdict::new(healthy, summary, &description.advice).in_brief(brief),
         })
     }
 

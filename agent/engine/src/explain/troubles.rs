@@ -7,7 +7,7 @@ use crate::{
     time::{Elapsed, Instant},
     upstream::statuses::{self, PodStop},
     world::{
-        World,
+        World, briefs,
         ends::{End, Reason},
         history::{LATELY, LOSSES_KEPT},
         kubectl::Kubectl,
@@ -50,7 +50,8 @@ impl<'a> Account<'a> {
             let short_of = self.evicted_for(message);
             let advice = short_of.iter().find(|it| it.held_by.is_some()).map_or(advice.to_owned(), Shortage::advice);
             let next_step = format!("This pod is not started again. {advice} {}", kubectl.events());
-            return Some(Verdict::new(Some(false), format!("{what}: {why}{}", meanwhile(&short_of)), next_step));
+            let verdict = Verdict::new(Some(false), format!("{what}: {why}{}", meanwhile(&short_of)), next_step);
+            return Some(verdict.in_brief(format!("{what} ({reason}){}", briefs::in_brief(", while ", &short_of))));
         }
         let failed =
             self.members.iter().filter(|it| it.purpose != Purpose::Sidecar && matches!(it.standing, Standing::Failed));
@@ -67,15 +68,16 @@ impl<'a> Account<'a> {
                 .into_iter()
                 .filter(|words| !words.is_empty());
             let words: String = words.flat_map(|words| [": ", words]).collect();
-            return (summary.phase == Phase::Failed)
-                .then(|| Verdict::new(Some(false), format!("it has failed{words}"), kubectl.events()));
+            return (summary.phase == Phase::Failed).then(|| {
+                Verdict::new(Some(false), format!("it has failed{words}"), kubectl.events()).in_brief("it has failed")
+            });
         };
         let how = self.how_it_ended(member, end);
         let summary = match self.members.apps().find(|other| other.runs()).filter(|_| !self.members.are_done()) {
             Some(other) => format!("{how}. It is not started again, and container {} runs on", other.name),
             None => format!("it has failed: {how}"),
         };
-        Some(Verdict::new(Some(false), summary, self.advice(member, end)))
+        Some(self.of_end(Some(false), summary, member, end))
     }
 
     /// A program that obeys SIGTERM exits with 0, whatever the kubelet stopped it for.
@@ -85,7 +87,7 @@ impl<'a> Account<'a> {
             matches!(end.diagnosis.reason, Reason::LivenessProbe | Reason::StartupProbe | Reason::PostStartHook)
         })?;
         let summary = format!("it counts as Succeeded, but was cut short: {}", self.how_it_ended(member, Some(end)));
-        Some(Verdict::new(Some(false), summary, self.advice(member, Some(end))))
+        Some(self.of_end(Some(false), summary, member, Some(end)))
     }
 
     /// What was kept with its ends, or else what the node lacks now, if it is still under that pressure.
@@ -116,7 +118,7 @@ impl<'a> Account<'a> {
             self.restart_count(member, ", and")
         );
         let was_asked_for = end.is_some_and(|end| end.diagnosis.reason == Reason::SpecChanged);
-        Some(Verdict::new((!was_asked_for).then_some(false), summary, self.advice(member, end)))
+        Some(self.of_end((!was_asked_for).then_some(false), summary, member, end))
     }
 
     /// It has failed, or lost Ready, twice or more of late.
@@ -158,7 +160,7 @@ impl<'a> Account<'a> {
                     self.how_it_ended(member, Some(last)),
                     self.restart_count(member, ", but")
                 );
-                Some(Verdict::new(Some(false), summary, self.advice(member, Some(last))))
+                Some(self.of_end(Some(false), summary, member, Some(last)))
             }
             _ => self.flapping(self.pod.history.ready_losses.iter().filter(|at| is_recent(**at)).count()),
         }
@@ -176,8 +178,9 @@ impl<'a> Account<'a> {
                 Some(false),
                 format!("{summary}: in container {name}, the {failed}"),
                 format!("{} {}", failed.advice(), self.kubectl().log(name)),
-            ),
-            None => Verdict::new(Some(false), summary, self.kubectl().events()),
+            )
+            .in_brief(failed.in_brief(name)),
+            None => Verdict::new(Some(false), summary, self.kubectl().events()).in_brief("it keeps losing Ready"),
         })
     }
 
@@ -241,6 +244,11 @@ impl<'a> Account<'a> {
 
     fn last_end(&self, member: &Member<'_>) -> Option<&End> {
         self.ends.iter().rfind(|end| end.container == member.name)
+    }
+
+    fn of_end(&self, healthy: Option<bool>, summary: String, member: &Member<'_>, end: Option<&End>) -> Verdict {
+        let brief = end.map_or_else(|| format!("container {} has ended", member.name), End::in_brief);
+        Verdict::new(healthy, summary, self.advice(member, end)).in_brief(brief)
     }
 
     fn how_it_ended(&self, member: &Member<'_>, end: Option<&End>) -> String {

@@ -29,11 +29,18 @@ pub enum Scope<'a> {
 impl Verdict {
     pub(super) fn new(healthy: Option<bool>, summary: impl Into<String>, next_step: impl Into<String>) -> Self {
         let next_step = Some(next_step.into().trim().to_owned()).filter(|step| !step.is_empty());
-        Self { healthy, summary: summary.into(), next_step, tells: None }
+        Self { healthy, summary: summary.into(), cause: None, next_step, tells: None }
+    }
+
+    pub(super) fn in_brief(self, cause: impl Into<String>) -> Self {
+        Self { cause: Some(cause.into()), ..self }
     }
 
     fn found(root: &Finding) -> Self {
-        Self { tells: Some(Told::Finding(root.id)), ..Self::new(Some(false), &root.summary, &root.next_step) }
+        let whose = if root.pod_uid.is_some() { "it" } else { "its node" };
+        let verdict = Self::new(Some(false), &root.summary, &root.next_step);
+        Self { tells: Some(Told::Finding(root.id)), ..verdict }
+            .in_brief(format!("{whose} has the finding {} ({})", root.kind, root.cause))
     }
 
     pub(super) fn of_the_node(healthy: Option<bool>, opening: &str, root: &Finding) -> Self {

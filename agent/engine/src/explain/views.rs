@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     detectors::Kind,
     finding::{Finding, FindingId},
-    names::{ContainerId, Layer, PodUid},
+    names::{ContainerId, Layer, PodUid, Workload},
     observation::{Method, State},
     reports::DeathView,
     world::{ends::Reason, pleg::Pleg, stage::Stage, truth::Unjudged},
@@ -16,6 +16,9 @@ pub struct Verdict {
     /// True only with proof from every layer, false where something is wrong, and `None` otherwise.
     pub healthy: Option<bool>,
     pub summary: String,
+    /// What is wrong with a pod, in a few words that are the same for each pod of a workload that has it.
+    #[serde(default)]
+    pub cause: Option<String>,
     pub next_step: Option<String>,
     /// What it has told already, so that no note repeats it.
     #[serde(skip)]
@@ -32,6 +35,8 @@ pub(super) enum Told {
 pub struct PodExplanation {
     pub namespace: String,
     pub pod: String,
+    #[serde(default)]
+    pub workload: Option<Workload>,
     pub stage: StageView,
     /// Each begins where the one before ends, and the last is its stage.
     pub spans: Vec<SpanView>,

@@ -50,6 +50,7 @@ impl Intake<'_> {
         self.keep_reported_ends(uid, &served.containers);
         let Some(pod) = self.pod(uid) else { return };
         pod.name = Some(served.name.clone());
+        pod.workload = served.details.as_ref().and_then(|details| details.workload.clone());
         let before = pod.api.replace(served.clone());
         if let Some(before) = before.as_ref().filter(|before| *before != served) {
             pod.reconciles.iter_mut().for_each(|streak| streak.count = 0);

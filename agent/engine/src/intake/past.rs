@@ -15,6 +15,7 @@ impl Intake<'_> {
         for (uid, past) in inheritance.pods.iter().flat_map(|pasts| pasts.within_boot(clock)) {
             let Past {
                 name,
+                workload,
                 last_seen,
                 stage,
                 stage_since,
@@ -30,6 +31,7 @@ impl Intake<'_> {
             let now = self.world.now;
             let Some(pod) = self.pod(&uid) else { continue };
             pod.name = pod.name.take().or(name);
+            pod.workload = pod.workload.take().or(workload);
             pod.history.inherit(history);
             let progress = &mut pod.progress;
             for (at, event) in std::mem::replace(&mut progress.events, events) {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{NodeReading, PodSpec, State};
 use crate::{
-    names::{ContainerId, PodName, PodUid, vocabulary},
+    names::{ContainerId, PodName, PodUid, Workload, vocabulary},
     time::{Instant, WallTime},
 };
 
@@ -56,6 +56,8 @@ pub struct ApiPod {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PodDetails {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workload: Option<Workload>,
     pub ready: bool,
     /// The field manager that owns the Ready condition's status.
     pub ready_writer: String,

@@ -191,6 +191,7 @@ fn write(id: FindingId, uid: String, kind: Kind, report: Report, world: &World) 
         node: world.node.clone(),
         namespace,
         pod,
+        workload: about.pod_uid.as_ref().and_then(|uid| world.workload_of(uid)),
         pod_uid: about.pod_uid,
         container: about.container,
         container_id: about.container_id,

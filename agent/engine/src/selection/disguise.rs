@@ -44,6 +44,7 @@ impl Disguise {
         let names = pod.containers.iter_mut().map(|run| &mut run.name);
         names.chain(pod.invented_ends.iter_mut().map(|(name, _)| name)).for_each(|name| self.container(name));
         let Some(details) = &mut pod.details else { return };
+        details.workload = None;
         details.finalizers.fill(NAMESPACE.to_owned());
         details.gates.iter_mut().for_each(|(name, _)| NAMESPACE.clone_into(name));
         if let Some(spec) = &mut details.spec {
@@ -117,6 +118,7 @@ impl Disguise {
         }
         if let Some(mut pod) = owner {
             self.pod(&mut pod);
+            finding.workload = None;
             (finding.namespace, finding.pod, finding.container) = (Some(pod.namespace), Some(pod.name), made_up);
         }
     }

@@ -130,7 +130,7 @@ impl Selection {
                 self.disguise.ends(&mut pod.history.ends);
                 continue;
             }
-            (pod.progress.spans, pod.history) = Default::default();
+            (pod.progress.spans, pod.history, pod.workload) = Default::default();
             if let Some(step) = &mut pod.progress.step {
                 step.container.iter_mut().for_each(|name| self.disguise.container(name));
                 step.image = None;

@@ -13,7 +13,7 @@ use super::stored::{Form, Stored, as_they_are, choice, record};
 use crate::{
     detectors::Kind,
     finding::Finding,
-    names::{ContainerId, Layer, Pid, PodName, PodUid, Source},
+    names::{ContainerId, Layer, Pid, PodName, PodUid, Source, Workload},
     observation::*,
     runner::ledger::{Ledger, Onset, Open},
     subject::{CallKey, NodePart, Subject},
@@ -52,7 +52,7 @@ use crate::{
 as_they_are!(Instant, WallTime, CriTime, Unit, ContainerId, Pid, PodName, PodUid, Source, Layer, Pleg, Field);
 as_they_are!(ApiPod, PodSummary, ReportedEnd, State, Holding, Method, Target, ProbeGroup);
 as_they_are!(ExitStatus, SignalSent, Process, Presence, Inspection, MemoryLimit);
-as_they_are!(Stack, RaisedEvent, ProbeFailure, StepState);
+as_they_are!(Stack, RaisedEvent, ProbeFailure, StepState, Workload);
 as_they_are!(Daemon, DaemonExit, ApiNode, BeatOutcome, FilesSeen);
 as_they_are!(Focus, Look, Usage, Shortage, UnheededStop, PortState);
 as_they_are!(Finding, Kind, Stage, Reason);
@@ -182,6 +182,7 @@ record!(Claims as ClaimsForm {
 
 record!(Pod as PodForm {
     name: Option<PodName>,
+    workload: Option<Workload>,
     handler: Option<String>,
     cache: CacheHistory,
     read_at: Option<Instant>,
@@ -244,6 +245,7 @@ record!(History as HistoryForm {
 });
 record!(Past as PastForm {
     name: Option<PodName>,
+    workload: Option<Workload>,
     last_seen: Instant,
     stage: Stage,
     stage_since: Instant,
@@ -353,6 +355,7 @@ record!(WrongUnit as WrongUnitForm {
 record!(End as ExitForm {
     pod_uid: PodUid,
     pod: Option<PodName>,
+    workload: Option<Workload>,
     container: String,
     id: ContainerId,
     at: Instant,

@@ -9,7 +9,7 @@ use super::{
     exits::{Exit, SETTLING},
 };
 use crate::{
-    names::{ContainerId, PodName, PodUid, vocabulary},
+    names::{ContainerId, PodName, PodUid, Workload, vocabulary},
     observation::{ApiContainer, ApiPod, ExitStatus},
     time::Instant,
 };
@@ -92,6 +92,7 @@ impl Reason {
 pub struct End {
     pub pod_uid: PodUid,
     pub pod: Option<PodName>,
+    pub workload: Option<Workload>,
     pub container: String,
     pub id: ContainerId,
     pub at: Instant,
@@ -133,6 +134,7 @@ impl World {
         let mut end = End {
             pod_uid: container.pod.clone(),
             pod: self.about_pod(&container.pod).pod,
+            workload: self.workload_of(&container.pod),
             container: container.name()?.to_owned(),
             id: container.id,
             at,
@@ -157,6 +159,7 @@ impl World {
         Some(End {
             pod_uid: pod.uid.clone(),
             pod: Some(pod.name.clone()),
+            workload: self.workload_of(&pod.uid),
             container: run.name.clone(),
             id: run.id,
             at,

@@ -1,6 +1,7 @@
 //! The model of the node. Only intake changes it, and it knows nothing of detectors or findings.
 
 pub mod belief;
+pub mod briefs;
 pub mod calls;
 mod clues;
 pub mod container;
@@ -48,7 +49,7 @@ use self::{
     units::Units,
 };
 use crate::{
-    names::{ContainerId, PodName, PodUid},
+    names::{ContainerId, PodName, PodUid, Workload},
     observation::{Daemon, Focus, Holding, Look, Target},
     query::Query,
     subject::{About, Subject},
@@ -188,6 +189,10 @@ impl World {
             Subject::Container(id) => of_container(*id),
             Subject::Call(key) => of_container(self.container_of_call(key)?),
         }
+    }
+
+    pub fn workload_of(&self, uid: &PodUid) -> Option<Workload> {
+        self.pods.get(uid)?.workload.clone()
     }
 
     pub fn about_pod(&self, uid: &PodUid) -> About {

@@ -6,7 +6,7 @@ use super::{
     World, history::History, pod::Pod, progress::Refusals, spans::Spans, stage::Stage, threads::ThreadSnapshot,
 };
 use crate::{
-    names::{ContainerId, PodName, PodUid},
+    names::{ContainerId, PodName, PodUid, Workload},
     observation::RaisedEvent,
     time::Instant,
 };
@@ -14,6 +14,7 @@ use crate::{
 #[derive(Default)]
 pub struct Past {
     pub name: Option<PodName>,
+    pub workload: Option<Workload>,
     pub last_seen: Instant,
     pub stage: Stage,
     pub stage_since: Instant,
@@ -30,7 +31,7 @@ pub struct Past {
 }
 
 impl World {
-    pub fn past_of(&self, uid: &PodUid, Pod { name, progress, history, .. }: &Pod) -> Past {
+    pub fn past_of(&self, uid: &PodUid, Pod { name, workload, progress, history, .. }: &Pod) -> Past {
         let mut history = history.clone();
         self.containers_of(uid)
             .filter(|run| !run.life.death_noted)
@@ -39,6 +40,7 @@ impl World {
         let running = self.containers_of(uid).filter(|run| run.life.is_running());
         Past {
             name: name.clone(),
+            workload: workload.clone(),
             last_seen: progress.spans.unwatched.map_or(self.now, |(last_seen, _)| last_seen),
             stage: progress.stage,
             stage_since: progress.stage_since,

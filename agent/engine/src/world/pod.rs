@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::{Answered, history::History, progress::Progress};
 use crate::{
-    names::{ContainerId, PodName},
+    names::{ContainerId, PodName, Workload},
     observation::{ApiPod, ContainerSpec, PodDetails, PodSummary},
     time::{Instant, WallTime},
 };
@@ -12,6 +12,8 @@ use crate::{
 #[derive(Default)]
 pub struct Pod {
     pub name: Option<PodName>,
+    /// As the API last had it.
+    pub workload: Option<Workload>,
     pub containers: BTreeSet<ContainerId>,
     /// The runtime handler of its sandbox. Empty for the runtime's default.
     pub handler: Option<String>,

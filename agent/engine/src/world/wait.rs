@@ -187,6 +187,8 @@ pub struct Description {
     pub what: Option<String>,
     /// Where that would not put the cause first.
     pub headline: Option<String>,
+    /// Where its stage alone would not tell it from other waits.
+    pub brief: Option<String>,
     pub advice: String,
     pub owner: Owner,
     pub cause: Cause,
@@ -208,6 +210,7 @@ impl Description {
             stage: stage.into(),
             what: Some(what.into()),
             headline: None,
+            brief: None,
             advice: String::new(),
             owner,
             cause: Cause::UNKNOWN,
@@ -234,8 +237,18 @@ impl Description {
         Self { headline: Some(headline), ..self }
     }
 
-    fn failing(self, headline: String) -> Self {
-        Self { is_failing: true, ..self.headline(headline) }
+    fn brief(self, brief: impl Into<String>) -> Self {
+        Self { brief: Some(brief.into()), ..self }
+    }
+
+    /// The same for each pod of a workload that has this wait.
+    pub fn in_brief(&self, stage: Stage) -> String {
+        self.brief.clone().unwrap_or_else(|| format!("it waits in its {stage} stage"))
+    }
+
+    /// The `details` may differ from pod to pod.
+    fn failing(self, brief: impl fmt::Display, details: impl fmt::Display) -> Self {
+        Self { is_failing: true, ..self.headline(format!("{brief}{details}")).brief(brief.to_string()) }
     }
 
     fn unhealthy_if_overdue(self) -> Self {
@@ -289,7 +302,7 @@ impl Wait {
             // Attaching a disk rightly takes minutes.
             Self::Volumes { error: None } => node(Stage::Volumes, "its volumes to be attached and mounted").a_try(),
             Self::Volumes { error: Some(error) } => workload(Stage::Volumes, format!("its volumes: {error}"))
-                .failing(format!("a volume cannot be mounted: {error}"))
+                .failing("a volume cannot be mounted", format!(": {error}"))
                 .advice(format!("Create or mend what the error names. {TRIES_AGAIN}")),
             Self::VolumeWork { stage, work, volume } => volume_work(*stage, work, volume),
             Self::Cgroup { is_own } => {
@@ -298,10 +311,10 @@ impl Wait {
                     .stuck_if_overdue(CGROUP_MANAGER)
             }
             Self::Network { error } => node(Stage::Sandbox, format!("the node's network{}", quote(error)))
-                .failing(format!("its node's network is not ready{}", quote(error)))
+                .failing("its node's network is not ready", quote(error))
                 .advice("Look at the CNI's agent on this node, and at /etc/cni/net.d. The pod is not at fault."),
             Self::Sandbox { reason, error } => node(Stage::Sandbox, format!("its sandbox ({reason}){}", quote(error)))
-                .failing(format!("its sandbox cannot be made ({reason}){}", quote(error)))
+                .failing(format!("its sandbox cannot be made ({reason})"), quote(error))
                 .advice(format!("Mend what the error names. {TRIES_AGAIN}")),
             Self::Call { method, container } => {
                 node(Stage::of_call(*method), format!("the runtime's {method}{}", prefixed(" for container ", container))).a_try()
@@ -309,7 +322,7 @@ impl Wait {
             Self::Refused { method, count, error } => refused(*method, *count, error),
             Self::TinyLimit { stage, container, bytes } => {
                 workload(*stage, format!("a memory limit that container {container} can start in"))
-                    .failing(format!("it cannot start: {}", tiny_limit(container, *bytes)))
+                    .failing(format!("it cannot start: {}", tiny_limit(container, *bytes)), "")
                     .advice(RAISE_TINY_LIMIT)
             }
             Self::Pull { container, image, behind } => {
@@ -328,14 +341,14 @@ impl Wait {
             Self::Image { container, reason, error } => {
                 let why = format!("{}{}", bracketed(reason), quote(error));
                 workload(Stage::Image, format!("the image of container {container}{why}"))
-                    .failing(format!("container {container} cannot get its image{why}"))
+                    .failing(format!("container {container} cannot get its image"), why)
                     .advice(format!("Check the image's name, the pull secret and the registry. {TRIES_AGAIN}"))
             }
             Self::Preparation => node(Stage::Create, "a container to be made").see_stack().stuck_if_overdue(Cause::UNKNOWN),
             Self::Config { container, reason, error } => {
                 let why = format!("{}{}", bracketed(reason), quote(error));
                 workload(Stage::Create, format!("container {container} to be created{why}"))
-                    .failing(format!("container {container} cannot be created{why}"))
+                    .failing(format!("container {container} cannot be created"), why)
                     .advice(format!("Create or mend what the error names. {TRIES_AGAIN} {}", kubectl.events()))
             }
             Self::PostStart { container, sleep: Some((sleep, left)) } => Description {
@@ -354,22 +367,27 @@ impl Wait {
                     .stuck_if_overdue(POST_START)
             }
             Self::Init { container } => {
-                workload(Stage::Init, format!("init container {container} to finish")).advice(kubectl.log(container))
+                workload(Stage::Init, format!("init container {container} to finish"))
+                    .brief(format!("init container {container} has yet to finish"))
+                    .advice(kubectl.log(container))
             }
             Self::Sidecar { container, failed } => {
                 let why = prefixed(": its ", failed);
                 workload(Stage::Init, format!("sidecar {container} to pass its startup probe{why}"))
+                    .brief(format!("sidecar {container} has yet to pass its startup probe"))
                     .advice(probe_advice(failed.as_ref(), &kubectl.log(container)))
             }
             Self::Restart { container } => workload(Stage::BackOff, format!("the next start of container {container}"))
-                .failing(format!("container {container} has ended, and waits to be started again"))
+                .failing(format!("container {container} has ended, and waits to be started again"), "")
                 .advice(kubectl.log(container)),
             Self::Probe { container, kind, failed: None, .. } => {
                 workload(Stage::Running, format!("container {container} to pass its {kind} probe"))
+                    .brief(format!("container {container} has yet to pass its {kind} probe"))
             }
             Self::Probe { container, kind, failed: Some(failed), was_ready } => {
                 let failing = workload(Stage::Running, format!("container {container} to become ready: its {failed}"))
                     .headline(format!("container {container} is not ready: its {failed}"))
+                    .brief(failed.in_brief(container))
                     .advice(probe_advice(Some(failed), &kubectl.log(container)));
                 // A startup probe is meant to fail for a while, and ends the container if that is too long.
                 match kind {
@@ -379,11 +397,10 @@ impl Wait {
             }
             Self::Unprobed { container, stage, silent_for } => {
                 node(*stage, format!("the startup probe of container {container}, which the kubelet no longer runs"))
-                    .failing(format!(
-                        "the kubelet no longer runs the startup probe of container {container}: it has neither passed nor \
-                         failed in the {} since the container started",
-                        Elapsed(*silent_for)
-                    ))
+                    .failing(
+                        format!("the kubelet no longer runs the startup probe of container {container}"),
+                        format!(": it has neither passed nor failed in the {} since the container started", Elapsed(*silent_for)),
+                    )
                     .advice(
                         "Kubelets up to 1.30 stop probing a sidecar that has been restarted in a pod with restartPolicy: \
                          Never. Make the pod again, and give that probe a higher failureThreshold.",
@@ -391,10 +408,12 @@ impl Wait {
             }
             Self::Gate { name } => workload(Stage::Running, format!("its readiness gate {name}"))
                 .headline(format!("its containers are ready, and it waits for its readiness gate {name}"))
+                .brief(format!("it waits for its readiness gate {name}"))
                 .advice("The node is done with it. Look at the controller that sets that condition.")
                 .unhealthy_if_overdue(),
             Self::OtherContainer { ended, container } => workload(Stage::Running, format!("container {container} to end"))
                 .headline(format!("container {ended} has ended, and container {container} keeps the pod running"))
+                .brief(format!("container {container} keeps the pod running"))
                 .advice(format!(
                     "If {container} only serves {ended}, make it a sidecar: an init container with restartPolicy: Always."
                 )),
@@ -466,7 +485,7 @@ fn refused(method: Method, count: u32, error: &Option<String>) -> Description {
     let (stage, what) = (Stage::of_call(method), format!("{method}, which has failed {times}{}", quote(error)));
     let of_the_spec = |field: &str| {
         workload(stage, &what)
-            .failing(format!("it cannot start, because of its {field}{}", quote(error)))
+            .failing(format!("it cannot start, because of its {field}"), quote(error))
             .advice(format!("Mend the pod's {field}. The node is not at fault."))
     };
     let of_the_node = |cause, advice: &str| Description {
@@ -474,7 +493,7 @@ fn refused(method: Method, count: u32, error: &Option<String>) -> Description {
         is_a_guess: count < REFUSALS_THAT_ARE_A_RUN,
         cause,
         ..node(stage, &what)
-            .failing(format!("the runtime has refused its {method} {times}{}", quote(error)))
+            .failing(format!("the runtime has refused its {method}"), format!(" {times}{}", quote(error)))
             .advice(advice)
     };
     match (CallError::of(error.as_deref()), method) {
@@ -489,7 +508,7 @@ fn refused(method: Method, count: u32, error: &Option<String>) -> Description {
         // A container that cannot be made is its owner's affair, and its status says why.
         (kind, Method::CreateContainer) if !matches!(kind, CallError::NameInUse | CallError::NodeFault) => {
             workload(stage, &what)
-                .failing(format!("a container cannot be created{}", quote(error)))
+                .failing("a container cannot be created", quote(error))
                 .advice(format!("Mend what the error names. {TRIES_AGAIN}"))
                 .a_try()
         }

@@ -14,6 +14,7 @@ mod inheritance;
 mod lags;
 mod loops;
 mod node;
+mod owners;
 mod pod_resources;
 mod properties;
 mod relists;

@@ -43,6 +43,10 @@ fn short_of(shortage: Shortage) -> Usage {
 
 /// After three failures, 2 s apart, of a readiness probe on port 80 that waits for 1 s.
 fn verdict_on(failure: ProbeFailure, usage: Usage) -> String {
+    whole_verdict_on(failure, usage).summary
+}
+
+fn whole_verdict_on(failure: ProbeFailure, usage: Usage) -> explain::Verdict {
     let mut node = Node::new();
     let web = node.run("web");
     let probe = Probe {
@@ -66,7 +70,15 @@ fn verdict_on(failure: ProbeFailure, usage: Usage) -> String {
         node.kubelet(KubeletEvent::Raised(event));
         node.wait(2);
     }
-    node.verdict("web").summary
+    node.verdict("web")
+}
+
+#[test]
+fn the_cause_of_a_throttled_probe_has_no_figure() {
+    assert_eq!(
+        whole_verdict_on(ProbeFailure::TimedOut, short_of(throttled(95))).cause.unwrap(),
+        "the readiness probe of container app times out, because it is throttled at its CPU limit"
+    );
 }
 
 #[test]

@@ -4,11 +4,13 @@ mod annotations;
 mod client;
 mod name;
 mod node;
+mod owner;
 mod pod;
 mod recall;
 mod reply;
 mod spec;
 mod stream;
+mod text;
 mod view;
 
 use std::{cell::RefCell, future, time::Duration};

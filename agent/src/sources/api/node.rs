@@ -11,9 +11,8 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::warn;
 
 use super::{
-    Api,
-    pod::{bounded, time},
-    reply,
+    Api, reply,
+    text::{bounded, time},
 };
 use crate::{
     apiserver::{Backoff, retry_after, status_code},

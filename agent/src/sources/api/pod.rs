@@ -4,15 +4,19 @@ use std::time::Duration;
 
 use plegwatch_engine::{
     ApiContainer, ApiPod, ContainerProgress, Deletion, Phase, PodDetails, PodName, PodSummary, PodUid, ReportedEnd,
-    State, WallTime,
+    State,
 };
 use plegwatch_wire::without_credentials;
 use serde::Deserialize;
 
-use super::{annotations::Annotations, spec::Spec};
+use super::{
+    annotations::Annotations,
+    owner::{self, Labels, Owner},
+    spec::Spec,
+    text::{bounded, time},
+};
 use crate::sources::redact;
 
-const MAX_MESSAGE_CHARS: usize = 512;
 const MAX_FINALIZERS: usize = 16;
 const MAX_GATES: usize = 16;
 const LARGE_ANNOTATIONS: u64 = 4096;
@@ -54,6 +58,8 @@ pub struct Metadata {
     deletion_grace_period_seconds: u64,
     finalizers: Vec<String>,
     annotations: Annotations,
+    labels: Labels,
+    owner_references: Vec<Owner>,
     managed_fields: Vec<Manager>,
 }
 
@@ -154,16 +160,6 @@ impl Terminated {
     }
 }
 
-pub fn bounded(text: &str) -> String {
-    text.chars().take(MAX_MESSAGE_CHARS).collect()
-}
-
-/// A run that never began has the first second of 1970.
-pub fn time(text: Option<&String>) -> Option<WallTime> {
-    let seconds = text?.parse::<jiff::Timestamp>().ok()?.as_second();
-    (seconds > 0).then(|| WallTime::from_unix(seconds, 0))
-}
-
 impl Pod {
     pub fn reduce(self) -> ApiPod {
         let details = Some(Box::new(self.details()));
@@ -202,10 +198,12 @@ impl Pod {
         let grace = Duration::from_secs(metadata.deletion_grace_period_seconds);
         let writer = metadata.managed_fields.iter().find(|manager| manager.owns_readiness());
         let inits = status.init_container_statuses.iter().map(|init| init.progress(true));
+        let created_at = time(metadata.creation_timestamp.as_ref());
         PodDetails {
+            workload: Some(owner::workload(&metadata.name, &metadata.owner_references, &metadata.labels, created_at)),
             ready: holds("Ready"),
             annotation_bytes: Some(metadata.annotations.bytes).filter(|bytes| *bytes > LARGE_ANNOTATIONS),
-            created_at: time(metadata.creation_timestamp.as_ref()),
+            created_at,
             accepted_at: time(status.start_time.as_ref()),
             gates: gates.take(MAX_GATES).collect(),
             spec: spec.reduce(),
