@@ -9,15 +9,15 @@ use std::{
 
 use plegwatch_wire::{may_hold_an_address, without_credentials};
 use serde_json::Value;
-use zstd::{Decoder, Encoder, zstd_safe::CParameter};
+use zstd::{Encoder, zstd_safe::CParameter};
 
+use super::decoder;
 use crate::disk;
 
 /// On real churn, a higher level saves no more.
 const LEVEL: i32 = 8;
 /// Shorter matches turn up by chance in IDs and times, and cost more than they save.
 const SHORTEST_MATCH: u32 = 6;
-const LARGEST_WINDOW_LOG: u32 = 23;
 
 /// Above the snapshot of a full engine.
 const MAX_BATCH_BYTES: u64 = 64 << 20;
@@ -54,10 +54,7 @@ impl Writer {
 
 /// The lines of each whole batch. It ends at the first error.
 pub fn read<R: Read>(file: io::Result<R>) -> impl Iterator<Item = io::Result<Vec<u8>>> {
-    let mut text = Some(file.and_then(Decoder::new).and_then(|mut decoder| {
-        decoder.window_log_max(LARGEST_WINDOW_LOG)?;
-        Ok(BufReader::with_capacity(64 << 10, decoder))
-    }));
+    let mut text = Some(file.and_then(decoder::of).map(|text| BufReader::with_capacity(64 << 10, text)));
     std::iter::from_fn(move || {
         let batch = text.take()?.and_then(|mut rest| {
             let batch = next_batch(&mut rest)?;
@@ -141,6 +138,20 @@ mod tests {
             let found: Vec<_> = read(Ok(&file[..cut])).map(Result::unwrap).collect();
             let whole = batches.iter().filter(|(_, size)| *size <= cut as u64).map(|(batch, _)| batch);
             assert!(found.iter().eq(whole), "cut at {cut}");
+        }
+    }
+
+    /// A power cut leaves zeros, or what was on the disk before, in the pages that were not written back.
+    #[test]
+    fn a_file_that_is_overwritten_from_anywhere_yields_every_batch_before_that() {
+        let (file, batches) = written();
+        for (filling, from) in [0, 0xff].into_iter().flat_map(|byte| (0..file.len()).map(move |from| (byte, from))) {
+            let mut torn = file.clone();
+            torn[from..].fill(filling);
+            let found: Vec<_> = read(Ok(&torn[..])).flatten().collect();
+            let whole: Vec<_> =
+                batches.iter().filter(|(_, size)| *size <= from as u64).map(|(it, _)| it.clone()).collect();
+            assert!(found.starts_with(&whole), "{filling} from {from}: {} of {}", found.len(), whole.len());
         }
     }
 

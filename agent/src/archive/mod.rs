@@ -1,6 +1,8 @@
 //! The state folder: its format, and what its writer and its readers share. `docs/state.md` describes the format.
 
 pub mod batches;
+mod decoder;
+mod names;
 pub mod notes;
 pub mod pasts;
 pub mod segment;

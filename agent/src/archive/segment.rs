@@ -8,7 +8,10 @@ use std::{
 use plegwatch_engine::WallTime;
 use plegwatch_recording::{self as recording, Position};
 
-use super::notes::{self, Note};
+use super::{
+    names::Names,
+    notes::{self, Note},
+};
 
 /// A file of another format has another name, and is never read or removed.
 const FORMAT: &str = "v1";
@@ -72,6 +75,8 @@ pub struct Segment {
     pub is_damaged: bool,
     /// Another release wrote it.
     pub is_foreign: bool,
+    /// The pods of which its index has an end.
+    pub ended: Names,
     /// When the findings that it names opened or closed, to the minute.
     incidents: BTreeSet<WallTime>,
 }
@@ -88,6 +93,7 @@ impl Segment {
                 self.is_foreign = plegwatch != env!("CARGO_PKG_VERSION");
             }
             (Note::Until { position, at }, Some(period)) => (period.end, period.until) = (*position, *at),
+            (Note::Exit(exit), _) => exit.pod.iter().for_each(|name| self.ended.add(name)),
             _ => {}
         }
         let times = note.finding().into_iter().flat_map(|finding| finding.closed_at.iter().chain([&finding.opened_at]));

@@ -167,7 +167,9 @@ impl Evidence<'_> {
         };
         let remembered = self.agent.engine.lock().exits(pod, since, clock::now());
         remembered.into_iter().for_each(&mut add);
-        let problem = self.scan(window(since), &["exit"], name.or(namespace).unwrap_or_default(), |_, notes| {
+        let mut segments = self.segments_within(window(since));
+        segments.retain(|segment| name.is_none_or(|name| segment.ended.may_have(name)));
+        let problem = self.scan_in(&segments, &["exit"], name.or(namespace).unwrap_or_default(), |_, notes| {
             for note in notes.into_iter().rev() {
                 let Note::Exit(mut exit) = note else { continue };
                 let age = notes::time(&exit.death.at).map_or(0.0, |at| now.seconds_after(at).max(0.0));

@@ -82,10 +82,20 @@ impl Evidence<'_> {
         window: Window,
         kinds: &[&str],
         text: &str,
+        take: impl FnMut(&Segment, Vec<Note>),
+    ) -> Option<String> {
+        self.scan_in(&self.segments_within(window), kinds, text, take)
+    }
+
+    fn scan_in(
+        &self,
+        segments: &[Segment],
+        kinds: &[&str],
+        text: &str,
         mut take: impl FnMut(&Segment, Vec<Note>),
     ) -> Option<String> {
         let deadline = clock::now() + SCAN_DEADLINE;
-        let outcome = self.segments_within(window).iter().rev().try_for_each(|segment| {
+        let outcome = segments.iter().rev().try_for_each(|segment| {
             if clock::now() > deadline {
                 return Err(io::Error::other("reading it takes too long"));
             }

@@ -174,7 +174,7 @@ impl Destination for Archiver {
                 self.archive.unwritten.lock().splice(..0, queued);
                 return Err(error);
             }
-            self.archive.update(number, |segment| queued.iter().for_each(|note| segment.note(note)));
+            self.archive.update(number, |segment| notes.iter().chain(&queued).for_each(|note| segment.note(note)));
         }
         self.current.take_if(|_| is_last).into_iter().flat_map(|current| current.files).try_for_each(Writer::finish)
     }

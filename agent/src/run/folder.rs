@@ -89,8 +89,8 @@ impl Folder {
 /// Each segment repeats the open findings, so they are parsed only in the newest that can be read.
 fn read(archive: &Archive, number: u64, inheritance: &mut Option<Inheritance>) -> Segment {
     let (mut segment, mut own) = (Segment::new(number), Inheritance::default());
-    let kinds = ["begin", "until", "closed", "open"];
-    let kinds = if inheritance.is_none() { &kinds[..] } else { &kinds[..3] };
+    let kinds = ["begin", "until", "closed", "exit", "open"];
+    let kinds = if inheritance.is_none() { &kinds[..] } else { &kinds[..4] };
     let index = disk::private().read(true).open(Part::Index.path(&archive.folder, number));
     let outcome = notes::read(index, kinds, "", |note| {
         segment.note(&note);

@@ -82,6 +82,10 @@ impl Answers<'_> {
 
     fn pods(&self, namespace: Option<&str>, like: &str) -> (Vec<Match>, Reach) {
         let known = make::matches(&self.node.name, self.now(|now| now.engine.known_pods()), namespace, like);
+        // No pod of the past could fit better, so the state folder is not searched.
+        if known.first().is_some_and(|best| best.fit == Fit::Exact && best.present) {
+            return (known, self.agent.evidence().reach());
+        }
         let (past, reach) = self.agent.evidence().pods(namespace, like);
         (make::best_matches(known.into_iter().chain(past)), reach)
     }
