@@ -1,6 +1,6 @@
 //! Which observations become steps, and in what words.
 
-use super::{Note, Timelines};
+use super::{Note, Repeated, Timelines};
 use crate::{
     engine::Engine,
     input::{Event, Observation},
@@ -65,12 +65,12 @@ impl Timelines {
         match event {
             KubeletEvent::CriEvent(event) => self.runtime(event.id, event.state, "by event", at, engine),
             KubeletEvent::CacheWrite(write) if write.accepted => {
-                self.refusals.remove(&write.pod);
+                self.end_run(&write.pod, &Repeated::RefusedWrite);
                 self.cache(&write.pod, &write.entry, at, engine);
             }
             KubeletEvent::CacheWrite(write) => {
                 self.runtime_view(&write.pod, &write.entry, at, engine);
-                self.refusal(&note(&write.pod), engine);
+                self.add_or_count(&note(&write.pod), Repeated::RefusedWrite, engine);
             }
             KubeletEvent::CacheRead { pod, began, entry } => {
                 self.cache(pod, entry, at, engine);
@@ -108,18 +108,6 @@ impl Timelines {
             let is_repeat = call.method == Method::ExecSync && id.is_some_and(|id| !self.slow_execs.insert(id));
             self.add(&note, format!("the kubelet calls {}, which takes over a second", call.method), engine).routine =
                 is_repeat;
-        }
-    }
-
-    fn refusal(&mut self, note: &Note<'_>, engine: &Engine) {
-        if let Some((index, count)) = self.refusals.get_mut(note.pod) {
-            *count += 1;
-            let first = &mut self.steps[*index];
-            first.event = format!("refuses {count} writes over {}", Elapsed(note.at - first.monotonic_ns));
-        } else {
-            self.refusals.insert(note.pod.clone(), (self.steps.len(), 1));
-            let step = self.add(note, "refuses a write", engine);
-            (step.trouble, step.is_refusal) = (true, true);
         }
     }
 

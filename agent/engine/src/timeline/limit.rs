@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Step, Timelines};
+use super::Timelines;
 use crate::{
     engine::Engine,
     names::{PodName, PodUid},
@@ -53,9 +53,10 @@ impl Timelines {
         while self.calls.len() > 2 * limit.steps {
             self.calls.pop_first();
         }
-        self.refusals.retain(|pod, (index, _)| {
-            let is_its_latest = |step: &Step| step.pod_uid == *pod && step.is_refusal;
-            self.steps.iter().rposition(is_its_latest).map(|moved| *index = moved).is_some()
+        let oldest = self.steps.first().map_or(u64::MAX, |step| step.number);
+        self.runs.retain(|uid, runs| {
+            runs.retain(|_, run| run.first_step >= oldest);
+            kept.contains(uid)
         });
     }
 }

@@ -16,7 +16,7 @@ use crate::{
     names::{ContainerId, Layer, PodName, PodUid, Source, Transition},
     observation::{Beat, State},
     output::Change,
-    time::Instant,
+    time::{Elapsed, Instant},
     world::{container::Role, stage::Stage},
 };
 
@@ -28,9 +28,9 @@ pub struct Step {
     /// Counts the times that the kernel's clock has started again.
     #[serde(skip)]
     boot: u32,
-    /// It stands for one refused write or more.
+    /// Its place among all the steps that were made.
     #[serde(skip)]
-    is_refusal: bool,
+    number: u64,
     pub monotonic_ns: Instant,
     pub layer: Layer,
     pub pod_uid: PodUid,
@@ -72,11 +72,25 @@ pub struct Timelines {
     node_is_unready: bool,
     calls: BTreeSet<Instant>,
     slow_execs: BTreeSet<ContainerId>,
-    /// The step of a pod's latest refused write, and how many in a row it stands for.
-    refusals: BTreeMap<PodUid, (usize, u64)>,
+    /// What each pod is repeating.
+    runs: BTreeMap<PodUid, BTreeMap<Repeated, Run>>,
+    steps_made: u64,
     boot: u32,
     latest: Instant,
     limit: Option<limit::Limit>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Repeated {
+    /// Until one is accepted.
+    RefusedWrite,
+    /// Until something else than an Event happens to the pod.
+    Event(String),
+}
+
+struct Run {
+    first_step: u64,
+    count: u64,
 }
 
 struct Note<'a> {
@@ -157,6 +171,8 @@ impl Timelines {
             .filter_map(|step| Some(((step.container_id?, step.transition?, step.layer), step.monotonic_ns)))
             .collect();
         for step in &mut steps {
+            // It counts other pods' steps too, which a limit may have dropped.
+            step.number = 0;
             let Some(id) = step.container_id else { continue };
             step.container = self.containers.get(&id).and_then(|known| match &known.role {
                 Role::Named(name) => Some(name.clone()),
@@ -186,7 +202,42 @@ impl Timelines {
     }
 
     fn add(&mut self, note: &Note<'_>, event: impl Into<String>, engine: &Engine) -> &mut Step {
-        self.steps.push_mut(Step::new(self.boot, note, event.into(), engine))
+        self.end_runs_of_events(note.pod);
+        self.push(note, event.into(), engine)
+    }
+
+    fn push(&mut self, note: &Note<'_>, event: String, engine: &Engine) -> &mut Step {
+        self.steps_made += 1;
+        self.steps.push_mut(Step { number: self.steps_made, ..Step::new(self.boot, note, event, engine) })
+    }
+
+    /// One step stands for a run of the same, which would otherwise push the pod's start out of its timeline.
+    fn add_or_count(&mut self, note: &Note<'_>, what: Repeated, engine: &Engine) {
+        if let Some(run) = self.runs.get_mut(note.pod).and_then(|runs| runs.get_mut(&what))
+            && let Ok(index) = self.steps.binary_search_by_key(&run.first_step, |step| step.number)
+            && self.steps[index].boot == self.boot
+        {
+            run.count += 1;
+            let (count, over) = (run.count, Elapsed(note.at - self.steps[index].monotonic_ns));
+            self.steps[index].event = match what {
+                Repeated::RefusedWrite => format!("refuses {count} writes over {over}"),
+                Repeated::Event(text) => format!("{text} ({count} times over {over})"),
+            };
+            return;
+        }
+        match &what {
+            Repeated::RefusedWrite => self.push(note, "refuses a write".to_owned(), engine).trouble = true,
+            Repeated::Event(text) => _ = self.push(note, text.clone(), engine),
+        }
+        self.runs.entry(note.pod.clone()).or_default().insert(what, Run { first_step: self.steps_made, count: 1 });
+    }
+
+    fn end_run(&mut self, pod: &PodUid, what: &Repeated) {
+        self.runs.get_mut(pod).and_then(|runs| runs.remove(what));
+    }
+
+    fn end_runs_of_events(&mut self, pod: &PodUid) {
+        self.runs.get_mut(pod).into_iter().for_each(|runs| runs.retain(|what, _| *what == Repeated::RefusedWrite));
     }
 }
 
@@ -199,7 +250,7 @@ impl Step {
         Self {
             time: engine.world.date(note.at),
             boot,
-            is_refusal: false,
+            number: 0,
             monotonic_ns: note.at,
             layer: note.layer,
             pod_uid: note.pod.clone(),

@@ -1,6 +1,6 @@
 //! The steps that tell a pod's story: its stages, its readiness, the kubelet's reasons, and the daemons' restarts.
 
-use super::{Note, Step, Timelines};
+use super::{Note, Repeated, Step, Timelines};
 use crate::{
     engine::Engine,
     explain::ExitView,
@@ -61,8 +61,7 @@ impl Timelines {
             Event::Kubelet(KubeletEvent::Raised(RaisedEvent { pod, reason, message, .. })) => {
                 let text =
                     format!("Event {reason}{}", message.as_ref().map_or(String::new(), |words| format!(": {words}")));
-                let is_repeat = self.steps.iter().rev().take(64).any(|step| step.pod_uid == *pod && step.event == text);
-                self.add(&note(Layer::Cache, pod), text, engine).routine = is_repeat;
+                self.add_or_count(&note(Layer::Cache, pod), Repeated::Event(text), engine);
             }
             Event::Api(ApiEvent::Pod(ApiPod { uid, details: Some(details), .. })) => {
                 self.readiness(&note(Layer::Api, uid), details, engine)

@@ -62,3 +62,26 @@ fn refused_writes_in_a_row_are_one_step() {
     let troubles: Vec<_> = timeline_of(&node, "web").into_iter().filter(|s| s.trouble).map(|s| s.event).collect();
     assert_eq!(troubles, ["refuses 11 writes over 10.0s"]);
 }
+
+#[test]
+fn repeats_of_an_event_are_one_step_until_something_else_happens() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    let raise = |node: &mut Node, reasons: &[&str]| {
+        for reason in reasons {
+            let (pod, reason) = (node.uid(web), (*reason).to_owned());
+            let event = RaisedEvent { pod, container: None, reason, message: None, failure: None };
+            node.kubelet(KubeletEvent::Raised(event));
+            node.wait_ms(5);
+        }
+    };
+    raise(&mut node, &["Unhealthy", "ProbeWarning"].repeat(5001));
+    node.exit(web, 1);
+    node.wait(1);
+    raise(&mut node, &["Unhealthy"]);
+    let steps = timeline_of(&node, "web").into_iter().map(|step| step.event);
+    assert_eq!(
+        steps.filter(|event| event.starts_with("Event")).collect::<Vec<_>>(),
+        ["Event Unhealthy (5001 times over 50.0s)", "Event ProbeWarning (5001 times over 50.0s)", "Event Unhealthy"]
+    );
+}
