@@ -3,10 +3,10 @@
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use goelf::{Goroutine, NoStack};
-use plegwatch_engine::{self as engine, Beat, Event, KubeletEvent, PodUid, Stack, VolumeOperation};
+use plegwatch_engine::{self as engine, Beat, Event, Instant, KubeletEvent, PodUid, Stack, VolumeOperation};
 use tokio::sync::{mpsc, watch};
 
 use super::{
@@ -43,8 +43,9 @@ async fn keep_answering(
     while let Some((asked, of)) = questions.recv().await {
         let (reader, wanted, is_last) = (current.borrow().clone(), of.clone(), questions.is_empty());
         let read = move |stacks: &mut Stacks<KubeletGoroutines>| {
-            let stack = stacks.of(&wanted);
+            let stack = stacks.of(&wanted, asked);
             if is_last {
+                stacks.listing = None;
                 stacks.kubelet.rest();
             }
             stack
@@ -64,15 +65,20 @@ pub struct Stacks<K> {
     pub kubelet: K,
     /// By goroutine ID, for the workers that were alive at the last question.
     pods: BTreeMap<u64, PodUid>,
+    listing: Option<(Instant, Arc<[Goroutine]>)>,
 }
 
 impl<K: Goroutines> Stacks<K> {
     pub fn new(kubelet: K) -> Self {
-        Self { kubelet, pods: BTreeMap::new() }
+        Self { kubelet, pods: BTreeMap::new(), listing: None }
     }
 
-    fn of(&mut self, wanted: &engine::Goroutine) -> Option<Stack> {
-        let all = self.kubelet.list()?;
+    fn of(&mut self, wanted: &engine::Goroutine, asked: Instant) -> Option<Stack> {
+        // One listing serves every question that came before it.
+        if self.listing.as_ref().is_none_or(|(listed, _)| *listed <= asked) {
+            self.listing = Some((clock::now(), self.kubelet.list()?.into()));
+        }
+        let (_, all) = self.listing.clone()?;
         let (creator, main_loop) = match wanted {
             engine::Goroutine::Worker(_) => (UPDATE_POD, WORKER_LOOP),
             engine::Goroutine::SyncLoop => (START_KUBELET, RUN),

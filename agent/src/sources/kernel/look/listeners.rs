@@ -13,14 +13,23 @@ use crate::sources::procfs::Procfs;
 const MAX_LISTENERS: usize = 32;
 const LISTEN: &str = "0A";
 
-pub fn of(procfs: &Procfs, pid: Pid, unvisited_for: Duration) -> Option<Sockets> {
-    let open = |table| File::open(procfs.path(pid, table)).ok();
-    let tables = [Some(open("net/tcp")?), open("net/tcp6")].into_iter().flatten();
+pub fn of(procfs: &Procfs, pid: Pid) -> Option<Sockets> {
+    let mut tables = Vec::new();
+    for (table, counts, none) in
+        [("net/tcp", "net/sockstat", "TCP: inuse 0 "), ("net/tcp6", "net/sockstat6", "TCP6: inuse 0\n")]
+    {
+        match procfs.text(pid, counts).ok()? {
+            // The kernel walks the whole machine's hash table for each read, which takes milliseconds.
+            Some(counts) if !counts.contains(none) => tables.push(File::open(procfs.path(pid, table)).ok()?),
+            None if table == "net/tcp" => return None,
+            _ => {}
+        }
+    }
     // The kernel lists the listeners first.
     let read = |table| BufReader::new(table).lines().skip(1).map_while(|line| listener(&line.ok()?));
-    let listeners: Vec<_> = tables.flat_map(read).take(MAX_LISTENERS).collect();
+    let listeners: Vec<_> = tables.into_iter().flat_map(read).take(MAX_LISTENERS).collect();
     let is_partial = listeners.len() == MAX_LISTENERS || procfs.namespace(pid, "net") == procfs.namespace(1, "net");
-    Some(Sockets { listeners, is_partial, unvisited_for })
+    Some(Sockets { listeners, is_partial, unvisited_for: Duration::ZERO })
 }
 
 /// How many have come in, in the whole life of its network.

@@ -16,10 +16,10 @@ mod stop_signal;
 mod transfer;
 mod volumes;
 
-use std::io;
+use std::{io, time::Duration};
 
 use parking_lot::Mutex;
-use plegwatch_engine::{Daemon, Focus, Look, PodUid, Usage};
+use plegwatch_engine::{Daemon, Focus, Look, PodUid, Sockets, Usage};
 
 use self::party::Party;
 use super::Tracker;
@@ -60,6 +60,8 @@ impl Tracker {
         let own: Vec<_> = self.table.lock().containers.values().filter(|each| each.pod == *pod).cloned().collect();
         let (mut look, pod_cgroup) = (Look::default(), self.pod_cgroup(pod)?);
         let volumes = self.volumes_of(pod);
+        // Its containers share one network.
+        let mut network = None;
         for container in own.iter().take(MAX_CONTAINERS) {
             let usage = match (&container.limits_at_exit, self.party_of_container(container)?) {
                 (Some(limits), _) => {
@@ -68,7 +70,10 @@ impl Tracker {
                     Usage { shortages, ..Usage::default() }
                 }
                 (None, Some(party)) => {
-                    Usage { unheeded_stop: stop_signal::unheeded_by(&self.procfs, &party.leader), ..self.usage(&party) }
+                    let (usage, unvisited_for) = self.usage(&party);
+                    network = network.or_else(|| listeners::of(&self.procfs, party.leader.pid));
+                    let sockets = network.clone().map(|sockets| Sockets { unvisited_for, ..sockets });
+                    Usage { sockets, unheeded_stop: stop_signal::unheeded_by(&self.procfs, &party.leader), ..usage }
                 }
                 (None, None) => continue,
             };
@@ -85,19 +90,19 @@ impl Tracker {
         let running: Vec<_> = running.collect();
         self.take_first_counts(running.iter().map(|(_, party)| party));
         let usage = |party: &Party| {
-            let mut usage = self.usage(party);
+            let (mut usage, _) = self.usage(party);
             usage.shortages.extend(self.at_pid_limit(party.cgroup("pids"), false));
             usage
         };
         running.iter().map(|(daemon, party)| (*daemon, usage(party))).collect()
     }
 
-    fn usage(&self, party: &Party) -> Usage {
+    /// With it comes for how long no connection has come in.
+    fn usage(&self, party: &Party) -> (Usage, Duration) {
         let (mut usage, unvisited_for) = self.change_in_counters(party);
-        usage.sockets = party.pod.as_ref().and_then(|_| listeners::of(&self.procfs, party.leader.pid, unvisited_for));
         usage.shortages.extend(self.disk_wait(party));
         usage.shortages.extend(party.processes.iter().find_map(|pid| self.out_of_descriptors(*pid)));
-        usage
+        (usage, unvisited_for)
     }
 
     fn daemon(&self, daemon: Daemon) -> Option<Stat> {

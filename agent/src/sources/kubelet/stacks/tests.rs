@@ -37,14 +37,20 @@ fn each_loop_is_found_without_the_goroutines_that_merely_descend_from_it() {
         (StatusWorker, ["select", STATUS_LOOP]),
         (worker_of("idle"), ["receive", WORKER_LOOP]),
     ] {
-        assert_eq!(node().of(&wanted), Some(Stack { frames: frames.map(String::from).into(), ..Stack::default() }));
+        assert_eq!(
+            node().of(&wanted, clock::now()),
+            Some(Stack { frames: frames.map(String::from).into(), ..Stack::default() })
+        );
     }
-    assert_eq!(node().of(&worker_of("absent")), None);
+    assert_eq!(node().of(&worker_of("absent"), clock::now()), None);
 }
 
 #[test]
 fn a_worker_comes_with_the_descendants_that_it_waits_for() {
-    assert_eq!(node().of(&worker_of("leaving")).unwrap().children, [vec!["run hook", "kill one"], vec!["exec"]]);
+    assert_eq!(
+        node().of(&worker_of("leaving"), clock::now()).unwrap().children,
+        [vec!["run hook", "kill one"], vec!["exec"]]
+    );
 }
 
 #[test]
@@ -52,7 +58,7 @@ fn a_part_that_cannot_be_read_makes_the_whole_unknown() {
     for running in [11, 13, 14] {
         let mut node = node();
         node.kubelet.0.get_mut(&running).unwrap().frames.clear();
-        assert_eq!(node.of(&worker_of("leaving")), None);
+        assert_eq!(node.of(&worker_of("leaving"), clock::now()), None);
     }
 }
 
@@ -60,8 +66,17 @@ fn a_part_that_cannot_be_read_makes_the_whole_unknown() {
 fn descendants_are_bounded_and_ended_workers_forgotten() {
     let mut node = node();
     node.kubelet.0.extend((100..200).map(|id| (id, routine(11, "kill all", &["kill one"]))));
-    assert_eq!(node.of(&worker_of("leaving")).unwrap().children.len(), MAX_CHILDREN);
+    assert_eq!(node.of(&worker_of("leaving"), clock::now()).unwrap().children.len(), MAX_CHILDREN);
     node.kubelet.0.remove(&11);
-    assert_eq!(node.of(&worker_of("leaving")), None);
+    assert_eq!(node.of(&worker_of("leaving"), clock::now()), None);
     assert_eq!(node.pods.len(), 1);
+}
+
+#[test]
+fn a_listing_serves_only_the_questions_that_came_before_it() {
+    let (mut node, early) = (node(), Instant::default());
+    assert_eq!(node.of(&worker_of("new"), early), None);
+    node.kubelet.0.insert(20, worker("new", "receive"));
+    assert_eq!(node.of(&worker_of("new"), early), None);
+    assert!(node.of(&worker_of("new"), clock::now()).is_some());
 }
