@@ -23,7 +23,8 @@ const PIECE_BYTES: u64 = 64 << 10;
 
 /// A read of `/proc` can hang, and an answer without it is better than none.
 const LOOK_PATIENCE: Duration = Duration::from_secs(2);
-const PAST_PATIENCE: Duration = Duration::from_secs(3);
+/// By then a state folder that is still being read counts as hung, and the answer says so.
+const PAST_PATIENCE: Duration = Duration::from_secs(6);
 const LOOK_POLL: Duration = Duration::from_millis(5);
 
 /// The port and the socket have one each, so that no remote reader can keep root waiting.

@@ -8,7 +8,8 @@ use std::{fmt, thread};
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::{locked, period};
+use super::locked;
+use super::period::{self, Period};
 use crate::Node;
 
 #[derive(Clone, Debug)]
@@ -44,6 +45,8 @@ pub struct Termination {
     pub id: String,
     pub code: i64,
     pub reason: String,
+    /// By the runtime's clock, rounded down to the second.
+    pub ran: Period,
 }
 
 /// By the name of a pod's first app, which tells it from its namesake.
@@ -105,7 +108,9 @@ impl Status {
     fn new(status: &Value) -> Self {
         let termination = |state: &Value| {
             let id = text(&state["containerID"]).rsplit('/').next()?.to_owned();
-            Some(Termination { id, code: state["exitCode"].as_i64()?, reason: text(&state["reason"]) })
+            let time = |name: &str| period::parse(&text(&state[name])).unwrap_or(SystemTime::UNIX_EPOCH);
+            let ran = Period { from: time("startedAt"), to: time("finishedAt") };
+            Some(Termination { id, code: state["exitCode"].as_i64()?, reason: text(&state["reason"]), ran })
         };
         Self {
             name: text(&status["name"]),

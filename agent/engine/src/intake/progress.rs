@@ -13,7 +13,7 @@ use crate::{
     world::{
         Answered, LONGEST_DOUBT,
         coverage::Need,
-        probes::PROBED_AGAIN_WITHIN,
+        probes::TAKES_PODS_ON_WITHIN,
         progress::{Overwrites, Refusals},
         stage::Stage,
     },
@@ -114,7 +114,7 @@ impl Intake<'_> {
         pod.history.was_ready |= is_ready(served);
         pod.history.ready_since = is_ready(served).then(|| pod.history.ready_since.unwrap_or(at));
         let probe_failed = progress.last_event(|event| event.meaning() == Meaning::ProbeFailed(ProbeKind::Readiness));
-        let is_by_restart = (!kubelet_is_up || at - attached < PROBED_AGAIN_WITHIN)
+        let is_by_restart = (!kubelet_is_up || at - attached < TAKES_PODS_ON_WITHIN)
             && probe_failed.is_none_or(|(failed, _)| failed < attached || !kubelet_is_up);
         // A container's end counts as an end.
         let runs = |pod: &ApiPod| {

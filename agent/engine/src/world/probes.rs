@@ -14,8 +14,10 @@ use crate::{
 
 const PORTS_NAMED: usize = 4;
 
-/// By then a kubelet that has restarted knows again which containers are ready, with the default periods.
+/// Once it has taken a pod on, a new kubelet knows by then which containers are ready, with the default periods.
 pub const PROBED_AGAIN_WITHIN: Duration = Duration::from_secs(30);
+/// On a full node that is busy, a new kubelet takes this long to get to its last pod.
+pub const TAKES_PODS_ON_WITHIN: Duration = Duration::from_secs(120);
 
 #[derive(Clone)]
 pub struct FailedProbe {
@@ -172,7 +174,8 @@ impl World {
         let was_unready = pod.history.ready_since.is_none_or(|ready| ready >= from)
             && from - failed.at < PROBED_AGAIN_WITHIN
             && runs.any(|run| run.name() == Some(name) && self.true_start(run).is_some_and(|began| began < until));
-        Some((name, failed, until + PROBED_AGAIN_WITHIN)).filter(|(.., until)| was_unready && self.now < *until)
+        let taken_on = pod.history.ready_since.unwrap_or(until).clamp(until, until + TAKES_PODS_ON_WITHIN);
+        Some((name, failed, taken_on + PROBED_AGAIN_WITHIN)).filter(|(.., until)| was_unready && self.now < *until)
     }
 }
 

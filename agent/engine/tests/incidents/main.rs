@@ -17,6 +17,7 @@ mod node;
 mod owners;
 mod pod_resources;
 mod properties;
+mod readiness;
 mod relists;
 mod selections;
 mod shortages;

@@ -72,9 +72,15 @@ pub fn have_their_figures(case @ Case { record, .. }: &Case) -> Check {
             Some(end) => end.code(container),
             None => container.finishes_after.map(|_| 0)?,
         };
-        // The journal begins a little after the process does.
+        // The journal begins after the process does, and long after if that gets no CPU. The runtime's date is early.
+        let ends = record.versions.iter().filter_map(|version| version.container(&container.name)?.last_end());
+        let told = ends
+            .filter(|(its, _)| *its == run)
+            .map(|(_, end)| end.ran.from)
+            .find(|at| *at > record.created.from - KNOWN);
         let ran = between(start, death.at).as_secs_f64();
-        let is_timed = death.ran_seconds.is_none_or(|said| (ran - 1.0..ran + KNOWN.as_secs_f64()).contains(&said));
+        let longest = between(told.unwrap_or(start).min(start - KNOWN), death.at).as_secs_f64();
+        let is_timed = death.ran_seconds.is_none_or(|said| (ran - 1.0..longest).contains(&said));
         let wanted = format!("the end of {} to have code {code}, after {ran:.1} s", container.name);
         require(death.exit_code == i64::from(code) && is_timed, wanted)
     }))
@@ -82,18 +88,13 @@ pub fn have_their_figures(case @ Case { record, .. }: &Case) -> Check {
 
 pub fn are_there(Case { record, asked, answer, .. }: &Case) -> Check {
     let subject = record.script.subject().filter(|_| record.was_calm(*asked))?;
-    let (run, id) = record.held(*asked, |_, version| {
-        let (run, end) = version.container(&subject.name).filter(|_| !version.is_deleted)?.last_end()?;
-        Some((run, end.id.clone()))
+    let (id, ended) = record.held(*asked, |_, version| {
+        let (_, end) = version.container(&subject.name).filter(|_| !version.is_deleted)?.last_end()?;
+        Some((end.id.clone(), end.ran.to))
     })?;
     let is_it = |death: &Death| !death.container_id.is_empty() && id.starts_with(&death.container_id);
     // Only a container's latest end is given, and the API may not have that yet.
-    let is_unpublished = |death: &Death| {
-        // The API counts a start that failed as a run, and the journal has no line of it.
-        let is_later = death.at + KNOWN * 2 > asked.from
-            || record.journal.run_at(subject, death.at).is_some_and(|(its, _)| its > run);
-        death.container == subject.name && is_later
-    };
+    let is_unpublished = |death: &Death| death.container == subject.name && death.at > ended;
     require(
         answer.deaths.iter().any(|death| is_it(death) || is_unpublished(death)),
         format!("the end of {}, {id:.12}, among the deaths", subject.name),

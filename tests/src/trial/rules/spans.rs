@@ -13,6 +13,10 @@ use crate::trial::script::{Container, DELAY, How, Role, SlowStart, SlowStop};
 /// With so many, some may have been dropped.
 const MOST_SPANS: usize = 64;
 const ROUNDING: Duration = Duration::from_millis(150);
+/// From the kubelet's decision to start a container to its process, on a loaded node.
+const LONGEST_START: Duration = Duration::from_secs(20);
+/// It comes before the second restart, and doubles with each.
+const FIRST_BACK_OFF: Duration = Duration::from_secs(10);
 /// The API's times are whole seconds.
 const API_ROUNDING: Duration = Duration::from_millis(1100);
 
@@ -120,19 +124,35 @@ fn scripted_stages(Case { record, asked, .. }: &Case) -> Option<&'static [&'stat
     let is_stopping = record.script.trouble.is_none()
         && record.first_ready().is_some_and(|ready| !record.is_deleted_by(ready))
         && record.always(*asked, |version| version.is_deleted).is_some();
-    let backs_off = record.script.subject().is_some_and(|subject| {
-        let waits = |version: &Version| version.container(&subject.name).is_some_and(Status::is_backing_off);
-        // The next start is under way before the journal or the API tells of it.
-        let period = asked.widened(Duration::ZERO, KNOWN);
-        !record.is_deleted_by(period.to)
-            && record.always(period, waits).is_some()
-            && record.journal.is_quiet(period.widened(KNOWN, Duration::ZERO))
-    });
     match record.expected(*asked) {
         Some(expected) if !expected.stages.is_empty() => Some(expected.stages),
         _ if is_stopping => Some(STOPPING),
-        _ => backs_off.then_some(&["back_off"]),
+        _ => between_runs(record, *asked),
     }
+}
+
+/// The API goes on showing a back-off until the next run's status is published, so the journal has its say too.
+fn between_runs(record: &Record, asked: Period) -> Option<&'static [&'static str]> {
+    let subject = record.script.subject()?;
+    let waits = |version: &Version| version.container(&subject.name).is_some_and(Status::is_backing_off);
+    let period = asked.widened(Duration::ZERO, KNOWN);
+    let (restarts, ended) = record.held(period, |_, version| {
+        let status = version.container(&subject.name).filter(|_| waits(version))?;
+        Some((status.restarts, status.last_end()?.1.ran.to))
+    })?;
+    let has_run_again = record.journal.run_at(subject, period.to).is_some_and(|(run, _)| run > restarts);
+    if has_run_again
+        || record.is_deleted_by(period.to)
+        || !record.journal.is_quiet(period.widened(KNOWN, Duration::ZERO))
+    {
+        return None;
+    }
+    let soon = asked.widened(Duration::ZERO, LONGEST_START);
+    let stays = record.always(soon, waits).is_some() && record.journal.is_quiet(soon) && !record.is_deleted_by(soon.to);
+    // A new kubelet knows nothing of the back-off.
+    let is_too_early = !record.was_away(Daemon::Kubelet, Period { from: record.created.from, to: asked.to })
+        && asked.to < ended + FIRST_BACK_OFF * (1 << restarts.saturating_sub(1).min(4));
+    Some(if stays || is_too_early { &["back_off"] } else { &["image", "create", "start", "back_off"] })
 }
 
 pub fn stage_agrees_with_the_verdict(Case { record, asked, answer, .. }: &Case) -> Check {
