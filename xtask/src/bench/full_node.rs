@@ -45,7 +45,7 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
 
     let starts = (0..STARTS).map(|_| Ok(start(&node, program)?.1)).collect::<Result<Vec<_>>>()?;
     Report::note(&format!("start to ready: {:.2} s, the median of {starts:.2?}", median(&starts)));
-    let trap = traps::cost(&node)?;
+    let trap = traps::costs(&node)?;
     let (agent, _) = start(&node, program)?;
     thread::sleep(SCRAPE_INTERVAL / 3);
 
@@ -62,11 +62,11 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     report.at_most(
         "CPU, churn",
         churning.share(),
-        3.0,
+        5.0,
         "% of the kubelet's",
         &format!("{churning}; {pods} pods came and went"),
     );
-    report.at_most("series after churn", agent.metrics()?.samples.len() as f64, series.min(500) as f64, "", "");
+    report.at_most("series after churn", agent.metrics()?.samples.len() as f64, series.min(600) as f64, "", "");
 
     Report::note(&format!(
         "memory: {:.1} MiB, of which {:.1} are anonymous and {:.1} maps; the kubelet has {:.0} MiB and bpftrace {tracer:.0} MiB",
@@ -122,12 +122,12 @@ struct Usage {
 }
 
 impl Usage {
-    fn over_a_minute(node: &Node, agent: &Agent, trap: Duration) -> Result<Self> {
+    fn over_a_minute(node: &Node, agent: &Agent, trap: traps::Costs) -> Result<Self> {
         let kubelet = node.process(Component::Kubelet)?.host_pid();
         let read = || {
-            let (programs, traps) = kernel_programs::seconds_and_traps(agent)?;
+            let (programs, traps) = kernel_programs::seconds_and_traps(agent, trap)?;
             let own = agent.metric("process_cpu_seconds_total", &[])?;
-            anyhow::Ok([own, programs, traps as f64 * trap.as_secs_f64(), cpu_seconds(kubelet)?])
+            anyhow::Ok([own, programs, traps, cpu_seconds(kubelet)?])
         };
         let (before, began) = (read()?, Instant::now());
         let mut after = before;

@@ -1,12 +1,13 @@
 //! What the agent's kernel programs cost, by the kernel's own timing.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use testbed::{Agent, Node, probes};
 
-use super::median;
+use super::{median, traps};
 
 const ROUNDS: usize = 5;
 const COMMANDS_IN_A_ROUND: u32 = 1000;
@@ -33,12 +34,17 @@ fn costs(agent: &Agent) -> Result<Vec<Cost>> {
     Ok(programs.map(cost).collect())
 }
 
-/// The run time of all programs so far, and how often the kubelet has trapped into one.
-pub fn seconds_and_traps(agent: &Agent) -> Result<(f64, u64)> {
-    let costs = costs(agent)?;
-    let traps = costs.iter().filter(|cost| cost.is_uprobe).map(|cost| cost.runs).sum();
-    ensure!(traps > 0, "no uprobe has run");
-    Ok((costs.iter().map(|cost| cost.time.as_secs_f64()).sum(), traps))
+/// The run time of all programs so far, and the time that the kubelet has spent trapping into them, in seconds.
+pub fn seconds_and_traps(agent: &Agent, trap: traps::Costs) -> Result<(f64, f64)> {
+    let (costs, mut names) = (costs(agent)?, BTreeSet::new());
+    // The kernel cuts a name to 15 bytes. Where a return's is then its entry's, the two have run equally often.
+    let mut each = |cost: &Cost| {
+        if cost.name.contains("_retur") || !names.insert(cost.name.clone()) { trap.exit } else { trap.entry }
+    };
+    let uprobes = costs.iter().filter(|cost| cost.is_uprobe);
+    let trapped: f64 = uprobes.map(|cost| cost.runs as f64 * each(cost).as_secs_f64()).sum();
+    ensure!(trapped > 0.0, "no uprobe has run");
+    Ok((costs.iter().map(|cost| cost.time.as_secs_f64()).sum(), trapped))
 }
 
 /// What the programs add to each command of a shell's loop, and the CPU time of such a command, in the median round.

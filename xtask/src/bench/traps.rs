@@ -18,11 +18,16 @@ const PUSHES: Range<u8> = 0x50..0x58;
 /// The kubelet's traps are far apart, so each finds the caches cold. A tight loop would read several times too low.
 const BETWEEN_CALLS: Duration = Duration::from_millis(10);
 
-/// The mean of an entry's and a return's. The kubelet traps at no more returns than entries, so it errs on the high side.
-pub fn cost(node: &Node) -> Result<Duration> {
+#[derive(Clone, Copy)]
+pub struct Costs {
+    pub entry: Duration,
+    pub exit: Duration,
+}
+
+pub fn costs(node: &Node) -> Result<Costs> {
     let (entry, exit) = (cost_at(node, like_an_entry, true)?, cost_at(node, like_a_return, false)?);
     Report::note(&format!("a uprobe's trap: {entry:.1?} at a function's entry, and {exit:.1?} at its return"));
-    Ok((entry + exit) / 2)
+    Ok(Costs { entry, exit })
 }
 
 /// It begins with a `push`, as the agent's entry sites do, and the kernel emulates that.
