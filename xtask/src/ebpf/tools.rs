@@ -53,11 +53,13 @@ fn bpf_linker(rust: &PinnedRust, cache: &Path) -> Result<PathBuf> {
     if command::output(Command::new(&linker).arg("--version")).is_ok() {
         return Ok(linker);
     }
-    eprintln!("building bpf-linker {BPF_LINKER} in {} (about two minutes, once)", root.display());
+    eprintln!("building bpf-linker {BPF_LINKER} in {} (about a minute, once)", root.display());
     let inherited = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths(iter::once(llvm_folder().join("bin")).chain(env::split_paths(&inherited)))?;
     let mut cargo = rust.cargo();
     cargo.env("PATH", path).args(["install", "bpf-linker", "--version", BPF_LINKER, "--locked", "--force"]);
+    // LLVM does its work, so an optimised build would only take longer to make.
+    cargo.arg("--debug");
     command::run(cargo.args(["--no-default-features", "--features", &format!("llvm-{LLVM}"), "--root"]).arg(&root))?;
     Ok(linker)
 }
