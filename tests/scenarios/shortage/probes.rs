@@ -5,7 +5,7 @@ use std::thread::available_parallelism;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use testbed::{Agent, MAIN, Node, Pod, wait};
+use testbed::{Agent, Component, MAIN, Node, Pod, wait};
 
 use super::{KUBERNETES, expect, probed};
 use crate::why::json;
@@ -87,8 +87,9 @@ fn starve_by_a_neighbour(node: &Node, agent: &Agent, work: &str) -> Result<()> {
         "/kubepods/burstable's CPU limit of 300m",
         "while pod default/busy used",
     ];
+    // Asking again and again would take so much of an emulated CPU that the limit would no longer be what binds.
     wait::until("the kubelet to stop it", || {
-        ensure!(json(agent, &["explain", "modest"])?["stage"]["name"] != "running", "it runs");
+        ensure!(node.log(Component::Kubelet).contains("Killing container with a grace period"), "it runs");
         Ok(())
     })?;
     node.delete("busy")?;
