@@ -1,5 +1,6 @@
 //! Faults provoked on real nodes, and shown as the agent finds them.
 
+mod common;
 mod everyday;
 mod old_bugs;
 mod story;
@@ -14,6 +15,8 @@ use crate::{command, folders};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Part {
+    /// A restart, a pod that is not Ready, a slow start and a drain that hangs
+    Common,
     /// Three faults that a current kubelet can have with its default feature gates
     Everyday,
     /// Three bugs of kubelet 1.31 with the Evented PLEG
@@ -22,7 +25,7 @@ enum Part {
 
 #[derive(clap::Args)]
 pub struct Options {
-    #[arg(default_values = ["everyday", "old-bugs"])]
+    #[arg(default_values = ["common", "everyday", "old-bugs"])]
     parts: Vec<Part>,
     /// Save the agent's history at the end of the last part, for `plegwatch replay`
     #[arg(long, value_name = "FILE")]
@@ -37,6 +40,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
     for part in &options.parts {
         let (agent, node) = match part {
+            Part::Common => common::show()?,
             Part::Everyday => everyday::show()?,
             Part::OldBugs => old_bugs::show()?,
         };
