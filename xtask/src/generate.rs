@@ -6,10 +6,10 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use crate::folders::{self, File};
-use crate::{deploy, kinds};
+use crate::{deploy, manual};
 
 /// Each one's files are written before the next runs, so a later one may read them.
-const GENERATORS: &[fn() -> Result<Vec<File>>] = &[kinds::page, dashboards, deploy::chart, deploy::manifest];
+const GENERATORS: &[fn() -> Result<Vec<File>>] = &[manual::pages, dashboards, deploy::chart, deploy::manifest];
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -16,7 +16,7 @@ mod generate;
 mod go;
 mod grafana;
 mod image;
-mod kinds;
+mod manual;
 mod picture;
 mod pinned_rust;
 mod plugin;

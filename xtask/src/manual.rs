@@ -1,93 +1,104 @@
-//! The manual's page of the kinds of finding, made from their detectors' descriptions.
+//! The manual's tables that the code holds. A page asks for one by name, between two comments.
 
-use std::collections::BTreeMap;
+use std::fs;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use plegwatch_dashboards::rules::{self, Alert};
-use plegwatch_engine::{Cause, Closes, Kind, Need};
+use plegwatch_engine::{Cause, Closes, Kind, Need, PodStage, Reason};
 
-use crate::folders::File;
+use crate::folders::{self, File};
 
-pub fn page() -> Result<Vec<File>> {
-    let mut alerts = rules::alerts();
-    alerts.retain(|alert| {
-        alert.owner == rules::Owner::Node && alert.kind.is_some_and(|kind| alert.name == rules::alert_name(kind))
-    });
-    let kinds: String = alerts.iter().filter_map(|alert| Some(kind_row(alert.kind?, alert))).collect();
-    let text = format!(
-        "\
-<!-- Written by `cargo xtask generate` from agent/engine/src/detectors. -->
-# Kinds of finding
+const BEGIN: &str = "<!-- generated: ";
+const END: &str = "<!-- end -->\n";
 
-\"Overdue\" means `--stale-after`, 60 s by default: a healthy node with saturated CPUs can take over 20 s to cache an exit.
-[Findings](findings.md) has what all kinds share. Only `critical` should page.
-
-| Kind | Severity | Opens when | Quiet on | Closes when | Needs | Explained by | Alert and runbook |
-|---|---|---|---|---|---|---|---|
-{kinds}
-\"Needs\" lists sources, and groups of probes in the kubelet. While one is missing, no finding of that kind opens. Without
-one in brackets the detector still works, but can miss faults. Either way `plegwatch_detector_enabled` is 0 for the kind,
-and `plegwatch doctor` says why.
-
-## Causes
-
-A finding's `cause` is one of these words. So is the `cause` label of `plegwatch_finding_info`. More may be added.
-
-| Cause | Meaning | Kinds |
-|---|---|---|
-{}| `{}` | {} | any |
-",
-        cause_rows(),
-        Cause::UNKNOWN.word,
-        Cause::UNKNOWN.meaning,
-    );
-    Ok(vec![("docs/kinds.md".into(), text)])
+pub fn pages() -> Result<Vec<File>> {
+    let mut pages = Vec::new();
+    for folder in ["docs", "docs/runbooks"] {
+        for entry in fs::read_dir(folders::workspace().join(folder))? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == "md") {
+                let text = filled(&fs::read_to_string(&path)?).with_context(|| format!("in {}", path.display()))?;
+                pages.push((path.strip_prefix(folders::workspace())?.to_owned(), text));
+            }
+        }
+    }
+    Ok(pages)
 }
 
-fn kind_row(kind: Kind, alert: &Alert) -> String {
+fn filled(page: &str) -> Result<String> {
+    let mut parts = page.split(BEGIN);
+    let mut text = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let (name, rest) = part.split_once(" -->\n").context("a table's comment is not closed")?;
+        let (_, after) = rest.split_once(END).with_context(|| format!("{END} does not follow the table {name}"))?;
+        text += &format!("{BEGIN}{name} -->\n{}\n{END}{after}", table_named(name)?);
+    }
+    Ok(text)
+}
+
+fn table_named(name: &str) -> Result<String> {
+    let row = |word: &str, meaning: &str| vec![format!("`{word}`"), meaning.to_owned()];
+    let kind = name.strip_prefix("causes of ").and_then(|word| Kind::ALL.iter().find(|kind| kind.as_str() == word));
+    Ok(match (name, kind) {
+        ("stages", _) => {
+            table(&["Stage", "The pod waits for"], PodStage::ALL.iter().map(|it| row(it.as_str(), it.meaning())))
+        }
+        ("reasons", _) => {
+            table(&["Reason", "The container"], Reason::ALL.iter().map(|it| row(it.as_str(), it.meaning())))
+        }
+        ("kinds", _) => {
+            let is_its_own = |alert: &&Alert| alert.kind.is_some_and(|kind| alert.name == rules::alert_name(kind));
+            let alerts = rules::alerts();
+            let rows = alerts.iter().filter(is_its_own).filter_map(|alert| Some(kind_row(alert.kind?, alert)));
+            table(&["Kind", "Severity", "Opens when", "Quiet on"], rows)
+        }
+        (_, Some(kind)) => causes(*kind),
+        _ => bail!("there is no table named {name}"),
+    })
+}
+
+fn table(heads: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let rows: String = rows.map(|cells| format!("| {} |\n", cells.join(" | "))).collect();
+    format!("| {} |\n|{}\n{rows}", heads.join(" | "), "---|".repeat(heads.len()))
+}
+
+fn kind_row(kind: Kind, alert: &Alert) -> Vec<String> {
     let detector = kind.detector();
+    let link = format!("[`{kind}`](runbooks/{}.md)", alert.name);
+    vec![link, detector.severity.to_string(), detector.opens_when.to_owned(), detector.quiet_on.to_owned()]
+}
+
+fn causes(kind: Kind) -> String {
+    let detector = kind.detector();
+    let has_fixes = detector.causes.iter().any(|cause| !cause.fix.is_empty());
+    let heads = &["`cause`", "Meaning", "Fix"][..2 + usize::from(has_fixes)];
+    let row = |cause: &Cause| {
+        let fix = if cause.fix.is_empty() { "follow the finding's next step" } else { cause.fix };
+        [format!("`{}`", cause.word), cause.meaning.to_owned(), fix.to_owned()][..heads.len()].to_vec()
+    };
+    let table =
+        if detector.causes.is_empty() { String::new() } else { table(heads, detector.causes.iter().map(row)) + "\n" };
     let closes = match detector.closes {
         Closes::When(words) => words,
         Closes::AfterNotice => "it has not recurred for 10 minutes",
     };
-    let optional = detector.also_uses.iter().map(|each| format!("({})", need(each)));
-    let cells = [
-        format!("`{kind}`"),
-        detector.severity.to_string(),
-        detector.opens_when.to_owned(),
-        detector.quiet_on.to_owned(),
-        closes.to_owned(),
-        detector.needs.iter().map(need).chain(optional).collect::<Vec<_>>().join(", "),
-        listed(detector.explained_by.iter().map(|link| link.kind)),
-        format!("[{0}](runbooks/{0}.md)", alert.name),
+    let facts = [
+        ("It needs", detector.needs.iter().map(need).collect()),
+        ("It can miss faults without", detector.also_uses.iter().map(need).collect()),
+        ("It can be explained by", detector.explained_by.iter().map(|link| format!("`{}`", link.kind)).collect()),
     ];
-    format!("| {} |\n", cells.join(" | "))
+    let sentence = |(opening, mut names): (&str, Vec<String>)| {
+        names.sort();
+        names.dedup();
+        if names.is_empty() { String::new() } else { format!("{opening} {}.\n", names.join(", ")) }
+    };
+    format!("{table}`{kind}` closes when {closes}.\n{}", facts.map(sentence).concat())
 }
 
 fn need(need: &Need) -> String {
     match need {
-        Need::Source(source) => source.to_string(),
-        Need::NodeObject => "api: the Node".to_owned(),
-        Need::Probes(group) => format!("kubelet: {group}"),
+        Need::Source(source) => format!("the {source} source"),
+        Need::NodeObject => "the Node".to_owned(),
+        Need::Probes(group) => format!("the `{group}` probes"),
     }
-}
-
-fn cause_rows() -> String {
-    let mut causes: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for kind in Kind::ALL {
-        for Cause { word, meaning } in kind.detector().causes {
-            causes.entry((word, meaning)).or_default().push(*kind);
-        }
-    }
-    causes
-        .into_iter()
-        .map(|((word, meaning), kinds)| format!("| `{word}` | {meaning} | {} |\n", listed(kinds)))
-        .collect()
-}
-
-fn listed(kinds: impl IntoIterator<Item = Kind>) -> String {
-    let mut names: Vec<_> = kinds.into_iter().map(|kind| format!("`{kind}`")).collect();
-    names.sort();
-    names.dedup();
-    names.join(", ")
 }

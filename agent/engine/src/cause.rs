@@ -17,6 +17,8 @@ vocabulary! {
 pub struct Cause {
     pub word: &'static str,
     pub meaning: &'static str,
+    /// For the runbooks. Empty where only the finding's own next step can say.
+    pub fix: &'static str,
 }
 
 impl Cause {
@@ -26,6 +28,10 @@ impl Cause {
     pub const OF_THE_WORKLOAD: [&str; 3] = ["child_oom_killed", "exec_overdue", "post_start_hook"];
 
     pub const fn new(word: &'static str, meaning: &'static str) -> Self {
-        Self { word, meaning }
+        Self { word, meaning, fix: "" }
+    }
+
+    pub const fn mended_by(self, fix: &'static str) -> Self {
+        Self { fix, ..self }
     }
 }

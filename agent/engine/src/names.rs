@@ -150,11 +150,13 @@ impl fmt::Display for Pid {
 
 /// Declares an enum whose variants have one public spelling, used alike in JSON, labels and text.
 macro_rules! vocabulary {
-    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)* }) => {
+    ($(#[$meta:meta])* $name:ident {
+        $($(#[doc = $doc:literal])* $(#[default $($nothing:tt)?])? $variant:ident = $text:literal,)*
+    }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         pub enum $name {
-            $($(#[$variant_meta])* #[serde(rename = $text)] $variant,)*
+            $($(#[doc = $doc])* $(#[default $($nothing)?])? #[serde(rename = $text)] $variant,)*
         }
 
         impl $name {
@@ -163,6 +165,13 @@ macro_rules! vocabulary {
             pub const fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$variant => $text,)*
+                }
+            }
+
+            /// Its doc comment, for the manual's tables.
+            pub const fn meaning(self) -> &'static str {
+                match self {
+                    $(Self::$variant => concat!($($doc),*).trim_ascii(),)*
                 }
             }
         }

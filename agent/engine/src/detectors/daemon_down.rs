@@ -30,11 +30,16 @@ pub const DETECTOR: Detector = Detector {
     check: Check::Node(&[NodePart::Runtime, NodePart::Kubelet], check),
 };
 
-const SHUT_DOWN: Cause = Cause::new("daemon_shut_down", "the daemon was told to stop, and has not been started again");
-const DIED: Cause = Cause::new("daemon_died", "the daemon has crashed or was killed, and has not been started again");
-const OOM_KILLED: Cause = Cause::new("daemon_oom_killed", "the OOM killer has taken the daemon");
-pub const RESTARTING: Cause = Cause::new("daemon_restarting", "the daemon fails again and again");
-const ABSENT: Cause = Cause::new("daemon_absent", "the daemon is not running, and the agent did not see it end");
+const SHUT_DOWN: Cause = Cause::new("daemon_shut_down", "the daemon was told to stop, and has not been started again")
+    .mended_by("ask whoever stopped it, and start it");
+const DIED: Cause = Cause::new("daemon_died", "the daemon has crashed or was killed, and has not been started again")
+    .mended_by("read its log, and start it. Give its unit `Restart=always`");
+const OOM_KILLED: Cause = Cause::new("daemon_oom_killed", "the OOM killer has taken the daemon")
+    .mended_by("start it. Raise its unit's memory limit, or the kubelet's `kubeReserved`");
+pub const RESTARTING: Cause = Cause::new("daemon_restarting", "the daemon fails again and again")
+    .mended_by("mend what its log says last: usually its configuration, a checkpoint, a certificate or swap");
+const ABSENT: Cause = Cause::new("daemon_absent", "the daemon is not running, and the agent did not see it end")
+    .mended_by("read its log, and start it. Give its unit `Restart=always`");
 
 /// Whatever else goes wrong on the node meanwhile follows from it.
 pub const EXPLAINS_ALL: Link = Link { kind: Kind::DaemonDown, applies: |_, _| true };

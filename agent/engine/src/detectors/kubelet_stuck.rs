@@ -41,11 +41,15 @@ pub const DETECTOR: Detector = Detector {
 };
 
 pub const SYNC_LOOP: Cause = Cause::new("sync_loop_blocked", "the kubelet's sync loop does not return from a call");
-const NOT_READY: Cause = Cause::new("sync_loop_paused", "the kubelet skips its syncs, since the runtime is not ready");
-const POD_WATCH: Cause = Cause::new("pod_watch", "the kubelet's watch brings it no news from the API");
-const THROTTLED: Cause = Cause::new("status_throttled", "status updates wait for the kubelet's own `kubeAPIQPS`");
+const NOT_READY: Cause = Cause::new("sync_loop_paused", "the kubelet skips its syncs, since the runtime is not ready")
+    .mended_by("mend what `Skipping pod synchronization` names in the kubelet's log");
+const POD_WATCH: Cause = Cause::new("pod_watch", "the kubelet's watch brings it no news from the API")
+    .mended_by("check the kubelet's credentials and its path to the API server, then restart it");
+const THROTTLED: Cause = Cause::new("status_throttled", "status updates wait for the kubelet's own `kubeAPIQPS`")
+    .mended_by("raise `kubeAPIQPS` and `kubeAPIBurst` in the kubelet's configuration");
 const API_SLOW: Cause =
-    Cause::new("status_requests_slow", "the kubelet's requests to the API server are slow, or hang");
+    Cause::new("status_requests_slow", "the kubelet's requests to the API server are slow, or hang")
+        .mended_by("look at admission webhooks on `pods/status`, and at the API server's latency");
 
 fn check(world: &World, part: NodePart) -> Status<'_> {
     if part == NodePart::StatusWorker { status_queue(world) } else { sync_loop(world) }

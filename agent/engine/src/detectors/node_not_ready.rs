@@ -36,13 +36,21 @@ pub const DETECTOR: Detector = Detector {
     check: Check::Node(&[NodePart::Heartbeat], check),
 };
 
-const REFUSED: Cause = Cause::new("heartbeat_refused", "the API server refuses the kubelet's heartbeat");
-const UNREACHABLE: Cause = Cause::new("heartbeat_unreachable", "the kubelet cannot connect to the API server");
-const TIMED_OUT: Cause = Cause::new("heartbeat_timed_out", "the kubelet's heartbeat gets no answer");
-const NOT_SENT: Cause = Cause::new("heartbeat_not_sent", "the kubelet is held up before it sends its heartbeat");
-const NETWORK: Cause = Cause::new("network_not_ready", "the runtime says that it has no working CNI configuration");
-const RUNTIME: Cause = Cause::new("runtime_not_ready", "the runtime runs, and says that it is not ready");
-const DELETED: Cause = Cause::new("node_deleted", "the API has no Node of this name");
+const REFUSED: Cause = Cause::new("heartbeat_refused", "the API server refuses the kubelet's heartbeat").mended_by(
+    "for 401, renew the kubelet's credentials. For others, look at admission on leases and nodes, and at etcd",
+);
+const UNREACHABLE: Cause = Cause::new("heartbeat_unreachable", "the kubelet cannot connect to the API server")
+    .mended_by("look at the node's routes, firewall and DNS, and at the API server's load balancer");
+const TIMED_OUT: Cause = Cause::new("heartbeat_timed_out", "the kubelet's heartbeat gets no answer")
+    .mended_by("look at the node's routes and firewall, and at the API server's load balancer");
+const NOT_SENT: Cause = Cause::new("heartbeat_not_sent", "the kubelet is held up before it sends its heartbeat")
+    .mended_by("free what the answer names, such as a credential helper that hangs");
+const NETWORK: Cause = Cause::new("network_not_ready", "the runtime says that it has no working CNI configuration")
+    .mended_by("mend the CNI's agent on this node. It writes `/etc/cni/net.d`");
+const RUNTIME: Cause = Cause::new("runtime_not_ready", "the runtime runs, and says that it is not ready")
+    .mended_by("read the runtime's log");
+const DELETED: Cause = Cause::new("node_deleted", "the API has no Node of this name")
+    .mended_by("restart the kubelet, which registers the node again");
 
 /// A kubelet that cannot reach the API can neither hear of pods nor publish their statuses. A suspect has no cause yet.
 pub const CUTS_OFF: Link =

@@ -26,10 +26,14 @@ pub const DETECTOR: Detector = Detector {
     check: Check::Node(&[NodePart::Runtime, NodePart::Kubelet], check),
 };
 
-const CPU: Cause = Cause::new("short_of_cpu", "the daemon is throttled, or waits for a CPU");
-const MEMORY: Cause = Cause::new("short_of_memory", "the daemon thrashes");
-const DISK: Cause = Cause::new("short_of_disk_speed", "the daemon waits for a slow or dead disk");
-const LIMIT: Cause = Cause::new("at_a_limit", "the daemon is out of PIDs, descriptors, disk space or inodes");
+const CPU: Cause = Cause::new("short_of_cpu", "the daemon is throttled, or waits for a CPU")
+    .mended_by("raise the limit that is named, or move the pod that is. Then set the kubelet's `kubeReserved`");
+const MEMORY: Cause = Cause::new("short_of_memory", "the daemon thrashes")
+    .mended_by("raise the limit that is named, or move the pod that is. Then set the kubelet's `kubeReserved`");
+const DISK: Cause = Cause::new("short_of_disk_speed", "the daemon waits for a slow or dead disk")
+    .mended_by("move the pod that writes, or give the disk more IOPS. If the disk is dead, replace the node");
+const LIMIT: Cause = Cause::new("at_a_limit", "the daemon is out of PIDs, descriptors, disk space or inodes")
+    .mended_by("raise the unit's `TasksMax` or `LimitNOFILE`, and look for what leaks");
 
 /// No shortage brings these about.
 const OF_THEIR_OWN: [Cause; 6] = [SHIM_STOPPED, DAEMON_STOPPED, HELPER_STOPPED, FROZEN, DEAD_MOUNT, UNREAPED];

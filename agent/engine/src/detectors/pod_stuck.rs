@@ -51,7 +51,8 @@ pub const DETECTOR: Detector = Detector {
     check: Check::Pod(check),
 };
 
-const EXEC_OVERDUE: Cause = Cause::new("exec_overdue", "an exec probe's call has outlasted its own timeout");
+const EXEC_OVERDUE: Cause = Cause::new("exec_overdue", "an exec probe's call has outlasted its own timeout")
+    .mended_by("end the process that the probe left behind, and have the probe redirect its children's output");
 
 #[derive(Clone, Copy)]
 enum Trouble<'a> {

@@ -25,32 +25,51 @@ pub const EXITS_KEPT: usize = 512;
 pub const EXITS_KEPT_OF_ONE_CONTAINER: usize = 5;
 
 vocabulary! {
+    /// Each comment completes "the container …".
     #[derive(Default)]
     Reason {
+        /// exited with code 0, or was a sidecar of a pod that had finished
         Completed = "completed",
-        /// With a code of its own.
+        /// exited with another code of its own
         Failed = "failed",
+        /// died of a fault, such as SIGSEGV or SIGABRT
         Crashed = "crashed",
+        /// could not be started, as when its command does not exist
         StartFailed = "start_failed",
+        /// was OOM-killed at its own limit
         OomContainer = "oom_container",
+        /// was OOM-killed at the pod's limit
         OomPod = "oom_pod",
+        /// was OOM-killed because the node, or a cgroup above the pod, ran out
         OomNode = "oom_node",
-        /// At a limit that the workload set itself, or one that cannot be told.
+        /// was OOM-killed at a limit that the workload set itself, or at one that cannot be told
         Oom = "oom",
+        /// was stopped because that probe failed
         LivenessProbe = "liveness_probe",
+        /// was stopped because that probe failed
         StartupProbe = "startup_probe",
+        /// was stopped because its `postStart` hook failed
         PostStartHook = "post_start_hook",
+        /// was stopped because its image or its resources were changed
         SpecChanged = "spec_changed",
-        /// With the rest of its pod, by a `RestartAllContainers` rule.
+        /// was stopped because another container's exit matched a `RestartAllContainers` rule
         RestartRule = "restart_rule",
+        /// ended because its sandbox had
         SandboxDied = "sandbox_died",
+        /// was killed after its shim or conmon had died
         ShimDied = "shim_died",
+        /// was evicted or preempted by the kubelet. An eviction through the API, as in a drain, is `deleted`
         Evicted = "evicted",
+        /// was stopped at the pod's `activeDeadlineSeconds`
         Deadline = "deadline",
+        /// was stopped because the pod was deleted, or its static manifest changed
         Deleted = "deleted",
+        /// was stopped by a restarted kubelet that did not admit the pod again
         Readmission = "readmission",
-        /// By a process that is not acting for the kubelet.
+        /// died of, or within 10 s obeyed, a signal from a process that was not acting for the kubelet, or from another
+        /// client of the runtime
         Killed = "killed",
+        /// ended for a reason that was not in view
         #[default]
         Unknown = "unknown",
     }

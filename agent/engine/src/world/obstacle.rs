@@ -6,10 +6,14 @@ use crate::{
     world::stage::Stage,
 };
 
-pub const SHIM_STOPPED: Cause = Cause::new("shim_stopped", "the pod's shim or conmon is stopped");
-pub const DAEMON_STOPPED: Cause = Cause::new("daemon_stopped", "the runtime or the kubelet is stopped");
-pub const HELPER_STOPPED: Cause = Cause::new("helper_stopped", "an OCI runtime, hook or CNI plugin is stopped");
-pub const FROZEN: Cause = Cause::new("cgroup_frozen", "the container's cgroup, or one above it, is frozen");
+pub const SHIM_STOPPED: Cause = Cause::new("shim_stopped", "the pod's shim or conmon is stopped")
+    .mended_by("`kill -CONT` it, or detach its debugger");
+pub const DAEMON_STOPPED: Cause = Cause::new("daemon_stopped", "the runtime or the kubelet is stopped")
+    .mended_by("`kill -CONT` it, or detach its debugger");
+pub const HELPER_STOPPED: Cause = Cause::new("helper_stopped", "an OCI runtime, hook or CNI plugin is stopped")
+    .mended_by("`kill -CONT` it, or detach its debugger");
+pub const FROZEN: Cause = Cause::new("cgroup_frozen", "the container's cgroup, or one above it, is frozen")
+    .mended_by("write `THAWED` to its `freezer.state`, or 0 to `cgroup.freeze`");
 pub const HOOK: Cause = Cause::new("oci_hook", "an OCI hook has not returned");
 pub const KERNEL_WAIT: Cause = Cause::new("kernel_wait", "a thread is blocked in the kernel");
 pub const UNREAPED: Cause = Cause::new(
@@ -22,8 +26,10 @@ pub const MAIN_THREAD_GONE: Cause =
 pub const OCI_RUNTIME: Cause = Cause::new("oci_runtime", "runc or its like has not finished");
 
 pub const NETWORK_PLUGIN: Cause = Cause::new("network_plugin_hangs", "a CNI plugin has not returned");
-pub const DEAD_MOUNT: Cause = Cause::new("dead_mount", "a FUSE or network mount does not answer");
-pub const FOREIGN_MOUNT: Cause = Cause::new("foreign_mount", "something is mounted inside one of the pod's volumes");
+pub const DEAD_MOUNT: Cause = Cause::new("dead_mount", "a FUSE or network mount does not answer")
+    .mended_by("bring its server back. For FUSE, end the server, and then `umount -l` the mount");
+pub const FOREIGN_MOUNT: Cause = Cause::new("foreign_mount", "something is mounted inside one of the pod's volumes")
+    .mended_by("`umount` the mount that the finding names");
 
 /// A detector's own causes, and then every obstacle.
 macro_rules! causes {

@@ -3,28 +3,46 @@
 use crate::{names::vocabulary, observation::Method};
 
 vocabulary! {
+    /// Each comment completes "the pod waits for …".
     #[derive(Default)]
     Stage {
-        /// Bound to this node, and the kubelet has not heard of it.
+        /// the kubelet to hear that it is bound to this node
         Unseen = "unseen",
+        /// its volumes to be attached and mounted
         Volumes = "volumes",
+        /// its sandbox and network
         Sandbox = "sandbox",
+        /// an image
         Image = "image",
+        /// a container to be made, which needs its Secrets and ConfigMaps
         Create = "create",
+        /// the runtime to start a container
         Start = "start",
+        /// a `postStart` hook
         PostStart = "post_start",
+        /// an init container, or a sidecar's startup probe
         Init = "init",
-        /// It ran, and was not yet Ready. While that lasts, it is shown as running.
+        /// its startup and readiness probes and its gates. While that lasts, the stage is `running`
         Probes = "probes",
+        /// the next start of a container that has ended
         BackOff = "back_off",
+        /// nothing, or a probe or a gate
         Running = "running",
+        /// a `preStop` hook
         PreStop = "pre_stop",
+        /// its containers to exit
         Stop = "stop",
+        /// its sandbox to be stopped and its network removed
         NetworkTeardown = "network_teardown",
+        /// its volumes to be unmounted
         Unmount = "unmount",
+        /// its cgroup to be removed
         CgroupRemoval = "cgroup_removal",
+        /// a controller to remove a finalizer. The node is done with it
         Finalizer = "finalizer",
+        /// nothing
         Ended = "ended",
+        /// something that has no name here, or that no agent saw
         #[default]
         Unknown = "unknown",
     }

@@ -16,15 +16,21 @@ use crate::{
     },
 };
 
-pub const NETWORK_FAILS: Cause = Cause::new("network_plugin_fails", "a CNI plugin fails each time that it is called");
-pub const CALL_REFUSED: Cause = Cause::new("call_refused", "the runtime refuses the same call again and again");
-pub const POST_START: Cause = Cause::new("post_start_hook", "the pod's postStart hook has not returned");
+pub const NETWORK_FAILS: Cause = Cause::new("network_plugin_fails", "a CNI plugin fails each time that it is called")
+    .mended_by("mend what the error names: the CNI's agent on this node, or its pool of addresses");
+pub const CALL_REFUSED: Cause = Cause::new("call_refused", "the runtime refuses the same call again and again")
+    .mended_by("mend what the error names. The runtime's log has all of it");
+pub const POST_START: Cause = Cause::new("post_start_hook", "the pod's postStart hook has not returned")
+    .mended_by("end the hook's process, and have the pod's owner make it return promptly");
 pub const CGROUP_MANAGER: Cause =
-    Cause::new("cgroup_manager", "the kubelet waits to make, change or remove a cgroup, usually for systemd");
-pub const CGROUP_BUSY: Cause = Cause::new("cgroup_busy", "the kubelet keeps failing to remove the pod's cgroup");
+    Cause::new("cgroup_manager", "the kubelet waits to make, change or remove a cgroup, usually for systemd")
+        .mended_by("see whether systemd answers, with `time systemctl list-jobs`, and what keeps PID 1 busy");
+pub const CGROUP_BUSY: Cause = Cause::new("cgroup_busy", "the kubelet keeps failing to remove the pod's cgroup")
+    .mended_by("remove from that cgroup, in each hierarchy, the process or the cgroup that is not the pod's");
 
 pub const CSI_DRIVER: Cause =
-    Cause::new("csi_driver", "a CSI driver does not answer a call about one of the pod's volumes");
+    Cause::new("csi_driver", "a CSI driver does not answer a call about one of the pod's volumes")
+        .mended_by("look at the driver's pod, and at the storage behind it");
 
 /// Fewer refusals than this may be chance.
 const REFUSALS_THAT_ARE_A_RUN: u32 = 3;
