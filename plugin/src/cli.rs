@@ -3,7 +3,11 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use plegwatch_answers::arguments::{Wanted, duration};
+use jiff::Timestamp;
+use plegwatch_answers::{
+    arguments::{Wanted, duration},
+    period,
+};
 
 use crate::connection::Connection;
 
@@ -14,6 +18,7 @@ Examples:
   kubectl plegwatch findings -A
   kubectl plegwatch explain -n shop deploy/web
   kubectl plegwatch explain node/worker-7
+  kubectl plegwatch exits -A --summary --since 7d
 
 Exit codes:
   0 fine   1 could not ask   2 usage   3 a finding, or something unhealthy   4 a node was silent, or it is unknown";
@@ -31,9 +36,9 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Say what is wrong with a pod or a node: what it waits for, why it ended, and the next step
+    /// Say what is wrong with a pod, a workload, a node or a whole namespace, and the next step
     #[command(
-        after_help = "Examples:\n  kubectl plegwatch explain -n shop web-7d4b9\n  kubectl plegwatch explain -l app=web"
+        after_help = "Examples:\n  kubectl plegwatch explain -n shop web-7d4b9\n  kubectl plegwatch explain deploy/web\n  kubectl plegwatch explain -n shop"
     )]
     Explain(Subject),
     /// List what the agents have found in a namespace or the cluster, grouped by cause
@@ -48,27 +53,30 @@ pub enum Command {
         all: bool,
     },
     /// List the containers that have ended, and why
-    #[command(after_help = "Examples:\n  kubectl plegwatch exits deploy/web --since 1d\n  kubectl plegwatch exits -A")]
+    #[command(
+        after_help = "Examples:\n  kubectl plegwatch exits deploy/web --since 1d\n  kubectl plegwatch exits -A --summary --since-time 2026-12-21 --until-time 2026-12-28"
+    )]
     Exits {
         #[command(flatten)]
         subject: Subject,
-        /// How far back to look [default: all that is kept of a pod, otherwise 1h]
-        #[arg(long, value_name = "DURATION", value_parser = duration)]
-        since: Option<Duration>,
+        #[command(flatten)]
+        when: When,
         /// Show only this many, the latest. -1 shows all
         #[arg(long, value_name = "N", default_value_t = 1000, allow_negative_numbers = true)]
         tail: i64,
+        /// Rank the workloads by their ends, with the reasons and the shortages
+        #[arg(long, conflicts_with = "tail")]
+        summary: bool,
     },
-    /// Show where the time of pods' starts has gone, and the stage that dominates
+    /// Show where the time of pods' starts has gone, by workload and by stage
     #[command(
         after_help = "Examples:\n  kubectl plegwatch starts deploy/web\n  kubectl plegwatch starts node/worker-7 --since 1d"
     )]
     Starts {
         #[command(flatten)]
         subject: Subject,
-        /// How far back to look [default: all that is kept of a pod, otherwise 1h]
-        #[arg(long, value_name = "DURATION", value_parser = duration)]
-        since: Option<Duration>,
+        #[command(flatten)]
+        when: When,
     },
     /// Show every event of a pod or a node on one clock, with the delay of each hop
     #[command(
@@ -101,6 +109,8 @@ pub enum Command {
     /// Read a bundle or a recording. Needs no cluster
     #[command(after_help = "Example:\n  kubectl plegwatch replay incident.pwr --timeline shop/web-7d4b9")]
     Replay(Replay),
+    /// Print the JSON Schema of what -o json prints. Needs no cluster
+    Schema,
     /// Print a completion script
     #[command(visible_alias = "completions")]
     #[command(after_help = "Example, in a folder on the PATH:\n  \
@@ -119,6 +129,19 @@ pub struct Subject {
     /// Look only on this node, as for a pod whose name has since been used on another
     #[arg(long, value_name = "NAME")]
     pub node: Option<String>,
+}
+
+#[derive(Args)]
+pub struct When {
+    /// How far back to look [default: all that is kept of a pod, otherwise 1h]
+    #[arg(long, value_name = "DURATION", value_parser = period::since)]
+    pub since: Option<Duration>,
+    /// Look from this time on, such as 2026-12-24T18:00:00Z or 2026-12-24
+    #[arg(long, value_name = "TIME", value_parser = period::time, conflicts_with = "since")]
+    pub since_time: Option<Timestamp>,
+    /// Look only before this time
+    #[arg(long, alias = "until", value_name = "TIME", value_parser = period::time)]
+    pub until_time: Option<Timestamp>,
 }
 
 #[derive(Args)]

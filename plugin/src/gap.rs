@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// These words are public.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     Timeout,
@@ -30,7 +30,7 @@ pub enum Reason {
     Unjudged,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 pub struct Failure {
     pub reason: Reason,
     pub message: String,
@@ -69,14 +69,14 @@ impl From<Error> for Failure {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 struct Gap {
     node: String,
     #[serde(flatten)]
     failure: Failure,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, schemars::JsonSchema)]
 pub struct Coverage {
     pub asked: usize,
     pub answered: usize,

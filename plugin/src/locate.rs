@@ -4,21 +4,23 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use plegwatch_answers::arguments::Wanted;
-use plegwatch_wire::{Fit, Match, PodName, Request, choose, fit};
+use plegwatch_wire::{Exit, ExitTally, Filter, Fit, Match, PodName, Request, choose, fit};
 use serde_json::Value;
 
 use crate::{
     cluster::{
         api::{Listing, is_name},
+        controller::Controller,
+        family::{self, Family, Key, Reader},
         nodes::{Node, Which},
-        pod::Pod,
-        workload::Workload,
+        pod::{Pod, Standing},
+        workload::{Kind, Workload},
     },
     gap::Coverage,
     outcome::{Outcome, Stop},
     session::{Session, within},
     target::Target,
-    words::note,
+    words::{count, note, some_of},
 };
 
 /// Of the matches of a whole cluster, only the best are kept.
@@ -29,22 +31,42 @@ pub struct Located {
     /// Or why it has none.
     pub node: Result<String, String>,
     pub is_troubled: bool,
+    pub standing: Standing,
+}
+
+/// A workload that exists.
+pub struct Found<'a> {
+    pub family: Family,
+    pub pods: Vec<Located>,
+    pub reader: Reader<'a>,
+}
+
+pub fn owners(pods: &[Located]) -> BTreeSet<Key> {
+    pods.iter().filter_map(Located::owner).collect()
 }
 
 impl From<&Pod> for Located {
     fn from(pod: &Pod) -> Self {
         let name = PodName { namespace: pod.metadata.namespace.clone(), name: pod.metadata.name.clone() };
-        Self { name, node: pod.node(), is_troubled: pod.is_troubled() }
+        Self { name, node: pod.node(), is_troubled: pod.is_troubled(), standing: pod.standing() }
     }
 }
 
 impl From<&Match> for Located {
     fn from(found: &Match) -> Self {
-        Self { name: found.name(), node: Ok(found.node.clone()), is_troubled: false }
+        Self::gone(found.name(), found.node.clone())
     }
 }
 
 impl Located {
+    fn gone(name: PodName, node: String) -> Self {
+        Self { name, node: Ok(node), is_troubled: false, standing: Standing::default() }
+    }
+
+    pub fn owner(&self) -> Option<Key> {
+        family::key(&self.name.namespace, self.standing.owner.as_ref()?)
+    }
+
     pub fn scheduled(&self) -> Result<&str> {
         self.node.as_deref().map_err(|why| anyhow!("{} is on no node yet: {why}", self.name))
     }
@@ -72,10 +94,10 @@ impl<'a> Locator<'a> {
         let namespace = self.session.namespace.as_deref();
         match target {
             Target::Pod(wanted) => Ok(vec![self.pod(wanted).await?]),
-            Target::Workload(workload) => {
-                let pods = self.of_workload(workload).await?;
-                if pods.is_empty() { Ok(vec![self.last_of(workload).await?]) } else { Ok(pods) }
-            }
+            Target::Workload(workload) => match self.of_workload(workload).await? {
+                Some(Found { pods, .. }) if !pods.is_empty() => Ok(pods),
+                found => Ok(vec![self.last_of(workload, found.is_some()).await?]),
+            },
             Target::Labelled(labels) => {
                 let pods = self.list(Listing { namespace, labels, ..Listing::default() }, |_| true).await?;
                 if pods.is_empty() {
@@ -87,12 +109,22 @@ impl<'a> Locator<'a> {
         }
     }
 
-    pub async fn of_workload(&self, workload: &Workload) -> Result<Vec<Located>> {
+    /// `None` if it does not exist.
+    pub async fn of_workload(&self, workload: &Workload) -> Result<Option<Found<'a>>> {
+        let namespace = self.namespace_of(workload)?;
+        let mut reader = Reader::new(&self.session.api, Some(namespace));
+        let head = reader.get(namespace, workload).await.with_context(|| format!("cannot read {workload}"))?;
+        let Some(head) = head else { return Ok(None) };
+        let listing = Listing { namespace: Some(namespace), labels: &head.selector()?, ..Listing::default() };
+        let mut pods = self.list(listing, |_| true).await?;
+        let family = reader.family(head, &owners(&pods)).await?;
+        pods.retain(|pod| workload.kind == Kind::Service || family.owner_of(&pod.standing).is_some());
+        Ok(Some(Found { family, pods, reader }))
+    }
+
+    fn namespace_of(&self, workload: &Workload) -> Result<&'a str, Stop> {
         let namespace = self.session.namespace.as_deref();
-        let namespace =
-            namespace.ok_or_else(|| Stop::Usage(format!("{workload} needs its namespace: give -n, not -A")))?;
-        let labels = &workload.selector(&self.session.api, namespace).await?;
-        self.list(Listing { namespace: Some(namespace), labels, ..Listing::default() }, |pod| workload.owns(pod)).await
+        namespace.ok_or_else(|| Stop::Usage(format!("{workload} needs its namespace: give -n, not -A")))
     }
 
     /// The pods that exist now.
@@ -174,16 +206,61 @@ impl<'a> Locator<'a> {
         hosts
     }
 
-    async fn last_of(&mut self, workload: &Workload) -> Result<Located> {
-        let namespace = self.session.namespace.as_deref();
-        let is_its = |found: &Match| Some(&*found.namespace) == namespace && workload.would_name(&found.pod);
-        let (matches, coverage) = self.search(&self.nodes().await?, namespace, &workload.name, is_its).await;
-        let last = matches
-            .first()
-            .ok_or_else(|| coverage.doubt(format!("{workload} has no pod, and no agent remembers one")))?;
-        note(format!("{workload} has no pod now. Taking its last, {}.", last.name()));
-        self.admit(&coverage);
-        Ok(last.into())
+    /// The pod of its latest end. Fails if there is none, as for a misspelt name.
+    pub async fn last_of(&mut self, workload: &Workload, exists: bool) -> Result<Located> {
+        let last = self.latest_end(workload, exists).await?;
+        let name = PodName { namespace: last.namespace.unwrap_or_default(), name: last.pod.unwrap_or_default() };
+        note(format!("{workload} has no pod now. Taking its last, {name}."));
+        Ok(Located::gone(name, last.node.unwrap_or_default()))
+    }
+
+    pub async fn latest_end(&mut self, workload: &Workload, exists: bool) -> Result<Exit> {
+        let namespace = self.namespace_of(workload)?;
+        let filter =
+            Filter { namespace: Some(namespace.into()), workload: Some(workload.on_the_wire()), ..Filter::default() };
+        let (asker, request, mut latest, mut unassigned) =
+            (&self.session.asker, Request::ExitTally(filter), None::<Exit>, 0);
+        let ask = async |node| Ok(asker.ask::<ExitTally>(node, &request).await?.answer);
+        let keep = |node: &Node, tally: ExitTally, _: &mut Coverage| {
+            unassigned += tally.unassigned;
+            let own = tally.latest.map(|exit| Exit { node: Some(node.name.clone()), ..exit });
+            latest = latest.take().into_iter().chain(own).max_by(|one, other| one.death.at.cmp(&other.death.at));
+        };
+        // A Service owns nothing.
+        let nodes = if workload.kind == Kind::Service { Vec::new() } else { self.nodes().await? };
+        let coverage = asker.survey(&nodes, ask, keep).await;
+        if let Some(latest) = latest {
+            self.admit(&coverage);
+            return Ok(latest);
+        }
+        let problem = if exists {
+            format!("{workload} has no pod, and no agent remembers one")
+        } else {
+            format!(
+                "namespace {namespace} has no {workload}, and no agent remembers one: {}",
+                self.advice(workload).await
+            )
+        };
+        if unassigned > 0 {
+            let ends = count(usize::try_from(unassigned).unwrap_or(usize::MAX), "end");
+            bail!(Stop::Unknown(format!("{problem}. It may own some of {ends} there whose workload is not known")));
+        }
+        Err(coverage.doubt(problem))
+    }
+
+    async fn advice(&self, Workload { kind, name: like }: &Workload) -> String {
+        let mut near = Vec::new();
+        let add = |it: Controller| {
+            let name = PodName { namespace: it.metadata.namespace, name: it.metadata.name };
+            near.extend(fit(None, like, &name, [""; 0]).map(|_| name.name));
+        };
+        // Only a suggestion, so an error is no matter.
+        _ = self.session.api.list(kind.listing(self.session.namespace.as_deref()), add).await;
+        if near.is_empty() {
+            "check its name, or name its namespace with -n".into()
+        } else {
+            format!("did you mean {}", some_of(near))
+        }
     }
 
     /// The best first, and of those the latest.

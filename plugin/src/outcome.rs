@@ -2,9 +2,12 @@
 
 use std::fmt;
 
+use plegwatch_answers::terminal::Style;
+
 /// The worst is last.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outcome {
+    #[default]
     Fine,
     Unknown,
     Trouble,
@@ -17,6 +20,18 @@ impl Outcome {
             Self::Trouble => 3,
             Self::Unknown => 4,
         }
+    }
+
+    pub fn style(self) -> Style {
+        match self {
+            Self::Fine => Style::Good,
+            Self::Unknown => Style::Warning,
+            Self::Trouble => Style::Bad,
+        }
+    }
+
+    pub fn health(self) -> Option<bool> {
+        (self != Self::Unknown).then_some(self == Self::Fine)
     }
 
     pub fn of_health(healthy: Option<bool>) -> Self {

@@ -1,32 +1,38 @@
 //! For the commands that list things: which nodes to ask, and which pods count.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use plegwatch_wire::PodName;
+use plegwatch_wire::{Filter, Period, PodName};
 
 use crate::{
     cli::{Options, Subject},
     cluster::{
         api::Listing,
         nodes::{Node, Which},
-        workload::Workload,
+        workload::{Kind, Workload},
     },
     locate::{Located, Locator},
     outcome::Outcome,
     session::{Session, within},
     target::Target,
+    words::note,
 };
 
 pub struct Selection {
     pub nodes: Vec<Node>,
     pub namespace: Option<String>,
-    /// `None` is all of the namespace.
-    pods: Option<BTreeSet<PodName>>,
+    /// Each with its node. `None` is all of the namespace.
+    pods: Option<BTreeMap<PodName, Option<String>>>,
     /// Its deleted pods count too.
     workload: Option<Workload>,
+    /// The workload is not in the API: it was deleted, or its name is misspelt.
+    is_missing: bool,
+    /// `--node`
+    only: Option<Node>,
     /// The nodes that run a selected pod now. `None` is all.
     hosts: Option<BTreeSet<String>>,
+    pub is_of_every_node: bool,
     /// Such as `in namespace shop`.
     pub phrase: String,
     pub certainty: Outcome,
@@ -49,17 +55,24 @@ impl Selection {
             namespace,
             pods: None,
             workload: None,
+            is_missing: false,
+            only: locator.only.clone(),
             hosts: None,
+            is_of_every_node: false,
             phrase,
             certainty: Outcome::Fine,
         };
         match target {
             // A pod that the API has forgotten may still be on any node.
             Target::Everything => {
+                selection.is_of_every_node = locator.only.is_none();
                 selection.nodes = locator.nodes().await?;
             }
-            Target::Workload(workload) => {
-                selection.narrow_to(locator.of_workload(workload).await?);
+            Target::Workload(workload) if workload.kind != Kind::Service => {
+                let found = locator.of_workload(workload).await?;
+                selection.is_of_every_node = locator.only.is_none();
+                selection.is_missing = found.is_none();
+                selection.narrow_to(found.map(|found| found.pods).unwrap_or_default());
                 selection.nodes = locator.nodes().await?;
                 selection.workload = Some(workload.clone());
                 selection.phrase = format!("for {workload}");
@@ -71,7 +84,7 @@ impl Selection {
                 selection.phrase = format!("on node {} {}", node.name, within(selection.namespace.as_deref()));
                 selection.nodes = vec![node];
             }
-            Target::Pod(_) | Target::Labelled(_) => {
+            Target::Pod(_) | Target::Labelled(_) | Target::Workload(_) => {
                 let pods = locator.pods(target).await?;
                 selection.phrase = "for these pods".into();
                 if let [pod] = &pods[..] {
@@ -88,7 +101,7 @@ impl Selection {
 
     /// Returns their nodes.
     fn narrow_to(&mut self, pods: Vec<Located>) -> &BTreeSet<String> {
-        self.pods = Some(pods.iter().map(|pod| pod.name.clone()).collect());
+        self.pods = Some(pods.iter().map(|pod| (pod.name.clone(), pod.node.clone().ok())).collect());
         self.hosts.insert(pods.into_iter().filter_map(|pod| pod.node.ok()).collect())
     }
 
@@ -106,14 +119,54 @@ impl Selection {
         self.hosts.as_ref().is_none_or(|hosts| hosts.contains(&node.name))
     }
 
-    pub fn includes(&self, namespace: Option<&str>, pod: Option<&str>) -> bool {
+    /// `None` if that depends on a workload that the agent does not know.
+    pub fn includes(
+        &self,
+        namespace: Option<&str>,
+        pod: Option<&str>,
+        workload: Option<&plegwatch_wire::Workload>,
+    ) -> Option<bool> {
         let name = PodName { namespace: namespace.unwrap_or_default().into(), name: pod.unwrap_or_default().into() };
-        let is_chosen = self.pods.as_ref().is_none_or(|pods| pods.contains(&name));
-        self.namespace.as_ref().is_none_or(|wanted| *wanted == name.namespace)
-            && (is_chosen || self.workload.as_ref().is_some_and(|workload| workload.would_name(&name.name)))
+        if self.namespace.as_ref().is_some_and(|wanted| *wanted != name.namespace) {
+            return Some(false);
+        }
+        let is_chosen = self.pods.as_ref().is_none_or(|pods| pods.contains_key(&name));
+        match &self.workload {
+            Some(wanted) if !is_chosen => workload.map(|workload| workload.includes(&wanted.on_the_wire())),
+            _ => Some(is_chosen),
+        }
+    }
+
+    /// Together they select on this node what [`Self::includes`] does.
+    pub fn filters(&self, node: &Node, period: Period) -> Vec<Filter> {
+        let workload = self.workload.as_ref().map(Workload::on_the_wire);
+        let Some(pods) = self.pods.as_ref().filter(|_| workload.is_none()) else {
+            return vec![Filter { namespace: self.namespace.clone(), pod: None, workload, period }];
+        };
+        let here = pods.iter().filter(|(_, host)| host.as_ref() == Some(&node.name)).map(|(pod, _)| pod.clone());
+        here.map(|pod| Filter { namespace: Some(pod.namespace), pod: Some(pod.name), workload: None, period }).collect()
     }
 
     pub fn only_pod(&self) -> Option<&PodName> {
-        self.pods.as_ref().filter(|pods| pods.len() == 1 && self.workload.is_none())?.first()
+        self.pods.as_ref().filter(|pods| pods.len() == 1 && self.workload.is_none())?.keys().next()
+    }
+
+    pub fn is_of_a_workload(&self) -> bool {
+        self.workload.is_some()
+    }
+
+    /// What has no workload may be this one's.
+    pub fn certainty_with(&self, unassigned: u64) -> Outcome {
+        if self.is_of_a_workload() && unassigned > 0 { Outcome::Unknown } else { self.certainty }
+    }
+
+    /// An empty answer about a workload that has never existed would read as good news, so it fails.
+    pub async fn confirm(&self, session: &Session, is_empty: bool) -> Result<()> {
+        let Some(workload) = self.workload.as_ref().filter(|_| self.is_missing) else { return Ok(()) };
+        let mut locator = Locator { session, only: self.only.clone(), certainty: self.certainty };
+        let last = if is_empty { Some(locator.latest_end(workload, false).await?.death.at) } else { None };
+        let last = last.map_or(String::new(), |at| format!(" Its last container ended at {at}."));
+        note(format!("{workload} no longer exists.{last}"));
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Times `kubectl plegwatch findings -A` over stand-in agents on loopback, beside the same requests made bare.
+//! Times `kubectl plegwatch findings -A` and `exits -A --summary` over stand-in agents on loopback, beside the same requests made bare.
 
 mod bare;
 mod fleet;
@@ -14,7 +14,7 @@ use plegwatch_standin::Server;
 
 use crate::bench::{Report, median, memory};
 use crate::{folders, plugin};
-use fleet::Fleet;
+use fleet::{Fleet, Question};
 
 /// The plugin's default.
 const PARALLEL: usize = 64;
@@ -38,23 +38,34 @@ struct Measured {
 
 pub fn run(options: &Options) -> Result<()> {
     let plugin = options.plugin.clone().map_or_else(plugin::release, Ok)?;
-    let usual = Fleet { nodes: options.nodes.into(), has_hanging: true, findings_each: 2 };
-    println!("{:<44} {:>8} {:>8} {:>6} {:>8}", "median of three runs", "plugin s", "bare s", "ratio", "peak MiB");
-    let hanging = measure(&plugin, usual)?;
-    // The deadline hides the plugin's own cost, so this is the harder comparison.
-    let answering = measure(&plugin, Fleet { has_hanging: false, ..usual })?;
-    let flooded = measure(&plugin, Fleet { has_hanging: false, findings_each: 40, ..usual })?;
-    measure(&plugin, Fleet { has_hanging: false, nodes: usual.nodes / 10, ..usual })?;
-
     let mut report = Report::default();
-    report.at_most(
-        "time",
-        hanging.seconds / hanging.bare_seconds,
-        1.25,
-        "x",
-        "Of the bare requests', with 1 % hanging.",
-    );
-    report.at_most("memory", flooded.peak_mib / answering.peak_mib, 1.5, "x", "With 20 times the findings.");
+    for question in [Question::Findings, Question::Summary] {
+        let usual = Fleet { nodes: options.nodes.into(), has_hanging: true, question, items_each: 2 };
+        let title = question.arguments().join(" ");
+        println!(
+            "{title:<44} {:>8} {:>8} {:>6} {:>8}  (medians of three runs)",
+            "plugin s", "bare s", "ratio", "peak MiB"
+        );
+        let hanging = measure(&plugin, usual)?;
+        // The deadline hides the plugin's own cost, so this is the harder comparison.
+        let answering = measure(&plugin, Fleet { has_hanging: false, ..usual })?;
+        let flooded = measure(&plugin, Fleet { has_hanging: false, items_each: 40, ..usual })?;
+        measure(&plugin, Fleet { has_hanging: false, nodes: usual.nodes / 10, ..usual })?;
+        report.at_most(
+            "time",
+            hanging.seconds / hanging.bare_seconds,
+            1.25,
+            "x",
+            "Of the bare requests', with 1 % hanging.",
+        );
+        report.at_most(
+            "memory",
+            flooded.peak_mib / answering.peak_mib,
+            1.5,
+            "x",
+            "With 20 times as much on each node.",
+        );
+    }
     ensure!(report.missed == 0, "{} targets were missed", report.missed);
     Ok(())
 }
@@ -73,8 +84,7 @@ fn measure(plugin: &Path, fleet: Fleet) -> Result<Measured> {
         peak_mib.push(peak);
     }
     let [seconds, bare_seconds, peak_mib] = [seconds, bare_seconds, peak_mib].map(|runs| median(&runs));
-    let name =
-        format!("{} nodes, {} hang, {} findings each", fleet.nodes, fleet.hanging().count(), fleet.findings_each);
+    let name = format!("{} nodes, {} hang, {} items each", fleet.nodes, fleet.hanging().count(), fleet.items_each);
     println!("{name:<44} {seconds:>8.2} {bare_seconds:>8.2} {:>6.2} {peak_mib:>8.1}", seconds / bare_seconds);
     Ok(Measured { seconds, bare_seconds, peak_mib })
 }
@@ -86,7 +96,7 @@ fn run_plugin(plugin: &Path, server: &Server, fleet: Fleet) -> Result<(Duration,
     fs::create_dir_all(&folder)?;
     fs::write(&kubeconfig, server.kubeconfig("default"))?;
     let mut command = Command::new(plugin);
-    command.env_clear().env("KUBECONFIG", kubeconfig).args(["findings", "-A"]).stdout(File::create(&answer)?);
+    command.env_clear().env("KUBECONFIG", kubeconfig).args(fleet.question.arguments()).stdout(File::create(&answer)?);
 
     let (began, mut peak) = (Instant::now(), 0.0);
     let mut child = command.spawn().with_context(|| format!("cannot start {}", plugin.display()))?;
@@ -99,7 +109,7 @@ fn run_plugin(plugin: &Path, server: &Server, fleet: Fleet) -> Result<(Duration,
         thread::sleep(Duration::from_millis(2));
     };
     let took = began.elapsed();
-    ensure!(status.code() == Some(3), "the plugin ended with {status}");
+    ensure!(status.code() == Some(fleet.exit_code()), "the plugin ended with {status}");
     fleet.check(&fs::read_to_string(&answer)?).with_context(|| format!("{} is wrong", answer.display()))?;
     Ok((took, peak))
 }

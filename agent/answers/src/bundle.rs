@@ -10,12 +10,26 @@ use anyhow::{Context as _, Result, anyhow};
 use plegwatch_engine::PodName;
 use plegwatch_recording::Replay;
 use plegwatch_wire::Reach;
-use serde_json::json;
+use serde::Serialize;
 
 use crate::{
     reach,
     terminal::{Page, Style, print_json},
 };
+
+/// What `bundle --json` prints.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Saved {
+    path: String,
+    bytes: u64,
+    from: String,
+    to: String,
+    observations: u64,
+    findings: usize,
+    /// Null if it holds every pod.
+    only_pods: Option<Vec<String>>,
+}
 
 /// A new file, or standard output. Dropped unfinished, it takes its file with it.
 pub struct Target {
@@ -58,12 +72,10 @@ impl Target {
         let ((from, to), observations, findings) = (replay.period(), replay.observations, replay.findings().len());
         let pods = &replay.node.only_pods;
         if json {
-            let pods = (!pods.is_empty()).then(|| pods.iter().map(PodName::to_string).collect::<Vec<_>>());
-            let (from, to, path, bytes) =
-                (from.to_string(), to.to_string(), path.to_string_lossy(), file.metadata()?.len());
-            return Ok(print_json(
-                &json!({ "path": path, "bytes": bytes, "from": from, "to": to, "observations": observations, "findings": findings, "only_pods": pods }),
-            )?);
+            let only_pods = (!pods.is_empty()).then(|| pods.iter().map(PodName::to_string).collect());
+            let (from, to, path) = (from.to_string(), to.to_string(), path.to_string_lossy().into_owned());
+            let bytes = file.metadata()?.len();
+            return Ok(print_json(&Saved { path, bytes, from, to, observations, findings, only_pods })?);
         }
         let mut page = Page::for_stdout();
         page.put(Style::Strong, path.display())

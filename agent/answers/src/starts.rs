@@ -1,27 +1,39 @@
 //! Where the time of some pods' starts has gone.
 
-use std::collections::BTreeMap;
-
-use plegwatch_wire::Start;
+use plegwatch_wire::{StageTimes, Start, StartTally, Workload, WorkloadStarts};
 use serde::Serialize;
 
-use crate::terminal::{Page, Style, span};
+use crate::{
+    tally::{count, median, total},
+    terminal::{Page, Style, span},
+    workloads::{self, SHOWN},
+};
 
-/// The slowest are listed, and all are summed up.
 const LISTED: usize = 10;
 const SHORTEST_SHOWN_SECONDS: f64 = 0.1;
 
-/// What `starts --json` prints.
+/// What `starts --json` prints. A median is within 5 %.
 #[derive(Serialize)]
-pub struct Summary {
-    /// The oldest first.
-    pub starts: Vec<Start>,
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct StartSummary {
+    pub count: u64,
+    pub median_seconds: f64,
+    pub worst_seconds: f64,
     /// By the time that they have taken in all, the longest first.
     pub stages: Vec<StageSummary>,
     pub dominant: Option<String>,
+    /// In the same order.
+    pub workloads: Vec<WorkloadSummary>,
+    /// Starts that had no room in `workloads`.
+    pub unranked: u64,
+    /// Starts whose workload is not known. They are in the other counts, unless one workload was asked for.
+    pub unassigned: u64,
+    /// The 20 slowest, and of those the slowest first.
+    pub starts: Vec<Start>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct StageSummary {
     pub stage: String,
     /// A start that had no such stage counts as 0.
@@ -32,89 +44,130 @@ pub struct StageSummary {
     pub share: f64,
 }
 
-impl Summary {
-    pub fn of(mut starts: Vec<Start>) -> Self {
-        starts.sort_by(|one, other| one.began_at.cmp(&other.began_at));
-        let mut by_stage = BTreeMap::<_, Vec<_>>::new();
-        for (start, time) in starts.iter().flat_map(|start| start.stages.iter().map(move |time| (start, time))) {
-            by_stage.entry(&time.stage).or_default().push((time.seconds, start));
-        }
-        let whole = starts.iter().map(|start| start.seconds).sum::<f64>().max(f64::EPSILON);
-        let sum_up = |(stage, times): (&String, Vec<(f64, &Start)>)| {
-            let (worst_seconds, worst) = *times.iter().max_by(|one, other| one.0.total_cmp(&other.0))?;
-            let mut seconds: Vec<_> = times.iter().map(|(seconds, _)| *seconds).collect();
-            seconds.resize(starts.len(), 0.0);
-            let share = (seconds.iter().sum::<f64>() / whole * 1e3).round() / 1e3;
-            Some(StageSummary {
-                stage: stage.clone(),
-                median_seconds: median(seconds),
-                worst_seconds,
-                worst_pod: name(worst),
-                share,
-            })
-        };
-        let mut stages: Vec<_> = by_stage.into_iter().filter_map(sum_up).collect();
-        stages.sort_by(|one, other| other.share.total_cmp(&one.share));
-        Self { dominant: stages.first().map(|first| first.stage.clone()), stages, starts }
-    }
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct WorkloadSummary {
+    pub namespace: String,
+    /// Null where it is not known.
+    pub workload: Option<Workload>,
+    pub count: u64,
+    pub total_seconds: f64,
+    pub median_seconds: f64,
+    pub worst_seconds: f64,
+    pub worst_pod: String,
+    /// The stage that took the most time.
+    pub dominant: Option<String>,
+    /// That stage's part of the time, from 0 to 1.
+    pub share: f64,
+}
 
-    pub fn show(&self, page: &mut Page) {
-        let mut slowest: Vec<_> = self.starts.iter().collect();
-        slowest.sort_by(|one, other| other.seconds.total_cmp(&one.seconds));
-        let Some((worst, dominant)) = slowest.first().zip(self.stages.first()) else {
-            page.paragraph(
-                "",
-                Style::Plain,
-                "No such start is known. One counts once it is over, if an agent saw the pod arrive.",
-            );
+impl From<StartTally> for StartSummary {
+    fn from(tally: StartTally) -> Self {
+        let (all, whole) = (count(&tally.times), total(&tally.times));
+        let sum_up = |StageTimes { stage, times, .. }| StageSummary {
+            stage,
+            median_seconds: median(&times, all),
+            share: share(total(&times), whole),
+            worst_seconds: times.worst_seconds,
+            worst_pod: times.worst_pod,
+        };
+        let mut stages: Vec<_> = tally.stages.into_iter().map(sum_up).collect();
+        stages.sort_by(|one, other| other.share.total_cmp(&one.share));
+        Self {
+            count: all,
+            median_seconds: median(&tally.times, all),
+            worst_seconds: tally.times.worst_seconds,
+            dominant: stages.first().map(|first| first.stage.clone()),
+            stages,
+            workloads: tally.workloads.into_iter().map(WorkloadSummary::from).collect(),
+            unranked: tally.unranked,
+            unassigned: tally.unassigned,
+            starts: tally.slowest,
+        }
+    }
+}
+
+impl From<WorkloadStarts> for WorkloadSummary {
+    fn from(WorkloadStarts { namespace, workload, times, stage_seconds, .. }: WorkloadStarts) -> Self {
+        let (dominant, seconds) = stage_seconds.into_iter().max_by(|one, other| one.1.total_cmp(&other.1)).unzip();
+        Self {
+            namespace,
+            workload,
+            count: count(&times),
+            total_seconds: (total(&times) * 1e3).round() / 1e3,
+            median_seconds: median(&times, count(&times)),
+            dominant,
+            share: share(seconds.unwrap_or_default(), total(&times)),
+            worst_seconds: times.worst_seconds,
+            worst_pod: times.worst_pod,
+        }
+    }
+}
+
+impl StartSummary {
+    /// `scope` is such as ` in namespace shop in the last 1h00m`.
+    pub fn show(&self, page: &mut Page, scope: &str) {
+        let Some(dominant) = self.stages.first() else {
+            let text = format!("No start is known{scope}. One counts once it is over, if an agent saw the pod arrive.");
+            page.paragraph("", Style::Plain, &text);
             return;
         };
-        let took = match slowest.len() {
-            1 => format!("1 start took {}", span(worst.seconds)),
-            count => {
-                let median = median(slowest.iter().map(|start| start.seconds).collect());
-                format!("{count} starts took {} in the median, and {} at worst", span(median), span(worst.seconds))
-            }
+        let (median, worst) = (span(self.median_seconds), span(self.worst_seconds));
+        let took = match self.count {
+            1 => format!("1 start took {worst}"),
+            count => format!("{count} starts took {median} in the median, and {worst} at worst"),
         };
-        let headline = format!(
-            "{took}. The {} stage dominates, with {:.0} % of the time.",
-            dominant.stage,
-            dominant.share * 100.0
-        );
-        page.paragraph("", Style::Strong, &headline).end_line();
-
-        let row = |cells: &[String], style| cells.iter().map(|cell| (style, cell.clone())).collect::<Vec<_>>();
-        let titles =
-            |titles: &[&str]| titles.iter().map(|title| (Style::Faint, (*title).to_owned())).collect::<Vec<_>>();
+        let headline =
+            format!("{took}. The {} stage dominates, with {} of the time.", dominant.stage, percent(dominant.share));
+        page.paragraph("", Style::Strong, &headline);
+        if !scope.is_empty() {
+            page.paragraph("", Style::Faint, &format!("These are the starts{scope}."));
+        }
+        page.end_line();
+        if self.workloads.len() > 1 {
+            let titles = ["NAMESPACE", "WORKLOAD", "STARTS", "IN ALL", "MEDIAN", "WORST", "MOSTLY"];
+            page.titled_table(&titles, self.workloads.iter().take(SHOWN).map(WorkloadSummary::row));
+            workloads::left_out(page, "starts", self.workloads.len(), self.unranked);
+            page.end_line();
+        }
         let stages = self.stages.iter().map(|it| {
-            row(
-                &[it.stage.clone(), span(it.median_seconds), span(it.worst_seconds), it.worst_pod.clone()],
-                Style::Plain,
-            )
+            plain_row([it.stage.clone(), span(it.median_seconds), span(it.worst_seconds), it.worst_pod.clone()])
         });
-        page.table(
-            "",
-            &[titles(&["STAGE", "MEDIAN", "WORST", "IN POD"])].into_iter().chain(stages).collect::<Vec<_>>(),
-        )
-        .end_line();
-        let starts = slowest.iter().take(LISTED).map(|start| {
+        page.titled_table(&["STAGE", "MEDIAN", "WORST", "IN POD"], stages).end_line();
+        let starts = self.starts.iter().take(LISTED).map(|start| {
             let notable = start.stages.iter().filter(|time| time.seconds >= SHORTEST_SHOWN_SECONDS);
             let stages: Vec<_> = notable.map(|time| format!("{} {}", time.stage, span(time.seconds))).collect();
-            row(&[name(start), span(start.seconds), stages.join(", ")], Style::Plain)
+            plain_row([format!("{}/{}", start.namespace, start.pod), span(start.seconds), stages.join(", ")])
         });
-        let title = if slowest.len() > LISTED { "SLOWEST PODS" } else { "POD" };
-        page.table("", &[titles(&[title, "TOOK", "BY STAGE"])].into_iter().chain(starts).collect::<Vec<_>>());
+        let title = if self.starts.len() > LISTED { "SLOWEST PODS" } else { "POD" };
+        page.titled_table(&[title, "TOOK", "BY STAGE"], starts);
     }
 }
 
-fn name(start: &Start) -> String {
-    format!("{}/{}", start.namespace, start.pod)
+impl WorkloadSummary {
+    fn row(&self) -> Vec<(Style, String)> {
+        plain_row([
+            self.namespace.clone(),
+            workloads::name(self.workload.as_ref()),
+            self.count.to_string(),
+            span(self.total_seconds),
+            span(self.median_seconds),
+            span(self.worst_seconds),
+            self.dominant.as_ref().map_or(String::new(), |stage| format!("{stage}, {}", percent(self.share))),
+        ])
+    }
 }
 
-fn median(mut seconds: Vec<f64>) -> f64 {
-    seconds.sort_by(f64::total_cmp);
-    let at = |place: usize| seconds.get(place).copied().unwrap_or_default();
-    (f64::midpoint(at(seconds.len().saturating_sub(1) / 2), at(seconds.len() / 2)) * 1e3).round() / 1e3
+fn plain_row<const N: usize>(cells: [String; N]) -> Vec<(Style, String)> {
+    cells.map(|cell| (Style::Plain, cell)).into()
+}
+
+fn share(part: f64, whole: f64) -> f64 {
+    (part / whole.max(f64::EPSILON) * 1e3).round() / 1e3
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.0} %", share * 100.0)
 }
 
 #[cfg(test)]
@@ -122,6 +175,7 @@ mod tests {
     use plegwatch_wire::StageTime;
 
     use super::*;
+    use crate::tally::StartSum;
 
     #[test]
     fn the_stage_with_most_of_the_time_dominates_and_one_that_was_skipped_counts_as_nothing() {
@@ -140,12 +194,14 @@ mod tests {
             start("b", &[("sandbox", 1.0)]),
             start("c", &[("sandbox", 7.0)]),
         ];
-        let summary = Summary::of(starts.into());
+        let mut sum = StartSum::new(10);
+        starts.into_iter().for_each(|start| sum.count(start, None));
+        let summary = StartSummary::from(sum.finish());
         let stages: Vec<_> =
             summary.stages.iter().map(|it| (&*it.stage, it.median_seconds, it.worst_seconds, &*it.worst_pod)).collect();
         assert_eq!(stages, [("image", 0.0, 60.0, "shop/a"), ("sandbox", 2.0, 7.0, "shop/c")]);
         let mut page = Page::new(false);
-        summary.show(&mut page);
+        summary.show(&mut page, "");
         assert!(
             page.text().starts_with(
                 "3 starts took 7.0s in the median, and 1m02s at worst. The image stage dominates, with 86 %"

@@ -115,6 +115,11 @@ impl Page {
         self
     }
 
+    pub fn titled_table(&mut self, titles: &[&str], rows: impl IntoIterator<Item = Vec<(Style, String)>>) -> &mut Self {
+        let titles = titles.iter().map(|title| (Style::Faint, (*title).to_owned())).collect();
+        self.table("", &[titles].into_iter().chain(rows).collect::<Vec<_>>())
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }

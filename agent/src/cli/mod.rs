@@ -42,8 +42,10 @@ pub enum Command {
     #[command(after_help = "Examples:\n  plegwatch explain -n shop web\n  plegwatch explain")]
     Explain(ExplainOptions),
     /// List the containers that have ended lately, and why
-    #[command(after_help = "Examples:\n  plegwatch exits --since 1h\n  plegwatch exits shop/web-7d4b9")]
-    Exits(PastOptions),
+    #[command(
+        after_help = "Examples:\n  plegwatch exits --since 1h\n  plegwatch exits shop/web-7d4b9\n  plegwatch exits --summary --since 7d"
+    )]
+    Exits(ExitsOptions),
     /// Show where the time of pods' starts has gone, and the stage that dominates
     #[command(after_help = "Examples:\n  plegwatch starts --since 1h\n  plegwatch starts -n shop")]
     Starts(PastOptions),

@@ -4,7 +4,12 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Error, Result};
 use clap::Args;
-use plegwatch_answers::arguments::{Wanted, duration};
+use jiff::Timestamp;
+use plegwatch_answers::{
+    arguments::{Wanted, duration},
+    period,
+};
+use plegwatch_wire::Period;
 
 use super::values::namespace;
 
@@ -79,15 +84,36 @@ pub struct ExplainOptions {
 pub struct PastOptions {
     #[arg(help = POD_HELP)]
     pub pod: Option<Wanted>,
-    /// Only those of the last DURATION, such as 15m or 1h
-    #[arg(long, env = "PLEGWATCH_SINCE", value_name = "DURATION", value_parser = duration)]
-    pub since: Option<Duration>,
+    /// Only those of the last DURATION, such as 15m or 7d
+    #[arg(long, env = "PLEGWATCH_SINCE", value_name = "DURATION", value_parser = period::since)]
+    since: Option<Duration>,
+    /// Only those from this time on, such as 2026-12-24T18:00:00Z or 2026-12-24
+    #[arg(long, env = "PLEGWATCH_SINCE_TIME", value_name = "TIME", value_parser = period::time, conflicts_with = "since")]
+    since_time: Option<Timestamp>,
+    /// Only those before this time
+    #[arg(long, alias = "until", env = "PLEGWATCH_UNTIL_TIME", value_name = "TIME", value_parser = period::time)]
+    until_time: Option<Timestamp>,
     #[command(flatten)]
     pub scope: Scope,
     #[command(flatten)]
     pub output: Json,
     #[command(flatten)]
     pub control: ControlSocket,
+}
+
+impl PastOptions {
+    pub fn period(&self) -> Result<Period> {
+        period::of(self.since, self.since_time, self.until_time, None).map_err(Error::msg)
+    }
+}
+
+#[derive(Args)]
+pub struct ExitsOptions {
+    /// Rank the workloads by their ends, with the reasons and the shortages
+    #[arg(long, env = "PLEGWATCH_SUMMARY")]
+    pub summary: bool,
+    #[command(flatten)]
+    pub past: PastOptions,
 }
 
 #[derive(Args)]

@@ -6,16 +6,17 @@ use anyhow::Result;
 use plegwatch_answers::{
     arguments::{NoMatch, Wanted},
     bundle::Target,
-    exits, explain, findings, reach,
-    starts::Summary,
+    exits, explain, findings, period, reach,
+    starts::StartSummary,
     terminal::{Page, print_json},
     timeline::{self, View},
+    workloads,
 };
-use plegwatch_wire::{Download, Exit, Findings, Match, PodName, Request};
-use serde::de::IgnoredAny;
+use plegwatch_wire::{Download, Exit, ExitTally, Filter, Findings, Match, PodName, Reach, Request, StartTally};
+use serde::{Serialize, de::IgnoredAny};
 
 use crate::{
-    cli::{AskOptions, BundleOptions, ExplainOptions, FindingsOptions, PastOptions, TimelineOptions},
+    cli::{AskOptions, BundleOptions, ExitsOptions, ExplainOptions, FindingsOptions, PastOptions, TimelineOptions},
     control,
 };
 
@@ -47,36 +48,54 @@ pub fn explain(options: &ExplainOptions) -> Result<()> {
     explain::show(&control::ask(socket, &Request::Explain { pod })?, options.output.is_json())
 }
 
-pub fn exits(options: &PastOptions) -> Result<()> {
-    let socket = &options.control.socket;
-    let pod = find(socket, options.scope.apply(options.pod.as_ref())?.as_ref())?;
-    let request = Request::Exits { namespace: options.scope.namespace.clone(), pod, since: options.since };
-    let ends = control::ask::<Vec<Exit>>(socket, &request)?;
-    if options.output.is_json() {
-        reach::warn_of_cut(&ends.reach);
-        return Ok(print_json(&ends.answer)?);
+pub fn exits(ExitsOptions { summary, past: options }: &ExitsOptions) -> Result<()> {
+    let (socket, filter) = (&options.control.socket, filter(options)?);
+    if *summary {
+        let (scope, request) = (period::phrase(filter.period), Request::ExitTally(filter));
+        let tally = control::ask::<ExitTally>(socket, &request)?;
+        return show(options, &tally.answer, &tally.reach, |page, tally| {
+            exits::summary(page, tally, &scope);
+            workloads::unassigned(page, "ends", tally.unassigned, false);
+        });
     }
-    let mut page = Page::for_stdout();
-    exits::list(&mut page, &ends.answer);
-    reach::describe(&mut page, &ends.reach);
-    Ok(page.print()?)
+    let Filter { namespace, pod, period, .. } = filter;
+    let pod = namespace.clone().zip(pod).map(|(namespace, name)| PodName { namespace, name });
+    let mut ends =
+        control::ask::<Vec<Exit>>(socket, &Request::Exits { namespace, pod, since: period::ample_duration(period) })?;
+    ends.answer.retain(|exit| period::by_the_clock(period, &exit.death.at));
+    show(options, &ends.answer, &ends.reach, |page, ends| exits::list(page, ends))
 }
 
 pub fn starts(options: &PastOptions) -> Result<()> {
-    let socket = &options.control.socket;
-    let pod = find(socket, options.scope.apply(options.pod.as_ref())?.as_ref())?;
-    let starts = control::ask(
-        socket,
-        &Request::Starts { namespace: options.scope.namespace.clone(), pod, since: options.since },
-    )?;
-    let summary = Summary::of(starts.answer);
+    let filter = filter(options)?;
+    let scope = period::phrase(filter.period);
+    let tally = control::ask::<StartTally>(&options.control.socket, &Request::StartTally(filter))?;
+    show(options, &StartSummary::from(tally.answer), &tally.reach, |page, summary| {
+        summary.show(page, &scope);
+        workloads::unassigned(page, "starts", summary.unassigned, false);
+    })
+}
+
+fn filter(options: &PastOptions) -> Result<Filter> {
+    let period = options.period()?;
+    let pod = find(&options.control.socket, options.scope.apply(options.pod.as_ref())?.as_ref())?;
+    let (namespace, pod) = pod.map(|pod| (pod.namespace, pod.name)).unzip();
+    Ok(Filter { namespace: namespace.or(options.scope.namespace.clone()), pod, workload: None, period })
+}
+
+fn show<T: Serialize>(
+    options: &PastOptions,
+    answer: &T,
+    reach: &Reach,
+    describe: impl FnOnce(&mut Page, &T),
+) -> Result<()> {
     if options.output.is_json() {
-        reach::warn_of_cut(&starts.reach);
-        return Ok(print_json(&summary)?);
+        reach::warn_of_cut(reach);
+        return Ok(print_json(answer)?);
     }
     let mut page = Page::for_stdout();
-    summary.show(&mut page);
-    reach::describe(&mut page, &starts.reach);
+    describe(&mut page, answer);
+    reach::describe(&mut page, reach);
     Ok(page.print()?)
 }
 

@@ -3,6 +3,7 @@
 mod history;
 mod index;
 mod reach;
+mod tallies;
 
 use std::{
     io::{self, ErrorKind},

@@ -36,6 +36,8 @@ pub fn to(agent: &Agent, request: &Request, is_awaited: &dyn Fn() -> bool) -> Re
         Request::Starts { namespace, pod, since } => {
             answers.line(agent.evidence().starts(namespace.as_deref(), pod.as_ref().map(engine_name).as_ref(), *since))
         }
+        Request::ExitTally(filter) => answers.line(agent.evidence().exit_tally(filter)?),
+        Request::StartTally(filter) => answers.line(agent.evidence().start_tally(filter)?),
         Request::Timeline { pod, since } => answers.line(answers.timeline(pod.as_ref(), *since, is_awaited)?),
         Request::Bundle { pods, since } => {
             let pods: Vec<_> = pods.iter().map(engine_name).collect();

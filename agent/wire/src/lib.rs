@@ -9,6 +9,7 @@
 mod answers;
 mod credentials;
 mod download;
+mod filter;
 mod matching;
 mod reply;
 mod request;
@@ -19,6 +20,7 @@ pub use crate::{
     answers::*,
     credentials::{may_hold_an_address, without_credentials},
     download::{Download, END_OF_BUNDLE},
+    filter::{Filter, Period, Since},
     matching::{Fit, Match, choose, fit},
     reply::{Answer, Code, Error, Reach, Refusal, decode},
     request::{PodName, Request},
@@ -37,6 +39,7 @@ macro_rules! extensible {
     ($($(#[$meta:meta])* pub struct $name:ident { $($fields:tt)* })*) => {$(
         $(#[$meta])*
         #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
         pub struct $name {
             $($fields)*
             #[serde(flatten)]

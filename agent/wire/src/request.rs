@@ -4,7 +4,11 @@ use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::reply::{Code, Refusal};
+use crate::{
+    answers::Workload,
+    filter::{Filter, Period, Since},
+    reply::{Code, Refusal},
+};
 
 const ROOT: &str = "/api/v1/";
 
@@ -12,6 +16,7 @@ const ROOT: &str = "/api/v1/";
 const MAX_VALUE_BYTES: usize = 253;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct PodName {
     pub namespace: String,
     pub name: String,
@@ -38,6 +43,10 @@ pub enum Request {
     Exits { namespace: Option<String>, pod: Option<PodName>, since: Option<Duration> },
     /// A list of [`crate::Start`], in the same way.
     Starts { namespace: Option<String>, pod: Option<PodName>, since: Option<Duration> },
+    /// [`crate::ExitTally`]
+    ExitTally(Filter),
+    /// [`crate::StartTally`]
+    StartTally(Filter),
     /// [`crate::Timeline`]
     Timeline { pod: Option<PodName>, since: Option<Duration> },
     /// See [`crate::Download`]. The `pods` are of one namespace. Without any, it is the whole node's.
@@ -69,6 +78,10 @@ impl Request {
             Self::Explain { pod } => ("explain", None, pod.as_ref(), None),
             Self::Exits { namespace, pod, since } => ("exits", namespace.as_ref(), pod.as_ref(), *since),
             Self::Starts { namespace, pod, since } => ("starts", namespace.as_ref(), pod.as_ref(), *since),
+            Self::ExitTally(filter) | Self::StartTally(filter) => {
+                query.extend_pairs(parameters(filter));
+                (if matches!(self, Self::ExitTally(_)) { "exit-tally" } else { "start-tally" }, None, None, None)
+            }
             Self::Timeline { pod, since } => ("timeline", None, pod.as_ref(), *since),
             Self::Bundle { pods, since } => {
                 query.extend_pairs(pods.iter().map(|pod| ("pod", &pod.name)));
@@ -92,6 +105,8 @@ impl Request {
             "explain" => Self::Explain { pod: query.pod()? },
             "exits" => Self::Exits { namespace: query.namespace_alone()?, pod: query.pod()?, since: query.since()? },
             "starts" => Self::Starts { namespace: query.namespace_alone()?, pod: query.pod()?, since: query.since()? },
+            "exit-tally" => Self::ExitTally(query.filter()?),
+            "start-tally" => Self::StartTally(query.filter()?),
             "timeline" => Self::Timeline { pod: query.pod()?, since: query.since()? },
             "bundle" => Self::Bundle { pods: query.pods()?, since: query.since()? },
             _ => {
@@ -101,6 +116,21 @@ impl Request {
             }
         })
     }
+}
+
+fn parameters(Filter { namespace, pod, workload, period }: &Filter) -> impl Iterator<Item = (&str, String)> {
+    let since = period.since.map(|since| match since {
+        Since::Ago(span) => ("since_seconds", span.as_secs_f64().to_string()),
+        Since::Time(time) => ("since_time", time.to_string()),
+    });
+    let others = [
+        ("namespace", namespace.clone()),
+        ("pod", pod.clone()),
+        ("workload_kind", workload.as_ref().map(|workload| workload.kind.clone())),
+        ("workload", workload.as_ref().map(|workload| workload.name.clone())),
+        ("until_time", period.until.map(|until| until.to_string())),
+    ];
+    others.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(since)
 }
 
 struct Parameters(Vec<(String, String)>);
@@ -137,6 +167,18 @@ impl Parameters {
 
     fn namespace_alone(&self) -> Result<Option<String>, Refusal> {
         Ok(if self.pod()?.is_some() { None } else { self.text("namespace")? })
+    }
+
+    fn filter(&self) -> Result<Filter, Refusal> {
+        let time = |name| self.parsed(name, "a time in RFC 3339");
+        let since = time("since_time")?.map(Since::Time).or(self.since()?.map(Since::Ago));
+        let with_kind = |name| Ok(Workload { kind: self.required("workload_kind")?, name, through: None });
+        Ok(Filter {
+            namespace: self.text("namespace")?,
+            pod: self.pod()?.map(|pod| pod.name),
+            workload: self.text("workload")?.map(with_kind).transpose()?,
+            period: Period { since, until: time("until_time")? },
+        })
     }
 
     fn since(&self) -> Result<Option<Duration>, Refusal> {

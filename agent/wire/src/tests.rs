@@ -8,12 +8,23 @@ use crate::*;
 fn a_request_survives_its_path() {
     let pod = Some(PodName { namespace: "shop".into(), name: "a&b=c?/ \n網".into() });
     let since = Some(Duration::from_millis(1500));
+    let time = "2026-12-24T10:00:00.5+01:00".parse().ok();
     for request in [
         Request::Status,
         Request::Findings { all: true },
         Request::Pods { namespace: Some("shop".into()), like: "containerd://abc".into() },
         Request::Explain { pod: None },
         Request::Exits { namespace: Some("shop".into()), pod: None, since },
+        Request::ExitTally(Filter {
+            namespace: Some("shop".into()),
+            pod: Some("web-0".into()),
+            workload: Some(Workload { kind: "StatefulSet".into(), name: "web".into(), through: None }),
+            period: Period { since: time.map(Since::Time), until: time },
+        }),
+        Request::StartTally(Filter {
+            period: Period { since: since.map(Since::Ago), until: None },
+            ..Filter::default()
+        }),
         Request::Timeline { pod: pod.clone(), since },
         Request::Bundle { pods: Vec::new(), since: None },
         Request::Bundle { pods: pod.iter().chain(&pod).cloned().collect(), since: None },
@@ -32,6 +43,8 @@ fn a_later_readers_parameter_is_ignored_and_a_bad_one_is_refused() {
         ("/api/v1/pods", Code::BadRequest),
         (&format!("/api/v1/pods?like={}", "x".repeat(254)), Code::BadRequest),
         ("/api/v1/exits?since_seconds=NaN", Code::BadRequest),
+        ("/api/v1/exit-tally?until_time=monday", Code::BadRequest),
+        ("/api/v1/exit-tally?workload=web", Code::BadRequest),
         ("/api/v1/exits?since_seconds=1e300", Code::BadRequest),
     ] {
         assert_eq!(Request::from_path(path).map_err(|refusal| refusal.code), Err(code), "{path}");

@@ -2,6 +2,9 @@
 
 pub mod api;
 pub mod budgets;
+pub mod controller;
+pub mod family;
+pub mod machines;
 pub mod nodes;
 pub mod pod;
 pub mod words;

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
+
+/// An agent counts a pod's failures for ten minutes. The rest allows for this machine's clock.
+const UNSETTLED_FOR: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -20,6 +24,8 @@ pub struct Metadata {
     pub uid: String,
     pub labels: BTreeMap<String, String>,
     pub annotations: Annotations,
+    pub generation: i64,
+    pub creation_timestamp: Option<String>,
     pub deletion_timestamp: Option<String>,
     pub owner_references: Vec<Owner>,
 }
@@ -28,12 +34,29 @@ pub struct Metadata {
 pub struct Annotations {
     #[serde(rename = "plegwatch.io/reader")]
     pub reader: Option<String>,
+    #[serde(rename = "deployment.kubernetes.io/revision")]
+    pub revision: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Owner {
     pub kind: String,
     pub name: String,
+    controller: Option<bool>,
+}
+
+/// What the API says of a pod's place in its workload.
+#[derive(Default)]
+pub struct Standing {
+    pub owner: Option<Owner>,
+    /// Of a StatefulSet or a DaemonSet.
+    pub revision: Option<String>,
+    pub created: Option<String>,
+    pub is_ready: bool,
+    pub has_ended: bool,
+    /// It is not Ready, is being deleted, or has lately become Ready or had a container end.
+    pub is_unsettled: bool,
+    pub trouble: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -69,19 +92,23 @@ pub struct Status {
 }
 
 #[derive(Deserialize)]
-struct Condition {
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
     #[serde(rename = "type")]
-    name: String,
-    status: String,
-    message: Option<String>,
+    pub name: String,
+    pub status: String,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    last_transition_time: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct ContainerStatus {
     #[serde(rename = "containerID")]
     id: Option<String>,
     state: State,
+    last_state: State,
 }
 
 #[derive(Default, Deserialize)]
@@ -91,8 +118,16 @@ struct State {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Reason {
     reason: Option<String>,
+    finished_at: Option<String>,
+}
+
+impl Metadata {
+    pub fn controller(&self) -> Option<&Owner> {
+        self.owner_references.iter().find(|owner| owner.controller == Some(true))
+    }
 }
 
 impl Pod {
@@ -112,6 +147,28 @@ impl Pod {
     pub fn is_troubled(&self) -> bool {
         let is_ready = self.status.conditions.iter().any(|it| it.name == "Ready" && it.status == "True");
         !is_ready && self.status.phase != "Succeeded"
+    }
+
+    pub fn standing(&self) -> Standing {
+        let Status { conditions, container_statuses, init_container_statuses, phase } = &self.status;
+        let ready = conditions.iter().find(|it| it.name == "Ready" && it.status == "True");
+        let states =
+            container_statuses.iter().chain(init_container_statuses).flat_map(|it| [&it.state, &it.last_state]);
+        let ends = states.filter_map(|state| state.terminated.as_ref()?.finished_at.as_ref());
+        let mut changes =
+            ends.chain(ready.and_then(|it| it.last_transition_time.as_ref())).flat_map(|time| time.parse());
+        let has_changed = changes.any(|time| Timestamp::now().duration_since(time) < UNSETTLED_FOR);
+        Standing {
+            owner: self.metadata.controller().cloned(),
+            revision: self.metadata.labels.get("controller-revision-hash").cloned(),
+            created: self.metadata.creation_timestamp.clone(),
+            is_ready: ready.is_some(),
+            has_ended: self.has_ended(),
+            is_unsettled: self.is_troubled()
+                || self.metadata.deletion_timestamp.is_some()
+                || (has_changed && phase != "Succeeded"),
+            trouble: self.trouble().or(self.is_troubled().then_some("not Ready")).map(str::to_owned),
+        }
     }
 
     pub fn has_ended(&self) -> bool {

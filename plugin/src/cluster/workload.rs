@@ -2,125 +2,97 @@
 
 use std::fmt;
 
-use anyhow::{Context as _, Result, bail};
-use http::StatusCode;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::Selector;
-use serde_json::{Value, json};
+use super::api::Listing;
 
-use super::{
-    api::{Api, Rejection},
-    pod::Pod,
-};
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    #[default]
+    Deployment,
+    StatefulSet,
+    DaemonSet,
+    ReplicaSet,
+    Job,
+    CronJob,
+    ReplicationController,
+    Service,
+}
 
-#[derive(Debug, PartialEq)]
-pub struct Kind {
-    pub name: &'static str,
+struct Names {
+    kind: Kind,
+    /// As the API spells it.
+    spelled: &'static str,
+    resource: &'static str,
     short: &'static str,
-    group: &'static str,
-    /// What its controller may add to its name to name a pod.
-    suffixes: &'static [&'static [Part]],
+    group: Option<&'static str>,
 }
 
-#[derive(Debug, PartialEq)]
-enum Part {
-    Number,
-    TemplateHash,
-    Random,
+const fn names(kind: Kind, [spelled, resource, short]: [&'static str; 3], group: Option<&'static str>) -> Names {
+    Names { kind, spelled, resource, short, group }
 }
 
-const fn kind(name: &'static str, short: &'static str, group: &'static str, suffixes: &'static [&[Part]]) -> Kind {
-    Kind { name, short, group, suffixes }
-}
-
-pub const KINDS: &[Kind] = &[
-    kind("deployment", "deploy", "apps", &[&[Part::TemplateHash, Part::Random]]),
-    kind("statefulset", "sts", "apps", &[&[Part::Number]]),
-    kind("daemonset", "ds", "apps", &[&[Part::Random]]),
-    kind("replicaset", "rs", "apps", &[&[Part::Random]]),
-    kind("job", "job", "batch", &[&[Part::Random], &[Part::Number, Part::Random]]),
-    kind("cronjob", "cj", "batch", &[&[Part::Number, Part::Random]]),
-    kind("replicationcontroller", "rc", "", &[&[Part::Random]]),
-    kind("service", "svc", "", &[]),
+/// In the order of [`Kind`].
+const NAMES: [Names; 8] = [
+    names(Kind::Deployment, ["Deployment", "deployments", "deploy"], Some("apps")),
+    names(Kind::StatefulSet, ["StatefulSet", "statefulsets", "sts"], Some("apps")),
+    names(Kind::DaemonSet, ["DaemonSet", "daemonsets", "ds"], Some("apps")),
+    names(Kind::ReplicaSet, ["ReplicaSet", "replicasets", "rs"], Some("apps")),
+    names(Kind::Job, ["Job", "jobs", "job"], Some("batch")),
+    names(Kind::CronJob, ["CronJob", "cronjobs", "cj"], Some("batch")),
+    names(Kind::ReplicationController, ["ReplicationController", "replicationcontrollers", "rc"], None),
+    names(Kind::Service, ["Service", "services", "svc"], None),
 ];
 
 impl Kind {
     /// By its singular, plural or short name, with or without its group, as in `deployment.apps`.
-    pub fn named(text: &str) -> Option<&'static Self> {
+    pub fn named(text: &str) -> Option<Self> {
         let (name, group) = text.split_once('.').map_or((text, None), |(name, group)| (name, Some(group)));
-        KINDS.iter().find(|kind| {
-            let is_its_name = name == kind.short || name.strip_suffix('s').unwrap_or(name) == kind.name;
-            is_its_name && group.is_none_or(|group| group.trim_start_matches("v1.") == kind.group)
-        })
+        let fits = |it: &&Names| {
+            [it.short, it.resource, it.spelled].iter().any(|own| own.eq_ignore_ascii_case(name))
+                && group.is_none_or(|group| group.trim_start_matches("v1.") == it.group.unwrap_or_default())
+        };
+        NAMES.iter().find(fits).map(|it| it.kind)
     }
-}
 
-impl Part {
-    fn fits(&self, text: &str) -> bool {
-        // Generated names have no vowels: `alphanums` in k8s.io/apimachinery/pkg/util/rand.
-        let is_generated = text.chars().all(|c| "bcdfghjklmnpqrstvwxz2456789".contains(c));
+    pub fn as_str(self) -> &'static str {
+        NAMES[self as usize].spelled
+    }
+
+    /// What its controller makes in place of pods.
+    pub fn child(self) -> Option<Self> {
         match self {
-            Self::Number => text.parse::<u64>().is_ok(),
-            Self::TemplateHash => is_generated && (6..=10).contains(&text.len()),
-            Self::Random => is_generated && text.len() == 5,
+            Self::Deployment => Some(Self::ReplicaSet),
+            Self::CronJob => Some(Self::Job),
+            _ => None,
         }
+    }
+
+    pub fn listing(self, namespace: Option<&str>) -> Listing<'_> {
+        let Names { group, resource, .. } = NAMES[self as usize];
+        Listing { group, resource, namespace, ..Listing::default() }
+    }
+
+    pub fn path(self, namespace: &str, name: &str) -> String {
+        let Names { group, resource, .. } = NAMES[self as usize];
+        let root = group.map_or("api".into(), |group| format!("apis/{group}"));
+        format!("/{root}/v1/namespaces/{namespace}/{resource}/{name}")
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
-    pub kind: &'static Kind,
+    pub kind: Kind,
     pub name: String,
+}
+
+impl Workload {
+    pub fn on_the_wire(&self) -> plegwatch_wire::Workload {
+        plegwatch_wire::Workload { kind: self.kind.as_str().into(), name: self.name.clone(), through: None }
+    }
 }
 
 impl fmt::Display for Workload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind.name, self.name)
-    }
-}
-
-impl Workload {
-    /// The label selector of its pods. They must pass [`Self::owns`] too.
-    pub async fn selector(&self, api: &Api, namespace: &str) -> Result<String> {
-        let Kind { name: kind, group, .. } = self.kind;
-        let root = if group.is_empty() { "api".into() } else { format!("apis/{group}") };
-        let object: Value = match api.get(&format!("/{root}/v1/namespaces/{namespace}/{kind}s/{}", self.name)).await {
-            Err(error) if Rejection::has_code(&error, StatusCode::NOT_FOUND) => {
-                bail!("namespace {namespace} has no {self}: name its namespace with -n")
-            }
-            found => found.with_context(|| format!("cannot read {self}"))?,
-        };
-        if self.is_cron_job() {
-            return Ok("job-name".into());
-        }
-        let written = &object["spec"]["selector"];
-        let selector = if group.is_empty() { json!({ "matchLabels": written }) } else { written.clone() };
-        let selector = Selector::try_from(serde_json::from_value::<LabelSelector>(selector)?)?;
-        if selector.selects_all() {
-            bail!("{self} has no selector, so no pod is its own");
-        }
-        Ok(selector.to_string())
-    }
-
-    /// A CronJob has no selector. Its Jobs bear its name and their time.
-    pub fn owns(&self, pod: &Pod) -> bool {
-        let mut jobs = pod.metadata.owner_references.iter().filter(|owner| owner.kind == "Job");
-        !self.is_cron_job() || jobs.any(|job| self.suffix_of(&job.name).is_some_and(|time| Part::Number.fits(time)))
-    }
-
-    /// Whether its controller would name a pod so. A deleted pod's labels are gone with it.
-    pub fn would_name(&self, pod: &str) -> bool {
-        let parts: Vec<_> = self.suffix_of(pod).into_iter().flat_map(|suffix| suffix.split('-')).collect();
-        let fits = |shape: &&[Part]| shape.len() == parts.len() && shape.iter().zip(&parts).all(|(a, b)| a.fits(b));
-        self.kind.suffixes.iter().any(fits)
-    }
-
-    fn suffix_of<'a>(&self, name: &'a str) -> Option<&'a str> {
-        name.strip_prefix(&self.name)?.strip_prefix('-')
-    }
-
-    fn is_cron_job(&self) -> bool {
-        self.kind.name == "cronjob"
+        self.on_the_wire().fmt(f)
     }
 }
 
@@ -129,16 +101,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_deleted_pod_is_told_from_a_neighbours_by_its_name() {
-        for (kind, its_own, foreign) in [
-            ("deploy", "web-7d4b9c8f6d-x2x5k", ["web-api-7d4b9c8f6d-x2x5k", "web-db-x2x5k", "web-backend-x2x5k"]),
-            ("sts", "web-10", ["web-db-0", "web", "web2-0"]),
-            ("ds", "web-x2x5k", ["web-cache", "web-7d4b9c8f6d-x2x5k", "web-0"]),
-            ("cj", "web-29311040-x2x5k", ["web-x2x5k", "web-sync-29311040-x2x5k", "web-29311040"]),
-        ] {
-            let workload = Workload { kind: Kind::named(kind).unwrap(), name: "web".into() };
-            assert!(workload.would_name(its_own), "{its_own}");
-            assert_eq!(foreign.map(|pod| workload.would_name(pod)), [false; 3], "{kind}");
+    fn each_kind_has_its_own_names() {
+        for Names { kind, spelled, resource, short, .. } in NAMES {
+            assert_eq!((kind.as_str(), [resource, short].map(Kind::named)), (spelled, [Some(kind); 2]));
         }
     }
 }

@@ -1,71 +1,118 @@
 //! `kubectl plegwatch exits`
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use plegwatch_answers::{
-    exits, reach,
-    terminal::{Page, Style, print_json, span},
+    exits, period,
+    tally::{ExitSum, RANKED_IN_A_CLUSTER},
+    terminal::{Page, Style},
+    workloads,
 };
-use plegwatch_wire::{Answer, Exit, Reach, Request, Status};
-use serde_json::json;
+use plegwatch_wire::{Exit, ExitTally, Request, Status};
+use schemars::JsonSchema;
+use serde::Serialize;
 
+use super::past::{Extent, Past, Topic};
 use crate::{
-    cli::{Options, Subject},
+    cli::{Options, Subject, When},
     cluster::nodes::Node,
-    gap::{self, Coverage, Failure, Reason},
+    gap::{Failure, Reason},
     outcome::Outcome,
-    selection::Selection,
+    report::Report,
     words::count,
 };
 
-/// A day of a whole cluster's exits is seldom what is wanted.
-const DEFAULT_SINCE: Duration = Duration::from_secs(3600);
+const ENDS: Topic = Topic { shortfall, metric: "plegwatch_workload_ends_total" };
 
-pub async fn run(options: &Options, subject: &Subject, since: Option<Duration>, tail: i64) -> Result<Outcome> {
-    let (session, selection) = Selection::open(options, subject).await?;
-    let pod = selection.only_pod().cloned();
-    let since = since.or(pod.is_none().then_some(DEFAULT_SINCE));
-    let request = Request::Exits { namespace: selection.namespace.clone(), pod, since };
-    let mut latest = Latest { limit: tail.try_into().unwrap_or(usize::MAX), ..Latest::default() };
-    let mut reach = Reach::default();
+#[derive(Serialize, JsonSchema)]
+pub struct ExitList {
+    /// The oldest first.
+    exits: Vec<Exit>,
+    /// Earlier ones, beyond `--tail`.
+    left_out: usize,
+    /// Ends that are left out because they may or may not be the workload's.
+    unassigned: u64,
+    #[serde(flatten)]
+    extent: Extent,
+}
 
-    let ask = async |node| {
-        let status = session.asker.ask::<Status>(node, &Request::Status).await?.answer;
-        Ok((status, session.asker.ask(node, &request).await?))
+#[derive(Serialize, JsonSchema)]
+pub struct ExitSummary {
+    #[serde(flatten)]
+    tally: ExitTally,
+    #[serde(flatten)]
+    extent: Extent,
+}
+
+pub async fn list(options: &Options, subject: &Subject, when: &When, tail: i64) -> Result<ExitList> {
+    let past = Past::open(options, subject, when).await?;
+    let Past { selection, period, .. } = &past;
+    let (namespace, pod) = (selection.namespace.clone(), selection.only_pod().cloned());
+    let request = Request::Exits { namespace, pod, since: period::ample_duration(*period) };
+    let (mut latest, mut unassigned) =
+        (Latest { limit: tail.try_into().unwrap_or(usize::MAX), ..Latest::default() }, 0);
+    let keep = |node: &Node, answers: Vec<Vec<Exit>>| {
+        for exit in answers.into_iter().flatten().filter(|exit| period::by_the_clock(*period, &exit.death.at)) {
+            match selection.includes(exit.namespace.as_deref(), exit.pod.as_deref(), exit.death.workload.as_ref()) {
+                Some(true) => latest.add(node, exit),
+                Some(false) => {}
+                None => unassigned += 1,
+            }
+        }
     };
-    let keep = |node: &Node, (status, reply): (Status, Answer<Vec<Exit>>), coverage: &mut Coverage| {
-        shortfall(&status).into_iter().for_each(|failure| coverage.add(node, failure));
-        gap::narrow(&mut reach, node, reply.reach);
-        let is_selected = |exit: &Exit| selection.includes(exit.namespace.as_deref(), exit.pod.as_deref());
-        reply.answer.into_iter().filter(is_selected).for_each(|exit| latest.add(node, exit));
-    };
-    let coverage = session.asker.survey(&selection.nodes, ask, keep).await;
-    coverage.require_access()?;
-
+    let mut extent = past.survey(&ENDS, |_| vec![request.clone()], keep).await?;
+    past.conclude(&mut extent, latest.seen == 0, unassigned).await?;
     let left_out = latest.seen - latest.exits.len();
-    let exits: Vec<_> = latest.exits.into_values().collect();
-    if options.wants_json() {
-        print_json(&json!({ "exits": exits, "left_out": left_out, "reach": reach, "coverage": coverage }))?;
-    } else {
-        let mut page = Page::for_stdout();
-        if !exits.is_empty() {
-            exits::list(&mut page, &exits);
-        } else if left_out == 0 {
-            let period = since.map(|since| format!(" in the last {}", span(since.as_secs_f64())));
-            let style = if coverage.is_whole() { Style::Plain } else { Style::Warning };
-            page.put(style, format!("No agent reports an exit {}{}.", selection.phrase, period.unwrap_or_default()))
-                .end_line();
+    Ok(ExitList { exits: latest.exits.into_values().collect(), left_out, unassigned, extent })
+}
+
+pub async fn summary(options: &Options, subject: &Subject, when: &When) -> Result<ExitSummary> {
+    let (past, mut sum) = (Past::open(options, subject, when).await?, ExitSum::new(RANKED_IN_A_CLUSTER));
+    let requests =
+        |node: &Node| past.selection.filters(node, past.period).into_iter().map(Request::ExitTally).collect();
+    let keep = |node: &Node, tallies: Vec<ExitTally>| {
+        let mut of_node = ExitSum::new(RANKED_IN_A_CLUSTER);
+        tallies.into_iter().for_each(|tally| of_node.add(tally));
+        sum.add(of_node.finish_on(&node.name));
+    };
+    let mut extent = past.survey(&ENDS, requests, keep).await?;
+    let tally = sum.finish();
+    past.conclude(&mut extent, tally.latest.is_none(), tally.unassigned).await?;
+    Ok(ExitSummary { tally, extent })
+}
+
+impl Report for ExitList {
+    fn describe(&self, page: &mut Page) {
+        if !self.exits.is_empty() {
+            exits::list(page, &self.exits);
+        } else if self.left_out == 0 {
+            let style = if self.outcome() == Outcome::Fine { Style::Plain } else { Style::Warning };
+            page.put(style, format!("No agent reports an exit{}.", self.extent.scope)).end_line();
         }
-        if left_out > 0 {
-            page.put(Style::Warning, format!("Not shown: {}. Raise --tail.", count(left_out, "earlier exit")))
-                .end_line();
+        if self.left_out > 0 {
+            let text = format!("Not shown: {}. Raise --tail, or give --summary.", count(self.left_out, "earlier exit"));
+            page.put(Style::Warning, text).end_line();
         }
-        reach::describe(&mut page, &reach);
-        coverage.show(&mut page);
-        page.print()?;
+        workloads::unassigned(page, "ends", self.unassigned, true);
+        self.extent.show(page);
     }
-    Ok(coverage.outcome().max(selection.certainty))
+
+    fn outcome(&self) -> Outcome {
+        self.extent.outcome()
+    }
+}
+
+impl Report for ExitSummary {
+    fn describe(&self, page: &mut Page) {
+        exits::summary(page, &self.tally, &self.extent.scope);
+        workloads::unassigned(page, "ends", self.tally.unassigned, self.extent.is_of_a_workload);
+        self.extent.show(page);
+    }
+
+    fn outcome(&self) -> Outcome {
+        self.extent.outcome()
+    }
 }
 
 /// Exits are the kernel's, so no other source's failure hides one.
@@ -87,7 +134,7 @@ struct Latest {
 
 impl Latest {
     fn add(&mut self, node: &Node, mut exit: Exit) {
-        exit.death.more.insert("node".into(), node.name.clone().into());
+        exit.node = Some(node.name.clone());
         self.seen += 1;
         self.exits.insert((exit.death.at.clone(), self.seen), exit);
         if self.exits.len() > self.limit {

@@ -9,10 +9,11 @@ use anyhow::Result;
 use plegwatch_answers::{
     findings,
     terminal::{Page, Style, plain},
+    workloads,
 };
 use plegwatch_wire::{Finding, Findings, Request};
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::json;
 
 use super::groups::{Groups, chain};
 use crate::{
@@ -24,57 +25,77 @@ use crate::{
     words::count,
 };
 
+/// All but the findings themselves, which would take too much memory.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Overview {
+    groups: Groups,
+    open_elsewhere: usize,
+    /// Findings that are left out because they may or may not be the workload's.
+    unassigned: u64,
+    coverage: Coverage,
+}
+
 pub async fn run(options: &Options, subject: &Subject, all: bool) -> Result<Outcome> {
     let (session, mut selection) = Selection::open(options, subject).await?;
     selection.find_hosts(&session).await?;
-    let (mut page, mut groups, mut elsewhere) = (Page::for_stdout(), Groups::default(), 0);
+    let (mut page, mut overview) = (Page::for_stdout(), Overview::default());
     let mut json = options.wants_json().then(JsonList::default);
 
     let ask = async |node| Ok(session.asker.ask::<Findings>(node, &Request::Findings { all }).await?.answer);
     let keep = |node: &Node, answer: Findings, coverage: &mut Coverage| {
         shortfalls(&answer).for_each(|failure| coverage.add(node, failure));
         let (selected, others) = split(answer.findings, node, &selection);
-        elsewhere += others.iter().filter(|finding| finding.open).count();
-        groups.add(node, &selected);
+        overview.open_elsewhere += others.iter().filter(|finding| finding.open).count();
+        overview.unassigned += others.iter().filter(|it| is_selected(it, node, &selection).is_none()).count() as u64;
+        overview.groups.add(node, &selected);
         match &mut json {
             Some(json) => selected.iter().for_each(|finding| json.push(finding)),
             None if selection.nodes.len() == 1 => selected.iter().for_each(|it| findings::describe(&mut page, it)),
             None => {}
         }
     };
-    let coverage = session.asker.survey(&selection.nodes, ask, keep).await;
-    coverage.require_access()?;
+    overview.coverage = session.asker.survey(&selection.nodes, ask, keep).await;
+    overview.coverage.require_access()?;
+    selection.confirm(&session, overview.groups.is_empty()).await?;
 
     if let Some(json) = json {
-        json.finish(&json!({ "groups": groups, "open_elsewhere": elsewhere, "coverage": coverage }))?;
+        json.finish(&overview)?;
     } else {
-        if selection.nodes.len() > 1 {
-            groups.show(&mut page);
-        }
-        if groups.is_empty() {
-            say_none(&mut page, all, &selection, &coverage);
-        }
-        if elsewhere > 0 {
-            let others = count(elsewhere, "other open finding");
-            page.put(Style::Warning, format!("Not shown: {others}. See `kubectl plegwatch findings -A`.")).end_line();
-        }
-        coverage.show(&mut page);
+        overview.describe(&mut page, all, &selection);
         page.print()?;
     }
-    Ok(if groups.has_open() { Outcome::Trouble } else { coverage.outcome().max(selection.certainty) })
+    Ok(if overview.groups.has_open() { Outcome::Trouble } else { overview.certainty(&selection) })
 }
 
-fn say_none(page: &mut Page, all: bool, selection: &Selection, coverage: &Coverage) {
-    let what = format!("{}findings {}", if all { "" } else { "open " }, selection.phrase);
-    if coverage.is_whole() {
-        page.put(Style::Good, format!("No {what}.")).end_line();
-    } else {
-        page.put(Style::Warning, format!("Unknown: there may be {what} that no agent could report.")).end_line();
+impl Overview {
+    fn certainty(&self, selection: &Selection) -> Outcome {
+        self.coverage.outcome().max(selection.certainty_with(self.unassigned))
+    }
+
+    fn describe(&self, page: &mut Page, all: bool, selection: &Selection) {
+        if selection.nodes.len() > 1 {
+            self.groups.show(page);
+        }
+        let what = format!("{}findings {}", if all { "" } else { "open " }, selection.phrase);
+        match (self.groups.is_empty(), self.coverage.is_whole() && self.unassigned == 0) {
+            (true, true) => _ = page.put(Style::Good, format!("No {what}.")).end_line(),
+            (true, false) => {
+                page.put(Style::Warning, format!("Unknown: there may be {what} that no agent could report."))
+                    .end_line();
+            }
+            (false, _) => {}
+        }
+        workloads::unassigned(page, "findings", self.unassigned, true);
+        if self.open_elsewhere > 0 {
+            let others = count(self.open_elsewhere, "other open finding");
+            page.put(Style::Warning, format!("Not shown: {others}. See `kubectl plegwatch findings -A`.")).end_line();
+        }
+        self.coverage.show(page);
     }
 }
 
 /// Why a node that answered may still have a fault that it does not report.
-fn shortfalls(answer: &Findings) -> impl Iterator<Item = Failure> {
+pub(super) fn shortfalls(answer: &Findings) -> impl Iterator<Item = Failure> {
     let why = "`kubectl plegwatch status` says why";
     let blindness = if answer.engine_stalled {
         Some(Failure::stalled())
@@ -89,13 +110,17 @@ fn shortfalls(answer: &Findings) -> impl Iterator<Item = Failure> {
 /// First those about a selected pod or about its whole node, and their causes. Then the rest.
 fn split(mut findings: Vec<Finding>, node: &Node, selection: &Selection) -> (Vec<Finding>, Vec<Finding>) {
     findings.iter_mut().for_each(|finding| finding.node.clone_from(&node.name));
-    let is_selected = |finding: &&Finding| match finding.namespace.as_deref() {
-        None => selection.runs_on(node),
-        namespace => selection.includes(namespace, finding.pod.as_deref()),
-    };
+    let is_selected = |finding: &&Finding| is_selected(finding, node, selection) == Some(true);
     let with_causes = findings.iter().filter(is_selected).flat_map(|finding| chain(finding, &findings));
     let ids: BTreeSet<_> = with_causes.map(|finding| finding.id).collect();
     findings.into_iter().partition(|finding| ids.contains(&finding.id))
+}
+
+fn is_selected(finding: &Finding, node: &Node, selection: &Selection) -> Option<bool> {
+    match finding.namespace.as_deref() {
+        None => Some(selection.runs_on(node)),
+        namespace => selection.includes(namespace, finding.pod.as_deref(), finding.workload.as_ref()),
+    }
 }
 
 /// Prints an object whose first member, `findings`, is written as it arrives and so takes no memory.

@@ -7,6 +7,7 @@ use std::{
 
 use plegwatch_answers::terminal::{Page, Style};
 use plegwatch_wire::Finding;
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::{
@@ -19,7 +20,8 @@ const NAMED_PODS: usize = 5;
 /// The worst first. A later release's comes before them all.
 const SEVERITIES: [&str; 3] = ["critical", "warning", "info"];
 
-#[derive(Default)]
+#[derive(Default, JsonSchema)]
+#[schemars(with = "Vec<Group>", inline)]
 pub struct Groups(BTreeMap<Key, Group>);
 
 /// In the order in which they are shown.
@@ -31,7 +33,7 @@ struct Key {
     cause: String,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 struct Group {
     kind: String,
     cause: String,

@@ -1,58 +1,56 @@
 //! `kubectl plegwatch starts`
 
-use std::time::Duration;
-
 use anyhow::Result;
 use plegwatch_answers::{
-    reach,
-    starts::Summary,
-    terminal::{Page, print_json},
+    starts::StartSummary,
+    tally::{RANKED_IN_A_CLUSTER, StartSum},
+    terminal::Page,
+    workloads,
 };
-use plegwatch_wire::{Answer, Reach, Request, Start, Status};
-use serde_json::json;
+use plegwatch_wire::{Request, StartTally, Status};
+use schemars::JsonSchema;
+use serde::Serialize;
 
+use super::past::{Extent, Past, Topic};
 use crate::{
-    cli::{Options, Subject},
+    cli::{Options, Subject, When},
     cluster::nodes::Node,
-    gap::{self, Coverage, Failure, Reason},
+    gap::{Failure, Reason},
     outcome::Outcome,
-    selection::Selection,
+    report::Report,
 };
 
-const DEFAULT_SINCE: Duration = Duration::from_secs(3600);
+const STARTS: Topic = Topic { shortfall, metric: "plegwatch_workload_slow_starts_total" };
 
-pub async fn run(options: &Options, subject: &Subject, since: Option<Duration>) -> Result<Outcome> {
-    let (session, selection) = Selection::open(options, subject).await?;
-    let pod = selection.only_pod().cloned();
-    let since = since.or(pod.is_none().then_some(DEFAULT_SINCE));
-    let request = Request::Starts { namespace: selection.namespace.clone(), pod, since };
-    let (mut starts, mut reach) = (Vec::new(), Reach::default());
-    let ask = async |node| {
-        let status = session.asker.ask::<Status>(node, &Request::Status).await?.answer;
-        Ok((status, session.asker.ask(node, &request).await?))
-    };
-    let keep = |node: &Node, (status, reply): (Status, Answer<Vec<Start>>), coverage: &mut Coverage| {
-        shortfall(&status).into_iter().for_each(|failure| coverage.add(node, failure));
-        gap::narrow(&mut reach, node, reply.reach);
-        starts.extend(
-            reply.answer.into_iter().filter(|start| selection.includes(Some(&start.namespace), Some(&start.pod))),
-        );
-    };
-    let coverage = session.asker.survey(&selection.nodes, ask, keep).await;
-    coverage.require_access()?;
-    let summary = Summary::of(starts);
-    if options.wants_json() {
-        let mut object = json!(summary);
-        (object["reach"], object["coverage"]) = (json!(reach), json!(coverage));
-        print_json(&object)?;
-    } else {
-        let mut page = Page::for_stdout();
-        summary.show(&mut page);
-        reach::describe(&mut page, &reach);
-        coverage.show(&mut page);
-        page.print()?;
+#[derive(Serialize, JsonSchema)]
+pub struct Starts {
+    #[serde(flatten)]
+    summary: StartSummary,
+    #[serde(flatten)]
+    extent: Extent,
+}
+
+pub async fn run(options: &Options, subject: &Subject, when: &When) -> Result<Starts> {
+    let (past, mut sum) = (Past::open(options, subject, when).await?, StartSum::new(RANKED_IN_A_CLUSTER));
+    let requests =
+        |node: &Node| past.selection.filters(node, past.period).into_iter().map(Request::StartTally).collect();
+    let keep = |_: &Node, tallies: Vec<StartTally>| tallies.into_iter().for_each(|tally| sum.add(tally));
+    let mut extent = past.survey(&STARTS, requests, keep).await?;
+    let summary = StartSummary::from(sum.finish());
+    past.conclude(&mut extent, summary.count == 0, summary.unassigned).await?;
+    Ok(Starts { summary, extent })
+}
+
+impl Report for Starts {
+    fn describe(&self, page: &mut Page) {
+        self.summary.show(page, &self.extent.scope);
+        workloads::unassigned(page, "starts", self.summary.unassigned, self.extent.is_of_a_workload);
+        self.extent.show(page);
     }
-    Ok(coverage.outcome().max(selection.certainty))
+
+    fn outcome(&self) -> Outcome {
+        self.extent.outcome()
+    }
 }
 
 /// The API says when a pod arrives, and the kubelet where its time goes.

@@ -19,13 +19,13 @@ use crate::{
 const COLUMNS: [&str; 8] =
     ["NODE", "COVERAGE", "FINDINGS", "CONTAINERS", "AGENT", "KUBELET", "RUNTIME", "HISTORY SINCE"];
 
-#[derive(Serialize)]
-struct Report {
+#[derive(Serialize, schemars::JsonSchema)]
+pub struct Report {
     nodes: Vec<Reported>,
     coverage: Coverage,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 struct Reported {
     #[serde(flatten)]
     status: Status,

@@ -32,7 +32,7 @@ impl Api {
         if received.header("authorization") != format!("Bearer {CREDENTIAL}") {
             return failure(401, "Unauthorized");
         }
-        if self.cluster.forbidden.iter().any(|part| path.contains(part)) {
+        if self.cluster.forbidden.iter().any(|part| format!("{path}?").contains(part)) {
             return failure(403, &format!("{path} is forbidden"));
         }
         // Of the words of a command, the last is kept.

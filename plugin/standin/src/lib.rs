@@ -5,6 +5,7 @@
 
 mod api;
 mod http;
+pub mod schema;
 
 use std::{
     collections::BTreeMap,
@@ -49,7 +50,7 @@ impl Call<'_> {
 pub struct Cluster {
     /// By resource, such as `pods`.
     pub objects: BTreeMap<&'static str, Vec<Value>>,
-    /// A request whose path has one of these in it is refused with 403.
+    /// A request whose path has one of these in it is refused with 403. A final `?` stands for the path's end.
     pub forbidden: Vec<&'static str>,
     agents: Box<dyn Fn(&Call) -> Reply + Send + Sync>,
 }

@@ -69,7 +69,7 @@ fn the_exit_code_is_the_verdict() {
 fn a_mistake_is_exit_2_with_the_remedy_and_sends_nothing() {
     let laptop = Laptop::of(shop::cluster());
     for (line, remedy) in [
-        ("explain", "name a pod, node/NAME or deploy/NAME"),
+        ("timeline", "name a pod, node/NAME or deploy/NAME"),
         ("bundle -A", "name a pod, node/NAME or deploy/NAME"),
         ("explain web db", "name one pod"),
         ("explain web -l app=web", "a name or -l, not both"),
@@ -80,6 +80,10 @@ fn a_mistake_is_exit_2_with_the_remedy_and_sends_nothing() {
         ("findings -n a/b?c", "cannot be the name of a namespace"),
         ("findings -o yaml", "text, json"),
         ("exits --since 5", "like 15m"),
+        ("exits --since 2026-01-01", "goes with --since-time"),
+        ("starts --since-time 7d", "goes with --since"),
+        ("exits --since 1h --since-time 2026-01-01", "cannot be used with"),
+        ("exits --since-time 2026-01-02 --until-time 2026-01-01", "not after its start"),
         ("status north south", "name one"),
         ("findings --parallel 0", "1..=1024"),
         ("explian web", "explain"),
@@ -158,7 +162,7 @@ fn the_manual_names_every_command_and_flag() {
     let commands = offered("");
     assert!(commands.contains("findings"));
     for command in commands.lines().filter(is_own) {
-        assert!(manual.contains(&format!("| `{command} ")), "{command}");
+        assert!(["` ", " "].iter().any(|end| manual.contains(&format!("| `{command}{end}"))), "{command}");
         for flag in offered(&format!("{command} --")).lines().filter(is_own) {
             assert!(manual.contains(flag), "{command} {flag}");
         }

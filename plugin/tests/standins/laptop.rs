@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, process::Command};
 
-use plegwatch_standin::{Cluster, Server};
+use plegwatch_standin::{Cluster, Server, schema};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -15,6 +15,7 @@ pub struct Laptop {
 
 #[derive(Debug)]
 pub struct Ran {
+    line: String,
     code: Option<i32>,
     pub out: String,
     pub err: String,
@@ -60,7 +61,8 @@ impl Laptop {
         command.env_clear().env("HOME", self.home.path()).envs(variables.iter().copied());
         let output = command.current_dir(self.home.path()).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { code: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
+        let line = command.get_args().map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+        Ran { line, code: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
     }
 
     /// The targets of the requests since the last call, of those that have `part` in them.
@@ -89,9 +91,13 @@ impl Ran {
         self
     }
 
+    /// It must conform to the schema.
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {}{}", self.out, self.err))
+        let answer =
+            serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {}{}", self.out, self.err));
+        assert_eq!(schema::check(&self.line, &answer), Ok(()), "{}", self.out);
+        answer
     }
 
     fn words(&self) -> String {

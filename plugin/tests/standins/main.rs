@@ -3,9 +3,12 @@
 
 mod coverage;
 mod habits;
+mod json;
 mod kubeconfigs;
 mod laptop;
 mod listing;
 mod locating;
+mod review;
 mod shop;
 mod way_in;
+mod workloads;

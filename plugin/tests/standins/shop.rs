@@ -1,16 +1,18 @@
 //! A small cluster that most tests share.
 
+use plegwatch_answers::tally::{ExitCounter, RANKED_ON_A_NODE, StartSum};
 use plegwatch_standin::{Call, Cluster, Reply, pod};
 use plegwatch_wire::{
-    Answer, Code, Death, END_OF_BUNDLE, Exit, Finding, Findings, Match, NodeExplanation, PodExplanation, PodName,
-    Reach, Refusal, Request, SourceStatus, StageTime, Start, Status, Timeline, Verdict, fit,
+    Answer, Code, Death, END_OF_BUNDLE, Exit, Filter, Finding, Findings, Match, NodeExplanation, PodExplanation,
+    PodName, Reach, Refusal, Request, SourceStatus, StageTime, Start, Status, Timeline, Verdict, Workload, fit,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub const NODES: [&str; 3] = ["north", "south", "west"];
 pub const WELL: &str = "web-7d4b9c8f6d-b2b2b";
 pub const SICK: &str = "web-7d4b9c8f6d-s2s2s";
 pub const REPLACED: &str = "web-5f6c7d8b9c-r2r2r";
+const REPLICA_SET: &str = "web-7d4b9c8f6d";
 pub const RECORDING: &[u8] = b"the recording\n";
 
 /// The namespace, the name, the node, and when a deleted pod was last seen.
@@ -30,16 +32,77 @@ pub fn cluster() -> Cluster {
 }
 
 pub fn cluster_with(agents: impl Fn(&Call) -> Reply + Send + Sync + 'static) -> Cluster {
-    let workload = |name| json!({ "metadata": { "namespace": "shop", "name": name }, "spec": { "selector": { "matchLabels": { "app": name } } } });
-    let mut cluster =
-        Cluster::new(&NODES, agents).with("deployments", workload("web")).with("jobs", workload("import"));
+    let web = with(controller("web"), "/status", json!({ "replicas": 2 }));
+    let import =
+        with(controller("import"), "/status", json!({ "conditions": [{ "type": "Complete", "status": "True" }] }));
+    let mut cluster = (Cluster::new(&NODES, agents).with("deployments", web).with("jobs", import)).with(
+        "replicasets",
+        owned(with(controller(REPLICA_SET), "/metadata/labels", json!({ "app": "web" })), "Deployment", "web"),
+    );
     for (namespace, name, node, _) in PODS.into_iter().filter(|(.., gone)| gone.is_none()) {
         let mut pod = pod(namespace, name, node);
         pod["metadata"]["labels"] = json!({ "app": name.split('-').next() });
         pod["status"]["conditions"][0]["status"] = json!(if name == SICK { "False" } else { "True" });
-        cluster = cluster.with("pods", pod);
+        cluster = cluster
+            .with("pods", if name.starts_with(REPLICA_SET) { owned(pod, "ReplicaSet", REPLICA_SET) } else { pod });
     }
     cluster
+}
+
+/// A workload's object in `shop`, whose pods have its name as their label `app`.
+pub fn controller(name: &str) -> Value {
+    json!({
+        "metadata": { "namespace": "shop", "name": name, "uid": format!("uid-of-{name}") },
+        "spec": { "selector": { "matchLabels": { "app": name } } },
+    })
+}
+
+pub fn with(mut object: Value, path: &str, value: Value) -> Value {
+    *path.split('/').skip(1).fold(&mut object, |object, name| &mut object[name]) = value;
+    object
+}
+
+pub fn owned(object: Value, kind: &str, name: &str) -> Value {
+    with(object, "/metadata/ownerReferences", json!([{ "kind": kind, "name": name, "controller": true }]))
+}
+
+pub fn workload(kind: &str, name: &str) -> Option<Workload> {
+    Some(Workload { kind: kind.into(), name: name.into(), through: None })
+}
+
+fn workload_of(pod: &str) -> Option<Workload> {
+    match pod.split('-').next() {
+        Some("web") => workload("Deployment", "web"),
+        Some("import") => workload("Job", "import"),
+        _ => workload("Pod", pod),
+    }
+}
+
+/// Answers from a node's ends and starts. `None` for a request about something else.
+pub fn of_the_past(call: &Call, exits: Vec<Exit>, starts: Vec<Start>) -> Option<Value> {
+    let fits = |filter: &Filter, namespace: Option<&String>, pod: Option<&String>, time: &str| {
+        [(&filter.namespace, namespace), (&filter.pod, pod)]
+            .iter()
+            .all(|(wanted, own)| wanted.is_none() || wanted.as_ref() == *own)
+            && plegwatch_answers::period::by_the_clock(filter.period, time)
+    };
+    Some(match &call.request {
+        Request::Exits { .. } => json!(exits),
+        Request::ExitTally(filter) => {
+            let mut counter = ExitCounter::new(filter.workload.clone());
+            let wanted =
+                exits.into_iter().filter(|it| fits(filter, it.namespace.as_ref(), it.pod.as_ref(), &it.death.at));
+            wanted.for_each(|exit| counter.count(exit));
+            json!(counter.finish(call.node))
+        }
+        Request::StartTally(filter) => {
+            let mut sum = StartSum::new(RANKED_ON_A_NODE);
+            let wanted = starts.into_iter().filter(|it| fits(filter, Some(&it.namespace), Some(&it.pod), &it.began_at));
+            wanted.for_each(|start| sum.count(start, filter.workload.as_ref()));
+            json!(sum.finish())
+        }
+        _ => return None,
+    })
 }
 
 /// A container's ID that only the agent knows.
@@ -74,24 +137,28 @@ pub fn agent(call: &Call) -> Reply {
             };
             json!(pods.filter_map(as_match).collect::<Vec<_>>())
         }
-        Request::Exits { .. } => {
-            let as_exit = |(name, gone): (PodName, Option<&str>)| {
-                let death = Death { at: gone.unwrap_or("2026-01-01T12:00:00Z").into(), ..Death::default() };
-                Exit { namespace: Some(name.namespace), pod: Some(name.name), death, ..Exit::default() }
-            };
-            json!(pods.map(as_exit).collect::<Vec<_>>())
-        }
-        Request::Starts { .. } => {
-            let as_start = |(name, _): (PodName, _)| {
-                let (stage, seconds) = if name.name == SICK { ("image", 60.0) } else { ("sandbox", 2.0) };
-                let stages = vec![StageTime { stage: stage.into(), seconds, ..StageTime::default() }];
-                Start { namespace: name.namespace, pod: name.name, seconds, stages, ..Start::default() }
-            };
-            json!(pods.map(as_start).collect::<Vec<_>>())
+        Request::Exits { .. } | Request::Starts { .. } | Request::ExitTally(_) | Request::StartTally(_) => {
+            let (exits, starts) = pods.map(|(name, gone)| (exit_of(&name, gone), start_of(name))).unzip();
+            of_the_past(call, exits, starts).unwrap_or_default()
         }
         Request::Timeline { pod, .. } => json!(Timeline { pod: pod.clone(), ..Timeline::default() }),
         Request::Bundle { .. } => return bundle(call, END_OF_BUNDLE),
     })
+}
+
+fn exit_of(pod: &PodName, gone: Option<&str>) -> Exit {
+    let death = Death {
+        at: gone.unwrap_or("2026-01-01T12:00:00Z").into(),
+        workload: workload_of(&pod.name),
+        ..Death::default()
+    };
+    Exit { namespace: Some(pod.namespace.clone()), pod: Some(pod.name.clone()), death, ..Exit::default() }
+}
+
+fn start_of(PodName { namespace, name: pod }: PodName) -> Start {
+    let (stage, seconds) = if pod == SICK { ("image", 60.0) } else { ("sandbox", 2.0) };
+    let stages = vec![StageTime { stage: stage.into(), seconds, ..StageTime::default() }];
+    Start { namespace, workload: workload_of(&pod), pod, seconds, stages, ..Start::default() }
 }
 
 pub fn bundle(call: &Call, end: &[u8]) -> Reply {
@@ -111,6 +178,7 @@ pub fn refuse(code: Code, message: &str) -> Reply {
 
 /// `pod` is `NAMESPACE/POD`, or empty for the node.
 pub fn finding(id: u64, kind: &str, pod: &str) -> Finding {
+    let workload = pod.split_once('/').and_then(|(_, pod)| workload_of(pod));
     let (namespace, pod) = pod.split_once('/').map(|(namespace, pod)| (namespace.into(), pod.into())).unzip();
     let [kind, cause, severity] = [kind, "its_cause", "critical"].map(str::to_owned);
     Finding {
@@ -121,6 +189,7 @@ pub fn finding(id: u64, kind: &str, pod: &str) -> Finding {
         severity,
         namespace,
         pod,
+        workload,
         open: true,
         ..Finding::default()
     }

@@ -9,6 +9,7 @@ use testbed::{MAIN, Node, Pod, RestartPolicy, advice, wait};
 
 use super::reader::{FINE, Reader, TROUBLE, UNKNOWN};
 use super::release::Release;
+use super::workloads;
 
 const WORKER: &str = "worker-1";
 const SERVER: &str = "exec busybox httpd -f -p 8080 -h /dev/shm";
@@ -25,6 +26,7 @@ fn the_first_three_lines_say_no_less_than_kubectl_describe() -> Result<()> {
     let control_plane = Node::builder(super::KUBERNETES).with_controllers().without_kubelet().start()?;
     let node = Release::install(&control_plane, &[])?.add_node(WORKER)?;
     let reader = Reader::admit(&control_plane)?;
+    workloads::begin(&control_plane, &reader)?;
     let cases = [ending(), probed(), held_back()].into_iter().flatten().collect::<Vec<_>>();
     let on_the_worker = |case: &Case| case.pod.clone().merge(json!({ "spec": { "nodeName": WORKER } }));
     node.apply_all(&cases.iter().map(on_the_worker).collect::<Vec<_>>())?;
@@ -37,6 +39,9 @@ fn the_first_three_lines_say_no_less_than_kubectl_describe() -> Result<()> {
         "{starts:#}"
     );
     reader.expect("kubectl plegwatch starts crashing", FINE, &["1 start took", "stage dominates", "sandbox"])?;
+
+    check_the_namespace(&reader, &cases)?;
+    workloads::follow(&control_plane, &reader)?;
 
     // Events are read with the user's own rights.
     let no_events = r#"--patch=[{"op":"replace","path":"/rules/1/resources","value":["nodes"]}]"#;
@@ -63,6 +68,21 @@ fn check(node: &Node, reader: &Reader, Case { pod, code, phrases }: &Case) -> Re
         Ok(printed)
     })?;
     println!("{printed}");
+    Ok(())
+}
+
+/// Between two of its failures a pod may run for a moment, but it is never left out.
+fn check_the_namespace(reader: &Reader, cases: &[Case]) -> Result<()> {
+    let headings: Vec<_> = cases
+        .iter()
+        .filter(|case| case.code == TROUBLE)
+        .map(|case| format!("Pod default/{} Verdict:", case.pod.name()))
+        .collect();
+    let headings: Vec<_> = headings.iter().map(String::as_str).collect();
+    println!("{}", reader.expect("kubectl plegwatch explain -n default", TROUBLE, &headings)?);
+    reader.json("kubectl plegwatch explain -A")?;
+    let rows = ["pod/crashing", "failed", "pod/greedy", "oom_container", "pod/daemonising", "completed"];
+    println!("{}", reader.expect("kubectl plegwatch exits --summary", FINE, &rows)?);
     Ok(())
 }
 

@@ -12,6 +12,7 @@ mod pod_agent;
 mod reader;
 mod release;
 mod upgrade;
+mod workloads;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};

@@ -88,8 +88,9 @@ fn ask_about_the_node(reader: &Reader) -> Result<()> {
         ("timeline node/worker-1 --since 5m", &["default/web-"]),
     ] {
         wait::until(command, || reader.expect(&format!("kubectl plegwatch {command}"), FINE, phrases))?;
+        reader.json(&format!("kubectl plegwatch {command}"))?;
     }
-    Ok(())
+    reader.json("kubectl plegwatch bundle node/worker-1 --file node.pwr").map(drop)
 }
 
 fn ask_about_a_deleted_pod(node: &Node, reader: &Reader) -> Result<()> {

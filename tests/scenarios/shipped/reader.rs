@@ -1,6 +1,7 @@
 //! Someone on call, who has a laptop and the chart's reader roles, and no other right.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
+use plegwatch_standin::schema;
 use serde_json::Value;
 use testbed::{Laptop, Node, wait};
 
@@ -52,9 +53,14 @@ impl Reader {
         Ok(printed)
     }
 
+    /// The plugin's answer must conform to its schema.
     pub fn json(&self, line: &str) -> Result<Value> {
         let output = self.laptop.shell(&format!("{line} -o json"))?;
-        serde_json::from_str(&output.stdout).with_context(|| format!("{output:?}"))
+        let answer = serde_json::from_str(&output.stdout).with_context(|| format!("{output:?}"))?;
+        if line.starts_with("kubectl plegwatch ") {
+            schema::check(line, &answer).map_err(Error::msg).context(output.stdout)?;
+        }
+        Ok(answer)
     }
 }
 

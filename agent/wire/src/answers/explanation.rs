@@ -6,6 +6,7 @@ use super::{findings::Finding, history::Death, status::Node, workload::Workload}
 use crate::extensible;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum Explanation {
     Pod(PodExplanation),

@@ -6,10 +6,14 @@ use super::{findings::Finding, status::Node, workload::Workload};
 use crate::{extensible, request::PodName};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Exit {
     pub namespace: Option<String>,
     pub pod: Option<String>,
     pub pod_uid: String,
+    /// Only the plugin adds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
     #[serde(flatten)]
     pub death: Death,
 }

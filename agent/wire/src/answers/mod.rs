@@ -4,6 +4,7 @@ mod explanation;
 mod findings;
 mod history;
 mod status;
+mod tally;
 mod workload;
 
-pub use self::{explanation::*, findings::*, history::*, status::*, workload::*};
+pub use self::{explanation::*, findings::*, history::*, status::*, tally::*, workload::*};

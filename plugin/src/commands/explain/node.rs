@@ -1,7 +1,10 @@
 //! `kubectl plegwatch explain node/NAME`: the agent's answer and what only the API knows, or else that alone.
 
 use anyhow::Result;
+use plegwatch_answers::{explain, terminal::Page};
 use plegwatch_wire::{Answer, Condition, Explanation, NodeExplanation, Reach, Request, Verdict};
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
@@ -13,12 +16,25 @@ use crate::{
 /// It needs neither the API server, nor the runtime, nor a binary on the node.
 const ON_THE_NODE: &str = "On the node, `sudo /proc/$(pgrep -xo plegwatch)/exe explain` asks its agent.";
 
-pub async fn explain(session: &Session, node: &Node) -> Result<Answer<Explanation>> {
+#[derive(Serialize, JsonSchema)]
+pub struct ExplainedNode {
+    #[serde(flatten)]
+    pub explanation: NodeExplanation,
+    reach: Reach,
+}
+
+impl ExplainedNode {
+    pub fn describe(&self, page: &mut Page) {
+        explain::describe(page, &Answer::new("", self.reach.clone(), Explanation::Node(self.explanation.clone())));
+    }
+}
+
+pub async fn explain(session: &Session, node: &Node) -> Result<ExplainedNode> {
     let mut explained = match session.asker.ask(node, &Request::Explain { pod: None }).await {
         Ok(explained) => explained,
         Err(failure) => without_agent(session, node, failure).await?,
     };
-    if let Explanation::Node(state @ NodeExplanation { cordoned: true, .. }) = &mut explained.answer {
+    if let state @ NodeExplanation { cordoned: true, .. } = &mut explained.answer {
         match budgets::holding(&session.api, &node.name).await {
             Ok(budgets) => state.budgets = budgets,
             Err(error) => {
@@ -26,11 +42,11 @@ pub async fn explain(session: &Session, node: &Node) -> Result<Answer<Explanatio
             }
         }
     }
-    Ok(explained)
+    Ok(ExplainedNode { explanation: explained.answer, reach: explained.reach })
 }
 
 /// Fails unless the API knows of something that is wrong.
-async fn without_agent(session: &Session, node: &Node, mut failure: Failure) -> Result<Answer<Explanation>> {
+async fn without_agent(session: &Session, node: &Node, mut failure: Failure) -> Result<Answer<NodeExplanation>> {
     if failure.reason == Reason::Forbidden {
         return Err(failure.on(node));
     }
@@ -60,7 +76,7 @@ async fn without_agent(session: &Session, node: &Node, mut failure: Failure) -> 
         conditions,
         ..NodeExplanation::default()
     };
-    Ok(Answer::new(&node.name, Reach::default(), Explanation::Node(explanation)))
+    Ok(Answer::new(&node.name, Reach::default(), explanation))
 }
 
 fn condition(object: &Value) -> Condition {
