@@ -81,6 +81,8 @@ pub struct Coverage {
     pub asked: usize,
     pub answered: usize,
     gaps: Vec<Gap>,
+    /// The nodes that the chart gives no agent. They were not asked, and are no gap.
+    pub left_out: Vec<String>,
 }
 
 /// All nodes together reach back only as far as the one that reaches least.
@@ -124,11 +126,15 @@ impl Coverage {
         sentences.take(3).collect::<Vec<_>>().join(". ")
     }
 
-    /// Names every node, however many.
+    /// Names every node with a gap, however many.
     pub fn show(&self, page: &mut Page) {
         for (failure, nodes) in self.groups() {
             let label = format!("Not covered, {}: ", words::count(nodes.len(), "node"));
             page.paragraph(&label, Style::Warning, &failure.message).paragraph("  ", Style::Plain, &nodes.join(" "));
+        }
+        if !self.left_out.is_empty() {
+            let label = format!("Left out by the chart, {}: ", words::count(self.left_out.len(), "node"));
+            page.paragraph(&label, Style::Faint, &words::some_of(&self.left_out));
         }
         let style = if self.answered == self.asked { Style::Faint } else { Style::Warning };
         page.put(style, format!("{} of {} answered.", self.answered, words::count(self.asked, "node"))).end_line();

@@ -32,9 +32,9 @@ impl Session {
     pub async fn open(options: &Options) -> Result<Self> {
         let checked = |name: &Option<String>| target::namespace(name.as_deref()).map_err(Stop::Usage);
         let (given, agent_namespace) = (checked(&options.namespace)?, checked(&options.asking.agent_namespace)?);
-        let config = kubeconfig::load(&options.connection).await?;
-        let namespace = given.or(checked(&Some(config.default_namespace.clone()))?).unwrap_or("default".into());
-        let api = Api::new(config, options.asking.timeout())?;
+        let access = kubeconfig::load(&options.connection)?;
+        let namespace = given.or(checked(&access.namespace)?).unwrap_or("default".into());
+        let api = Api::new(access, options.asking.timeout()).await?;
         // JSON is printed as it arrives, and would run into the bar.
         let shows_progress = !(options.wants_json() && io::stdout().is_terminal());
         let asker = Asker::new(&api, options.asking.clone(), shows_progress);
@@ -42,6 +42,15 @@ impl Session {
     }
 
     pub async fn nodes(&self, which: Which<'_>) -> Result<Vec<Node>> {
+        let mut nodes = self.nodes_for_themselves(which).await?;
+        if let Some(namespace) = &self.namespace {
+            nodes::keep_hosts_in(&self.api, namespace, &mut nodes).await?;
+        }
+        Ok(nodes)
+    }
+
+    /// For a question about no namespace's pods.
+    pub async fn nodes_for_themselves(&self, which: Which<'_>) -> Result<Vec<Node>> {
         nodes::find(&self.api, self.agent_namespace.as_deref(), which).await
     }
 

@@ -2,6 +2,7 @@
 
 mod agent_lifecycle;
 mod bad_input;
+mod beside_kubectl;
 mod chart;
 mod cri_events;
 mod discovery;

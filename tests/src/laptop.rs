@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::io::Write;
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -24,6 +26,16 @@ impl Laptop {
         let cluster = json!({ "server": format!("https://{CONTROL_PLANE_IP}"), "certificate-authority": authority });
         fs::write(enclosure.kubeconfig(), crate::node::kubeconfig(user, user, &cluster))?;
         Ok(Self { enclosure })
+    }
+
+    /// Its home, where every line is run.
+    pub fn folder(&self) -> &Path {
+        &self.enclosure.folder
+    }
+
+    /// A port of its loopback, for a stand-in server.
+    pub fn listen(&self, port: u16) -> Result<TcpListener> {
+        self.enclosure.make_socket(|| TcpListener::bind((Ipv4Addr::LOCALHOST, port)))
     }
 
     /// A line as it is typed or pasted into a shell. The log called `terminal` keeps what the user saw.

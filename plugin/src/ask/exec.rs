@@ -1,11 +1,15 @@
 //! The way in for clusters whose API server cannot reach the agents' port. It hangs when the runtime does, so the
 //! caller sets a deadline.
 
-use std::{cell::Cell, io::Write};
+use std::io::Write;
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::{Client, api::AttachParams};
-use tokio::io::{self, AsyncRead, AsyncReadExt as _};
+use kube::api::AttachParams;
+use serde_json::{Value, json};
+use tokio::{
+    io::{self, AsyncRead, AsyncReadExt as _},
+    sync::OnceCell,
+};
 
 use super::cannot_keep;
 use crate::{
@@ -21,29 +25,56 @@ const PIECE_BYTES: usize = 64 << 10;
 const MAX_COMPLAINT_BYTES: u64 = 500;
 
 pub struct Exec {
-    client: Client,
+    api: Api,
     /// One refusal is enough for the audit log.
-    is_forbidden: Cell<bool>,
+    refusal: OnceCell<Refusal>,
+}
+
+enum Refusal {
+    NotGranted,
+    /// The user has one of the two verbs. kubectl gets by with `create`, since it can fall back to SPDY. A WebSocket
+    /// opens with a GET.
+    Lacks(&'static str),
+    /// The user has both, so an admission policy has refused.
+    Denied(String),
+}
+
+impl Refusal {
+    fn failure(&self, namespace: &str) -> Failure {
+        Reason::Forbidden.because(match self {
+            Self::NotGranted => format!("you may not exec in namespace {namespace}"),
+            Self::Lacks(verb) => format!(
+                "your role lacks the verb `{verb}` on pods/exec in namespace {namespace}: the plugin execs over a \
+                 WebSocket, which needs both `get` and `create`"
+            ),
+            Self::Denied(message) => message.clone(),
+        })
+    }
 }
 
 impl Exec {
-    pub fn new(api: &Api) -> Self {
-        Self { client: api.client.clone(), is_forbidden: Cell::new(false) }
+    pub fn new(api: Api) -> Self {
+        Self { api, refusal: OnceCell::new() }
+    }
+
+    /// Whether it has turned out that the user was never meant to exec.
+    pub fn is_not_granted(&self) -> bool {
+        matches!(self.refusal.get(), Some(Refusal::NotGranted))
     }
 
     /// On success, `reply` has what the agent said, which may be a refusal.
     pub async fn send(&self, agent: &Agent, path: &str, reply: &mut impl Write) -> Result<(), Failure> {
-        let forbidden = || Reason::Forbidden.because(format!("you may not exec in namespace {}", agent.namespace));
-        if self.is_forbidden.get() {
-            return Err(forbidden());
+        if let Some(refusal) = self.refusal.get() {
+            return Err(refusal.failure(&agent.namespace));
         }
-        let pods = kube::Api::<Pod>::namespaced(self.client.clone(), &agent.namespace);
+        let client = self.api.client.current().await.map_err(|error| Reason::Unreachable.because(error.to_string()))?;
+        let pods = kube::Api::<Pod>::namespaced(client, &agent.namespace);
         let streams = AttachParams::default().container(AGENT_CONTAINER).max_stdout_buf_size(PIECE_BYTES);
         let mut process = match pods.exec(&agent.pod, [PROGRAM, "ask", path], &streams).await {
             Ok(process) => process,
             Err(kube::Error::Api(status)) if status.code == 403 => {
-                self.is_forbidden.set(true);
-                return Err(forbidden());
+                let refusal = self.refusal.get_or_init(|| self.why_refused(agent, status.message.clone())).await;
+                return Err(refusal.failure(&agent.namespace));
             }
             Err(kube::Error::Api(status)) => return Err(failed(&status.message)),
             Err(error) => return Err(failed(&error.to_string())),
@@ -59,6 +90,24 @@ impl Exec {
             Some(status) if complaint.is_empty() => Err(failed(&status.message.unwrap_or_default())),
             Some(_) => Err(Reason::Unreachable.because(complaint)),
         }
+    }
+
+    async fn why_refused(&self, agent: &Agent, message: String) -> Refusal {
+        match tokio::join!(self.may("get", agent), self.may("create", agent)) {
+            (false, false) => Refusal::NotGranted,
+            (false, true) => Refusal::Lacks("get"),
+            (true, false) => Refusal::Lacks("create"),
+            (true, true) => Refusal::Denied(message),
+        }
+    }
+
+    /// As `kubectl auth can-i` asks, which everyone may.
+    async fn may(&self, verb: &str, Agent { namespace, pod, .. }: &Agent) -> bool {
+        let act =
+            json!({ "verb": verb, "resource": "pods", "subresource": "exec", "namespace": namespace, "name": pod });
+        let review = json!({ "spec": { "resourceAttributes": act } });
+        let answer = self.api.create("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await;
+        answer.is_ok_and(|answer: Value| answer["status"]["allowed"] == true)
     }
 }
 

@@ -47,7 +47,13 @@ pub struct Asker {
 
 impl Asker {
     pub fn new(api: &Api, options: Asking, shows_progress: bool) -> Self {
-        Self { proxy: Proxy::new(api.clone()), exec: Exec::new(api), options, shows_progress, working: Cell::new(None) }
+        Self {
+            proxy: Proxy::new(api.clone()),
+            exec: Exec::new(api.clone()),
+            options,
+            shows_progress,
+            working: Cell::new(None),
+        }
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, node: &Node, request: &Request) -> Result<Answer<T>, Failure> {
@@ -79,9 +85,9 @@ impl Asker {
         let by = async |route| Ok((route, self.ask_by::<T>(route, agent, request, began).await?));
         let outcome = match self.options.via {
             Some(route) => by(route).await,
-            None => first_of(by(Route::Proxy), self.head_start(request), by(Route::Exec)).await,
+            None => self.first_of(by(Route::Proxy), self.head_start(request), by(Route::Exec)).await,
         };
-        let (route, answer) = outcome.map_err(|failure| with_circumstances(failure, node, agent))?;
+        let (route, answer) = outcome.map_err(|failure| self.with_circumstances(failure, node, agent))?;
         // An agent has its node's address, which another node may have taken over.
         if answer.node != node.name {
             return Err(Reason::Unreachable.because(format!("the agent of node {} answers in its place", answer.node)));
@@ -153,47 +159,61 @@ impl Asker {
             Route::Exec => self.exec.send(agent, &request.path(), reply).await,
         }
     }
+
+    /// Starts `exec` once `proxy` has failed or used up its head start, and takes whichever answers first.
+    async fn first_of<T>(
+        &self,
+        proxy: impl Future<Output = Result<T, Failure>>,
+        head_start: Duration,
+        exec: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        // The agent would say the same by the other route.
+        let is_open = |failure: &Failure| failure.reason != Reason::NotFound;
+        let (mut proxy, exec) = (pin!(proxy), pin!(exec));
+        let first = match timeout(head_start, &mut proxy).await {
+            Ok(outcome) => Either::Left((outcome, exec)),
+            Err(_) => select(proxy, exec).await,
+        };
+        let (by_proxy, by_exec) = match first {
+            Either::Left((Err(failure), exec)) if is_open(&failure) => (Err(failure), exec.await),
+            Either::Right((Err(failure), proxy)) if is_open(&failure) => (proxy.await, Err(failure)),
+            Either::Left((outcome, _)) | Either::Right((outcome, _)) => return outcome,
+        };
+        match (by_proxy, by_exec) {
+            (Ok(answer), _) | (_, Ok(answer)) => Ok(answer),
+            (Err(failure), _) | (_, Err(failure)) if !is_open(&failure) => Err(failure),
+            // Exec is not part of the reader's role, so that refusal is no news.
+            (Err(proxy), Err(exec)) if exec == proxy || self.exec.is_not_granted() => Err(proxy),
+            (Err(proxy), Err(exec)) => {
+                Err(proxy.reason.because(format!("{}; by exec: {}", proxy.message, exec.message)))
+            }
+        }
+    }
+
+    fn with_circumstances(&self, mut failure: Failure, node: &Node, agent: &Agent) -> Failure {
+        if !matches!(failure.reason, Reason::Timeout | Reason::Unreachable) {
+            return failure;
+        }
+        failure.message.extend(agent.trouble.as_ref().map(|trouble| format!("; the agent's pod is {trouble}")));
+        failure.message.extend(node.not_ready.then_some("; the node is not Ready"));
+        // A firewall is silent, and is the likely cause only while nothing has come through and all else looks well.
+        let is_unexplained = failure.reason == Reason::Timeout && agent.trouble.is_none() && !node.not_ready;
+        let may_be_blocked = self.options.via != Some(Route::Exec) && self.working.get() != Some(Route::Proxy);
+        if let Some(remote) = agent.remote.as_ref().filter(|_| is_unexplained && may_be_blocked) {
+            failure.message += &format!(
+                ". If a firewall is in the way, allow TCP port {} from the control plane to the nodes: on EKS in the \
+             nodes' security group, from the cluster's; on GKE with a VPC firewall rule, from the control plane's range",
+                remote.port
+            );
+        }
+        failure
+    }
 }
 
 fn agent_of(node: &Node) -> Result<&Agent, Failure> {
     node.agent
         .as_ref()
         .ok_or_else(|| Reason::NoAgent.because("it has no agent: see the chart's nodeSelector and tolerations"))
-}
-
-/// Starts `exec` once `proxy` has failed or used up its head start, and takes whichever answers first.
-async fn first_of<T>(
-    proxy: impl Future<Output = Result<T, Failure>>,
-    head_start: Duration,
-    exec: impl Future<Output = Result<T, Failure>>,
-) -> Result<T, Failure> {
-    // The agent would say the same by the other route.
-    let is_open = |failure: &Failure| failure.reason != Reason::NotFound;
-    let (mut proxy, exec) = (pin!(proxy), pin!(exec));
-    let first = match timeout(head_start, &mut proxy).await {
-        Ok(outcome) => Either::Left((outcome, exec)),
-        Err(_) => select(proxy, exec).await,
-    };
-    let (by_proxy, by_exec) = match first {
-        Either::Left((Err(failure), exec)) if is_open(&failure) => (Err(failure), exec.await),
-        Either::Right((Err(failure), proxy)) if is_open(&failure) => (proxy.await, Err(failure)),
-        Either::Left((outcome, _)) | Either::Right((outcome, _)) => return outcome,
-    };
-    match (by_proxy, by_exec) {
-        (Ok(answer), _) | (_, Ok(answer)) => Ok(answer),
-        (Err(failure), _) | (_, Err(failure)) if !is_open(&failure) => Err(failure),
-        // Exec is not part of the reader's role, so that refusal is no news.
-        (Err(proxy), Err(exec)) if exec == proxy || exec.reason == Reason::Forbidden => Err(proxy),
-        (Err(proxy), Err(exec)) => Err(proxy.reason.because(format!("{}; by exec: {}", proxy.message, exec.message))),
-    }
-}
-
-fn with_circumstances(mut failure: Failure, node: &Node, agent: &Agent) -> Failure {
-    if matches!(failure.reason, Reason::Timeout | Reason::Unreachable) {
-        failure.message.extend(agent.trouble.as_ref().map(|trouble| format!("; the agent's pod is {trouble}")));
-        failure.message.extend(node.not_ready.then_some("; the node is not Ready"));
-    }
-    failure
 }
 
 fn cannot_keep(error: io::Error) -> Failure {

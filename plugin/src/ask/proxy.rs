@@ -27,6 +27,8 @@ const TOKEN_LIFE: Duration = Duration::from_secs(600);
 const MAX_ERROR_BYTES: usize = 64 << 10;
 /// What Go's crypto/tls says of a server that answers in plain HTTP.
 const NOT_TLS: &str = "first record does not look like a TLS handshake";
+/// What Go's net package says when its packets are dropped.
+const SILENCE: [&str; 3] = ["i/o timeout", "connection timed out", "context deadline exceeded"];
 
 type Token = Result<HeaderValue, Failure>;
 
@@ -109,7 +111,8 @@ fn failure(status: StatusCode, body: &[u8], namespace: &str) -> Failure {
         _ => {
             let cause = rejection.message.rsplit(": ").next().filter(|cause| !cause.is_empty());
             let cause = cause.unwrap_or(status.as_str());
-            Reason::Unreachable.because(format!("the API server cannot reach the agent: {cause}"))
+            let reason = if SILENCE.contains(&cause) { Reason::Timeout } else { Reason::Unreachable };
+            reason.because(format!("the API server cannot reach the agent: {cause}"))
         }
     }
 }

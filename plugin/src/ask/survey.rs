@@ -17,6 +17,7 @@ impl Asker {
         ask: impl AsyncFn(&'a Node) -> Result<T, Failure>,
         mut keep: impl FnMut(&'a Node, T, &mut Coverage),
     ) -> Coverage {
+        let (left_out, nodes): (Vec<_>, Vec<_>) = nodes.iter().partition(|node| node.is_left_out);
         // It draws only where standard error is a terminal.
         let is_worth_a_bar = self.shows_progress && nodes.len() > 1;
         let progress = if is_worth_a_bar { ProgressBar::new(nodes.len() as u64) } else { ProgressBar::hidden() };
@@ -28,6 +29,7 @@ impl Asker {
         let asking = stream::iter(nodes).map(|node| async move { (node, ask(node).await) });
         let mut replies = asking.buffer_unordered(self.options.parallel.into());
         let mut coverage = Coverage::default();
+        coverage.left_out = left_out.into_iter().map(|node| node.name.clone()).collect();
         while let Some((node, reply)) = replies.next().await {
             coverage.asked += 1;
             match reply {

@@ -1,18 +1,20 @@
 //! Requests to the API server, each with a deadline and a bound on its answer.
 
-use std::{fmt, io::Read as _, time::Duration};
+use std::{fmt, io::Read as _, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use flate2::read::GzDecoder;
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt as _, Limited};
-use kube::{
-    Client, Config,
-    client::{AuthError, Body},
-};
+use kube::client::Body;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
+
+use crate::{
+    client::{self, Client},
+    kubeconfig::Access,
+};
 
 const DEADLINE: Duration = Duration::from_secs(30);
 const PAGE_ITEMS: &str = "500";
@@ -24,9 +26,10 @@ const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
 
 #[derive(Clone)]
 pub struct Api {
-    pub client: Client,
+    pub client: Arc<Client>,
     server: String,
     deadline: Duration,
+    encoding: &'static str,
 }
 
 /// The server's own refusal.
@@ -104,11 +107,10 @@ pub struct Listing<'a> {
 }
 
 impl Api {
-    pub fn new(config: Config, deadline: Option<Duration>) -> Result<Self> {
-        let server = plegwatch_wire::without_credentials(&config.cluster_url.to_string());
-        let helper = config.auth_info.exec.as_ref().and_then(|exec| exec.command.clone()).unwrap_or_default();
-        let client = Client::try_from(config).map_err(|error| unusable_credentials(&helper, error))?;
-        Ok(Self { client, server, deadline: deadline.unwrap_or(DEADLINE) })
+    pub async fn new(access: Access, deadline: Option<Duration>) -> Result<Self> {
+        let encoding = if access.cluster.disable_compression == Some(true) { "identity" } else { "gzip" };
+        let client = Arc::new(Client::new(access).await?);
+        Ok(Self { server: client.describe(), client, deadline: deadline.unwrap_or(DEADLINE), encoding })
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -150,7 +152,7 @@ impl Api {
         let attempts = async {
             loop {
                 let request = Request::builder().method(&method).uri(path).header(header::CONTENT_TYPE, JSON);
-                let request = request.header(header::ACCEPT, accept).header(header::ACCEPT_ENCODING, "gzip");
+                let request = request.header(header::ACCEPT, accept).header(header::ACCEPT_ENCODING, self.encoding);
                 let response = self.send(request.body(body.clone().into())?).await?;
                 if response.status() != StatusCode::TOO_MANY_REQUESTS {
                     return anyhow::Ok((response.status(), read(response, MAX_PAGE_BYTES).await?));
@@ -170,23 +172,9 @@ impl Api {
 
     /// With no deadline of its own.
     pub async fn send(&self, request: Request<Body>) -> Result<Response<Body>> {
-        self.client.send(request).await.map_err(|error| {
-            anyhow!("cannot reach the API server at {}: {}", self.server, anyhow::Error::new(error).root_cause())
-        })
+        let sent = self.client.current().await?.send(request).await;
+        sent.map_err(|error| anyhow!("cannot reach the API server at {}: {}", self.server, client::cause(error)))
     }
-}
-
-/// The client's own errors would quote what a credential plugin printed, which may be a token.
-fn unusable_credentials(helper: &str, error: kube::Error) -> anyhow::Error {
-    let cause = match error {
-        kube::Error::Auth(AuthError::AuthExecStart(cause)) => format!("cannot run {helper}: {cause}"),
-        kube::Error::Auth(AuthError::AuthExecParse(_)) => format!("{helper} did not print an ExecCredential"),
-        kube::Error::Auth(AuthError::AuthExecRun { out, .. }) => {
-            format!("{helper} failed ({}) {}", out.status, String::from_utf8_lossy(&out.stderr).trim())
-        }
-        error => error.to_string(),
-    };
-    anyhow!("cannot use your credentials: {}", cause.trim_end())
 }
 
 pub async fn read(response: Response<Body>, limit: usize) -> Result<Vec<u8>> {

@@ -3,6 +3,7 @@
 pub mod api;
 pub mod budgets;
 pub mod nodes;
+mod placement;
 pub mod pod;
 pub mod words;
 pub mod workload;

@@ -7,6 +7,7 @@ use futures_util::future::try_join_all;
 
 use super::{
     api::{Api, Listing, Row, is_name},
+    placement::{self, DaemonSet},
     pod::Pod,
 };
 use crate::words;
@@ -22,6 +23,8 @@ pub struct Node {
     pub name: String,
     pub not_ready: bool,
     pub agent: Option<Agent>,
+    /// It has no agent because the chart wants none there, and the question is not about it in particular.
+    pub is_left_out: bool,
 }
 
 #[derive(Clone)]
@@ -74,7 +77,12 @@ impl Agent {
 pub async fn find(api: &Api, agent_namespace: Option<&str>, which: Which<'_>) -> Result<Vec<Node>> {
     let names = match which {
         Which::Labelled(labels) => {
-            return Ok(with_agents(api, agent_namespace, labels, None).await?.into_values().collect());
+            let mut nodes = with_agents(api, agent_namespace, labels, None).await?;
+            // A role may lack the right. Every node without an agent then stays a gap.
+            for name in left_out(api, labels, &nodes).await.unwrap_or_default() {
+                nodes.entry(name).and_modify(|node| node.is_left_out = node.agent.is_none());
+            }
+            return Ok(nodes.into_values().collect());
         }
         Which::Named(names) => names,
     };
@@ -87,6 +95,46 @@ pub async fn find(api: &Api, agent_namespace: Option<&str>, which: Which<'_>) ->
     };
     let take = |name: &String| nodes.remove(name).unwrap_or_else(|| Node { name: name.clone(), ..Node::default() });
     Ok(names.iter().map(take).collect())
+}
+
+/// The nodes that no DaemonSet of agents wants. There are none if that would leave nobody to ask.
+async fn left_out(api: &Api, labels: &str, nodes: &BTreeMap<String, Node>) -> Result<Vec<String>> {
+    let bare: Vec<_> = nodes.values().filter(|node| node.agent.is_none()).collect();
+    let some_agent = nodes.values().find_map(|node| node.agent.as_ref());
+    let Some(agent) = some_agent.filter(|_| !bare.is_empty()) else { return Ok(Vec::new()) };
+    let mut sets = Vec::new();
+    let (group, namespace) = (Some("apps"), Some(&*agent.namespace));
+    let listing = Listing { group, resource: "daemonsets", namespace, labels: AGENT_LABEL, ..Listing::default() };
+    api.list(listing, |set: DaemonSet| sets.push(set)).await?;
+    sets.retain(DaemonSet::runs_agents);
+    ensure!(!sets.is_empty(), "the agents have no DaemonSet");
+
+    let selectors = match bare.len() {
+        ..=FEW_NODES => bare.iter().map(|node| format!("metadata.name={}", node.name)).collect(),
+        _ => vec![String::new()],
+    };
+    let sets = &sets;
+    let each = selectors.iter().map(|fields| async move {
+        let mut names = Vec::new();
+        let add = |node: placement::Node| {
+            let is_ready = nodes.get(&node.metadata.name).is_some_and(|known| !known.not_ready);
+            names.extend(sets.iter().all(|set| set.avoids(&node, is_ready)).then_some(node.metadata.name));
+        };
+        api.list(Listing { resource: "nodes", labels, fields, ..Listing::default() }, add).await?;
+        anyhow::Ok(names)
+    });
+    Ok(try_join_all(each).await?.concat())
+}
+
+/// A node that runs a pod of the namespace is a gap in an answer about it, even if the chart leaves it out.
+pub async fn keep_hosts_in(api: &Api, namespace: &str, nodes: &mut [Node]) -> Result<()> {
+    if nodes.iter().any(|node| node.is_left_out) {
+        let mut hosts = BTreeSet::new();
+        let listing = Listing { resource: "pods", namespace: Some(namespace), ..Listing::default() };
+        api.list(listing, |pod: Pod| hosts.extend(pod.node().ok())).await.context("cannot list the pods")?;
+        nodes.iter_mut().for_each(|node| node.is_left_out &= !hosts.contains(&node.name));
+    }
+    Ok(())
 }
 
 async fn with_agents(
@@ -130,7 +178,8 @@ async fn list(api: &Api, labels: &str, only: Option<&String>) -> Result<BTreeMap
     let listing = Listing { resource: "nodes", labels, fields, as_table: true, ..Listing::default() };
     let add = |row: Row| {
         // The second column is a status such as `NotReady,SchedulingDisabled`.
-        let node = Node { name: row.cell(0).to_owned(), not_ready: !row.cell(1).starts_with("Ready"), agent: None };
+        let node =
+            Node { name: row.cell(0).to_owned(), not_ready: !row.cell(1).starts_with("Ready"), ..Node::default() };
         nodes.insert(node.name.clone(), node);
     };
     api.list(listing, add).await.context("cannot list the nodes")?;

@@ -73,11 +73,8 @@ async fn offer(before: &[String], typed: &str) -> Result<Option<Vec<String>>> {
     if let Some(flag) = command.get_arguments().find(awaits_value) {
         let options = options_in(&before[..before.len() - 1])?;
         return Ok(Some(match flag.get_id().as_str() {
-            "kubeconfig" | "file" => return Ok(None),
-            "context" => {
-                let contexts = kubeconfig::read(&options.connection)?.unwrap_or_default().contexts;
-                contexts.into_iter().map(|context| context.name).collect()
-            }
+            "kubeconfig" | "file" | "certificate_authority" | "client_certificate" | "client_key" => return Ok(None),
+            "context" => kubeconfig::contexts(&options.connection)?,
             "namespace" | "agent_namespace" => names(&options, "namespaces", "").await?,
             "node" => names(&options, "nodes", "").await?,
             _ => values(flag),

@@ -38,7 +38,7 @@ pub async fn run(options: &Options, wanted: &Nodes) -> Result<Outcome> {
     let session = Session::open(options).await?;
     let nodes = match name {
         Some(like) => vec![session.node_like(&like).await?],
-        None => session.nodes(Which::Labelled(labels)).await?,
+        None => session.nodes_for_themselves(Which::Labelled(labels)).await?,
     };
     ensure!(!nodes.is_empty(), "no node has the labels {labels}");
 
@@ -61,7 +61,8 @@ pub async fn run(options: &Options, wanted: &Nodes) -> Result<Outcome> {
         print_json(&Report { nodes: answers.into_values().collect(), coverage })?;
     } else {
         let heading = COLUMNS.map(|name| (Style::Faint, name.to_owned())).to_vec();
-        let rows: Vec<_> = [heading].into_iter().chain(nodes.iter().map(|it| row(it, answers.get(&it.name)))).collect();
+        let asked = nodes.iter().filter(|node| !node.is_left_out);
+        let rows: Vec<_> = [heading].into_iter().chain(asked.map(|it| row(it, answers.get(&it.name)))).collect();
         let mut page = Page::for_stdout();
         coverage.show(page.table("", &rows).end_line());
         page.print()?;

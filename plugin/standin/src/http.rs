@@ -1,15 +1,23 @@
 //! As much of HTTP/1.1 as the plugin uses, and the WebSocket of an exec.
+//!
+//! Over TLS the port is an API server's. Without it, it is that of `kubectl proxy`, which adds the user's credential.
 
 use std::{
     collections::BTreeMap,
-    io::{self, BufRead, BufReader, Write as _},
+    io::{self, BufRead, BufReader, Read, Write},
     net::TcpStream,
+    sync::Arc,
 };
 
 use anyhow::{Context as _, Result};
 use flate2::{Compression, write::GzEncoder};
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use tungstenite::{Message, WebSocket, handshake::derive_accept_key, protocol::Role};
 
+/// The bearer token of the only user.
+pub const CREDENTIAL: &str = "the-users-own-credential";
+/// The type of the record that a TLS client opens with.
+const HANDSHAKE: u8 = 22;
 /// The API server packs nothing smaller.
 const PACKED_FROM_BYTES: usize = 128 << 10;
 
@@ -36,16 +44,36 @@ pub enum Response {
     Exec(Vec<(u8, Vec<u8>)>),
 }
 
-pub fn serve(mut stream: &TcpStream, respond: impl Fn(&Received) -> Response) -> Result<()> {
+pub fn serve(stream: &TcpStream, respond: impl Fn(&Received) -> Response) -> Result<()> {
     stream.set_nodelay(true)?;
+    let mut first = [0];
+    stream.peek(&mut first)?;
+    if first == [HANDSHAKE] {
+        return converse(StreamOwned::new(ServerConnection::new(self_signed()?)?, stream), respond);
+    }
+    converse(stream, |received| {
+        let mut received = received.clone();
+        received.headers.entry("authorization".into()).or_insert(format!("Bearer {CREDENTIAL}"));
+        respond(&received)
+    })
+}
+
+fn self_signed() -> Result<Arc<ServerConfig>> {
+    let made = rcgen::generate_simple_self_signed(["standin".to_owned()])?;
+    let builder = ServerConfig::builder().with_no_client_auth();
+    Ok(Arc::new(builder.with_single_cert(vec![made.cert.into()], made.signing_key.into())?))
+}
+
+fn converse(stream: impl Read + Write, respond: impl Fn(&Received) -> Response) -> Result<()> {
     let mut reader = BufReader::new(stream);
     loop {
         let received = receive(&mut reader)?;
         match respond(&received) {
-            Response::Whole(status, body) => stream.write_all(&whole(&received, status, body)?)?,
+            Response::Whole(status, body) => reader.get_mut().write_all(&whole(&received, status, body)?)?,
             Response::Hang => return Ok(io::copy(&mut reader, &mut io::sink()).map(drop)?),
-            Response::Exec(streams) => return exec(stream, &received, streams),
+            Response::Exec(streams) => return exec(reader.into_inner(), &received, streams),
         }
+        reader.get_mut().flush()?;
     }
 }
 
@@ -72,7 +100,7 @@ fn whole(received: &Received, status: u16, mut body: Vec<u8>) -> Result<Vec<u8>>
     Ok([head.into_bytes(), body].concat())
 }
 
-fn exec(mut stream: &TcpStream, received: &Received, streams: Vec<(u8, Vec<u8>)>) -> Result<()> {
+fn exec(mut stream: impl Read + Write, received: &Received, streams: Vec<(u8, Vec<u8>)>) -> Result<()> {
     let key = derive_accept_key(received.header("sec-websocket-key").as_bytes());
     write!(
         stream,

@@ -17,12 +17,10 @@ use std::{
 use plegwatch_wire::{Answer, Reach, Request};
 use serde_json::{Value, json};
 
-pub use crate::http::Received;
+pub use crate::http::{CREDENTIAL, Received};
 
 pub const AGENT_NAMESPACE: &str = "plegwatch";
 pub const READER: &str = "plegwatch-reader";
-/// The bearer token of the only user.
-pub const CREDENTIAL: &str = "the-users-own-credential";
 
 /// What reaches an agent.
 pub struct Call<'a> {

@@ -5,9 +5,9 @@ use std::{
     time::Duration,
 };
 
-use plegwatch_standin::{Call, Cluster, Reply};
+use plegwatch_standin::{Call, Cluster, Reply, pod};
 use plegwatch_wire::{Code, Findings, Request, Status};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     laptop::{Laptop, each},
@@ -88,6 +88,52 @@ fn a_node_that_cannot_see_exits_is_not_said_to_have_none() {
     }));
     let answer = laptop.run("exits -n empty -o json").exits(4).json();
     assert_eq!(each(&answer["coverage"]["gaps"], "reason"), ["blind", "stalled"]);
+}
+
+/// The shop's nodes have agents, and two for Windows have none. Which rules keep a DaemonSet off a node is compared
+/// with the real controller in `tests/scenarios/beside_kubectl/`.
+fn mixed_cluster(systems_with_a_daemon_set: &[&str]) -> Cluster {
+    let node = |name| json!({ "metadata": { "name": name, "labels": { "kubernetes.io/os": "windows" } } });
+    let cluster = shop::cluster().with("nodes", node("win-1")).with("nodes", node("win-2"));
+    systems_with_a_daemon_set.iter().fold(cluster, |cluster, system| cluster.with("daemonsets", daemon_set(system)))
+}
+
+fn daemon_set(system: &str) -> Value {
+    let metadata = json!({ "namespace": "plegwatch", "labels": { "app.kubernetes.io/name": "plegwatch" } });
+    let pod = json!({ "hostPID": true, "nodeSelector": { "kubernetes.io/os": system }, "containers": [] });
+    json!({ "metadata": metadata, "spec": { "template": { "spec": pod } } })
+}
+
+#[test]
+fn a_node_that_the_chart_leaves_out_is_counted_and_is_no_gap_unless_it_is_asked_about() {
+    let laptop = Laptop::of(mixed_cluster(&["linux"]).with("pods", pod("office", "iis", "win-2")));
+    for line in ["findings -A", "findings -n shop", "exits -A", "status", "status -n office"] {
+        laptop.run(line).exits(0).says("Left out by the chart, 2 nodes: win-1, win-2").says("3 of 3 nodes answered");
+    }
+    let coverage = json!({ "asked": 3, "answered": 3, "gaps": [], "left_out": ["win-1", "win-2"] });
+    assert_eq!(laptop.run("findings -A -o json").json()["coverage"], coverage);
+    for line in ["findings -n office", "findings -n office iis", "status win-1", "status -l kubernetes.io/os=windows"] {
+        laptop.run(line).exits(4).says("it has no agent").never_says("No open findings");
+    }
+}
+
+#[test]
+fn a_node_without_an_agent_is_a_gap_unless_it_is_known_that_no_daemon_set_wants_it() {
+    let mut older_role = mixed_cluster(&["linux"]);
+    older_role.forbidden = vec!["/daemonsets"];
+    for cluster in [older_role, mixed_cluster(&[]), mixed_cluster(&["linux", "windows"])] {
+        Laptop::of(cluster).run("findings -A").exits(4).says("3 of 5 nodes answered").never_says("Left out");
+    }
+}
+
+#[test]
+fn a_canary_pool_is_whole_until_one_of_its_nodes_lacks_an_agent() {
+    let node = |name: &str, system| json!({ "metadata": { "name": name, "labels": { "kubernetes.io/os": system } } });
+    let others = (0..600).map(|number| node(&format!("other-{number}"), "plan9"));
+    let cluster = others.fold(mixed_cluster(&["linux"]), |cluster, node| cluster.with("nodes", node));
+    let answer = Laptop::of(cluster.with("nodes", node("sick", "linux"))).run("findings -A -o json").exits(4).json();
+    assert_eq!(each(&answer["coverage"]["gaps"], "node"), ["sick"]);
+    assert_eq!(answer["coverage"]["left_out"].as_array().unwrap().len(), 602);
 }
 
 #[test]

@@ -4,11 +4,12 @@ use plegwatch_standin::{CREDENTIAL, Cluster, Reply, agent_pod};
 use plegwatch_wire::TOKEN_HEADER;
 use serde_json::{Value, json};
 
-use crate::{laptop::Laptop, shop};
+use crate::{kubeconfigs::over_tls, laptop::Laptop, shop};
 
 #[test]
 fn one_short_token_for_the_agents_audience_serves_a_whole_run() {
     let laptop = Laptop::of(shop::cluster());
+    laptop.write(".kube/config", over_tls(&laptop));
     laptop.run("findings -A --via proxy").exits(0);
     let log = laptop.server.take_log();
     let [grant] = &log.iter().filter(|it| it.method != "GET").collect::<Vec<_>>()[..] else { panic!("{log:?}") };
@@ -72,6 +73,19 @@ fn a_reader_is_not_told_about_exec_and_tries_it_once() {
     let laptop = Laptop::of(cluster);
     laptop.run("findings -A --parallel 1").exits(4).says("0 of 3 nodes answered").never_says("exec");
     assert_eq!(laptop.requests("/exec").len(), 1);
+}
+
+#[test]
+fn a_port_that_may_be_blocked_gets_the_rule_to_add() {
+    let rule = "allow TCP port 9877 from the control plane to the nodes: on EKS";
+    let ask = |reply: fn() -> Reply, flags: &str| {
+        let mut cluster = shop::cluster_with(move |_| reply());
+        cluster.forbidden = vec!["/exec"];
+        Laptop::of(cluster).run(&format!("findings -A{flags}")).exits(4)
+    };
+    ask(|| Reply::Hang, " --request-timeout 2s").says("3 nodes: no answer in 2s").says(rule);
+    ask(|| Reply::Http(503, "dial tcp 10.0.0.7:9877: i/o timeout".into()), "").says("i/o timeout").says(rule);
+    ask(|| Reply::Down, "").says("connection refused").never_says("firewall");
 }
 
 #[test]

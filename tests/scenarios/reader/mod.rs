@@ -4,9 +4,9 @@ mod limits;
 mod names;
 mod tokens;
 
-use std::fs;
+use std::{fs, thread};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
 use testbed::{Agent, Component, NODE_NAME, Node, Pod, Response, Signal, wait};
 
@@ -35,6 +35,7 @@ fn only_the_readers_token_is_served_and_neither_kubelet_nor_runtime_is_needed() 
     let good = token(&node, "reader", &["--audience=plegwatch"])?;
     a_good_token_is_refused_in_the_clear(&node, &agent, &good)?;
     wrong_tokens_are_refused(&node, &agent, &good)?;
+    without_the_api_server_the_keys_admit_only_a_short_signed_token(&node, &agent, &good)?;
     a_remembered_token_is_refused_once_it_expires(&node, &agent, &good)?;
     limits::an_admitted_reader_is_not_pushed_out_by_idle_connections(&node, &agent, &good)?;
     limits::broken_handshakes_hold_up_nobody_and_are_dropped(&node, &agent, &good)?;
@@ -116,6 +117,32 @@ fn wrong_tokens_are_refused(node: &Node, agent: &Agent, good: &str) -> Result<()
         assert!(refusal(&response)? == *expected && response.body.contains(why), "{why}: {response:?}");
     }
     ask(agent, STATUS, good)?.success().map(drop)
+}
+
+/// It comes before any flood, which would make the agent read the keys for another reason.
+fn without_the_api_server_the_keys_admit_only_a_short_signed_token(
+    node: &Node,
+    agent: &Agent,
+    good: &str,
+) -> Result<()> {
+    let short = node.kubectl(&["create", "token", "reader", "--audience=plegwatch", "--duration=10m"])?;
+    let long = altered(node, good, json!({ "exp": now()? + 7200 }))?;
+    let expired = altered(node, good, json!({ "iat": now()? - 602, "exp": now()? - 2 }))?;
+    node.process(Component::ApiServer)?.signal(Signal::STOP)?;
+    // Each waits for its review to run out of time.
+    let [served, refused @ ..] = thread::scope(|scope| {
+        [short.trim().to_owned(), long, expired, tokens::forged(short.trim(), 0)]
+            .map(|token| scope.spawn(move || ask(agent, STATUS, &token)))
+            .map(|asking| asking.join().unwrap_or_else(|_| Err(anyhow!("a client panicked"))))
+    });
+    node.process(Component::ApiServer)?.signal(Signal::CONT)?;
+    served?.success()?;
+    for (response, why) in refused.into_iter().zip(["over ten minutes", "has expired", "no key that it knows"]) {
+        let response = response?;
+        assert_eq!(refusal(&response)?.1, "unavailable");
+        assert!(response.body.contains("cut off from the API server") && response.body.contains(why), "{response:?}");
+    }
+    Ok(())
 }
 
 /// That it is served at first also shows that an altered token fails for its expiry alone.

@@ -56,8 +56,9 @@ fn a_reader_may_change_nothing_and_get_only_the_token_of_an_account_without_righ
         "get,list pods",
         "list nodes,events",
         "get replicationcontrollers,services",
-        "get apps deployments,replicasets,statefulsets,daemonsets",
-        "get batch jobs,cronjobs",
+        "get,list apps deployments,replicasets,statefulsets,daemonsets",
+        "list apps controllerrevisions",
+        "get,list batch jobs,cronjobs",
         "list policy poddisruptionbudgets",
     ];
     assert_eq!(rights(release.get("ClusterRole", "plegwatch-reader")?), everywhere);

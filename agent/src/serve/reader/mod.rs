@@ -2,6 +2,8 @@
 //!
 //! Anybody can send a forged token, so reviews are rationed. Once that ration is used up, a token whose signature
 //! holds draws on a second one, so that forgeries cannot keep a real reader out.
+//!
+//! A node's trouble can also take the agent's own way to the API server, just when it is asked. The signature then decides.
 
 mod keys;
 mod review;
@@ -9,24 +11,27 @@ mod token;
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+use hyper::StatusCode;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use plegwatch_answers::terminal::plain;
 use plegwatch_engine::Instant;
 use plegwatch_wire::{Code, Refusal, TOKEN_HEADER};
 use ring::digest::{SHA256, digest};
-use tracing::warn;
+use tracing::{debug, warn};
 
 use self::{
     keys::Keys,
-    review::{Reviewer, check_identity},
+    review::{Rejected, Reviewer, check_identity},
     token::Token,
 };
 use super::rate::Rate;
-use crate::{cli::NodeOptions, clock};
+use crate::{apiserver::Backoff, cli::NodeOptions, clock, worker};
 
 const REMEMBERED_FOR: Duration = Duration::from_secs(30);
 const MAX_REMEMBERED: usize = 64;
+const KEYS_TRIED_EVERY: Duration = Duration::from_secs(60);
+const KEYS_READ_EVERY: Duration = Duration::from_secs(3600);
 
 pub struct Reader {
     /// As the API server names the account.
@@ -55,9 +60,9 @@ pub enum Admission {
 
 impl Reader {
     pub fn new(user: String, options: NodeOptions) -> Arc<Self> {
-        Arc::new(Self {
+        let reader = Arc::new(Self {
             user,
-            reviewer: Reviewer::new(options),
+            reviewer: Reviewer::new(options.clone()),
             remembered: Mutex::default(),
             keys: Mutex::default(),
             reviews: Rate::new(Duration::from_secs(10), 10),
@@ -65,7 +70,25 @@ impl Reader {
             key_reads: Rate::new(Duration::from_secs(30), 1),
             requests: Rate::new(Duration::from_millis(50), 50),
             warnings: Rate::new(Duration::from_secs(600), 1),
-        })
+        });
+        let keeper = Arc::clone(&reader);
+        if let Err(error) = worker::spawn("keys", move || keeper.keep_keys(options)) {
+            warn!("cannot start a thread: {error}. Readers get in only while the agent reaches the API server");
+        }
+        reader
+    }
+
+    /// They must be at hand before the API server is out of reach. No connection is kept between two reads.
+    async fn keep_keys(self: Arc<Self>, options: NodeOptions) {
+        loop {
+            let read = Reviewer::new(options.clone()).keys().await.map(|keys| *self.keys.lock() = keys);
+            let may_pass = read.is_err_and(|error| {
+                debug!("cannot read {}: {}", keys::PATH, plain(&format!("{error:#}")));
+                !matches!(error.downcast_ref(), Some(Rejected(StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)))
+            });
+            let spread = Backoff::default().after_failure(Duration::ZERO);
+            tokio::time::sleep(spread + if may_pass { KEYS_TRIED_EVERY } else { KEYS_READ_EVERY }).await;
+        }
     }
 
     /// Refuses what it can without asking anybody. So nobody's own credential is ever sent on.
@@ -91,16 +114,10 @@ impl Reader {
     pub async fn confirm(&self, admission: Admission) -> Result<(), Refusal> {
         let Admission::ToReview { token, is_signed } = admission else { return Ok(()) };
         let asked = clock::now();
-        let review = self.reviewer.review(&token).await.map_err(|error| {
-            let remedy = match error.is::<review::Forbidden>() {
-                true => "its account must be allowed to create tokenreviews. `--via exec` needs none",
-                false => "the node may be cut off from the API server. Try `--via exec`, or ask on the node",
-            };
-            self.warn(&format!("cannot check a reader's token: {error:#}"));
-            let cause = error.to_string();
-            Refusal::new(Code::Unavailable, format!("the agent cannot check the token ({cause:.200}): {remedy}"))
-        })?;
-        let verdict = review.judge(&token, &self.user);
+        let verdict = match self.reviewer.review(&token).await {
+            Ok(review) => review.judge(&token, &self.user),
+            Err(error) => Ok(self.judge_without_review(&token, &error, asked)?),
+        };
         // Forgeries are not remembered, or they would push the real tokens out.
         if verdict.is_ok() || is_signed {
             self.remember(&token, &verdict, asked);
@@ -110,6 +127,30 @@ impl Reader {
         let ration = if is_signed { &self.signed_reviews } else { &self.reviews };
         ration.give_back();
         Ok(())
+    }
+
+    /// [`Self::admit`] has checked the account and the audience, and the signature covers both.
+    fn judge_without_review(&self, token: &Token, error: &anyhow::Error, now: Instant) -> Result<Duration, Refusal> {
+        self.warn(&format!("cannot have a reader's token reviewed: {error:#}"));
+        let cause = error.to_string();
+        let refusal = |why: &str| {
+            Refusal::new(Code::Unavailable, format!("the agent cannot check the token ({cause:.200}): {why}"))
+        };
+        let why = match error.downcast_ref() {
+            // Somebody has taken the right away, and that is not to be worked around.
+            Some(Rejected(StatusCode::FORBIDDEN)) => {
+                return Err(refusal("its account must be allowed to create tokenreviews. `--via exec` needs none"));
+            }
+            Some(Rejected(StatusCode::UNAUTHORIZED)) => {
+                "its own token is no longer accepted. The kubelet renews that, so it may hang or be down"
+            }
+            Some(_) => "the API server is in trouble",
+            None => "the node may be cut off from the API server",
+        };
+        let vouched = self.keys.lock().vouch_for(token, now);
+        vouched.map_err(|lack| {
+            refusal(&format!("{why}. The signature will not do, since {lack}. Try `--via exec`, or ask on the node"))
+        })
     }
 
     fn count_request(&self, now: Instant) -> Result<(), Refusal> {
@@ -172,8 +213,8 @@ mod tests {
     }
 
     fn token(number: usize) -> Token {
-        let (key_id, user, audiences) = Default::default();
-        Token { text: number.to_string(), key_id, user, audiences, expires: Timestamp::MAX }
+        let (key_id, user, audiences, lifetime) = Default::default();
+        Token { text: number.to_string(), key_id, user, audiences, expires: Timestamp::MAX, lifetime }
     }
 
     #[test]
@@ -198,8 +239,25 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn without_the_api_server_nobody_is_let_in() {
+    async fn without_the_api_server_and_its_keys_nobody_is_let_in() {
         let refusal = reader().confirm(Admission::ToReview { token: token(0), is_signed: true }).await.unwrap_err();
         assert!(refusal.code == Code::Unavailable && refusal.message.contains("--no-api"), "{refusal}");
+    }
+
+    #[test]
+    fn a_review_that_fails_is_given_its_true_reason_and_only_a_withdrawn_right_overrules_the_keys() {
+        let (keys, token) = include_str!("rsa_sample.txt").trim().split_once('\n').unwrap();
+        let (token, now) = (Token::parse(token).unwrap(), Instant::default());
+        for (status, reason, is_admitted_by_keys) in [
+            (StatusCode::UNAUTHORIZED, "its own token is no longer accepted. The kubelet renews", true),
+            (StatusCode::SERVICE_UNAVAILABLE, "the API server is in trouble", true),
+            (StatusCode::FORBIDDEN, "must be allowed to create tokenreviews", false),
+        ] {
+            let (reader, error) = (reader(), anyhow::anyhow!(Rejected(status)));
+            let refusal = reader.judge_without_review(&token, &error, now).unwrap_err();
+            assert!(refusal.message.contains(reason), "{refusal}");
+            *reader.keys.lock() = Keys::parse(keys.as_bytes(), token.expires - Duration::from_secs(60), now).unwrap();
+            assert_eq!(reader.judge_without_review(&token, &error, now).is_ok(), is_admitted_by_keys, "{status}");
+        }
     }
 }

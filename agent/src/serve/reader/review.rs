@@ -15,20 +15,21 @@ use super::{
     keys::{self, Keys},
     token::Token,
 };
-use crate::{apiserver, cli::NodeOptions};
+use crate::{apiserver, cli::NodeOptions, clock};
 
 const DEADLINE: Duration = Duration::from_secs(5);
 
+/// The API server's answer to the agent, where that is no success.
 #[derive(Debug)]
-pub struct Forbidden;
+pub struct Rejected(pub StatusCode);
 
-impl fmt::Display for Forbidden {
+impl fmt::Display for Rejected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the API server answers {}", StatusCode::FORBIDDEN)
+        write!(f, "the API server answers {}", self.0)
     }
 }
 
-/// Connects at its first use, so an agent that nobody asks pays nothing.
+/// Connects at its first use.
 pub struct Reviewer {
     options: NodeOptions,
     client: OnceCell<Client>,
@@ -72,15 +73,15 @@ impl Reviewer {
     }
 
     pub async fn keys(&self) -> Result<Keys> {
-        Ok(serde_json::from_slice(&self.send(Request::get(keys::PATH).body(Vec::new())?).await?.0)?)
+        let (reply, date) = self.send(Request::get(keys::PATH).body(Vec::new())?).await?;
+        Ok(Keys::parse(&reply, date, clock::now())?)
     }
 
     async fn send(&self, request: Request<Vec<u8>>) -> Result<(Vec<u8>, Timestamp)> {
         let connect = || apiserver::required_client(&self.options);
         let exchange = async {
             let response = self.client.get_or_try_init(connect).await?.send(request.map(Into::into)).await?;
-            ensure!(response.status() != StatusCode::FORBIDDEN, Forbidden);
-            ensure!(response.status().is_success(), "the API server answers {}", response.status());
+            ensure!(response.status().is_success(), Rejected(response.status()));
             let date = response.headers().get(header::DATE);
             let date = date.and_then(|date| DateTimeParser::new().parse_timestamp(date.as_bytes()).ok());
             Ok((response.into_body().collect_bytes().await?.into(), date.unwrap_or_else(Timestamp::now)))
@@ -125,7 +126,7 @@ mod tests {
         let judge = |authenticated: bool, user: &str, audience: &str, second| {
             let (expires, at) = (Timestamp::from_second(600).unwrap(), Timestamp::from_second(second).unwrap());
             let (text, key_id, audiences) = (String::new(), String::new(), vec![AUDIENCE.to_owned()]);
-            let token = Token { text, key_id, user: "reader".into(), audiences, expires };
+            let token = Token { text, key_id, user: "reader".into(), audiences, expires, lifetime: Duration::ZERO };
             let status =
                 Status { authenticated, user: User { username: user.into() }, audiences: vec![audience.into()] };
             Review { status, at }.judge(&token, "reader").map(|left| left.as_secs()).map_err(|refusal| refusal.code)

@@ -1,5 +1,7 @@
 //! What a service account's token says of itself. None of it is to be believed before a review.
 
+use std::time::Duration;
+
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
 use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -11,6 +13,8 @@ pub struct Token {
     pub user: String,
     pub audiences: Vec<String>,
     pub expires: Timestamp,
+    /// From when it was issued.
+    pub lifetime: Duration,
 }
 
 #[derive(Deserialize)]
@@ -24,14 +28,17 @@ struct Claims {
     sub: String,
     aud: Vec<String>,
     exp: i64,
+    #[serde(default)]
+    iat: i64,
 }
 
 impl Token {
     pub fn parse(text: &str) -> Option<Self> {
         let [header, claims, _] = text.split('.').collect::<Vec<_>>()[..] else { return None };
-        let (Header { kid }, Claims { sub, aud, exp }) = (json(header)?, json(claims)?);
+        let (Header { kid }, Claims { sub, aud, exp, iat }) = (json(header)?, json(claims)?);
         let expires = Timestamp::from_second(exp).ok()?;
-        Some(Self { text: text.to_owned(), key_id: kid, user: sub, audiences: aud, expires })
+        let lifetime = Duration::from_secs(exp.abs_diff(iat));
+        Some(Self { text: text.to_owned(), key_id: kid, user: sub, audiences: aud, expires, lifetime })
     }
 
     /// What is signed, and the signature.

@@ -8,7 +8,8 @@ metadata:
   labels: {{- include "plegwatch.labels" (list $ dict) | nindent 4 }}
 automountServiceAccountToken: false
 ---
-# For `kubectl plegwatch` to find a workload's pods, their nodes and the agents there. Bound to nobody.
+# For `kubectl plegwatch` to find a workload's pods, their nodes, the agents there, and where the chart puts none.
+# Bound to nobody.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -26,10 +27,13 @@ rules:
     verbs: [get]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets, daemonsets]
-    verbs: [get]
+    verbs: [get, list]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list]
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
-    verbs: [get]
+    verbs: [get, list]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list]
