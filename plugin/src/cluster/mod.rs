@@ -6,6 +6,7 @@ pub mod controller;
 pub mod family;
 pub mod machines;
 pub mod nodes;
+mod placement;
 pub mod pod;
 pub mod words;
 pub mod workload;
