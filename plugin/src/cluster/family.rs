@@ -107,6 +107,8 @@ impl Family {
     /// Whether a pod has ended and been made good since, so that it says nothing of the workload now.
     pub fn has_replaced(&self, pod: &Standing) -> bool {
         let is_past = |owner: &Controller| match owner.kind {
+            // Its earlier tries count while they are fresh.
+            Kind::Job if !owner.has_finished() => !owner.lacks_pods() && !pod.has_changed,
             Kind::Job => owner.is_complete() || self.current().all(|current| !std::ptr::eq(current, owner)),
             _ => !self.head.lacks_pods(),
         };

@@ -54,7 +54,9 @@ pub struct Standing {
     pub created: Option<String>,
     pub is_ready: bool,
     pub has_ended: bool,
-    /// It is not Ready, is being deleted, or has lately become Ready or had a container end.
+    /// It has lately become Ready, or had a container end.
+    pub has_changed: bool,
+    /// It has changed, is not Ready, or is being deleted.
     pub is_unsettled: bool,
     pub trouble: Option<String>,
 }
@@ -164,6 +166,7 @@ impl Pod {
             created: self.metadata.creation_timestamp.clone(),
             is_ready: ready.is_some(),
             has_ended: self.has_ended(),
+            has_changed,
             is_unsettled: self.is_troubled()
                 || self.metadata.deletion_timestamp.is_some()
                 || (has_changed && phase != "Succeeded"),

@@ -183,6 +183,18 @@ fn a_cron_job_is_as_healthy_as_its_last_run() {
 }
 
 #[test]
+fn a_running_job_is_not_sick_for_a_try_that_failed_long_ago() {
+    for (ended, code) in [(EARLY.to_owned(), 0), (jiff::Timestamp::now().to_string(), 3)] {
+        let status =
+            json!({ "phase": "Failed", "containerStatuses": [{ "state": { "terminated": { "finishedAt": ended } } }] });
+        let cluster = (cluster().with("jobs", having("train", json!({ "active": 1 }))))
+            .with("pods", with(member("train", "sick", 0, ("Job", "train")), "/status", status))
+            .with("pods", member("train", "well", 1, ("Job", "train")));
+        Laptop::of(cluster).run("explain job/train").exits(code);
+    }
+}
+
+#[test]
 fn a_namespace_lists_what_is_sick_with_pods_or_without_and_spares_the_quiet_pods() {
     let refused = condition("ReplicaFailure", "True", "FailedCreate", "serviceaccount \"nosuch\" not found");
     let cluster = (rollout(&[0, 1], |_| false, json!([])))
