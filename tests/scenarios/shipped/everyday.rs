@@ -9,7 +9,6 @@ use testbed::{MAIN, Node, Pod, RestartPolicy, advice, wait};
 
 use super::reader::{FINE, Reader, TROUBLE, UNKNOWN};
 use super::release::Release;
-use super::workloads;
 
 const WORKER: &str = "worker-1";
 const SERVER: &str = "exec busybox httpd -f -p 8080 -h /dev/shm";
@@ -26,7 +25,6 @@ fn the_first_three_lines_say_no_less_than_kubectl_describe() -> Result<()> {
     let control_plane = Node::builder(super::KUBERNETES).with_controllers().without_kubelet().start()?;
     let node = Release::install(&control_plane, &[])?.add_node(WORKER)?;
     let reader = Reader::admit(&control_plane)?;
-    workloads::begin(&control_plane, &reader)?;
     let cases = [ending(), probed(), held_back()].into_iter().flatten().collect::<Vec<_>>();
     let on_the_worker = |case: &Case| case.pod.clone().merge(json!({ "spec": { "nodeName": WORKER } }));
     node.apply_all(&cases.iter().map(on_the_worker).collect::<Vec<_>>())?;
@@ -41,7 +39,6 @@ fn the_first_three_lines_say_no_less_than_kubectl_describe() -> Result<()> {
     reader.expect("kubectl plegwatch starts crashing", FINE, &["1 start took", "stage dominates", "sandbox"])?;
 
     check_the_namespace(&reader, &cases)?;
-    workloads::follow(&control_plane, &reader)?;
 
     // Events are read with the user's own rights.
     let no_events = r#"--patch=[{"op":"replace","path":"/rules/1/resources","value":["nodes"]}]"#;

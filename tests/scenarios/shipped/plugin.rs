@@ -11,6 +11,7 @@ use super::exposure;
 use super::pod_agent::AGENT_PORT;
 use super::reader::{FINE, Reader, TROUBLE, UNKNOWN};
 use super::release::{NAMESPACE, Release};
+use super::workloads;
 
 const WORKER: &str = "worker-1";
 
@@ -29,6 +30,7 @@ fn every_command_answers_from_a_laptop() -> Result<()> {
     ask_about_a_deployment(&reader)?;
     ask_about_the_node(&reader)?;
     ask_about_a_deleted_pod(&node, &reader)?;
+    workloads::begin(&control_plane, &reader)?;
     wait::until("the scheduler's word", || {
         reader.expect("kubectl plegwatch explain large", TROUBLE, &["Insufficient cpu"])
     })?;
@@ -37,6 +39,7 @@ fn every_command_answers_from_a_laptop() -> Result<()> {
     exposure::check_what_a_reader_reaches(&node, &reader, &admin, "look-alike")?;
     exposure::check_what_a_listener_sees(&control_plane, &node, &reader, &admin, "look-alike")?;
     ask_through_a_firewall(&node, &reader, &admin)?;
+    workloads::follow(&control_plane, &reader)?;
     ask_while_both_daemons_are_stopped(&node, &reader)
 }
 

@@ -13,6 +13,7 @@ const NO_ACCOUNT: &str = r#"serviceaccount "nosuch" not found"#;
 /// Starts the incidents, so that they ripen while other things are checked.
 pub fn begin(control_plane: &Node, reader: &Reader) -> Result<()> {
     control_plane.kubectl(&["create", "namespace", "shop"])?;
+    control_plane.kubectl(&["label", "namespace", "shop", "pod-security.kubernetes.io/enforce=baseline"])?;
     let rolling = json!({ "replicas": 2, "strategy": { "rollingUpdate": { "maxSurge": 2, "maxUnavailable": 0 } } });
     control_plane.create(&workload("Deployment", CHECKOUT, Pod::new(""), rolling))?;
     control_plane.create(&workload("Deployment", "accounts", Pod::new(""), json!({})))?;
