@@ -14,7 +14,7 @@ use tokio::{
 use super::cannot_keep;
 use crate::{
     cluster::{
-        api::Api,
+        api::{self, Api},
         nodes::{AGENT_CONTAINER, Agent},
     },
     gap::{Failure, Reason},
@@ -111,9 +111,8 @@ impl Exec {
     }
 }
 
-/// The end of a Go error is its cause, and the start holds addresses that differ from node to node.
 fn failed(error: &str) -> Failure {
-    Reason::Unreachable.because(error.trim().rsplit(": ").next().unwrap_or(error))
+    Reason::Unreachable.because(api::cause_in(error).unwrap_or("it failed, and gave no reason"))
 }
 
 async fn copy(mut stream: impl AsyncRead + Unpin, reply: &mut impl Write) -> Result<(), Failure> {

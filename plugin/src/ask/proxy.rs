@@ -109,8 +109,7 @@ fn failure(status: StatusCode, body: &[u8], namespace: &str) -> Failure {
             Reason::TooOld.because("the agent does not serve TLS, so it is sent no token: upgrade it")
         }
         _ => {
-            let cause = rejection.message.rsplit(": ").next().filter(|cause| !cause.is_empty());
-            let cause = cause.unwrap_or(status.as_str());
+            let cause = api::cause_in(&rejection.message).unwrap_or(status.as_str());
             let reason = if SILENCE.contains(&cause) { Reason::Timeout } else { Reason::Unreachable };
             reason.because(format!("the API server cannot reach the agent: {cause}"))
         }

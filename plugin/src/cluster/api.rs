@@ -20,6 +20,9 @@ const DEADLINE: Duration = Duration::from_secs(30);
 const PAGE_ITEMS: &str = "500";
 const MAX_PAGE_BYTES: usize = 128 << 20;
 
+/// How a refusal names a caller who has not logged in.
+const ANONYMOUS: &str = r#"User "system:anonymous""#;
+
 const JSON: &str = "application/json";
 /// The columns of `kubectl get`, which are far smaller than the objects.
 const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
@@ -53,6 +56,9 @@ impl fmt::Display for Rejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.code {
             401 => write!(f, "the API server does not accept your credentials: log in again"),
+            403 if self.message.contains(ANONYMOUS) => {
+                write!(f, "{}. No credential of yours has reached it: check the kubeconfig's user", self.message)
+            }
             403 => write!(
                 f,
                 "{}. Have the chart's ClusterRole bound to you, which is plegwatch-reader unless the release has \
@@ -194,6 +200,11 @@ pub async fn read(response: Response<Body>, limit: usize) -> Result<Vec<u8>> {
 pub fn rejection(status: StatusCode, body: &[u8]) -> Rejection {
     let start = || String::from_utf8_lossy(body).trim().chars().take(200).collect();
     serde_json::from_slice(body).unwrap_or_else(|_| Rejection { code: status.as_u16(), message: start() })
+}
+
+/// The end of a Go error is its cause, and the start holds addresses that differ from node to node.
+pub fn cause_in(error: &str) -> Option<&str> {
+    error.trim().rsplit(": ").find(|part| part.contains(char::is_alphabetic))
 }
 
 /// Whether an object can be called this. Anything else could change a request's path or its selector.

@@ -143,6 +143,12 @@ fn a_file_that_cannot_be_used_is_named_and_not_quoted() {
             "no current context: choose one with --context. It has: standin",
         ),
         (clean.replace("insecure-skip-tls-verify: true", "insecure-skip-tls-verify: [1]"), "", "cluster standin in"),
+        // Its claims are {"exp":1}.
+        (
+            clean.replace("token: ", "auth-provider: {name: oidc, config: {id-token: a.eyJleHAiOjF9.b}} #"),
+            "",
+            "renews it",
+        ),
         (clean.clone(), " --cluster moon", "no cluster moon"),
         (clean.clone(), " --server ftp://nowhere", "write https://HOST:PORT"),
         (clean.clone(), " --context prod", "no context prod"),

@@ -66,7 +66,7 @@ fn compare(node: &Node, laptop: &Laptop, listener: &TcpListener, case: &str) -> 
         let user =
             said.split_once(r#"User ""#).and_then(|(_, rest)| Some(rest.split_once(r#"" cannot list"#)?.0.into()));
         let runs = fs::read_to_string(laptop.folder().join("runs"))?;
-        let runs = runs.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
+        let runs = serde_json::Deserializer::from_str(&runs).into_iter().collect::<Result<_, _>>()?;
         anyhow::Ok((Seen { user, routes, runs, shows_login_url: said.contains("https://login.test") }, said))
     };
     let (kubectl, kubectl_said) = run("kubectl get --raw /api/v1/nodes")?;

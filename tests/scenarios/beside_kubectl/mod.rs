@@ -12,6 +12,7 @@ use testbed::{Laptop, Node, wait};
 
 /// The API server has a certificate for each, under corp.test.
 const SERVERS: [&str; 6] = ["api", "p521", "sha256", "self", "expired", "misnamed"];
+const ACCOUNT: &str = "/run/secrets/kubernetes.io/serviceaccount";
 
 #[test]
 fn the_plugin_goes_where_kubectl_goes() -> Result<()> {
@@ -30,7 +31,8 @@ fn the_plugin_goes_where_kubectl_goes() -> Result<()> {
     // The laptop has its own mounts.
     let set_up = format!(
         "cp {files}/* . && mkdir -p .kube && printf '127.0.0.1 localhost\\n10.89.0.1 {names}\\n' > hosts && \
-         mount --bind hosts /etc/hosts"
+         mount --bind hosts /etc/hosts && mkdir -p {ACCOUNT} && cp ca.crt {ACCOUNT} && \
+         printf visitor > {ACCOUNT}/token && printf default > {ACCOUNT}/namespace"
     );
     laptop.shell(&set_up)?.success()?;
     kubeconfigs::each_gives_the_same_route_and_user(&node, &laptop)?;
