@@ -76,7 +76,8 @@ rules:
     verbs: [create]
 ---
 # Source: plegwatch/templates/reader.yaml
-# For `kubectl plegwatch` to find a workload's pods, their nodes and the agents there. Bound to nobody.
+# For `kubectl plegwatch` to find a workload's pods, their nodes, the agents there, and where the chart puts none.
+# Bound to nobody.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -97,10 +98,13 @@ rules:
     verbs: [get]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets, daemonsets]
-    verbs: [get]
+    verbs: [get, list]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list]
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
-    verbs: [get]
+    verbs: [get, list]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list]

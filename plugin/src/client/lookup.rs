@@ -39,7 +39,9 @@ impl tower::Service<Name> for Lookup {
 
 /// The connector fills in the port.
 fn addresses(name: &str) -> io::Result<Vec<SocketAddr>> {
-    let getent = cfg!(target_os = "linux").then(|| Command::new("getent").args(["ahosts", name]).output().ok());
+    let run = |program| Command::new(program).args(["ahosts", name]).output().ok();
+    // A job's PATH may hold nothing but kubectl.
+    let getent = cfg!(target_os = "linux").then(|| run("getent").or_else(|| run("/usr/bin/getent")));
     // A system without getent, such as a bare container, has no modules either.
     let Some(output) = getent.flatten() else { return Ok((name, 0).to_socket_addrs()?.collect()) };
     let lines = String::from_utf8_lossy(&output.stdout);

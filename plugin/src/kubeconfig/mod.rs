@@ -54,9 +54,10 @@ pub fn load(flags: &Connection) -> Result<Access> {
             }
             _ => bail!("there is no kubeconfig: set KUBECONFIG, pass --kubeconfig, or write ~/.kube/config"),
         };
-        cluster.server = Some(pod.cluster_url.to_string());
-        cluster.certificate_authority = pod.root_cert_file.map(|path| path.display().to_string());
-        user.token_file = pod.auth_info.token_file.filter(|_| given(&flags.token).is_none());
+        let certificate_authority = pod.root_cert_file.map(|path| path.display().to_string());
+        cluster = Cluster { server: Some(pod.cluster_url.to_string()), certificate_authority, ..Cluster::default() };
+        // The kubeconfig's user was meant for another server.
+        user = if given(&flags.token).is_some() { AuthInfo::default() } else { pod.auth_info };
     }
     override_cluster(&mut cluster, flags);
     override_user(&mut user, flags);

@@ -60,7 +60,11 @@ pub fn serve(stream: &TcpStream, respond: impl Fn(&Received) -> Response) -> Res
 
 fn self_signed() -> Result<Arc<ServerConfig>> {
     let made = rcgen::generate_simple_self_signed(["standin".to_owned()])?;
-    let builder = ServerConfig::builder().with_no_client_auth();
+    #[expect(deprecated, reason = "the plugin has this provider too")]
+    let provider = rustls::crypto::ring::default_provider();
+    let builder = ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth();
     Ok(Arc::new(builder.with_single_cert(vec![made.cert.into()], made.signing_key.into())?))
 }
 
