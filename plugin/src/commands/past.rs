@@ -166,7 +166,7 @@ impl Extent {
 
     pub fn show(&self, page: &mut Page) {
         for (reason, what) in [
-            (Shortness::YoungNode, "joined the cluster within the period, the last at about"),
+            (Shortness::YoungNode, "joined the cluster within the period. The shortest history begins at"),
             (Shortness::ShortHistory, "kept no history of the period's start. The shortest begins at"),
         ] {
             let gaps: Vec<_> = self.history_gaps.iter().filter(|gap| gap.reason == reason).collect();

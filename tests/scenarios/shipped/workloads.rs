@@ -117,6 +117,14 @@ fn name_them_after_the_deployment_is_gone(control_plane: &Node, reader: &Reader)
         anyhow::Ok(pods.len())
     };
     wait::for_count("the new pods' ends", 2.0, || Ok(pods_with_ends()? as f64))?;
+    // Not every end is measured in time, and each pod may yet have one more.
+    wait::until("most ends to have their shortage", || {
+        let summary = reader.json(&format!("kubectl plegwatch exits -n shop deploy/{CHECKOUT} --summary"))?;
+        let (all, first) = (&summary["workloads"][0], &summary["workloads"][0]["reasons"][0]);
+        let others = all["count"].as_u64().zip(first["count"].as_u64()).map(|(all, first)| all - first);
+        ensure!(first["short_of"] == "cpu" && first["count"].as_u64() >= others.map(|it| it + 2), "{summary:#}");
+        Ok(())
+    })?;
     kubectl(control_plane, &["delete", "deployment", CHECKOUT, "--cascade=foreground"])?;
     wait::until("the ends of all four pods, and of no other", || {
         ensure!(pods_with_ends()? == 4, "they are of {} pods", pods_with_ends()?);

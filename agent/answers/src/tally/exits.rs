@@ -59,7 +59,7 @@ impl ExitSum {
     pub fn finish(self) -> ExitTally {
         let (rows, unranked) = self.ranking.finish();
         let workloads = rows.into_iter().map(|((namespace, workload), mut reasons)| {
-            reasons.sort_by_cached_key(|row| (Reverse(row.count), row.reason.clone(), row.short_of.clone()));
+            reasons.sort_by_cached_key(|row| (Reverse((row.count, row.short_of.clone())), row.reason.clone()));
             WorkloadExits { namespace, workload, count: reasons.count(), reasons, ..WorkloadExits::default() }
         });
         ExitTally { workloads: workloads.collect(), unranked: self.rest.unranked + unranked, ..self.rest }

@@ -148,7 +148,9 @@ impl ExplainedPods {
             .and_then(|cause| cause.pods.first())
             .cloned();
         let mut explained = Self { verdict: workload.verdict.clone(), ..Self::new(vec![workload], answers, unread) };
-        let is_alone = explained.pods.len() == 1 && explained.coverage.is_whole();
+        // A healthy pod in full would bury its controller's trouble.
+        let is_alone = matches!(&explained.pods[..], [pod] if pod.health() != Outcome::Fine || explained.verdict.healthy != Some(false))
+            && explained.coverage.is_whole();
         let is_example = |pod: &ExplainedPod| {
             is_alone || (Some(&pod.explanation.pod) == sick.as_ref() && pod.health() == Outcome::Trouble)
         };
