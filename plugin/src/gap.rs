@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// These words are public.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     Timeout,
@@ -30,7 +30,7 @@ pub enum Reason {
     Unjudged,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 pub struct Failure {
     pub reason: Reason,
     pub message: String,
@@ -69,18 +69,20 @@ impl From<Error> for Failure {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 struct Gap {
     node: String,
     #[serde(flatten)]
     failure: Failure,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, schemars::JsonSchema)]
 pub struct Coverage {
     pub asked: usize,
     pub answered: usize,
     gaps: Vec<Gap>,
+    /// The nodes that the chart gives no agent. They were not asked, and are no gap.
+    pub left_out: Vec<String>,
 }
 
 /// All nodes together reach back only as far as the one that reaches least.
@@ -124,11 +126,15 @@ impl Coverage {
         sentences.take(3).collect::<Vec<_>>().join(". ")
     }
 
-    /// Names every node, however many.
+    /// Names every node with a gap, however many.
     pub fn show(&self, page: &mut Page) {
         for (failure, nodes) in self.groups() {
             let label = format!("Not covered, {}: ", words::count(nodes.len(), "node"));
             page.paragraph(&label, Style::Warning, &failure.message).paragraph("  ", Style::Plain, &nodes.join(" "));
+        }
+        if !self.left_out.is_empty() {
+            let label = format!("Left out by the chart, {}: ", words::count(self.left_out.len(), "node"));
+            page.paragraph(&label, Style::Faint, &words::some_of(&self.left_out));
         }
         let style = if self.answered == self.asked { Style::Faint } else { Style::Warning };
         page.put(style, format!("{} of {} answered.", self.answered, words::count(self.asked, "node"))).end_line();

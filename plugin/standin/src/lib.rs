@@ -5,6 +5,7 @@
 
 mod api;
 mod http;
+pub mod schema;
 
 use std::{
     collections::BTreeMap,
@@ -17,12 +18,10 @@ use std::{
 use plegwatch_wire::{Answer, Reach, Request};
 use serde_json::{Value, json};
 
-pub use crate::http::Received;
+pub use crate::http::{CREDENTIAL, Received};
 
 pub const AGENT_NAMESPACE: &str = "plegwatch";
 pub const READER: &str = "plegwatch-reader";
-/// The bearer token of the only user.
-pub const CREDENTIAL: &str = "the-users-own-credential";
 
 /// What reaches an agent.
 pub struct Call<'a> {
@@ -49,7 +48,7 @@ impl Call<'_> {
 pub struct Cluster {
     /// By resource, such as `pods`.
     pub objects: BTreeMap<&'static str, Vec<Value>>,
-    /// A request whose path has one of these in it is refused with 403.
+    /// A request whose path has one of these in it is refused with 403. A final `?` stands for the path's end.
     pub forbidden: Vec<&'static str>,
     agents: Box<dyn Fn(&Call) -> Reply + Send + Sync>,
 }

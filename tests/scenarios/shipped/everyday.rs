@@ -38,6 +38,8 @@ fn the_first_three_lines_say_no_less_than_kubectl_describe() -> Result<()> {
     );
     reader.expect("kubectl plegwatch starts crashing", FINE, &["1 start took", "stage dominates", "sandbox"])?;
 
+    check_the_namespace(&reader, &cases)?;
+
     // Events are read with the user's own rights.
     let no_events = r#"--patch=[{"op":"replace","path":"/rules/1/resources","value":["nodes"]}]"#;
     control_plane.kubectl(&["patch", "clusterrole", "plegwatch-reader", "--type=json", no_events])?;
@@ -63,6 +65,21 @@ fn check(node: &Node, reader: &Reader, Case { pod, code, phrases }: &Case) -> Re
         Ok(printed)
     })?;
     println!("{printed}");
+    Ok(())
+}
+
+/// Between two of its failures a pod may run for a moment, but it is never left out.
+fn check_the_namespace(reader: &Reader, cases: &[Case]) -> Result<()> {
+    let headings: Vec<_> = cases
+        .iter()
+        .filter(|case| case.code == TROUBLE)
+        .map(|case| format!("Pod default/{} Verdict:", case.pod.name()))
+        .collect();
+    let headings: Vec<_> = headings.iter().map(String::as_str).collect();
+    println!("{}", reader.expect("kubectl plegwatch explain -n default", TROUBLE, &headings)?);
+    reader.json("kubectl plegwatch explain -A")?;
+    let rows = ["pod/crashing", "failed", "pod/greedy", "oom_container", "pod/daemonising", "completed"];
+    println!("{}", reader.expect("kubectl plegwatch exits --summary", FINE, &rows)?);
     Ok(())
 }
 
