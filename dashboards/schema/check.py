@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from grafana_foundation_sdk.models import bargauge, common, dashboard, heatmap, stat, statetimeline, table, timeseries
+from grafana_foundation_sdk.models import common, dashboard, heatmap, stat, statetimeline, table, timeseries
 
 from conformance import problems
 
@@ -14,7 +14,6 @@ Json = dict[str, Any]
 
 # The models of each plugin's options and custom field settings, which the dashboard's own model leaves open.
 PLUGINS: dict[str, tuple[object, object]] = {
-    "bargauge": (bargauge.Options, type(None)),
     "heatmap": (heatmap.Options, heatmap.FieldConfig),
     "stat": (stat.Options, type(None)),
     "state-timeline": (statetimeline.Options, statetimeline.FieldConfig),

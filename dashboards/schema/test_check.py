@@ -31,7 +31,7 @@ class BrokenPanels(unittest.TestCase):
         self.assert_rejected("'sometimes' is not a valid VisibilityMode")
 
     def test_wrong_type(self) -> None:
-        self.first("bargauge")["gridPos"]["w"] = "8"
+        self.first("table")["gridPos"]["w"] = "8"
         self.assert_rejected("gridPos.w: '8' is not a valid int")
 
     def test_query_without_expression(self) -> None:

@@ -24,6 +24,8 @@ pub enum Scope {
     Fleet,
     /// Reads raw series, so it offers no "All": on a large cluster that would be half a million of them.
     PickedNodes,
+    /// Picks namespaces and workloads in place of nodes.
+    Workloads,
 }
 
 #[derive(Clone, Debug)]

@@ -6,18 +6,19 @@ mod boards;
 mod dashboard;
 mod grafana;
 mod names;
+mod palette;
 mod panel;
 mod promql;
 mod query;
 pub mod rules;
 
-pub use boards::{agent_health, fleet, pleg_lag};
+pub use boards::{agent_health, fleet, pleg_lag, workloads};
 pub use dashboard::{Dashboard, Scope, Section};
 pub use panel::{Colour, GridPosition, Panel, PanelType, Thresholds, Unit};
 pub use query::{Query, Span, Variables};
 
-pub fn dashboards() -> [Dashboard; 3] {
-    [fleet(), pleg_lag(), agent_health()]
+pub fn dashboards() -> [Dashboard; 4] {
+    [fleet(), workloads(), pleg_lag(), agent_health()]
 }
 
 /// The name and the text of each generated file in `dashboards/`.

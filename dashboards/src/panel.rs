@@ -13,8 +13,12 @@ pub struct Panel {
     pub thresholds: Thresholds,
     /// Words and colours that stand for particular values.
     pub words: &'static [(u8, &'static str, Colour)],
-    /// By legend, for the lines whose colour should mean something.
-    pub line_colours: &'static [(&'static str, Colour)],
+    /// By legend. Other series get Grafana's colours in turn.
+    pub colours: Vec<(&'static str, Colour)>,
+    /// Leaves out of the legend the series that are 0 throughout, where those are most of a long list.
+    pub hides_zeros: bool,
+    /// In a table, the heading and the unit of each query's values. With none, it shows only labels.
+    pub columns: Vec<(&'static str, Unit)>,
     /// What an empty result means.
     pub when_empty: &'static str,
 }
@@ -22,13 +26,13 @@ pub struct Panel {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PanelType {
     Stat,
-    BarGauge,
-    /// A row for each series: these labels, then the value under that heading.
+    /// A row for each series: these labels, then its values. Grafana's bar gauge would cut the names.
     Table {
         labels: &'static [&'static str],
-        value: Option<&'static str>,
     },
     TimeSeries,
+    /// Stacked, over time.
+    Bars,
     /// Of cumulative buckets, a series for each `le`.
     Heatmap,
     StateTimeline,
@@ -37,7 +41,12 @@ pub enum PanelType {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     Count,
+    /// Always in seconds, so that an axis has round steps.
     Seconds,
+    /// Seconds that may come to hours, shown in their largest whole unit.
+    Age,
+    /// A sum of seconds, shown as hours:minutes:seconds.
+    TotalTime,
     PerSecond,
     /// From 0 to 1, shown as a percentage.
     Share,
@@ -64,6 +73,8 @@ pub enum Colour {
     Blue,
     /// Unknown, or off.
     Grey,
+    /// Only tells series apart.
+    Rgb(u32),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -80,8 +91,8 @@ impl Thresholds {
 impl PanelType {
     pub fn span(self) -> Span {
         match self {
-            Self::Stat | Self::BarGauge | Self::Table { .. } => Span::Instant,
-            Self::TimeSeries | Self::Heatmap | Self::StateTimeline => Span::Range,
+            Self::Stat | Self::Table { .. } => Span::Instant,
+            Self::TimeSeries | Self::Bars | Self::Heatmap | Self::StateTimeline => Span::Range,
         }
     }
 }
@@ -97,7 +108,9 @@ impl Panel {
             queries: Vec::new(),
             thresholds: Thresholds::NEUTRAL,
             words: &[],
-            line_colours: &[],
+            colours: Vec::new(),
+            hides_zeros: false,
+            columns: Vec::new(),
             when_empty: "No data",
         }
     }
@@ -119,8 +132,17 @@ impl Panel {
         Self { words, ..self }
     }
 
-    pub(crate) fn line_colours(self, line_colours: &'static [(&'static str, Colour)]) -> Self {
-        Self { line_colours, ..self }
+    pub(crate) fn column(mut self, heading: &'static str, unit: Unit, expr: String) -> Self {
+        self.columns.push((heading, unit));
+        self.query("", expr)
+    }
+
+    pub(crate) fn colours(self, colours: impl Into<Vec<(&'static str, Colour)>>) -> Self {
+        Self { colours: colours.into(), ..self }
+    }
+
+    pub(crate) fn hiding_zeros(self) -> Self {
+        Self { hides_zeros: true, ..self }
     }
 
     pub(crate) fn when_empty(self, when_empty: &'static str) -> Self {

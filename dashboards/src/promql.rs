@@ -1,6 +1,6 @@
 //! The pieces of PromQL that panels and rules share.
 
-use plegwatch_engine::PodStage;
+use plegwatch_engine::{PodStage, Reason};
 use plegwatch_metrics::Metric;
 
 /// For `up` and `process_*`, which every other program has too.
@@ -8,6 +8,40 @@ pub const JOB: &str = r#"job="plegwatch""#;
 /// `.*` also matches a missing label, so a lone cluster needs none.
 pub const CLUSTERS: &str = r#"cluster=~"$cluster""#;
 pub const NODES: &str = r#"cluster=~"$cluster", node=~"$node""#;
+
+/// A recorded series keeps a workload's namespace here, since OpenShift overwrites `namespace` in what rules record.
+pub const POD_NAMESPACE: &str = "pod_namespace";
+/// Where Prometheus moves the agent's `namespace` if the scrape sets its own, as OpenShift's always does.
+pub const EXPORTED_NAMESPACE: &str = "exported_namespace";
+/// The workload under which an agent counts those that do not fit.
+pub const OTHER: &str = "(other)";
+/// The time from a bar to the next. Grafana asks for no point after the last whole step, so looking back would hide
+/// the newest events.
+pub const PER_BAR: &str = "[$__interval] offset -$__interval";
+
+/// Gives `namespace` back the value that the agent served.
+pub fn with_true_namespace(series: &str) -> String {
+    format!(r#"label_replace({series}, "namespace", "$1", "{EXPORTED_NAMESPACE}", "(.+)")"#)
+}
+
+/// By how much each counter rose in `window`, which begins at the offset `before`. `increase` would extrapolate, and
+/// make 0 or 2 of one event. This also bridges failed scrapes, for ten minutes.
+pub fn counted(counters: &str, window: &str, before: &str) -> String {
+    let (new, old) =
+        (format!("last_over_time({counters}{window})"), format!("last_over_time({counters}[10m]{before})"));
+    format!("{new} - {old} >= 0 or {new} < {old}")
+}
+
+/// Adds up the samples that a rule has counted.
+pub fn summed(counts: &str, by: &[&str], window: &str) -> String {
+    format!("sum by ({}) (sum_over_time({counts}{window}))", by.join(", "))
+}
+
+/// Leaves out the ends that a container's owner asked for.
+pub fn faulty_reasons() -> String {
+    let ordinary: Vec<_> = Reason::ALL.iter().filter(|reason| reason.is_ordinary()).map(|end| end.as_str()).collect();
+    format!(r#"reason!~"{}""#, ordinary.join("|"))
+}
 
 /// Leaves out the stages in which a pod may rightly stay for ever.
 pub fn waiting_stages() -> String {

@@ -18,34 +18,41 @@ pub enum Span {
     Range,
 }
 
-/// What Grafana would put in place of the variables. The default selects every node.
+/// What Grafana would put in place of the variables. The default selects everything.
 #[derive(Clone, Debug)]
 pub struct Variables {
-    /// A regular expression.
+    /// A regular expression, as are the next three.
     pub cluster: String,
-    /// A regular expression.
     pub node: String,
+    pub namespace: String,
+    pub workload: String,
+    /// The dashboard's time range.
+    pub range: Duration,
+    /// From one point of a range to the next.
+    pub interval: Duration,
     /// At least four scrape intervals.
     pub rate_interval: Duration,
 }
 
 impl Default for Variables {
     fn default() -> Self {
-        Self { cluster: ".*".to_owned(), node: ".*".to_owned(), rate_interval: Duration::from_secs(120) }
+        let [cluster, node, namespace, workload] = [".*"; 4].map(str::to_owned);
+        let [range, interval, rate_interval] = [3600, 60, 120].map(Duration::from_secs);
+        Self { cluster, node, namespace, workload, range, interval, rate_interval }
     }
 }
 
 impl Query {
-    /// Tells its result from that of any other query.
-    pub fn key(&self) -> String {
-        format!("{:?} {}", self.span, self.expr)
-    }
-
     /// The expression as Prometheus would receive it.
     pub fn filled(&self, variables: &Variables) -> String {
         let escaped = |pattern: &str| pattern.replace('\\', r"\\").replace('"', r#"\""#);
         self.expr
             .replace("$__rate_interval", &format!("{}ms", variables.rate_interval.as_millis()))
+            .replace("$__interval", &format!("{}ms", variables.interval.as_millis()))
+            .replace("$__range_s", &variables.range.as_secs().to_string())
+            .replace("$__range", &format!("{}s", variables.range.as_secs()))
+            .replace("$namespace", &escaped(&variables.namespace))
+            .replace("$workload", &escaped(&variables.workload))
             .replace("$cluster", &escaped(&variables.cluster))
             .replace("$node", &escaped(&variables.node))
     }

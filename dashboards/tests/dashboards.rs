@@ -109,7 +109,7 @@ fn panels_are_described_and_fill_their_lines() {
 fn queries_follow_the_variables_and_invent_no_zeros() {
     for query in queries() {
         assert!(query.expr.contains("$cluster") && !query.expr.contains("vector("), "{}", query.expr);
-        assert!(!query.filled(&Variables::default()).contains('$'), "{}", query.expr);
+        assert!(!query.filled(&Variables::default()).replace(r#""$1""#, "").contains('$'), "{}", query.expr);
     }
 }
 

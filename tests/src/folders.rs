@@ -19,11 +19,6 @@ pub fn checkout() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("")
 }
 
-/// The result of every panel's query, from the last run of the chart's scenario.
-pub fn incident() -> PathBuf {
-    profile().with_file_name("incident.json")
-}
-
 /// A program that the build script compiled.
 pub fn built(program: &str) -> PathBuf {
     Path::new(env!("OUT_DIR")).join(program)

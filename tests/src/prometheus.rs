@@ -5,7 +5,6 @@ use std::fs;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{NODE_NAME, Node, Process, alertmanager, folders, programs};
@@ -18,7 +17,7 @@ pub struct Prometheus<'node> {
     process: Process,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub struct Series {
     pub labels: BTreeMap<String, String>,
     /// Seconds since 1970, and the value. Those that are not a number are left out, as a panel leaves them out.

@@ -17,7 +17,6 @@ mod go;
 mod grafana;
 mod image;
 mod kinds;
-mod picture;
 mod pinned_rust;
 mod plugin;
 mod rules;
@@ -39,7 +38,7 @@ use clap::Parser;
 enum Task {
     /// Measure what the agent costs, side by side with the kubelet and bpftrace (needs root and a quiet machine)
     Bench(bench::Options),
-    /// Time each rule and fleet panel on a real Prometheus that holds a generated fleet
+    /// Time each rule, and each panel of Fleet and Workloads, on a real Prometheus that holds a generated fleet
     BenchFleet(bench_fleet::Options),
     /// Time `kubectl plegwatch findings -A` over stand-in agents, beside the same requests made bare
     BenchPlugin(bench_plugin::Options),
@@ -57,8 +56,6 @@ enum Task {
     Generate(generate::Options),
     /// Write the container image as an OCI archive, and print its path
     Image(image::Options),
-    /// Draw the dashboards from the incident of the last `cargo xtask test shipped`
-    Picture,
     /// Pack `kubectl plegwatch` for a release, with its krew manifest
     Plugin(plugin::Options),
     /// Watch a node for an hour of churn and restarts: no finding, and flat memory (needs root)
@@ -83,7 +80,6 @@ fn main() -> ExitCode {
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Generate(options) => generate::run(&options),
         Task::Image(options) => image::run(&options),
-        Task::Picture => picture::run(),
         Task::Plugin(options) => plugin::run(&options),
         Task::Soak(options) => soak::run(&options),
         Task::Test(options) => test::run(&options),

@@ -7,11 +7,11 @@ use plegwatch_metrics::catalogue::{
     PROCESS_FDS, PROCESS_MEMORY, PROGRAM_RUN_TIME, PROGRAM_RUNS, RECORDS, SOURCE_UP, TRACKED,
 };
 
-use super::{AGENT_HEALTH, ORANGE_IF_ANY, unjudged};
+use super::{AGENT_HEALTH, ORANGE_IF_ANY, counts_by, unjudged};
 use crate::{
     Colour::{self, Blue, Green, Orange, Red},
     Dashboard, Panel,
-    PanelType::{BarGauge, Stat, StateTimeline, Table, TimeSeries},
+    PanelType::{Stat, StateTimeline, Table, TimeSeries},
     Scope, Thresholds, Unit,
     dashboard::Layout,
     promql::{JOB, picked, picked_where, rate},
@@ -22,8 +22,9 @@ const UP_OR_DOWN: &[(u8, &str, Colour)] = &[(0, "Down", Red), (1, "Up", Green)];
 pub fn agent_health() -> Dashboard {
     let layout = Layout::default()
         .section("Now: can the agent be believed?")
-        .line(4, [(3, agent()), (12, sources_now()), (3, blind_now()), (3, lost_lately()), (3, subscription())])
-        .line(11, [(12, sources()), (12, detectors())])
+        .line(3, [agent(), blind_now(), lost_lately(), subscription()].map(|stat| (6, stat)))
+        .line(3, [(24, sources_now())])
+        .line(12, [(12, sources()), (12, detectors())])
         .line(7, [(12, engine_age()), (12, unjudged())])
         .section("Losses")
         .line(7, [(8, losses()), (8, records()), (8, map_fill())])
@@ -118,7 +119,7 @@ fn rate_by(label: &str, counter: &str, unit: Unit, title: &str) -> Panel {
 }
 
 fn losses() -> Panel {
-    rate_by("stage", LOST_EVENTS.name, Unit::PerSecond, "Lost events")
+    counts_by("stage", LOST_EVENTS.name, "Lost events")
         .about("A loss calls for a fresh check, so a finding may open late. No verdict rests on history or log.")
 }
 
@@ -128,10 +129,14 @@ fn records() -> Panel {
 }
 
 fn map_fill() -> Panel {
-    Panel::new(BarGauge, Unit::Share, "Kernel map fill")
+    Panel::new(Table { labels: &["map"] }, Unit::Count, "Kernel map fill")
         .about("A full map loses events.")
         .thresholds(Thresholds { base: Green, steps: &[(0.7, Orange), (0.9, Red)] })
-        .query("{{map}}", format!("max by (map) ({} / {})", picked(MAP_ENTRIES.name), picked(MAP_CAPACITY.name)))
+        .column(
+            "Full",
+            Unit::Share,
+            format!("sort_desc(max by (map) ({} / {}))", picked(MAP_ENTRIES.name), picked(MAP_CAPACITY.name)),
+        )
 }
 
 fn per_node(unit: Unit, title: &str, series: &str) -> Panel {
@@ -157,12 +162,14 @@ const NEEDS_STATISTICS: &str =
     "Stays at 0 unless the kernel keeps BPF statistics: `sysctl kernel.bpf_stats_enabled=1`.";
 
 fn program_time() -> Panel {
-    rate_by("program", PROGRAM_RUN_TIME.name, Unit::Cores, "Kernel programs' CPU (needs BPF statistics)")
+    rate_by("program", PROGRAM_RUN_TIME.name, Unit::Cores, "Kernel programs' CPU, if measured")
+        .hiding_zeros()
         .about(NEEDS_STATISTICS)
 }
 
 fn program_runs() -> Panel {
-    rate_by("program", PROGRAM_RUNS.name, Unit::PerSecond, "Kernel programs' runs (needs BPF statistics)")
+    rate_by("program", PROGRAM_RUNS.name, Unit::PerSecond, "Kernel programs' runs, if measured")
+        .hiding_zeros()
         .about(NEEDS_STATISTICS)
 }
 
@@ -174,7 +181,7 @@ fn tables() -> Panel {
 
 fn versions() -> Panel {
     let labels = &["node", "version", "kubelet_version", "runtime", "runtime_version", "kernel_version"];
-    Panel::new(Table { labels, value: None }, Unit::Count, "Versions")
+    Panel::new(Table { labels }, Unit::Count, "Versions")
         .about("Of the agent, and of the software that it watches.")
         .query("", format!("max by ({}) ({})", labels.join(", "), picked(NODE_INFO.name)))
 }

@@ -5,14 +5,15 @@ use std::time::Duration;
 use plegwatch_engine::Kind;
 use plegwatch_metrics::catalogue::{ENGINE_AGE, FINDINGS_OPEN, NODE_INFO, SOURCE_UP};
 
-use super::{FLEET, ORANGE_IF_ANY, RED_IF_ANY, STALENESS, affected_pods, pods, unjudged};
+use super::{FLEET, ORANGE_IF_ANY, RED_IF_ANY, STALENESS, affected_pods, pods, unjudged, workloads};
 use crate::{
     Colour::{Green, Orange, Red},
     Dashboard, Panel,
-    PanelType::{BarGauge, Stat, Table, TimeSeries},
+    PanelType::{Bars, Stat, Table, TimeSeries},
     Scope, Thresholds, Unit,
     dashboard::Layout,
-    promql::{CLUSTERS, JOB, picked, picked_where, stalled},
+    palette,
+    promql::{CLUSTERS, JOB, PER_BAR, picked, picked_where, stalled},
     rules::{paging_kinds, recorded},
 };
 
@@ -20,26 +21,23 @@ const COVERAGE: Thresholds = Thresholds { base: Red, steps: &[(0.9, Orange), (1.
 const AFFECTED: Thresholds = Thresholds { base: Green, steps: &[(1e-6, Orange), (0.1, Red)] };
 const WORST: usize = 10;
 
-/// What nodes are grouped by: its name in a title, its labels, and its legend.
-const VERSIONS: [(&str, &str, &str); 3] = [
-    ("kubelet", "kubelet_version", "{{kubelet_version}}"),
-    ("runtime", "runtime, runtime_version", "{{runtime}} {{runtime_version}}"),
-    ("kernel", "kernel_version", "{{kernel_version}}"),
-];
+/// What nodes are grouped by: its name in a title, and its labels.
+type Version = (&'static str, &'static [&'static str]);
+const VERSIONS: [Version; 3] =
+    [("kubelet", &["kubelet_version"]), ("runtime", &["runtime", "runtime_version"]), ("kernel", &["kernel_version"])];
 
 pub fn fleet() -> Dashboard {
     let layout = Layout::default()
         .section("Now")
-        .line(
-            4,
-            [paging_nodes(), troubled_nodes(), furthest_behind(), agents_down(), blind_nodes(), watched()]
-                .map(|stat| (4, stat)),
-        )
-        .line(11, [(16, affected_pods()), (8, findings_by_kind())])
+        .line(3, [paging_nodes(), troubled_nodes(), furthest_behind(), workloads::dying_count()].map(|stat| (6, stat)))
+        .line(3, [agents_down(), blind_nodes(), stalled_engines(), watched()].map(|stat| (6, stat)))
+        .line(9, [(24, affected_pods())])
+        .line(8, [(7, findings_by_kind()), (17, workloads::dying())])
         .section("Nodes that are down")
-        .line(6, [(4, daemons_down()), (4, not_ready()), (16, down_history())])
+        .line(5, [(6, daemons_down()), (6, not_ready()), (12, down_history())])
         .section("The worst nodes: click one to open it")
-        .line(9, [(8, most_findings()), (8, most_behind()), (8, slowest())])
+        .line(7, [(12, most_findings()), (12, most_behind())])
+        .line(7, [(12, slowest()), (12, blindest())])
         .section("By version: a bad node image stands out")
         .line(6, VERSIONS.map(|version| (8, affected_by_version(version))))
         .line(6, VERSIONS.map(|version| (8, lag_by_version(version))))
@@ -48,8 +46,7 @@ pub fn fleet() -> Dashboard {
         .section(pods::SECTION)
         .line(8, pods::of_whole_clusters())
         .section("Coverage: where a quiet dashboard proves nothing")
-        .line(11, [(8, detector_coverage()), (8, source_coverage()), (8, blindest())])
-        .line(6, [(8, stalled_engines()), (16, unjudged())]);
+        .line(7, [(9, detector_coverage()), (7, source_coverage()), (8, unjudged())]);
     Dashboard {
         name: FLEET,
         title: "Fleet",
@@ -77,14 +74,14 @@ fn troubled_nodes() -> Panel {
 }
 
 fn furthest_behind() -> Panel {
-    headline(Unit::Seconds, "Oldest pending event", format!("max({})", picked(recorded::OLDEST_PENDING)))
+    headline(Unit::Age, "Oldest pending event", format!("floor(max({}))", picked(recorded::OLDEST_PENDING)))
         .about("Age of the oldest start or exit that some layer on some node should know of and does not.")
         .thresholds(STALENESS)
 }
 
 fn agents_down() -> Panel {
     headline(Unit::Count, "Agents down", format!("sum(1 - max by (cluster, node) ({}))", picked_where("up", JOB)))
-        .about("Agents that Prometheus cannot scrape. Their nodes count in none of the figures to the left.")
+        .about("Agents that Prometheus cannot scrape. Their nodes count in none of the figures above.")
         .thresholds(ORANGE_IF_ANY)
 }
 
@@ -116,21 +113,22 @@ fn not_ready() -> Panel {
 
 fn down_history() -> Panel {
     let open = picked_where(FINDINGS_OPEN.name, &format!(r#"kind=~"{}|{}""#, Kind::DaemonDown, Kind::NodeNotReady));
-    Panel::new(TimeSeries, Unit::Count, "Nodes down")
+    Panel::new(Bars, Unit::Count, "Nodes down")
+        .colours([(Kind::DaemonDown.as_str(), Red), (Kind::NodeNotReady.as_str(), Orange)])
         .about("If many go together, look at what they share. The table above has each node's cause.")
-        .query("{{kind}}", format!("sum by (kind) ({open} > bool 0)"))
+        .query("{{kind}}", format!("sum by (kind) (max_over_time({open}{PER_BAR}) > bool 0)"))
 }
 
 fn findings_by_kind() -> Panel {
-    Panel::new(BarGauge, Unit::Count, "Open findings by kind")
+    Panel::new(Table { labels: &["kind"] }, Unit::Count, "Open findings by kind")
         .about("Including those that another finding explains. Kinds with none open are left out.")
         .thresholds(RED_IF_ANY)
         .when_empty("No agent reports a finding")
-        .query("{{kind}}", format!("sort_desc(sum by (kind) ({}))", picked(recorded::FINDINGS_BY_KIND)))
+        .column("Open", Unit::Count, format!("sort_desc(sum by (kind) ({}))", picked(recorded::FINDINGS_BY_KIND)))
 }
 
 fn ranking(unit: Unit, title: &str, value: &'static str, expr: String) -> Panel {
-    Panel::new(Table { labels: &["node", "cluster"], value: Some(value) }, unit, title).query("{{node}}", expr)
+    Panel::new(Table { labels: &["node", "cluster"] }, Unit::Count, title).column(value, unit, expr)
 }
 
 fn highest(record: &str) -> String {
@@ -144,7 +142,7 @@ fn most_findings() -> Panel {
 }
 
 fn most_behind() -> Panel {
-    ranking(Unit::Seconds, "Furthest behind now", "Behind by", highest(recorded::OLDEST_PENDING))
+    ranking(Unit::Age, "Furthest behind now", "Behind by", format!("floor({})", highest(recorded::OLDEST_PENDING)))
         .about("The nodes with the oldest pending event. A hang shows here before any finding opens.")
         .thresholds(STALENESS)
 }
@@ -161,28 +159,31 @@ fn with_versions(per_node: &str) -> String {
     format!("{} * on (cluster, node) group_left () ({per_node})", picked(NODE_INFO.name))
 }
 
-fn affected_by_version((name, labels, legend): (&str, &str, &str)) -> Panel {
+fn affected_by_version((name, labels): Version) -> Panel {
     let affected = with_versions(&format!("{} > bool 0", picked(recorded::FINDINGS)));
-    Panel::new(BarGauge, Unit::Share, &format!("Nodes with a finding, by {name}"))
+    Panel::new(Table { labels }, Unit::Count, &format!("Nodes with a finding, by {name}"))
         .about("The share of each version's nodes that have an open finding.")
         .thresholds(AFFECTED)
-        .query(legend, format!("sort_desc(avg by ({labels}) ({affected}))"))
+        .column("Of its nodes", Unit::Share, format!("sort_desc(avg by ({}) ({affected}))", labels.join(", ")))
 }
 
-fn lag_by_version((name, labels, legend): (&str, &str, &str)) -> Panel {
+fn lag_by_version((name, labels): Version) -> Panel {
     let lags = with_versions(&picked(recorded::CACHE_LAG_P99));
-    Panel::new(BarGauge, Unit::Seconds, &format!("PLEG lag p99, by {name}"))
+    Panel::new(Table { labels }, Unit::Count, &format!("PLEG lag p99, by {name}"))
         .about("The p99 pod cache lag over 10 minutes of each version's median node.")
         .thresholds(STALENESS)
         .when_empty("No start or exit seen in 10 minutes")
-        .query(legend, format!("sort_desc(quantile by ({labels}) (0.5, {lags}))"))
+        .column("Lag p99", Unit::Seconds, format!("sort_desc(quantile by ({}) (0.5, {lags}))", labels.join(", ")))
 }
 
 fn findings_history() -> Panel {
-    Panel::new(TimeSeries, Unit::Count, "Open findings")
+    // A finding may open and close between two bars.
+    let open = format!("max_over_time({}{PER_BAR})", picked(recorded::FINDINGS_BY_KIND));
+    Panel::new(Bars, Unit::Count, "Open findings")
+        .colours(palette::kinds())
         .about("A ramp follows a rollout. A step follows something that hit many nodes at once.")
         .when_empty("No agent reported a finding")
-        .query("{{kind}}", format!("sum by (kind) ({})", picked(recorded::FINDINGS_BY_KIND)))
+        .query("{{kind}}", format!("sum by (kind) ({open})"))
 }
 
 fn lag_history() -> Panel {
@@ -191,23 +192,24 @@ fn lag_history() -> Panel {
         .about(
             "From a start or exit in the kernel to each layer knowing. The node variable does not narrow this panel.",
         )
+        .colours(palette::layers())
         .query("{{layer}}", format!("histogram_quantile(0.99, sum by (layer, le) ({buckets}))"))
 }
 
 fn detector_coverage() -> Panel {
-    Panel::new(BarGauge, Unit::Share, "Detectors at work in whole clusters")
+    Panel::new(Table { labels: &["kind"] }, Unit::Count, "Detectors at work in whole clusters")
         .about("The share of reporting nodes that support each detector, in the cluster where it is lowest. The node variable does not narrow this panel.")
         .thresholds(COVERAGE)
-        .query("{{kind}}", format!("sort(min by (kind) ({}{{{CLUSTERS}}}))", recorded::DETECTOR_COVERAGE))
+        .column("Of nodes", Unit::Share, format!("sort(min by (kind) ({}{{{CLUSTERS}}}))", recorded::DETECTOR_COVERAGE))
 }
 
 fn source_coverage() -> Panel {
-    Panel::new(BarGauge, Unit::Share, "Sources up")
+    Panel::new(Table { labels: &["source"] }, Unit::Count, "Sources up")
         .about(
             "The share of reporting nodes on which each source delivers. api and podresources may be off on purpose.",
         )
         .thresholds(COVERAGE)
-        .query("{{source}}", format!("sort(avg by (source) ({}))", picked(SOURCE_UP.name)))
+        .column("Of nodes", Unit::Share, format!("sort(avg by (source) ({}))", picked(SOURCE_UP.name)))
 }
 
 fn stalled_engines() -> Panel {
@@ -223,7 +225,7 @@ fn blindest() -> Panel {
     ranking(
         Unit::Share,
         "Nodes that see least",
-        "Detectors at work",
+        "Detectors",
         format!("sort(bottomk({WORST}, {reporting} or {scraped} == 0))"),
     )
     .about("The nodes with the fewest detectors at work. One whose agent is down has none.")

@@ -7,13 +7,14 @@ use plegwatch_metrics::catalogue::{
     PLEG_FALLBACK, PLEG_MODE, RELIST_AGE, RELIST_DURATION, RELISTS, SOURCE_UP, STAGE, TIMESTAMP_OFFSET, WORKER_WAIT,
 };
 
-use super::{ORANGE_IF_ANY, PLEG_LAG, RED_IF_ANY, STALENESS, affected_pods, pods};
+use super::{ORANGE_IF_ANY, PLEG_LAG, RED_IF_ANY, STALENESS, affected_pods, counts_by, pods};
 use crate::{
     Colour::{Blue, Green, Grey, Orange, Red},
     Dashboard, Panel,
-    PanelType::{BarGauge, Heatmap, Stat, StateTimeline, TimeSeries},
+    PanelType::{Heatmap, Stat, StateTimeline, Table, TimeSeries},
     Scope, Unit,
     dashboard::Layout,
+    palette,
     promql::{bound, buckets, picked, picked_where, quantile, rate, stalled},
 };
 
@@ -22,12 +23,14 @@ const LAYERS: [(&str, &str, &str); 3] =
     [("runtime", "runtime", "Runtime"), ("cache", "kubelet", "Pod cache (PLEG)"), ("api", "api", "API status")];
 
 pub fn pleg_lag() -> Dashboard {
-    let behind = LAYERS.map(|(layer, source, title)| (4, behind_now(layer, source, title)));
+    let behind = LAYERS.map(|(layer, source, title)| (8, behind_now(layer, source, title)));
     let layout = Layout::default()
         .section("Now: read from the left, the first red layer is at fault")
-        .line(4, behind.into_iter().chain([(4, open_findings()), (4, wrong_units()), (4, mode())]))
-        .line(8, [(12, oldest_pending()), (12, affected_pods())])
-        .line(7, [(8, cache_writes()), (8, mode_history()), (8, wrong_units_by_field())])
+        .line(3, behind)
+        .line(3, [(8, open_findings()), (8, wrong_units()), (8, mode())])
+        .line(6, [(24, affected_pods())])
+        .line(7, [(12, oldest_pending()), (12, cache_writes())])
+        .line(6, [(14, mode_history()), (10, wrong_units_by_field())])
         .section("Lag from the kernel to each layer, counted once the layer knows: a stuck one looks healthy here")
         .line(7, LAYERS.map(|(layer, _, title)| (8, lag_quantiles(layer, title))))
         .line(7, LAYERS.map(|(layer, _, title)| (8, lag_heatmap(layer, title))))
@@ -53,11 +56,11 @@ fn behind_now(layer: &str, source: &str, title: &str) -> Panel {
     let pending = picked_where(OLDEST_PENDING.name, &format!(r#"layer="{layer}""#));
     let sources = picked_where(SOURCE_UP.name, &format!(r#"source=~"kernel|{source}""#));
     let unwatched = format!("{sources} == 0 or {}", stalled(&picked(ENGINE_AGE.name)));
-    Panel::new(Stat, Unit::Seconds, &format!("{title} is behind by"))
+    Panel::new(Stat, Unit::Age, &format!("{title} is behind by"))
         .about("Age of the oldest start or exit that this layer should know of and does not. Unknown while unwatched.")
         .thresholds(STALENESS)
         .when_empty("Unknown")
-        .query("", format!("max({pending} unless on (cluster, node) ({unwatched}))"))
+        .query("", format!("floor(max({pending} unless on (cluster, node) ({unwatched})))"))
 }
 
 fn open_findings() -> Panel {
@@ -84,10 +87,10 @@ fn wrong_units() -> Panel {
 }
 
 fn wrong_units_by_field() -> Panel {
-    Panel::new(BarGauge, Unit::Count, "Timestamps off by over a day, by field")
+    Panel::new(Table { labels: &["field"] }, Unit::Count, "Timestamps off by over a day, by field")
         .about("Since the agent started. If only cache_write is off, the kubelet misreads a runtime that is right.")
         .thresholds(ORANGE_IF_ANY)
-        .query("{{field}}", off_by_a_day("sum by (field)"))
+        .column("Timestamps", Unit::Count, off_by_a_day("sum by (field)"))
 }
 
 const MODES: &[(u8, &str, crate::Colour)] =
@@ -122,6 +125,7 @@ fn oldest_pending() -> Panel {
             "A line that keeps climbing is a layer that is stuck. The lag panels count an event only once it arrives.",
         )
         .thresholds(STALENESS)
+        .colours(palette::layers())
         .query("{{layer}}", format!("max by (layer) ({})", picked(OLDEST_PENDING.name)))
 }
 
@@ -147,7 +151,7 @@ fn cache_writes() -> Panel {
         .about(
             "The cache refuses a write that is older than its entry. Refused generic writes can mean a frozen entry.",
         )
-        .line_colours(&[
+        .colours([
             ("generic accepted", Green),
             ("evented accepted", Blue),
             ("evented refused", Orange),
@@ -186,6 +190,7 @@ fn unfinished() -> Panel {
             "The call that climbs together with the relist is the one that blocks it. A stop may use its grace period.",
         )
         .thresholds(STALENESS)
+        .hiding_zeros()
         .query("relist", format!("max({})", picked(RELIST_AGE.name)))
         .query("{{call}} call", format!("max by (call) ({})", picked(OLDEST_CALL.name)))
 }
@@ -209,7 +214,7 @@ fn kubelet_relists() -> Panel {
 fn relists() -> Panel {
     Panel::new(TimeSeries, Unit::PerSecond, "Relists")
         .about("About one a second under the Generic PLEG, and one in 300 s under the Evented PLEG.")
-        .line_colours(&[("succeeded", Green), ("failed", Red)])
+        .colours([("succeeded", Green), ("failed", Red)])
         .query("{{result}}", format!("sum by (result) ({})", rate(&picked(RELISTS.name))))
 }
 
@@ -225,6 +230,7 @@ fn stages() -> Panel {
     let spent = rate(&picked(&format!("{}_sum", STAGE.name)));
     Panel::new(TimeSeries, Unit::Seconds, "Where starts and stops spend their time")
         .about("The mean time of each stage. `kubectl plegwatch starts` names the pods.")
+        .colours(palette::stages())
         .query(
             "{{stage}}",
             format!(
@@ -235,7 +241,7 @@ fn stages() -> Panel {
 }
 
 fn exits() -> Panel {
-    Panel::new(TimeSeries, Unit::PerSecond, "Container exits by true cause")
+    counts_by("cause", EXITS.name, "Container exits by true cause")
         .about("What the kernel saw, whatever Kubernetes reports: an exit code, a fatal signal or an OOM kill.")
-        .query("{{cause}}", format!("sum by (cause) ({})", rate(&picked(EXITS.name))))
+        .colours([("code", Blue), ("signal", Orange), ("oom", Red)])
 }

@@ -2,12 +2,13 @@
 
 use plegwatch_metrics::catalogue::{ENDS, OLDEST_STAGE};
 
+use super::counts_by;
 use crate::{
     Panel,
-    PanelType::TimeSeries,
-    Unit,
-    promql::{CLUSTERS, picked, picked_where, rate, waiting_stages},
-    rules::recorded,
+    PanelType::{Bars, TimeSeries},
+    Unit, palette,
+    promql::{CLUSTERS, PER_BAR, picked_where, summed, waiting_stages},
+    rules::{counts, recorded},
 };
 
 pub const SECTION: &str = "Pods: what they wait for, and why containers end";
@@ -15,14 +16,16 @@ pub const SECTION: &str = "Pods: what they wait for, and why containers end";
 /// Each with its width.
 pub fn of_picked_nodes() -> [(u32, Panel); 2] {
     let waits = picked_where(OLDEST_STAGE.name, &waiting_stages());
-    [(12, stages(&waits, "", "")), (12, reasons(&rate(&picked(ENDS.name)), "", ""))]
+    [(12, stages(&waits, "", "")), (12, reasons(counts_by("reason", ENDS.name, "Container ends by reason"), ""))]
 }
 
 pub fn of_whole_clusters() -> [(u32, Panel); 2] {
-    let [waits, ends] =
-        [recorded::OLDEST_BY_STAGE, recorded::ENDS_BY_REASON].map(|rule| format!("{rule}{{{CLUSTERS}}}"));
+    let [waits, ends] = [recorded::OLDEST_BY_STAGE, counts::ENDS].map(|rule| format!("{rule}{{{CLUSTERS}}}"));
     let (scope, caveat) = (" in whole clusters", " The node variable does not narrow this panel.");
-    [(12, stages(&waits, scope, caveat)), (12, reasons(&ends, scope, caveat))]
+    let ends = Panel::new(Bars, Unit::Count, &format!("Container ends by reason{scope}"))
+        .hiding_zeros()
+        .query("{{reason}}", summed(&ends, &["reason"], PER_BAR));
+    [(12, stages(&waits, scope, caveat)), (12, reasons(ends, caveat))]
 }
 
 fn stages(waits: &str, scope: &str, caveat: &str) -> Panel {
@@ -31,13 +34,14 @@ fn stages(waits: &str, scope: &str, caveat: &str) -> Panel {
             "A line that keeps climbing is a pod that stays in that stage, as it may rightly do in image, init or \
              finalizer. `plegwatch explain NAMESPACE/POD` says what it waits for.{caveat}"
         ))
+        .colours(palette::stages())
+        .hiding_zeros()
         .query("{{stage}}", format!("max by (stage) ({waits})"))
 }
 
-fn reasons(ends: &str, scope: &str, caveat: &str) -> Panel {
-    Panel::new(TimeSeries, Unit::PerSecond, &format!("Container ends by reason{scope}"))
-        .about(&format!(
-            "completed, deleted and spec_changed are ordinary. `plegwatch exits` on the node lists each end.{caveat}"
-        ))
-        .query("{{reason}}", format!("sum by (reason) ({ends})"))
+fn reasons(ends: Panel, caveat: &str) -> Panel {
+    ends.colours(palette::reasons()).about(&format!(
+        "Each bar counts the ends in its time. completed, deleted and spec_changed are ordinary. The Workloads \
+         dashboard names the others' owners.{caveat}"
+    ))
 }

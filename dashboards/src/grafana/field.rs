@@ -1,45 +1,29 @@
-//! Grafana's JSON model of how values look: units, colours, words and links.
+//! Grafana's JSON model of how values look: units, colours and words.
 
 use serde_json::{Map, Value, json};
 
-use super::uid;
-use crate::{Colour, Panel, PanelType, Unit, names};
+use super::table;
+use crate::{Colour, Panel, PanelType, Unit};
 
 pub fn config(panel: &Panel) -> Value {
     let mut defaults = json!({
-        "unit": unit(panel.unit),
         "noValue": panel.when_empty,
         "color": { "mode": "thresholds" },
         "thresholds": thresholds(panel),
         "mappings": mappings(panel),
     });
+    for (setting, value) in format(panel.unit) {
+        defaults[setting] = value;
+    }
     let mut overrides = Vec::new();
     match panel.panel_type {
         PanelType::Stat | PanelType::Heatmap => {}
-        PanelType::BarGauge => {
-            defaults["min"] = 0.into();
-            // Grafana leaves a lone bar unnamed otherwise.
-            defaults["displayName"] = "${__series.name}".into();
-        }
-        PanelType::Table { value, .. } => {
-            // Grafana puts `noValue` in empty cells too, such as the pod of a node-wide finding.
-            let blank = json!([{ "id": "noValue", "value": "-" }]);
-            overrides.push(json!({ "matcher": { "id": "byType", "options": "string" }, "properties": blank }));
-            overrides.push(field("node", "links", &node_links()));
-            overrides
-                .extend(value.map(|name| field(name, "custom.cellOptions", &json!({ "type": "color-background" }))));
-        }
-        PanelType::TimeSeries => {
-            defaults["color"] = json!({ "mode": "palette-classic-by-name" });
-            overrides.extend(panel.line_colours.iter().map(|(name, tint)| field(name, "color", &fixed(*tint))));
-            defaults["custom"] = json!({
-                // Containers start and exit seldom, and a lone sample draws no line.
-                "showPoints": "always",
-                "pointSize": 3,
-                "lineWidth": 2,
-                "axisSoftMin": 0,
-                "thresholdsStyle": { "mode": if panel.thresholds.steps.is_empty() { "off" } else { "dashed" } },
-            });
+        PanelType::Table { labels } => overrides = table::overrides(panel, labels),
+        PanelType::TimeSeries | PanelType::Bars => {
+            defaults["color"] = json!({ "mode": "palette-classic" });
+            defaults["custom"] = graph(panel);
+            overrides.extend(panel.colours.iter().map(|(name, tint)| by_name(name, vec![("color", fixed(*tint))])));
+            overrides.extend(panel.hides_zeros.then(hidden_zeros));
         }
         PanelType::StateTimeline => {
             // Coloured by thresholds, a timeline would show their ranges in place of the words.
@@ -47,30 +31,65 @@ pub fn config(panel: &Panel) -> Value {
             defaults["custom"] = json!({ "fillOpacity": 80, "lineWidth": 0 });
         }
     }
-    if panel.unit == Unit::Share {
-        defaults["min"] = 0.into();
-        defaults["max"] = 1.into();
-    }
     json!({ "defaults": defaults, "overrides": overrides })
 }
 
-pub fn unit(unit: Unit) -> &'static str {
-    match unit {
-        Unit::Count => "short",
-        Unit::Seconds => "s",
-        Unit::PerSecond => "cps",
-        Unit::Share | Unit::Cores => "percentunit",
-        Unit::Bytes => "bytes",
-    }
+fn graph(panel: &Panel) -> Value {
+    let mut graph = if panel.panel_type == PanelType::Bars {
+        json!({
+            "drawStyle": "bars",
+            "barAlignment": 1,
+            "barWidthFactor": 0.9,
+            "stacking": { "mode": "normal", "group": "A" },
+            "fillOpacity": 90,
+            "lineWidth": 0,
+            "showPoints": "never",
+        })
+    } else {
+        // Containers start and exit seldom, and a lone sample draws no line.
+        json!({ "showPoints": "always", "pointSize": 3, "lineWidth": 2 })
+    };
+    let first_step = panel.thresholds.steps.first().map(|(value, _)| *value);
+    graph["thresholdsStyle"] = json!({ "mode": if first_step.is_some() { "dashed" } else { "off" } });
+    graph["axisSoftMin"] = 0.into();
+    // Without it, an axis of zeros runs to 100, which is 10000 % of a core.
+    let least = if matches!(panel.unit, Unit::Seconds | Unit::Cores) { 0.01 } else { 1.0 };
+    graph["axisSoftMax"] = first_step.unwrap_or(least).into();
+    graph
 }
 
-fn colour(colour: Colour) -> &'static str {
+/// They are still drawn, in grey, so that the panel differs from one with no data.
+fn hidden_zeros() -> Value {
+    json!({
+        "matcher": { "id": "byValue", "options": { "reducer": "allIsZero", "op": "gte", "value": 0 } },
+        "properties": [{ "id": "custom.hideFrom", "value": { "legend": true, "tooltip": true, "viz": false } }, { "id": "color", "value": fixed(Colour::Grey) }],
+    })
+}
+
+/// Grafana's own units would give "3.80 mins", "0.02 c/s" and "1.20 K".
+pub fn format(unit: Unit) -> Vec<(&'static str, Value)> {
+    let (name, decimals) = match unit {
+        Unit::Count => ("locale", Some(0)),
+        Unit::Seconds => ("suffix:s", None),
+        Unit::Age => ("dtdurations", Some(0)),
+        Unit::TotalTime => ("dthms", None),
+        Unit::PerSecond => ("suffix:/s", None),
+        // One node of 5,000 must not be rounded away.
+        Unit::Share => ("percentunit", Some(2)),
+        Unit::Cores => ("percentunit", None),
+        Unit::Bytes => ("bytes", None),
+    };
+    [("unit", name.into())].into_iter().chain(decimals.map(|decimals| ("decimals", decimals.into()))).collect()
+}
+
+fn colour(colour: Colour) -> String {
     match colour {
-        Colour::Green => "green",
-        Colour::Orange => "orange",
-        Colour::Red => "red",
-        Colour::Blue => "blue",
-        Colour::Grey => "#808080",
+        Colour::Green => "green".to_owned(),
+        Colour::Orange => "orange".to_owned(),
+        Colour::Red => "red".to_owned(),
+        Colour::Blue => "blue".to_owned(),
+        Colour::Grey => "#808080".to_owned(),
+        Colour::Rgb(rgb) => format!("#{rgb:06X}"),
     }
 }
 
@@ -92,7 +111,7 @@ fn mappings(panel: &Panel) -> Vec<Value> {
         };
         mappings.push(json!({ "type": "value", "options": panel.words.iter().map(word).collect::<Map<_, _>>() }));
     }
-    if matches!(panel.panel_type, PanelType::Stat | PanelType::BarGauge) {
+    if panel.panel_type == PanelType::Stat {
         // A missing value would get the base colour, which is mostly green.
         let result = json!({ "text": panel.when_empty, "color": colour(Colour::Grey) });
         mappings.push(json!({ "type": "special", "options": { "match": "null+nan", "result": result } }));
@@ -100,14 +119,7 @@ fn mappings(panel: &Panel) -> Vec<Value> {
     mappings
 }
 
-fn field(name: &str, property: &str, value: &Value) -> Value {
-    json!({ "matcher": { "id": "byName", "options": name }, "properties": [{ "id": property, "value": value }] })
-}
-
-fn node_links() -> Value {
-    let link = |title, name| {
-        let variables = "${datasource:queryparam}&${cluster:queryparam}&var-node=${__value.raw}&${__url_time_range}";
-        json!({ "title": title, "url": format!("/d/{}?{variables}", uid(name)) })
-    };
-    json!([link("PLEG lag of this node", names::PLEG_LAG), link("Agent health of this node", names::AGENT_HEALTH)])
+pub fn by_name(name: &str, settings: Vec<(&str, Value)>) -> Value {
+    let properties: Vec<_> = settings.into_iter().map(|(id, value)| json!({ "id": id, "value": value })).collect();
+    json!({ "matcher": { "id": "byName", "options": name }, "properties": properties })
 }

@@ -1,14 +1,17 @@
 //! Grafana's JSON model of a dashboard.
 
 mod field;
+mod links;
 mod panel;
+mod table;
 
 use serde_json::{Value, json};
 
 use crate::{
     Dashboard, Scope,
     dashboard::COLUMNS,
-    promql::{CLUSTERS, JOB},
+    promql::{CLUSTERS, JOB, POD_NAMESPACE},
+    rules::counts,
 };
 
 const TAG: &str = "plegwatch";
@@ -46,7 +49,7 @@ fn dashboard(dashboard: &Dashboard) -> Value {
         "graphTooltip": 1,
         "refresh": "1m",
         "time": { "from": format!("now-{}m", dashboard.range.as_secs() / 60), "to": "now" },
-        "links": [sibling_links()],
+        "links": links::to_siblings(dashboard),
         "templating": { "list": variables(dashboard.scope) },
         "panels": panels,
     })
@@ -60,44 +63,38 @@ fn data_source() -> Value {
     json!({ "type": "prometheus", "uid": "${datasource}" })
 }
 
-fn sibling_links() -> Value {
-    json!({
-        "type": "dashboards",
-        "title": TAG,
-        "tags": [TAG],
-        "icon": "dashboard",
-        "tooltip": "",
-        "asDropdown": false,
-        "targetBlank": false,
-        "includeVars": true,
-        "keepTime": true,
-    })
+/// Clusters and nodes are read from `up`, so that a node whose agent is down can still be picked.
+fn variables(scope: Scope) -> Vec<Value> {
+    let mut variables = vec![
+        json!({ "type": "datasource", "name": "datasource", "label": "Data source", "query": "prometheus" }),
+        label_variable("Cluster", "cluster", &format!("up{{{JOB}}}"), true),
+    ];
+    if scope == Scope::Workloads {
+        let counted = format!(r#"__name__=~"{}|{}", {CLUSTERS}"#, counts::WORKLOAD_ENDS, counts::SLOW_STARTS);
+        let in_namespaces = format!(r#"{{{counted}, {POD_NAMESPACE}=~"$namespace"}}"#);
+        variables.push(label_variable("Namespace", POD_NAMESPACE, &format!("{{{counted}}}"), true));
+        variables.push(label_variable("Workload", "workload", &in_namespaces, true));
+    } else {
+        variables.push(label_variable("Node", "node", &format!("up{{{JOB}, {CLUSTERS}}}"), scope == Scope::Fleet));
+    }
+    variables
 }
 
-/// Both read `up`, so that a node whose agent is down can still be picked.
-fn variables(scope: Scope) -> Value {
-    json!([
-        { "type": "datasource", "name": "datasource", "label": "Data source", "query": "prometheus" },
-        label_variable("cluster", "Cluster", JOB, Scope::Fleet),
-        label_variable("node", "Node", &format!("{JOB}, {CLUSTERS}"), scope),
-    ])
-}
-
-fn label_variable(label: &str, title: &str, matchers: &str, scope: Scope) -> Value {
+fn label_variable(title: &str, label: &str, series: &str, offers_all: bool) -> Value {
     const ON_TIME_RANGE_CHANGE: u8 = 2;
     const ALPHABETICAL: u8 = 1;
     let mut variable = json!({
         "type": "query",
-        "name": label,
+        "name": title.to_lowercase(),
         "label": title,
         "datasource": data_source(),
-        "query": format!("label_values(up{{{matchers}}}, {label})"),
+        "query": format!("label_values({series}, {label})"),
         "refresh": ON_TIME_RANGE_CHANGE,
         "sort": ALPHABETICAL,
         "multi": true,
-        "includeAll": scope == Scope::Fleet,
+        "includeAll": offers_all,
     });
-    if scope == Scope::Fleet {
+    if offers_all {
         variable["allValue"] = ".*".into();
         variable["current"] = json!({ "text": "All", "value": "$__all" });
     }

@@ -1,8 +1,8 @@
 //! Grafana's JSON model of a panel.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::{data_source, field};
+use super::{data_source, field, table};
 use crate::{Panel, PanelType, Query, Span};
 
 pub fn panel(panel: &Panel) -> Value {
@@ -20,10 +20,15 @@ pub fn panel(panel: &Panel) -> Value {
     });
     if panel.panel_type.span() == Span::Range {
         // Wide panels would otherwise ask for a point a pixel.
-        json["maxDataPoints"] = if panel.panel_type == PanelType::Heatmap { 60 } else { 240 }.into();
+        json["maxDataPoints"] =
+            if matches!(panel.panel_type, PanelType::Heatmap | PanelType::Bars) { 60 } else { 240 }.into();
     }
-    if let PanelType::Table { labels, value } = panel.panel_type {
-        json["transformations"] = json!([columns(labels, value)]);
+    if panel.panel_type == PanelType::Bars {
+        // The rules count by the minute.
+        json["interval"] = "1m".into();
+    }
+    if let PanelType::Table { labels } = panel.panel_type {
+        json["transformations"] = table::transformations(panel, labels);
     }
     json
 }
@@ -53,12 +58,8 @@ fn plugin(panel: &Panel) -> (&'static str, Value) {
             let text = if named { "value_and_name" } else { "value" };
             ("stat", json!({ "reduceOptions": last, "colorMode": "background", "graphMode": "none", "textMode": text }))
         }
-        PanelType::BarGauge => (
-            "bargauge",
-            json!({ "reduceOptions": last, "orientation": "horizontal", "displayMode": "basic", "namePlacement": "left" }),
-        ),
         PanelType::Table { .. } => ("table", json!({ "showHeader": true, "cellHeight": "sm" })),
-        PanelType::TimeSeries => {
+        PanelType::TimeSeries | PanelType::Bars => {
             ("timeseries", json!({ "legend": legend(true), "tooltip": { "mode": "multi", "sort": "desc" } }))
         }
         PanelType::Heatmap => (
@@ -69,7 +70,7 @@ fn plugin(panel: &Panel) -> (&'static str, Value) {
                 "color": { "mode": "scheme", "scheme": "Oranges", "fill": "orange", "exponent": 0.5, "steps": 32, "reverse": false },
                 "filterValues": { "le": 1e-9 },
                 "rowsFrame": { "layout": "le" },
-                "yAxis": { "unit": field::unit(panel.unit) },
+                "yAxis": { "unit": "s" },
                 "legend": { "show": false },
             }),
         ),
@@ -77,17 +78,4 @@ fn plugin(panel: &Panel) -> (&'static str, Value) {
             ("state-timeline", json!({ "legend": legend(false), "mergeValues": true, "showValue": "auto" }))
         }
     }
-}
-
-fn columns(labels: &[&str], value: Option<&str>) -> Value {
-    let order: Map<_, _> =
-        labels.iter().chain(&["Value"]).zip(0..).map(|(name, index)| ((*name).to_owned(), index.into())).collect();
-    json!({
-        "id": "organize",
-        "options": {
-            "excludeByName": { "Time": true, "Value": value.is_none() },
-            "indexByName": order,
-            "renameByName": { "Value": value.unwrap_or_default() },
-        },
-    })
 }

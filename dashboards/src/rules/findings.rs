@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     names::{FLEET, PLEG_LAG},
-    promql::JOB,
+    promql::{EXPORTED_NAMESPACE, JOB},
 };
 
 /// The agent has waited already. This only lets a cause that opens a moment after its effect take over the page.
@@ -158,13 +158,13 @@ fn many_not_ready() -> Alert {
 fn for_the_workload(kind: Kind) -> Option<Alert> {
     let cause = *workload_causes(kind).first()?;
     let (info, matchers) = (FINDING_INFO.name, roots(kind, Owner::Workload));
-    let shared = &["cluster", "node", "namespace"];
+    let shared = &["cluster", "node", "namespace", EXPORTED_NAMESPACE];
     let roots = Series { metric: info, matchers: format!(", {matchers}"), shared, condition: "" };
     Some(Alert {
         owner: Owner::Workload,
         severity: Severity::Warning,
         expr: format!(
-            "group by (cluster, node, kind, namespace) ({info}{{{matchers}}}) or {}",
+            "group by (cluster, node, kind, namespace, {EXPORTED_NAMESPACE}) ({info}{{{matchers}}}) or {}",
             while_silent(kind, Owner::Workload)
         ),
         situation: format!(
@@ -182,7 +182,11 @@ fn for_the_workload(kind: Kind) -> Option<Alert> {
 ///
 /// `keep_firing_for` would also delay each true recovery. A node that is removed takes its `up` with it.
 fn while_silent(kind: Kind, owner: Owner) -> String {
-    let (namespace, is) = if owner == Owner::Workload { (", namespace", "=") } else { ("", "!=") };
+    let (namespace, is) = if owner == Owner::Workload {
+        (format!(", namespace, {EXPORTED_NAMESPACE}"), "=")
+    } else {
+        (String::new(), "!=")
+    };
     let firing = format!(r#"ALERTS{{alertname="{}", alertstate="firing", owner{is}"workload"}}"#, alert_name(kind));
     format!(
         "(group by (cluster, node, kind{namespace}) ({firing}) unless on (cluster, node) {}{{kind=\"{kind}\"}} \

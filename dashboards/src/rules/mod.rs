@@ -2,6 +2,7 @@
 
 mod agent;
 mod cases;
+pub mod counts;
 mod findings;
 mod page;
 mod pleg;
@@ -13,7 +14,7 @@ use std::collections::BTreeMap;
 pub use cases::Case;
 pub use findings::{alert_name, paging_kinds};
 use plegwatch_engine::{Kind, Severity};
-pub use recorded::{Recording, recordings};
+pub use recorded::Recording;
 pub use yaml::{rules_file, tests_file};
 
 /// Who can mend it.
@@ -83,6 +84,10 @@ impl Alert {
             cases: Vec::new(),
         }
     }
+}
+
+pub fn recordings() -> Vec<Recording> {
+    [recorded::recordings(), counts::recordings()].concat()
 }
 
 pub fn alerts() -> Vec<Alert> {

@@ -1,5 +1,7 @@
 //! The pieces of an alert's text, in Prometheus's template language.
 
+use crate::promql::with_true_namespace;
+
 /// A pager shows a few lines. The command gives the rest.
 const MOST_LISTED: usize = 5;
 
@@ -66,6 +68,10 @@ impl Series {
         let holes: Vec<_> = shared.iter().map(|label| format!("{label}=%q")).collect();
         let values: String = shared.iter().map(|label| format!(" $labels.{label}")).collect();
         let (by, holes) = (by.join(", "), holes.join(", "));
-        format!("printf `group by ({by}) ({metric}{{{holes}{matchers}{more_matchers}}}{condition})`{values} | query")
+        let mut series = format!("{metric}{{{holes}{matchers}{more_matchers}}}{condition}");
+        if by.contains("namespace") {
+            series = with_true_namespace(&series);
+        }
+        format!("printf `group by ({by}) ({series})`{values} | query")
     }
 }

@@ -8,12 +8,15 @@ use serde_json::{Value, json};
 use super::{
     Alert, Case, alerts,
     cases::{Firing, MINUTES},
-    page, recordings,
+    counts, page,
+    recorded::{self, Recording},
 };
 
 #[derive(Serialize)]
 struct Group {
     name: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    interval: Option<String>,
     rules: Vec<Rule>,
 }
 
@@ -34,15 +37,19 @@ enum Rule {
     },
 }
 
-/// No group sets an interval, so Prometheus's own `evaluation_interval` applies.
+/// Only the counts set an interval. Prometheus's own `evaluation_interval` applies to the rest.
 pub fn rules_file() -> String {
     let (findings, health): (Vec<_>, Vec<_>) = alerts().into_iter().partition(|alert| alert.kind.is_some());
-    let recordings = recordings().into_iter().map(|rule| Rule::Recording { record: rule.name, expr: rule.expr });
+    let records = |all: Vec<Recording>| {
+        all.into_iter().map(|rule| Rule::Recording { record: rule.name, expr: rule.expr }).collect()
+    };
+    let interval = Some(format!("{}s", counts::INTERVAL.as_secs()));
     // Groups run side by side, so a page never waits for the histograms.
     let groups = [
-        Group { name: "plegwatch.findings", rules: findings.iter().map(rule).collect() },
-        Group { name: "plegwatch.health", rules: health.iter().map(rule).collect() },
-        Group { name: "plegwatch.recordings", rules: recordings.collect() },
+        Group { name: "plegwatch.findings", interval: None, rules: findings.iter().map(rule).collect() },
+        Group { name: "plegwatch.health", interval: None, rules: health.iter().map(rule).collect() },
+        Group { name: "plegwatch.recordings", interval: None, rules: records(recorded::recordings()) },
+        Group { name: "plegwatch.counts", interval, rules: records(counts::recordings()) },
     ];
     file(&BTreeMap::from([("groups", groups)]))
 }

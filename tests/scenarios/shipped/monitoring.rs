@@ -1,12 +1,12 @@
 //! What Prometheus makes of the agent.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
-use plegwatch_dashboards::{Span, Variables, dashboards};
-use testbed::{Alertmanager, NODE_NAME, Node, Prometheus, folders, programs};
+use plegwatch_dashboards::{Span, Variables, dashboards, rules::counts};
+use testbed::{Alertmanager, NODE_NAME, Node, Prometheus, programs};
 
 /// By a scrape that begins after this call, so that an earlier agent's does not count.
 pub fn wait_for_all_sources(prometheus: &Prometheus, node: &Node) -> Result<()> {
@@ -43,11 +43,16 @@ pub fn check_that_nothing_was_resolved(alertmanager: &Alertmanager, node: &Node)
     Ok(())
 }
 
-/// Returns the queries that have no result, and saves all results for `cargo xtask picture`.
+/// Returns the queries that have no result.
+///
+/// Those on workloads need only be accepted: no pod here has to die or start slowly. The chart's tests check their values.
 pub fn query_every_panel(prometheus: &Prometheus, since: SystemTime) -> Result<Vec<String>> {
-    let variables =
-        Variables { node: NODE_NAME.to_owned(), rate_interval: 4 * Prometheus::INTERVAL, ..Variables::default() };
-    let (mut results, mut empty) = (BTreeMap::new(), Vec::new());
+    let (interval, rate_interval) = (Prometheus::INTERVAL, 4 * Prometheus::INTERVAL);
+    let variables = Variables { node: NODE_NAME.to_owned(), interval, rate_interval, ..Variables::default() };
+    // Its first sample needs scrapes from 90 s before.
+    prometheus.wait_for(counts::ENDS)?;
+    let of_workloads = [counts::WORKLOAD_ENDS, counts::SLOW_STARTS, counts::SLOW_START_TIME];
+    let mut empty = Vec::new();
     for panel in dashboards().iter().flat_map(|dashboard| dashboard.panels()) {
         for query in &panel.queries {
             let expression = query.filled(&variables);
@@ -55,13 +60,11 @@ pub fn query_every_panel(prometheus: &Prometheus, since: SystemTime) -> Result<V
                 Span::Instant => prometheus.query(&expression)?,
                 Span::Range => prometheus.query_since(since, &expression)?,
             };
-            if series.is_empty() {
+            if series.is_empty() && !of_workloads.iter().any(|record| expression.contains(record)) {
                 empty.push(format!("{}: {expression}", panel.title));
             }
-            results.insert(query.key(), series);
         }
     }
-    fs::write(folders::incident(), serde_json::to_string(&results)?)?;
     Ok(empty)
 }
 

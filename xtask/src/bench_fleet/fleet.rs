@@ -11,6 +11,10 @@ use super::remote_write::Labels;
 const BAD_IMAGE_EVERY: u32 = 10;
 const FAULTS: [(&str, u32); 3] = [("unit_mismatch", 1), ("stale_cache", 10), ("status_resync_loop", 1)];
 
+/// Each fails and starts slowly in every minute, on many nodes.
+const SICK_WORKLOADS: u32 = 500;
+const SICK_WORKLOADS_A_NODE: u32 = 8;
+
 /// A series that every node has.
 pub struct Template {
     metric: &'static Metric,
@@ -37,7 +41,7 @@ pub fn templates() -> Result<Vec<Template>> {
     );
     let is_read = |metric: &&Metric| expressions.iter().any(|expr| expr.contains(metric.name));
     let differs_by_node =
-        |metric: &&Metric| [catalogue::FINDING_INFO.name, catalogue::NODE_INFO.name].contains(&metric.name);
+        |metric: &&Metric| metric.labels.contains(&"namespace") || metric.name == catalogue::NODE_INFO.name;
 
     let mut templates = Vec::new();
     for metric in catalogue::ALL.iter().filter(is_read).filter(|metric| !differs_by_node(metric)) {
@@ -109,12 +113,28 @@ pub fn series(node: u32, templates: &[Template]) -> Vec<Series> {
             ])
         }));
     }
+    series.extend(
+        (0..SICK_WORKLOADS_A_NODE).flat_map(|slot| of_workload((node * SICK_WORKLOADS_A_NODE + slot) % SICK_WORKLOADS)),
+    );
     let (name, instance) = (format!("node-{node:05}"), format!("node-{node:05}:9877"));
     let target = labels(&[("job", "plegwatch"), ("cluster", "bench"), ("node", &name), ("instance", &instance)]);
     for series in &mut series {
         series.labels.extend(target.clone());
     }
     series
+}
+
+fn of_workload(number: u32) -> [Series; 3] {
+    let (namespace, workload) = (format!("team-{}", number % 50), format!("deployment/app-{number}"));
+    let rising = |metric: Metric, more: &[(&str, &str)], per_scrape| {
+        let names = [("__name__", metric.name), ("namespace", &namespace), ("workload", &workload)];
+        Series { labels: labels(&[&names, more].concat()), first: 0.0, per_scrape }
+    };
+    [
+        rising(catalogue::WORKLOAD_ENDS, &[("reason", "oom_container"), ("short_of", "memory")], 1.0),
+        rising(catalogue::WORKLOAD_SLOW_STARTS, &[("stage", "image")], 1.0),
+        rising(catalogue::WORKLOAD_SLOW_START_TIME, &[("stage", "image")], f64::from(10 + number)),
+    ]
 }
 
 fn filled(Template { metric, labels }: &Template, is_bad: bool) -> Series {

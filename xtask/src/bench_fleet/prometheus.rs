@@ -10,7 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::{SCRAPE_INTERVAL, remote_write::Labels};
+use super::remote_write::Labels;
 use crate::folders;
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -53,8 +53,8 @@ impl Prometheus {
         let log = folder.join("log");
         let process = Command::new(&program)
             .args(["--config.file=/dev/null", "--web.listen-address=127.0.0.1:0", "--web.enable-remote-write-receiver"])
-            // Lets it accept samples that are hours old, and keeps compaction out of the timings.
-            .args(["--storage.tsdb.min-block-duration=1d", "--storage.tsdb.path=data"])
+            // Lets it accept samples that are a week old, and keeps compaction out of the timings.
+            .args(["--storage.tsdb.min-block-duration=30d", "--storage.tsdb.path=data"])
             .current_dir(&folder)
             .stdin(Stdio::null())
             .stderr(File::create(&log)?)
@@ -84,8 +84,8 @@ impl Prometheus {
         self.ask("POST /api/v1/query", expr, &format!("time={}", self.now.as_secs()))
     }
 
-    pub fn query_range(&self, expr: &str, range: Duration) -> Result<Answer> {
-        let [start, end, step] = [self.now - range, self.now, SCRAPE_INTERVAL].map(|time| time.as_secs());
+    pub fn query_range(&self, expr: &str, range: Duration, step: Duration) -> Result<Answer> {
+        let [start, end, step] = [self.now - range, self.now, step].map(|time| time.as_secs());
         self.ask("POST /api/v1/query_range", expr, &format!("start={start}&end={end}&step={step}"))
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use prost::Message;
 
-use super::{SCRAPE_INTERVAL, prometheus::Prometheus};
+use super::prometheus::Prometheus;
 
 /// Sorted by name, as the protocol demands.
 pub type Labels = BTreeMap<String, String>;
@@ -44,9 +44,9 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// Every series gets a sample for each scrape in the last `history`.
-    pub fn new(prometheus: &'a Prometheus, history: Duration) -> Self {
-        let scrapes = (0..).map(|scrape| prometheus.now - history + SCRAPE_INTERVAL * scrape);
+    /// Every series gets a sample for each `interval` in the last `history`.
+    pub fn new(prometheus: &'a Prometheus, history: Duration, interval: Duration) -> Self {
+        let scrapes = (0..).map(|scrape| prometheus.now - history + interval * scrape);
         let scrapes = scrapes.take_while(|at| *at <= prometheus.now).collect();
         Self { prometheus, scrapes, request: WriteRequest::default() }
     }
@@ -57,6 +57,11 @@ impl<'a> Batch<'a> {
             samples.map(|(scrape, at)| Sample { value: value_at_scrape(scrape), milliseconds: at.as_secs() * 1000 });
         self.request.series.push(Series { labels: labels.clone(), samples: samples.collect() });
         if self.request.series.len() * self.scrapes.len() >= BATCH_SAMPLES { self.flush() } else { Ok(()) }
+    }
+
+    pub fn add_once(&mut self, labels: Labels, age: Duration, value: f64) {
+        let sample = Sample { value, milliseconds: (self.prometheus.now - age).as_secs() * 1000 };
+        self.request.series.push(Series { labels, samples: vec![sample] });
     }
 
     pub fn flush(&mut self) -> Result<()> {

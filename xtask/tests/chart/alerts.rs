@@ -10,7 +10,7 @@ use testbed::programs;
 
 use crate::release::{Release, ensure_refused, items};
 
-fn spec(mut values: Value) -> Result<Value> {
+pub fn spec(mut values: Value) -> Result<Value> {
     values["enabled"] = true.into();
     let release = Release::with(&[&format!("--set-json=prometheusRule={values}")])?;
     Ok(release.get("PrometheusRule", "plegwatch")?["spec"].clone())
@@ -69,6 +69,11 @@ fn a_page_of_the_real_prometheus_has_the_links_the_severity_and_the_labels() -> 
         ],
         "alert_rule_test": [{ "alertname": "PlegwatchLeak", "eval_time": "1m", "exp_alerts": [page] }],
     });
+    promtool(&spec, &test)
+}
+
+/// Runs one of promtool's unit tests on the spec of a PrometheusRule.
+pub fn promtool(spec: &Value, test: &Value) -> Result<()> {
     let folder = tempfile::tempdir()?;
     fs::write(folder.path().join("rules.json"), spec.to_string())?;
     fs::write(folder.path().join("test.json"), json!({ "rule_files": ["rules.json"], "tests": [test] }).to_string())?;
@@ -111,7 +116,7 @@ fn with_every_alert_disabled_the_dashboards_keep_their_recording_rules() -> Resu
     let off: Value = rules::alerts().into_iter().map(|alert| (alert.name, json!({ "enabled": false }))).collect();
     let spec = spec(json!({ "alerts": off }))?;
     let sizes: Vec<_> = items(&spec["groups"]).iter().map(|group| items(&group["rules"]).len()).collect();
-    assert_eq!(sizes, [rules::recordings().len()]);
+    assert_eq!(sizes, [rules::recorded::recordings().len(), rules::counts::recordings().len()]);
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 mod access;
 mod alerts;
 mod neighbour;
+mod panels;
 mod release;
 mod state;
 mod upgrade;
