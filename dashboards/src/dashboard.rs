@@ -13,7 +13,7 @@ pub struct Dashboard {
     pub title: &'static str,
     pub description: &'static str,
     pub scope: Scope,
-    /// The time range that it opens with.
+    /// The time range that it opens with, in whole hours.
     pub range: Duration,
     pub sections: Vec<Section>,
 }

@@ -39,8 +39,8 @@ pub fn run(options: &Options) -> Result<()> {
     for rule in rules::recorded::recordings() {
         record(&prometheus, &rule, fleet.range, SCRAPE_INTERVAL)?;
     }
-    for rule in counts::recordings() {
-        record(&prometheus, &rule, WEEK, counts::INTERVAL)?;
+    for group in counts::groups() {
+        group.rules.iter().try_for_each(|rule| record(&prometheus, rule, WEEK, group.interval))?;
     }
     heading("alert");
     for alert in rules::alerts() {

@@ -11,7 +11,7 @@ use crate::{
     dashboard::Layout,
     palette,
     promql::{CLUSTERS, OTHER, PER_BAR, POD_NAMESPACE, faulty_reasons, summed},
-    rules::counts::{self, AGENTS_UP, ENDS, SLOW_START_TIME, SLOW_STARTS, WORKLOAD_ENDS},
+    rules::counts::{self, AGENTS_UP, ENDS, NAMED_SERIES, SLOW_START_TIME, SLOW_STARTS, WORKLOAD_ENDS},
 };
 
 const IN_RANGE: &str = "[$__range]";
@@ -21,13 +21,13 @@ const WORKLOAD: [&str; 3] = [POD_NAMESPACE, "workload", "cluster"];
 const BY_CAUSE: &[&str] = &[POD_NAMESPACE, "workload", "reason", "short_of", "cluster"];
 const BY_STAGE: &[&str] = &[POD_NAMESPACE, "workload", "stage", "cluster"];
 const MOST_ROWS: usize = 100;
-const MOST_SERIES: usize = 6;
+const MOST_SERIES: usize = 5;
 /// Not "none": the figures at the top say whether anything was counting.
 const NONE_COUNTED: &str = "None counted";
 
 pub fn workloads() -> Dashboard {
     let layout = Layout::default()
-        .section("In this time range, up to two minutes ago")
+        .section("In this time range. Ends show up to 3 minutes late, and starts up to 7")
         .line(3, [(5, ends()), (5, workloads_hit()), (4, slow_starts()), (5, unnamed()), (5, coverage())])
         .section("Which workloads die, and why: click one to see it alone")
         .line(9, [(24, ends_by_workload())])
@@ -54,7 +54,7 @@ fn total(record: &str, by: &[&str], window: &str) -> String {
 
 /// Gives 0 for no result, but only with proof that the rules run and that the agents name workloads, or had none to name.
 fn or_zero(expr: &str, window: &str) -> String {
-    let named = format!("count(last_over_time({WORKLOAD_ENDS}{{{CLUSTERS}}}{window}))");
+    let named = format!("count(last_over_time({NAMED_SERIES}{{{CLUSTERS}}}{window}))");
     let faults = summed(&format!("{ENDS}{{{CLUSTERS}, {}}}", faulty_reasons()), &[], window);
     format!("{expr} or 0 * ({faults} == 0 or {named})")
 }
@@ -101,7 +101,7 @@ fn coverage() -> Panel {
         )
         .thresholds(Thresholds { base: Red, steps: &[(0.5, Orange), (0.95, Green)] })
         .when_empty("Unknown")
-        .query("", format!("clamp_max({minutes} * {} / $__range_s, 1)", counts::INTERVAL.as_secs()))
+        .query("", format!("clamp_max({minutes} * {} / $__range_s, 1)", counts::ENDS_INTERVAL.as_secs()))
 }
 
 fn ranking(title: &str, labels: &'static [&'static str], ends: &str) -> Panel {
@@ -142,15 +142,11 @@ fn reason_history() -> Panel {
 }
 
 fn workload_history() -> Panel {
-    let by = &[POD_NAMESPACE, "workload"];
-    let worst = total(WORKLOAD_ENDS, by, "[$__range] @ end() offset -$__interval");
-    Panel::new(Bars, Unit::Count, &format!("When, for the {MOST_SERIES} worst workloads"))
-        .about("Bars that begin at once point to a rollout, and those of many workloads to something that they share.")
+    let ends = total(WORKLOAD_ENDS, &[POD_NAMESPACE, "workload"], PER_BAR);
+    Panel::new(Bars, Unit::Count, &format!("When, for the {MOST_SERIES} worst workloads of each bar"))
+        .about("One workload that sets in points to its rollout, and many at once to something that they share.")
         .when_empty(NONE_COUNTED)
-        .query(
-            &format!("{{{{{POD_NAMESPACE}}}}} {{{{workload}}}}"),
-            format!("{} and topk({MOST_SERIES}, {worst})", total(WORKLOAD_ENDS, by, PER_BAR)),
-        )
+        .query(&format!("{{{{{POD_NAMESPACE}}}}} {{{{workload}}}}"), format!("topk({MOST_SERIES}, {ends})"))
 }
 
 fn starts_by(title: &str, labels: &'static [&'static str]) -> Panel {

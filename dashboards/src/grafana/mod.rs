@@ -48,7 +48,7 @@ fn dashboard(dashboard: &Dashboard) -> Value {
         "editable": true,
         "graphTooltip": 1,
         "refresh": "1m",
-        "time": { "from": format!("now-{}m", dashboard.range.as_secs() / 60), "to": "now" },
+        "time": { "from": format!("now-{}h", dashboard.range.as_secs() / 3600), "to": "now" },
         "links": links::to_siblings(dashboard),
         "templating": { "list": variables(dashboard.scope) },
         "panels": panels,

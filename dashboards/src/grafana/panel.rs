@@ -24,7 +24,7 @@ pub fn panel(panel: &Panel) -> Value {
             if matches!(panel.panel_type, PanelType::Heatmap | PanelType::Bars) { 60 } else { 240 }.into();
     }
     if panel.panel_type == PanelType::Bars {
-        // The rules count by the minute.
+        // The rules count no finer.
         json["interval"] = "1m".into();
     }
     if let PanelType::Table { labels } = panel.panel_type {

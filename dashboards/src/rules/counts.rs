@@ -1,6 +1,6 @@
-//! The recording rules that count, minute by minute. A sum over any time is then exact, whichever nodes have gone since.
+//! The recording rules that count events, each once. A sum over any time is then exact, whichever nodes have gone since.
 //!
-//! A workload has a sample only in a minute in which something happened to it, which keeps a week cheap.
+//! A workload has a sample only when something has happened to it, which keeps a week cheap.
 
 use std::time::Duration;
 
@@ -9,33 +9,53 @@ use plegwatch_metrics::{Metric, catalogue};
 use super::recorded::Recording;
 use crate::promql::{JOB, OTHER, POD_NAMESPACE, counted, with_true_namespace};
 
-/// Their group runs this often, so that each event is in exactly one sample.
-pub const INTERVAL: Duration = Duration::from_secs(60);
+pub const ENDS_INTERVAL: Duration = Duration::from_secs(60);
+/// Starts are not urgent, and their table reads a week several times.
+const STARTS_INTERVAL: Duration = Duration::from_secs(300);
+/// A rule stays this far behind, so that no scrape of its time is still under way.
+const DELAY: Duration = Duration::from_secs(30);
 
 pub const ENDS: &str = "cluster_reason:plegwatch_container_ends:increase1m";
 pub const WORKLOAD_ENDS: &str = "workload:plegwatch_workload_ends:increase1m";
-pub const SLOW_STARTS: &str = "workload:plegwatch_workload_slow_starts:increase1m";
-pub const SLOW_START_TIME: &str = "workload:plegwatch_workload_slow_start_seconds:increase1m";
+pub const SLOW_STARTS: &str = "workload:plegwatch_workload_slow_starts:increase5m";
+pub const SLOW_START_TIME: &str = "workload:plegwatch_workload_slow_start_seconds:increase5m";
 pub const AGENTS_UP: &str = "cluster:plegwatch_up:avg";
+pub const NAMED_SERIES: &str = "cluster:plegwatch_workload_ends:count";
 
-pub fn recordings() -> Vec<Recording> {
-    let rules = [
-        (ENDS, format!("sum by (cluster, reason) ({})", in_a_minute(&catalogue::ENDS))),
-        (WORKLOAD_ENDS, by_workload(&catalogue::WORKLOAD_ENDS, "reason, short_of")),
-        (SLOW_STARTS, by_workload(&catalogue::WORKLOAD_SLOW_STARTS, "stage")),
-        (SLOW_START_TIME, by_workload(&catalogue::WORKLOAD_SLOW_START_TIME, "stage")),
+/// It must run once in each `interval`, so that each event is in exactly one sample.
+pub struct Group {
+    pub name: &'static str,
+    pub interval: Duration,
+    pub rules: Vec<Recording>,
+}
+
+pub fn groups() -> [Group; 2] {
+    let ends = vec![
+        (ENDS, format!("sum by (cluster, reason) ({})", increase(&catalogue::ENDS, ENDS_INTERVAL))),
+        (WORKLOAD_ENDS, by_workload(&catalogue::WORKLOAD_ENDS, "reason, short_of", ENDS_INTERVAL)),
+        (NAMED_SERIES, format!("count by (cluster) ({})", catalogue::WORKLOAD_ENDS.name)),
         (AGENTS_UP, format!("avg by (cluster) (up{{{JOB}}})")),
     ];
-    rules.into_iter().map(|(name, expr)| Recording { name, expr }).collect()
+    let starts = vec![
+        (SLOW_STARTS, by_workload(&catalogue::WORKLOAD_SLOW_STARTS, "stage", STARTS_INTERVAL)),
+        (SLOW_START_TIME, by_workload(&catalogue::WORKLOAD_SLOW_START_TIME, "stage", STARTS_INTERVAL)),
+    ];
+    [("plegwatch.ends", ENDS_INTERVAL, ends), ("plegwatch.starts", STARTS_INTERVAL, starts)].map(
+        |(name, interval, rules)| Group {
+            name,
+            interval,
+            rules: rules.into_iter().map(|(name, expr)| Recording { name, expr }).collect(),
+        },
+    )
 }
 
-/// That minute ended 30 s ago, so that no scrape of it is still under way.
-fn in_a_minute(counter: &Metric) -> String {
-    counted(counter.name, "[1m] offset 30s", " offset 90s")
+fn increase(counter: &Metric, interval: Duration) -> String {
+    let [interval, end, beginning] = [interval, DELAY, DELAY + interval].map(|time| time.as_secs());
+    counted(counter.name, &format!("[{interval}s] offset {end}s"), &format!(" offset {beginning}s"))
 }
 
-fn by_workload(counter: &Metric, labels: &str) -> String {
-    let counts = with_true_namespace(&format!("({}) > 0", in_a_minute(counter)));
+fn by_workload(counter: &Metric, labels: &str, interval: Duration) -> String {
+    let counts = with_true_namespace(&format!("({}) > 0", increase(counter, interval)));
     let named = format!(r#"label_replace({counts}, "{POD_NAMESPACE}", "$1", "namespace", "(.+)")"#);
     let named = format!(r#"label_replace({named}, "{POD_NAMESPACE}", "{OTHER}", "workload", "[(]other[)]")"#);
     format!("sum by (cluster, {POD_NAMESPACE}, workload, {labels}) ({named})")

@@ -87,7 +87,7 @@ impl Alert {
 }
 
 pub fn recordings() -> Vec<Recording> {
-    [recorded::recordings(), counts::recordings()].concat()
+    recorded::recordings().into_iter().chain(counts::groups().into_iter().flat_map(|group| group.rules)).collect()
 }
 
 pub fn alerts() -> Vec<Alert> {

@@ -43,15 +43,18 @@ pub fn rules_file() -> String {
     let records = |all: Vec<Recording>| {
         all.into_iter().map(|rule| Rule::Recording { record: rule.name, expr: rule.expr }).collect()
     };
-    let interval = Some(format!("{}s", counts::INTERVAL.as_secs()));
     // Groups run side by side, so a page never waits for the histograms.
     let groups = [
         Group { name: "plegwatch.findings", interval: None, rules: findings.iter().map(rule).collect() },
         Group { name: "plegwatch.health", interval: None, rules: health.iter().map(rule).collect() },
         Group { name: "plegwatch.recordings", interval: None, rules: records(recorded::recordings()) },
-        Group { name: "plegwatch.counts", interval, rules: records(counts::recordings()) },
     ];
-    file(&BTreeMap::from([("groups", groups)]))
+    let counts = counts::groups().map(|counts::Group { name, interval, rules }| Group {
+        name,
+        interval: Some(format!("{}s", interval.as_secs())),
+        rules: records(rules),
+    });
+    file(&BTreeMap::from([("groups", groups.into_iter().chain(counts).collect::<Vec<_>>())]))
 }
 
 fn rule(alert: &Alert) -> Rule {

@@ -69,14 +69,17 @@ fn a_page_of_the_real_prometheus_has_the_links_the_severity_and_the_labels() -> 
         ],
         "alert_rule_test": [{ "alertname": "PlegwatchLeak", "eval_time": "1m", "exp_alerts": [page] }],
     });
-    promtool(&spec, &test)
+    promtool(&spec, "1m", &test)
 }
 
-/// Runs one of promtool's unit tests on the spec of a PrometheusRule.
-pub fn promtool(spec: &Value, test: &Value) -> Result<()> {
+/// Runs one of promtool's unit tests on the spec of a PrometheusRule. It ignores a group's own interval.
+pub fn promtool(spec: &Value, interval: &str, test: &Value) -> Result<()> {
     let folder = tempfile::tempdir()?;
     fs::write(folder.path().join("rules.json"), spec.to_string())?;
-    fs::write(folder.path().join("test.json"), json!({ "rule_files": ["rules.json"], "tests": [test] }).to_string())?;
+    fs::write(
+        folder.path().join("test.json"),
+        json!({ "rule_files": ["rules.json"], "evaluation_interval": interval, "tests": [test] }).to_string(),
+    )?;
     let mut promtool = Command::new(programs::prometheus().program("promtool")?);
     let output = promtool.args(["test", "rules", "test.json"]).current_dir(&folder).output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
@@ -116,7 +119,8 @@ fn with_every_alert_disabled_the_dashboards_keep_their_recording_rules() -> Resu
     let off: Value = rules::alerts().into_iter().map(|alert| (alert.name, json!({ "enabled": false }))).collect();
     let spec = spec(json!({ "alerts": off }))?;
     let sizes: Vec<_> = items(&spec["groups"]).iter().map(|group| items(&group["rules"]).len()).collect();
-    assert_eq!(sizes, [rules::recorded::recordings().len(), rules::counts::recordings().len()]);
+    let [ends, starts] = rules::counts::groups().map(|group| group.rules.len());
+    assert_eq!(sizes, [rules::recorded::recordings().len(), ends, starts]);
     Ok(())
 }
 

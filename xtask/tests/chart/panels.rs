@@ -7,7 +7,9 @@ use plegwatch_dashboards::{Variables, dashboards, rules};
 use serde_json::{Value, json};
 
 use crate::alerts::{promtool, spec};
+use crate::release::items;
 
+const ENDS: &str = "plegwatch.ends";
 const ENDS_TABLE: &str = "Abnormal ends, and what the container was short of";
 const DYING_TABLE: &str = "Workloads that keep dying: the last 15 minutes";
 const WEB: &str = r#"workload="deployment/web", reason="oom_container", short_of="memory""#;
@@ -37,8 +39,12 @@ fn shows(title: &str, rows: &[(&str, f64)]) -> Result<Value> {
     column(title, 0, rows)
 }
 
-fn check(series: &[Value], panels: &[Value]) -> Result<()> {
-    promtool(&spec(json!({}))?, &json!({ "interval": "30s", "input_series": series, "promql_expr_test": panels }))
+/// At the interval of that group of rules.
+fn check(group: &str, series: &[Value], panels: &[Value]) -> Result<()> {
+    let spec = spec(json!({}))?;
+    let group = items(&spec["groups"]).iter().find(|each| each["name"] == group).context("no such group")?;
+    let interval = group["interval"].as_str().context("the group has no interval")?;
+    promtool(&spec, interval, &json!({ "interval": "30s", "input_series": series, "promql_expr_test": panels }))
 }
 
 #[test]
@@ -71,7 +77,7 @@ fn each_end_counts_once_across_restarts_failed_scrapes_and_nodes_that_go() -> Re
         shows(DYING_TABLE, &[looping])?,
         shows("Workloads that keep dying", &[("", 1.0)])?,
     ];
-    check(&series, &panels)
+    check(ENDS, &series, &panels)
 }
 
 #[test]
@@ -85,7 +91,7 @@ fn slow_starts_have_their_time_their_number_and_their_mean() -> Result<()> {
     let columns = (0..)
         .zip([130.0, 2.0, 65.0])
         .map(|(number, value)| column("Slow starts, by workload", number, &[(&shown, value)]));
-    check(&series, &columns.collect::<Result<Vec<_>>>()?)
+    check("plegwatch.starts", &series, &columns.collect::<Result<Vec<_>>>()?)
 }
 
 #[test]
@@ -95,13 +101,13 @@ fn a_zero_needs_proof_and_the_time_that_is_not_covered_is_given() -> Result<()> 
     let [zero, unknown] = [&[("", 0.0)][..], &[]].map(|rows| headlines(rows).into_iter().collect::<Result<Vec<_>>>());
     let (zero, unknown) = (zero?, unknown?);
     let failed = |values| [series("container_ends_total", r#"reason="failed""#, values)];
-    check(&failed("0x60"), &zero)?;
-    check(&[], &unknown)?;
+    check(ENDS, &failed("0x60"), &zero)?;
+    check(ENDS, &[], &unknown)?;
     // An agent of an earlier release, or a scrape that drops the workloads' series.
-    check(&failed("0+1x60"), &unknown)?;
+    check(ENDS, &failed("0+1x60"), &unknown)?;
 
     let up = |node, values| json!({ "series": format!(r#"up{{job="plegwatch", node="{node}"}}"#), "values": values });
-    check(&[up("a", "_x31 1x29"), up("b", "_x31 0x29")], &[shows("Time covered", &[("", 0.25)])?])
+    check(ENDS, &[up("a", "_x31 1x29"), up("b", "_x31 0x29")], &[shows("Time covered", &[("", 0.25)])?])
 }
 
 /// Its Prometheus ignores `honorLabels`, and sets `namespace` on every series and on what every rule gives:
@@ -160,5 +166,5 @@ fn under_openshift_alerts_and_panels_name_the_pods_namespace() -> Result<()> {
         "promql_expr_test": [shows("What is affected", &affected)?, shows("By namespace", &namespaces)?],
         "alert_rule_test": [{ "alertname": alert.name, "eval_time": "30m", "exp_alerts": pages }],
     });
-    promtool(&spec, &test)
+    promtool(&spec, "1m", &test)
 }

@@ -381,16 +381,21 @@ groups:
     expr: max by (cluster, stage) (plegwatch_oldest_stage_seconds{stage!~"running|ended"})
   - record: cluster_reason:plegwatch_container_ends:rate5m
     expr: sum by (cluster, reason) (rate(plegwatch_container_ends_total[5m]))
-- name: plegwatch.counts
+- name: plegwatch.ends
   interval: 60s
   rules:
   - record: cluster_reason:plegwatch_container_ends:increase1m
-    expr: sum by (cluster, reason) (last_over_time(plegwatch_container_ends_total[1m] offset 30s) - last_over_time(plegwatch_container_ends_total[10m] offset 90s) >= 0 or last_over_time(plegwatch_container_ends_total[1m] offset 30s) < last_over_time(plegwatch_container_ends_total[10m] offset 90s))
+    expr: sum by (cluster, reason) (last_over_time(plegwatch_container_ends_total[60s] offset 30s) - last_over_time(plegwatch_container_ends_total[10m] offset 90s) >= 0 or last_over_time(plegwatch_container_ends_total[60s] offset 30s) < last_over_time(plegwatch_container_ends_total[10m] offset 90s))
   - record: workload:plegwatch_workload_ends:increase1m
-    expr: sum by (cluster, pod_namespace, workload, reason, short_of) (label_replace(label_replace(label_replace((last_over_time(plegwatch_workload_ends_total[1m] offset 30s) - last_over_time(plegwatch_workload_ends_total[10m] offset 90s) >= 0 or last_over_time(plegwatch_workload_ends_total[1m] offset 30s) < last_over_time(plegwatch_workload_ends_total[10m] offset 90s)) > 0, "namespace", "$1", "exported_namespace", "(.+)"), "pod_namespace", "$1", "namespace", "(.+)"), "pod_namespace", "(other)", "workload", "[(]other[)]"))
-  - record: workload:plegwatch_workload_slow_starts:increase1m
-    expr: sum by (cluster, pod_namespace, workload, stage) (label_replace(label_replace(label_replace((last_over_time(plegwatch_workload_slow_starts_total[1m] offset 30s) - last_over_time(plegwatch_workload_slow_starts_total[10m] offset 90s) >= 0 or last_over_time(plegwatch_workload_slow_starts_total[1m] offset 30s) < last_over_time(plegwatch_workload_slow_starts_total[10m] offset 90s)) > 0, "namespace", "$1", "exported_namespace", "(.+)"), "pod_namespace", "$1", "namespace", "(.+)"), "pod_namespace", "(other)", "workload", "[(]other[)]"))
-  - record: workload:plegwatch_workload_slow_start_seconds:increase1m
-    expr: sum by (cluster, pod_namespace, workload, stage) (label_replace(label_replace(label_replace((last_over_time(plegwatch_workload_slow_start_seconds_total[1m] offset 30s) - last_over_time(plegwatch_workload_slow_start_seconds_total[10m] offset 90s) >= 0 or last_over_time(plegwatch_workload_slow_start_seconds_total[1m] offset 30s) < last_over_time(plegwatch_workload_slow_start_seconds_total[10m] offset 90s)) > 0, "namespace", "$1", "exported_namespace", "(.+)"), "pod_namespace", "$1", "namespace", "(.+)"), "pod_namespace", "(other)", "workload", "[(]other[)]"))
+    expr: sum by (cluster, pod_namespace, workload, reason, short_of) (label_replace(label_replace(label_replace((last_over_time(plegwatch_workload_ends_total[60s] offset 30s) - last_over_time(plegwatch_workload_ends_total[10m] offset 90s) >= 0 or last_over_time(plegwatch_workload_ends_total[60s] offset 30s) < last_over_time(plegwatch_workload_ends_total[10m] offset 90s)) > 0, "namespace", "$1", "exported_namespace", "(.+)"), "pod_namespace", "$1", "namespace", "(.+)"), "pod_namespace", "(other)", "workload", "[(]other[)]"))
+  - record: cluster:plegwatch_workload_ends:count
+    expr: count by (cluster) (plegwatch_workload_ends_total)
   - record: cluster:plegwatch_up:avg
     expr: avg by (cluster) (up{job="plegwatch"})
+- name: plegwatch.starts
+  interval: 300s
+  rules:
+  - record: workload:plegwatch_workload_slow_starts:increase5m
+    expr: sum by (cluster, pod_namespace, workload, stage) (label_replace(label_replace(label_replace((last_over_time(plegwatch_workload_slow_starts_total[300s] offset 30s) - last_over_time(plegwatch_workload_slow_starts_total[10m] offset 330s) >= 0 or last_over_time(plegwatch_workload_slow_starts_total[300s] offset 30s) < last_over_time(plegwatch_workload_slow_starts_total[10m] offset 330s)) > 0, "namespace", "$1", "exported_namespace", "(.+)"), "pod_namespace", "$1", "namespace", "(.+)"), "pod_namespace", "(other)", "workload", "[(]other[)]"))
+  - record: workload:plegwatch_workload_slow_start_seconds:increase5m
+    expr: sum by (cluster, pod_namespace, workload, stage) (label_replace(label_replace(label_replace((last_over_time(plegwatch_workload_slow_start_seconds_total[300s] offset 30s) - last_over_time(plegwatch_workload_slow_start_seconds_total[10m] offset 330s) >= 0 or last_over_time(plegwatch_workload_slow_start_seconds_total[300s] offset 30s) < last_over_time(plegwatch_workload_slow_start_seconds_total[10m] offset 330s)) > 0, "namespace", "$1", "exported_namespace", "(.+)"), "pod_namespace", "$1", "namespace", "(.+)"), "pod_namespace", "(other)", "workload", "[(]other[)]"))
