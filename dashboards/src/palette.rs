@@ -2,7 +2,10 @@
 
 use plegwatch_engine::{Kind, Layer, PodStage, Reason};
 
-use crate::Colour::{self, Green, Grey, Rgb};
+use crate::{
+    Colour::{self, Green, Grey, Rgb},
+    promql::OTHER,
+};
 
 /// None is green, which would say that all is well. Neighbours differ most, since related words follow each other.
 const APART: [u32; 20] = [
@@ -10,9 +13,11 @@ const APART: [u32; 20] = [
     0xC4162A, 0xB5A300, 0xFFCB7D, 0x6A5ACD, 0x0B7A99, 0xE05A00, 0x9C2F6B, 0xD9B8A0, 0x8AB8FF,
 ];
 
+const OF_OTHERS: (&str, Colour) = (OTHER, Rgb(0xD8D9DA));
+
 pub type Palette = Vec<(&'static str, Colour)>;
 
-pub fn apart(words: impl IntoIterator<Item = &'static str>) -> Palette {
+fn apart(words: impl IntoIterator<Item = &'static str>) -> Palette {
     words.into_iter().zip(APART.into_iter().map(Rgb).cycle()).collect()
 }
 
@@ -27,10 +32,13 @@ pub fn layers() -> Palette {
 
 pub fn stages() -> Palette {
     apart(PodStage::ALL.iter().filter(|stage| !stage.is_rest()).map(|stage| stage.as_str()))
+        .into_iter()
+        .chain([OF_OTHERS])
+        .collect()
 }
 
 pub fn reasons() -> Palette {
     let (ordinary, others): (Vec<_>, Vec<_>) = Reason::ALL.iter().partition(|reason| reason.is_ordinary());
     let calm = ordinary.into_iter().map(Reason::as_str).zip([Green, Rgb(0x4F5B6B), Grey]);
-    calm.chain(apart(others.into_iter().map(Reason::as_str))).collect()
+    calm.chain(apart(others.into_iter().map(Reason::as_str))).chain([OF_OTHERS]).collect()
 }

@@ -27,9 +27,10 @@ pub fn with_true_namespace(series: &str) -> String {
 /// By how much each counter rose in `window`, which begins at the offset `before`. `increase` would extrapolate, and
 /// make 0 or 2 of one event. This also bridges failed scrapes, for ten minutes.
 pub fn counted(counters: &str, window: &str, before: &str) -> String {
-    let (new, old) =
-        (format!("last_over_time({counters}{window})"), format!("last_over_time({counters}[10m]{before})"));
-    format!("{new} - {old} >= 0 or {new} < {old}")
+    let [last, least] = ["last", "min"].map(|which| format!("{which}_over_time({counters}{window})"));
+    let old = format!("last_over_time({counters}[10m]{before})");
+    // It starts from its old value, from 0 if it has been reset, or from its first sample if it is new.
+    format!("{last} - ({old} <= {least} or 0 * {old} or {least})")
 }
 
 /// Adds up the samples that a rule has counted.

@@ -83,7 +83,8 @@ fn names_are_listed_in_tables_and_never_in_a_bar_gauge() {
 
 #[test]
 fn every_column_is_in_view_and_names_wrap() {
-    const PADDING: f64 = 18.0;
+    /// With the scroll bar.
+    const PADDING: f64 = 29.0;
     for table in of_type("table") {
         let (title, columns) = (&table["title"], overrides(&table));
         let headings = &items(&table["transformations"]).last().unwrap()["options"]["renameByName"];

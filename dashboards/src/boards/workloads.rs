@@ -27,11 +27,11 @@ const NONE_COUNTED: &str = "None counted";
 
 pub fn workloads() -> Dashboard {
     let layout = Layout::default()
-        .section("In this time range. Ends show up to 3 minutes late, and starts up to 7")
+        .section("In this time range. Ends show up to 4 minutes late, and starts up to 8")
         .line(3, [(5, ends()), (5, workloads_hit()), (4, slow_starts()), (5, unnamed()), (5, coverage())])
         .section("Which workloads die, and why: click one to see it alone")
         .line(9, [(24, ends_by_workload())])
-        .line(7, [(24, workload_history())])
+        .line(9, [(24, workload_history())])
         .line(8, [(16, reason_history()), (8, ends_by_reason())])
         .line(7, [(12, ends_by_shortage()), (12, ends_by_namespace())])
         .section("Where start time goes: starts of 10 s or more, by their longest stage")
@@ -52,7 +52,7 @@ fn total(record: &str, by: &[&str], window: &str) -> String {
     summed(&format!(r#"{record}{{{CLUSTERS}, {POD_NAMESPACE}=~"$namespace", workload=~"$workload"}}"#), by, window)
 }
 
-/// Gives 0 for no result, but only with proof that the rules run and that the agents name workloads, or had none to name.
+/// Gives 0 for no result, but only with proof that the rules run and that the agents count by workload, or had none to name.
 fn or_zero(expr: &str, window: &str) -> String {
     let named = format!("count(last_over_time({NAMED_SERIES}{{{CLUSTERS}}}{window}))");
     let faults = summed(&format!("{ENDS}{{{CLUSTERS}, {}}}", faulty_reasons()), &[], window);
@@ -69,7 +69,7 @@ fn headline(title: &str, expr: &str, window: &str) -> Panel {
 fn ends() -> Panel {
     headline("Abnormal ends", &total(WORKLOAD_ENDS, &[], IN_RANGE), IN_RANGE).about(
         "Ends of containers, other than those that completed, or stopped in time when asked to. Unknown if the \
-         recording rules do not run, or if containers failed and no agent named a workload.",
+         recording rules do not run, or if containers failed and no agent counts by workload.",
     )
 }
 

@@ -21,10 +21,10 @@ fn width(label: &str) -> Width {
         "cluster" => Width::Fixed(85),
         "container" => Width::Fixed(105),
         "namespace" | POD_NAMESPACE => Width::Fixed(120),
-        "runtime" | "version" => Width::Fixed(95),
+        "runtime" | "version" => Width::Fixed(90),
         // A cloud's node name on three lines would be cut: Grafana measures only one cell of a row.
         "node" => Width::AtLeast(210),
-        "pod" => Width::AtLeast(175),
+        "pod" => Width::AtLeast(165),
         _ => Width::AtLeast(145),
     }
 }

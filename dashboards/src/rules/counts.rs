@@ -32,13 +32,13 @@ pub struct Group {
 pub fn groups() -> [Group; 2] {
     let ends = vec![
         (ENDS, format!("sum by (cluster, reason) ({})", increase(&catalogue::ENDS, ENDS_INTERVAL))),
-        (WORKLOAD_ENDS, by_workload(&catalogue::WORKLOAD_ENDS, "reason, short_of", ENDS_INTERVAL)),
+        (WORKLOAD_ENDS, by_workload(&catalogue::WORKLOAD_ENDS, ENDS_INTERVAL)),
         (NAMED_SERIES, format!("count by (cluster) ({})", catalogue::WORKLOAD_ENDS.name)),
         (AGENTS_UP, format!("avg by (cluster) (up{{{JOB}}})")),
     ];
     let starts = vec![
-        (SLOW_STARTS, by_workload(&catalogue::WORKLOAD_SLOW_STARTS, "stage", STARTS_INTERVAL)),
-        (SLOW_START_TIME, by_workload(&catalogue::WORKLOAD_SLOW_START_TIME, "stage", STARTS_INTERVAL)),
+        (SLOW_STARTS, by_workload(&catalogue::WORKLOAD_SLOW_STARTS, STARTS_INTERVAL)),
+        (SLOW_START_TIME, by_workload(&catalogue::WORKLOAD_SLOW_START_TIME, STARTS_INTERVAL)),
     ];
     [("plegwatch.ends", ENDS_INTERVAL, ends), ("plegwatch.starts", STARTS_INTERVAL, starts)].map(
         |(name, interval, rules)| Group {
@@ -54,9 +54,15 @@ fn increase(counter: &Metric, interval: Duration) -> String {
     counted(counter.name, &format!("[{interval}s] offset {end}s"), &format!(" offset {beginning}s"))
 }
 
-fn by_workload(counter: &Metric, labels: &str, interval: Duration) -> String {
-    let counts = with_true_namespace(&format!("({}) > 0", increase(counter, interval)));
-    let named = format!(r#"label_replace({counts}, "{POD_NAMESPACE}", "$1", "namespace", "(.+)")"#);
-    let named = format!(r#"label_replace({named}, "{POD_NAMESPACE}", "{OTHER}", "workload", "[(]other[)]")"#);
-    format!("sum by (cluster, {POD_NAMESPACE}, workload, {labels}) ({named})")
+fn by_workload(counter: &Metric, interval: Duration) -> String {
+    let counts = with_true_namespace(&format!("{} > 0", increase(counter, interval)));
+    let counts = format!(r#"label_replace({counts}, "{POD_NAMESPACE}", "$1", "namespace", "(.+)")"#);
+    let labels: Vec<_> =
+        counter.labels.iter().map(|&label| if label == "namespace" { POD_NAMESPACE } else { label }).collect();
+    // An agent gives those that do not fit no other label, which would leave them nameless in a legend or a menu.
+    let named =
+        labels.iter().filter(|label| !["workload", "short_of"].contains(label)).fold(counts, |counts, label| {
+            format!(r#"label_replace({counts}, "{label}", "{OTHER}", "workload", "[(]other[)]")"#)
+        });
+    format!("sum by (cluster, {}) ({named})", labels.join(", "))
 }

@@ -53,27 +53,28 @@ fn each_end_counts_once_across_restarts_failed_scrapes_and_nodes_that_go() -> Re
     let series = [
         ends("removed", &web, "0x4 1 2 stale"),
         ends("restarted", &web, "0x4 5x9 0 1x44"),
+        ends("restarted-at-once", &web, "0x4 1x5 0 1x48"),
         ends("unheard", &web, "0x4 1x4 stale _x9 4x39"),
         // What it had counted before Prometheus first saw it has no date.
         ends("met-late", &web, "_x20 70x9 71x30"),
         ends("a", r#"namespace="ml", workload="job/once", reason="failed""#, "0x40 1x19"),
         ends("a", r#"namespace="ml", workload="deployment/loop", reason="failed""#, "0x34 1x9 2x15"),
         ends("a", r#"namespace="ml", workload="deployment/deaf", reason="deleted""#, "0x40 3x19"),
-        ends("a", r#"workload="(other)", reason="failed""#, "0x4 7x55"),
+        ends("a", r#"workload="(other)""#, "0x4 7x55"),
     ];
     let looping = (r#"pod_namespace="ml", workload="deployment/loop", reason="failed""#, 2.0);
     let all = [
-        (&*format!(r#"pod_namespace="shop", {WEB}"#), 13.0),
-        (r#"pod_namespace="(other)", workload="(other)", reason="failed""#, 7.0),
+        (&*format!(r#"pod_namespace="shop", {WEB}"#), 15.0),
+        (r#"pod_namespace="(other)", workload="(other)", reason="(other)""#, 7.0),
         (r#"pod_namespace="ml", workload="deployment/deaf", reason="deleted""#, 3.0),
         looping,
         (r#"pod_namespace="ml", workload="job/once", reason="failed""#, 1.0),
     ];
     let panels = [
         shows(ENDS_TABLE, &all)?,
-        shows("Abnormal ends", &[("", 26.0)])?,
+        shows("Abnormal ends", &[("", 28.0)])?,
         shows("Ends not named", &[("", 7.0)])?,
-        shows("By shortage", &[(r#"short_of="memory""#, 13.0)])?,
+        shows("By shortage", &[(r#"short_of="memory""#, 15.0)])?,
         shows(DYING_TABLE, &[looping])?,
         shows("Workloads that keep dying", &[("", 1.0)])?,
     ];
@@ -84,9 +85,10 @@ fn each_end_counts_once_across_restarts_failed_scrapes_and_nodes_that_go() -> Re
 fn slow_starts_have_their_time_their_number_and_their_mean() -> Result<()> {
     let [served, shown] =
         ["namespace", "pod_namespace"].map(|label| format!(r#"{label}="ml", workload="pod/big", stage="image""#));
+    // The series appear, and count, between two runs of the rule.
     let series = [
-        series("workload_slow_starts_total", &served, "0x9 1x9 2x40"),
-        series("workload_slow_start_seconds_total", &served, "0x9 100x9 130x40"),
+        series("workload_slow_starts_total", &served, "_x11 0x2 1x9 2x35"),
+        series("workload_slow_start_seconds_total", &served, "_x11 0x2 100x9 130x35"),
     ];
     let columns = (0..)
         .zip([130.0, 2.0, 65.0])
@@ -131,7 +133,7 @@ fn under_openshift_alerts_and_panels_name_the_pods_namespace() -> Result<()> {
         found(finding(r#"exported_namespace="mail""#, "out", "post_start_hook")),
         found(r#"kind="clock_step""#.to_owned()),
         scraped("workload_ends_total", &format!(r#"exported_namespace="shop", {WEB}"#), "0x9 1x50"),
-        scraped("workload_ends_total", r#"workload="(other)", reason="failed""#, "0x9 2x50"),
+        scraped("workload_ends_total", r#"workload="(other)""#, "0x9 2x50"),
     ];
     let row = |namespace, pod, cause| finding(namespace, pod, cause) + r#", node="a""#;
     let affected = [
