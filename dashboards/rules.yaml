@@ -382,12 +382,12 @@ groups:
   - record: cluster_reason:plegwatch_container_ends:rate5m
     expr: sum by (cluster, reason) (rate(plegwatch_container_ends_total[5m]))
 - name: plegwatch.ends
-  interval: 60s
+  interval: 120s
   rules:
-  - record: cluster_reason:plegwatch_container_ends:increase1m
-    expr: sum by (cluster, reason) (last_over_time(plegwatch_container_ends_total[60s] offset 30s) - (last_over_time(plegwatch_container_ends_total[10m] offset 90s) <= min_over_time(plegwatch_container_ends_total[60s] offset 30s) or 0 * last_over_time(plegwatch_container_ends_total[10m] offset 90s) or min_over_time(plegwatch_container_ends_total[60s] offset 30s)))
-  - record: workload:plegwatch_workload_ends:increase1m
-    expr: sum by (cluster, pod_namespace, workload, reason, short_of) (label_replace(label_replace(label_replace(label_replace(last_over_time(plegwatch_workload_ends_total[60s] offset 30s) - (last_over_time(plegwatch_workload_ends_total[10m] offset 90s) <= min_over_time(plegwatch_workload_ends_total[60s] offset 30s) or 0 * last_over_time(plegwatch_workload_ends_total[10m] offset 90s) or min_over_time(plegwatch_workload_ends_total[60s] offset 30s)) > 0, "namespace", "$1", "exported_namespace", "(.+)"), "pod_namespace", "$1", "namespace", "(.+)"), "pod_namespace", "(other)", "workload", "[(]other[)]"), "reason", "(other)", "workload", "[(]other[)]"))
+  - record: cluster_reason:plegwatch_container_ends:increase2m
+    expr: sum by (cluster, reason) (last_over_time(plegwatch_container_ends_total[120s] offset 30s) - (last_over_time(plegwatch_container_ends_total[10m] offset 150s) <= min_over_time(plegwatch_container_ends_total[120s] offset 30s) or 0 * last_over_time(plegwatch_container_ends_total[10m] offset 150s) or min_over_time(plegwatch_container_ends_total[120s] offset 30s)))
+  - record: workload:plegwatch_workload_ends:increase2m
+    expr: sum by (cluster, pod_namespace, workload, reason, short_of) (label_replace(label_replace(label_replace(label_replace(last_over_time(plegwatch_workload_ends_total[120s] offset 30s) - (last_over_time(plegwatch_workload_ends_total[10m] offset 150s) <= min_over_time(plegwatch_workload_ends_total[120s] offset 30s) or 0 * last_over_time(plegwatch_workload_ends_total[10m] offset 150s) or min_over_time(plegwatch_workload_ends_total[120s] offset 30s)) > 0, "namespace", "$1", "exported_namespace", "(.+)"), "pod_namespace", "$1", "namespace", "(.+)"), "pod_namespace", "(other)", "workload", "[(]other[)]"), "reason", "(other)", "workload", "[(]other[)]"))
   - record: cluster:plegwatch_workload_ends:count
     expr: count by (cluster) (plegwatch_workload_ends_total)
   - record: cluster:plegwatch_up:avg

@@ -25,6 +25,20 @@ pub fn kinds() -> Palette {
     apart(Kind::ALL.iter().map(|kind| kind.as_str()))
 }
 
+pub fn calls() -> Palette {
+    apart([
+        "relist",
+        "list call",
+        "status call",
+        "create call",
+        "start call",
+        "stop call",
+        "remove call",
+        "update call",
+        "exec call",
+    ])
+}
+
 pub fn layers() -> Palette {
     let colours = [0x6ED0E0, 0xFADE2A, 0xB877D9].map(Rgb);
     Layer::ABOVE_KERNEL.iter().map(|layer| layer.as_str()).zip(colours).collect()

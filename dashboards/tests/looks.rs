@@ -139,6 +139,14 @@ fn a_node_is_passed_only_between_the_two_node_dashboards_and_other_filters_are_r
     }
 }
 
+/// Grafana would take the first by name, and an alert's link names none.
+#[test]
+fn dashboards_open_on_the_default_data_source() {
+    for board in boards() {
+        assert_eq!(board["templating"]["list"][0]["current"]["value"], "default", "{}", board["title"]);
+    }
+}
+
 #[test]
 fn every_variable_of_a_query_is_one_of_its_dashboard() {
     for board in boards() {
@@ -189,8 +197,8 @@ fn events_are_whole_counts_and_stacked() {
         let (title, defaults) = (&graph["title"], &graph["fieldConfig"]["defaults"]);
         assert_eq!(defaults["custom"]["stacking"]["mode"], "normal", "{title}");
         assert_eq!(defaults["decimals"], 0, "{title}");
-        // A bar that is narrower than the rules' minute would often be empty.
-        assert_eq!(graph["interval"], "1m", "{title}");
+        // A bar that is narrower than the rules' interval would often be empty.
+        assert_eq!(graph["interval"], "2m", "{title}");
         let expr = text(&graph["targets"][0]["expr"]);
         assert!(!expr.contains("rate(") && !expr.contains("increase("), "{title}");
     }

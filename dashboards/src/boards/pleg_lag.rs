@@ -190,6 +190,7 @@ fn unfinished() -> Panel {
             "The call that climbs together with the relist is the one that blocks it. A stop may use its grace period.",
         )
         .thresholds(STALENESS)
+        .colours(palette::calls())
         .hiding_zeros()
         .query("relist", format!("max({})", picked(RELIST_AGE.name)))
         .query("{{call}} call", format!("max by (call) ({})", picked(OLDEST_CALL.name)))

@@ -27,7 +27,7 @@ const NONE_COUNTED: &str = "None counted";
 
 pub fn workloads() -> Dashboard {
     let layout = Layout::default()
-        .section("In this time range. Ends show up to 4 minutes late, and starts up to 8")
+        .section("In this time range. Ends show up to 5 minutes late, and starts up to 8")
         .line(3, [(5, ends()), (5, workloads_hit()), (4, slow_starts()), (5, unnamed()), (5, coverage())])
         .section("Which workloads die, and why: click one to see it alone")
         .line(9, [(24, ends_by_workload())])
@@ -99,7 +99,7 @@ fn coverage() -> Panel {
             "The share of the time range in which the rules ran and the agents answered, in the cluster where it is \
              lowest. The counts lack the rest.",
         )
-        .thresholds(Thresholds { base: Red, steps: &[(0.5, Orange), (0.95, Green)] })
+        .thresholds(Thresholds { base: Red, steps: &[(0.5, Orange), (0.9, Green)] })
         .when_empty("Unknown")
         .query("", format!("clamp_max({minutes} * {} / $__range_s, 1)", counts::ENDS_INTERVAL.as_secs()))
 }

@@ -66,7 +66,13 @@ fn data_source() -> Value {
 /// Clusters and nodes are read from `up`, so that a node whose agent is down can still be picked.
 fn variables(scope: Scope) -> Vec<Value> {
     let mut variables = vec![
-        json!({ "type": "datasource", "name": "datasource", "label": "Data source", "query": "prometheus" }),
+        json!({
+            "type": "datasource",
+            "name": "datasource",
+            "label": "Data source",
+            "query": "prometheus",
+            "current": { "text": "default", "value": "default" },
+        }),
         label_variable("Cluster", "cluster", &format!("up{{{JOB}}}"), true),
     ];
     if scope == Scope::Workloads {

@@ -25,7 +25,7 @@ pub fn panel(panel: &Panel) -> Value {
     }
     if panel.panel_type == PanelType::Bars {
         // The rules count no finer.
-        json["interval"] = "1m".into();
+        json["interval"] = "2m".into();
     }
     if let PanelType::Table { labels } = panel.panel_type {
         json["transformations"] = table::transformations(panel, labels);

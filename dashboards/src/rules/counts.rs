@@ -9,14 +9,15 @@ use plegwatch_metrics::{Metric, catalogue};
 use super::recorded::Recording;
 use crate::promql::{JOB, OTHER, POD_NAMESPACE, counted, with_true_namespace};
 
-pub const ENDS_INTERVAL: Duration = Duration::from_secs(60);
+/// A shorter one would make a week too many samples for a panel.
+pub const ENDS_INTERVAL: Duration = Duration::from_secs(120);
 /// Starts are not urgent, and their table reads a week several times.
 const STARTS_INTERVAL: Duration = Duration::from_secs(300);
 /// A rule stays this far behind, so that no scrape of its time is still under way.
 const DELAY: Duration = Duration::from_secs(30);
 
-pub const ENDS: &str = "cluster_reason:plegwatch_container_ends:increase1m";
-pub const WORKLOAD_ENDS: &str = "workload:plegwatch_workload_ends:increase1m";
+pub const ENDS: &str = "cluster_reason:plegwatch_container_ends:increase2m";
+pub const WORKLOAD_ENDS: &str = "workload:plegwatch_workload_ends:increase2m";
 pub const SLOW_STARTS: &str = "workload:plegwatch_workload_slow_starts:increase5m";
 pub const SLOW_START_TIME: &str = "workload:plegwatch_workload_slow_start_seconds:increase5m";
 pub const AGENTS_UP: &str = "cluster:plegwatch_up:avg";

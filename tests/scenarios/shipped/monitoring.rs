@@ -49,7 +49,7 @@ pub fn check_that_nothing_was_resolved(alertmanager: &Alertmanager, node: &Node)
 pub fn query_every_panel(prometheus: &Prometheus, since: SystemTime) -> Result<Vec<String>> {
     let (interval, rate_interval) = (Prometheus::INTERVAL, 4 * Prometheus::INTERVAL);
     let variables = Variables { node: NODE_NAME.to_owned(), interval, rate_interval, ..Variables::default() };
-    // Its first sample needs scrapes from 90 s before.
+    // Its group runs only every two minutes.
     prometheus.wait_for(counts::ENDS)?;
     let of_workloads = [counts::WORKLOAD_ENDS, counts::SLOW_STARTS, counts::SLOW_START_TIME];
     let mut empty = Vec::new();

@@ -109,7 +109,7 @@ fn a_zero_needs_proof_and_the_time_that_is_not_covered_is_given() -> Result<()> 
     check(ENDS, &failed("0+1x60"), &unknown)?;
 
     let up = |node, values| json!({ "series": format!(r#"up{{job="plegwatch", node="{node}"}}"#), "values": values });
-    check(ENDS, &[up("a", "_x31 1x29"), up("b", "_x31 0x29")], &[shows("Time covered", &[("", 0.25)])?])
+    check(ENDS, &[up("a", "_x37 1x23"), up("b", "_x37 0x23")], &[shows("Time covered", &[("", 0.2)])?])
 }
 
 /// Its Prometheus ignores `honorLabels`, and sets `namespace` on every series and on what every rule gives:
@@ -168,5 +168,5 @@ fn under_openshift_alerts_and_panels_name_the_pods_namespace() -> Result<()> {
         "promql_expr_test": [shows("What is affected", &affected)?, shows("By namespace", &namespaces)?],
         "alert_rule_test": [{ "alertname": alert.name, "eval_time": "30m", "exp_alerts": pages }],
     });
-    promtool(&spec, "1m", &test)
+    promtool(&spec, "2m", &test)
 }
