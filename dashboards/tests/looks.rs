@@ -90,7 +90,11 @@ fn every_column_is_in_view_and_names_wrap() {
         let headings = &items(&table["transformations"]).last().unwrap()["options"]["renameByName"];
         let headings: BTreeSet<_> = headings.as_object().unwrap().values().map(text).collect();
         assert_eq!(headings, columns.keys().copied().collect(), "{title}");
-        assert!(columns.values().map(least_width).sum::<f64>() + PADDING <= pixels(&table), "{title}");
+        // Grafana shares the rest equally, and then widens a column to its minimum at no other's cost.
+        let (fixed, sharing): (Vec<_>, Vec<_>) =
+            columns.values().partition(|column| column.contains_key("custom.width"));
+        let shared = sharing.len() as f64 * sharing.into_iter().map(least_width).fold(0.0, f64::max);
+        assert!(fixed.into_iter().map(least_width).sum::<f64>() + shared + PADDING <= pixels(&table), "{title}");
         for (name, column) in columns.iter().filter(|(_, column)| !column.contains_key("unit")) {
             assert_eq!(column["custom.cellOptions"]["wrapText"], true, "{name} in {title}");
         }

@@ -12,7 +12,7 @@ enum Width {
     AtLeast(u32),
 }
 
-fn width(label: &str) -> Width {
+fn width(label: &str, labels: &[&str]) -> Width {
     match label {
         "cause" => Width::Fixed(215),
         "kind" => Width::Fixed(160),
@@ -23,8 +23,8 @@ fn width(label: &str) -> Width {
         "namespace" | POD_NAMESPACE => Width::Fixed(120),
         "runtime" | "version" => Width::Fixed(90),
         // A cloud's node name on three lines would be cut: Grafana measures only one cell of a row.
+        "node" if labels.contains(&"pod") => Width::Fixed(210),
         "node" => Width::AtLeast(210),
-        "pod" => Width::AtLeast(165),
         _ => Width::AtLeast(145),
     }
 }
@@ -50,7 +50,7 @@ pub fn transformations(panel: &Panel, labels: &[&str]) -> Value {
 
 pub fn overrides(panel: &Panel, labels: &[&str]) -> Vec<Value> {
     let of_label = |label: &&str| {
-        let width = match width(label) {
+        let width = match width(label, labels) {
             Width::Fixed(pixels) if labels.len() > 1 => ("custom.width", pixels.into()),
             Width::Fixed(pixels) | Width::AtLeast(pixels) => ("custom.minWidth", pixels.into()),
         };

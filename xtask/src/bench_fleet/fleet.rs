@@ -14,7 +14,7 @@ const FAULTS: [(&str, u32); 3] = [("unit_mismatch", 1), ("stale_cache", 10), ("s
 /// Each fails and starts slowly in every minute, on many nodes.
 const SICK_WORKLOADS: u32 = 500;
 /// With the series for all others, they fill an agent's room for slow starts.
-const SICK_WORKLOADS_A_NODE: u32 = catalogue::MAX_WORKLOAD_SLOW_STARTS as u32 - 1;
+const SICK_WORKLOADS_A_NODE: u32 = 7;
 
 /// A series that every node has.
 pub struct Template {
