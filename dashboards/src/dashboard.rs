@@ -13,7 +13,7 @@ pub struct Dashboard {
     pub title: &'static str,
     pub description: &'static str,
     pub scope: Scope,
-    /// The time range that it opens with.
+    /// The time range that it opens with, in whole hours.
     pub range: Duration,
     pub sections: Vec<Section>,
 }
@@ -24,6 +24,8 @@ pub enum Scope {
     Fleet,
     /// Reads raw series, so it offers no "All": on a large cluster that would be half a million of them.
     PickedNodes,
+    /// Picks namespaces and workloads in place of nodes.
+    Workloads,
 }
 
 #[derive(Clone, Debug)]
