@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use plegwatch_engine::{
-    Instant, Workload,
+    Instant, Reason, Resource, Workload,
     explain::{ExitView, StartView},
 };
 use plegwatch_metrics::{Metric, Store, catalogue::*};
@@ -35,7 +35,9 @@ impl Default for WorkloadCounts {
 impl WorkloadCounts {
     pub fn ended(&mut self, ExitView { namespace, death, .. }: &ExitView, now: Instant) {
         if !death.is_routine() {
-            let short_of = death.short_of.first().map_or("", |shortage| shortage.resource.as_str());
+            let is_oom = matches!(death.reason, Reason::OomContainer | Reason::OomPod | Reason::OomNode | Reason::Oom);
+            let short_of = death.short_of.first().map(|it| it.resource).or(is_oom.then_some(Resource::Memory));
+            let short_of = short_of.map_or("", Resource::as_str);
             let labels = labels(namespace.as_deref(), death.workload.as_ref(), &[death.reason.as_str(), short_of]);
             self.ends.add(labels, [1.0], now);
         }

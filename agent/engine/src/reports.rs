@@ -55,7 +55,7 @@ pub struct DeathView {
 
 impl DeathView {
     pub fn is_routine(&self) -> bool {
-        self.reason.is_ordinary() && !self.grace_ran_out
+        self.reason.is_ordinary() && !self.grace_ran_out && self.short_of.is_empty()
     }
 }
 

@@ -27,8 +27,7 @@ pub fn begin(control_plane: &Node, reader: &Reader) -> Result<()> {
     })?;
 
     let probe = json!({ "httpGet": { "port": 8080 }, "periodSeconds": 2 * wait::slowdown(), "timeoutSeconds": wait::slowdown() });
-    let settings =
-        json!({ "resources": { "limits": { "cpu": "50m" } }, "readinessProbe": probe, "livenessProbe": probe });
+    let settings = json!({ "resources": { "limits": { "cpu": "50m" } }, "readinessProbe": probe });
     let throttled = Pod::new("").acting(&format!("work={}", 150 * wait::slowdown())).merge_container(MAIN, settings);
     let accountless = || Pod::new("").merge(json!({ "spec": { "serviceAccountName": "nosuch" } }));
     for (name, pod) in [(CHECKOUT, throttled), ("accounts", accountless())] {
@@ -116,15 +115,6 @@ fn name_them_after_the_deployment_is_gone(control_plane: &Node, reader: &Reader)
         pods.dedup();
         anyhow::Ok(pods.len())
     };
-    wait::for_count("the new pods' ends", 2.0, || Ok(pods_with_ends()? as f64))?;
-    // Not every end is measured in time, and each pod may yet have one more.
-    wait::until("most ends to have their shortage", || {
-        let summary = reader.json(&format!("kubectl plegwatch exits -n shop deploy/{CHECKOUT} --summary"))?;
-        let (all, first) = (&summary["workloads"][0], &summary["workloads"][0]["reasons"][0]);
-        let others = all["count"].as_u64().zip(first["count"].as_u64()).map(|(all, first)| all - first);
-        ensure!(first["short_of"] == "cpu" && first["count"].as_u64() >= others.map(|it| it + 2), "{summary:#}");
-        Ok(())
-    })?;
     kubectl(control_plane, &["delete", "deployment", CHECKOUT, "--cascade=foreground"])?;
     wait::until("the ends of all four pods, and of no other", || {
         ensure!(pods_with_ends()? == 4, "they are of {} pods", pods_with_ends()?);
@@ -133,7 +123,7 @@ fn name_them_after_the_deployment_is_gone(control_plane: &Node, reader: &Reader)
 
     let phrases = [
         &format!("shop deployment/{CHECKOUT}")[..],
-        "liveness_probe cpu",
+        "deleted cpu",
         "throttled at its CPU limit of 50m",
         "shop job/import 1 failed",
         "joined the cluster within the period",

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     names::{PodUid, Source},
-    observation::{Focus, Look, Resource, Shortage, Usage, Verb},
+    observation::{Focus, Look, ProbeKind, Resource, Shortage, Usage, Verb},
     time::Instant,
     upstream::{errors, events::Meaning, statuses},
 };
@@ -22,6 +22,9 @@ const AT_FIRST: Duration = Duration::from_secs(1);
 /// So many failures in a minute are a probe that keeps failing.
 const MANY_FAILURES: usize = 6;
 const FAILURES_KEPT: usize = 32;
+
+/// Longer than a probe's usual period.
+const STILL_FAILING: Duration = Duration::from_secs(60);
 
 /// An end is recorded without its look after this long.
 const LOOK_AWAITED: Duration = Duration::from_secs(5);
@@ -165,9 +168,23 @@ impl World {
             (_, Resource::Inotify | Resource::WriteAccess) if has_run_long => false,
             _ => it.lack.is_exhausted(),
         });
+        found.extend(self.unready_for(container, end));
         found.sort_by_key(|it| it.lack.resource());
         found.dedup_by_key(|it| it.lack.resource());
         found
+    }
+
+    /// A rollout that stalls on a probe is rolled back or deleted, and then this end is all that is left to say why.
+    fn unready_for(&self, container: &Container, end: &End) -> Vec<Shortage> {
+        let pod = self.pods.get(&end.pod_uid).filter(|pod| pod.history.ready_since.is_none());
+        let failed = pod.filter(|_| end.diagnosis.reason.is_ordinary()).and_then(|pod| {
+            let kinds = [ProbeKind::Startup, ProbeKind::Readiness].into_iter();
+            let stop = container.stopping.as_ref().map_or(end.at, |(at, _)| *at);
+            kinds
+                .filter_map(|kind| self.failed_probe_before(stop, pod, container.name()?, kind))
+                .max_by_key(|failed| failed.at)
+        });
+        failed.filter(|failed| end.at - failed.at < STILL_FAILING).map(|failed| failed.short_of).unwrap_or_default()
     }
 
     /// When no more is to be learned of it.

@@ -136,8 +136,21 @@ pub fn advice(failure: Option<ProbeFailure>, port: Option<&PortState>, short_of:
 impl World {
     /// Its latest failure.
     pub fn failed_probe(&self, pod: &Pod, container: &str, kind: ProbeKind) -> Option<FailedProbe> {
-        let (at, event) = pod.progress.last_event(|event| {
-            event.container.as_deref() == Some(container) && event.meaning() == Meaning::ProbeFailed(kind)
+        self.failed_probe_before(Instant::NEVER, pod, container, kind)
+    }
+
+    /// A program that is told to `stop` refuses and drops connections. One that still times out is as it was before.
+    pub fn failed_probe_before(
+        &self,
+        stop: Instant,
+        pod: &Pod,
+        container: &str,
+        kind: ProbeKind,
+    ) -> Option<FailedProbe> {
+        let &(at, ref event) = pod.progress.events.iter().rfind(|(at, event)| {
+            event.container.as_deref() == Some(container)
+                && event.meaning() == Meaning::ProbeFailed(kind)
+                && (*at <= stop || event.failure == Some(ProbeFailure::TimedOut))
         })?;
         let spec = pod.spec_of(container).and_then(|spec| spec.probe(kind)).copied();
         // A command can print what the kubelet would say of a request.

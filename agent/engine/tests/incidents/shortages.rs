@@ -43,10 +43,10 @@ fn short_of(shortage: Shortage) -> Usage {
 
 /// After three failures, 2 s apart, of a readiness probe on port 80 that waits for 1 s.
 fn verdict_on(failure: ProbeFailure, usage: Usage) -> String {
-    whole_verdict_on(failure, usage).summary
+    failing(failure, usage).0.verdict("web").summary
 }
 
-fn whole_verdict_on(failure: ProbeFailure, usage: Usage) -> explain::Verdict {
+fn failing(failure: ProbeFailure, usage: Usage) -> (Node, ContainerId) {
     let mut node = Node::new();
     let web = node.run("web");
     let probe = Probe {
@@ -70,13 +70,35 @@ fn whole_verdict_on(failure: ProbeFailure, usage: Usage) -> explain::Verdict {
         node.kubelet(KubeletEvent::Raised(event));
         node.wait(2);
     }
-    node.verdict("web")
+    (node, web)
+}
+
+#[test]
+fn a_pod_that_is_deleted_while_it_is_unready_keeps_what_it_was_short_of() {
+    for (failure, kept) in [(ProbeFailure::TimedOut, vec![Resource::Cpu]), (ProbeFailure::Status(404), vec![])] {
+        let (mut node, web) = failing(failure, short_of(throttled(95)));
+        node.patch(web, |pod| pod.terminating = true);
+        for (reason, message, failure) in [
+            ("Killing", "Stopping container app", None),
+            ("Unhealthy", "Readiness probe failed", Some(ProbeFailure::Dropped)),
+        ] {
+            let (container, message) = (Some("app".into()), Some(message.into()));
+            let event = RaisedEvent { pod: node.uid(web), container, reason: reason.into(), message, failure };
+            node.kubelet(KubeletEvent::Raised(event));
+            node.wait_ms(100);
+        }
+        node.delete_pod(web);
+        node.wait(60);
+        let end = node.engine.exits(None, None, node.now).remove(0).death;
+        assert_eq!(end.short_of.iter().map(|it| it.resource).collect::<Vec<_>>(), kept);
+        assert_eq!(end.is_routine(), kept.is_empty());
+    }
 }
 
 #[test]
 fn the_cause_of_a_throttled_probe_has_no_figure() {
     assert_eq!(
-        whole_verdict_on(ProbeFailure::TimedOut, short_of(throttled(95))).cause.unwrap(),
+        failing(ProbeFailure::TimedOut, short_of(throttled(95))).0.verdict("web").cause.unwrap(),
         "the readiness probe of container app times out, because it is throttled at its CPU limit"
     );
 }
