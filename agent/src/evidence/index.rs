@@ -1,4 +1,4 @@
-//! The answers that need no replay: past pods, starts, exits and findings, from the indexes and the engine together.
+//! The answers that need no replay: past pods, exits and findings, from the indexes and the engine together.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,7 +8,7 @@ use std::{
 use plegwatch_answers::make;
 use plegwatch_engine::{
     Finding, PodName,
-    explain::{EXITS_KEPT, EXITS_KEPT_OF_ONE_CONTAINER, ExitView, KnownPod, PodExplanation, StartView},
+    explain::{EXITS_KEPT, EXITS_KEPT_OF_ONE_CONTAINER, ExitView, KnownPod, PodExplanation},
 };
 use plegwatch_wire::{Match, Reach};
 
@@ -23,7 +23,6 @@ use crate::{
 
 /// An answer is built in memory, so it holds only the newest.
 const MAX_EXITS: usize = 4096;
-const MAX_STARTS: usize = 2048;
 const MAX_CLOSED_FINDINGS: usize = 1024;
 
 /// A name that many pods have had, as a StatefulSet's, is explained by its latest.
@@ -78,46 +77,6 @@ impl Evidence<'_> {
             add_cut(&mut reach, format!("Only the latest {MAX_EXITS} ends are listed: name a pod or a namespace."));
         }
         (exits, reach)
-    }
-
-    /// The oldest first. A `pod` overrides the `namespace`.
-    pub fn starts(
-        &self,
-        namespace: Option<&str>,
-        pod: Option<&PodName>,
-        since: Option<Duration>,
-    ) -> (Vec<StartView>, Reach) {
-        let (namespace, name) = pod.map_or((namespace, None), |pod| (Some(&pod.namespace), Some(pod.name.as_str())));
-        let (mut starts, from) = (BTreeMap::new(), since.map(make::time_ago));
-        let mut add = |start: StartView| {
-            let fits = namespace.is_none_or(|wanted| wanted == start.namespace)
-                && name.is_none_or(|wanted| wanted == start.pod);
-            if fits && from.as_ref() <= Some(&start.began_at) {
-                starts.entry((start.began_at.clone(), start.pod_uid.clone())).or_insert(start);
-                _ = (starts.len() > MAX_STARTS).then(|| starts.pop_first());
-            }
-        };
-        let remembered = self.agent.engine.lock().starts();
-        remembered.into_iter().for_each(&mut add);
-        let problem = self.scan(window(since), &["start"], name.or(namespace).unwrap_or_default(), |_, notes| {
-            notes.into_iter().for_each(|note| {
-                if let Note::Start(start) = note {
-                    add(*start)
-                }
-            });
-        });
-        let mut reach = if self.archive.is_some() { self.reach_within(window(since)) } else { self.since_the_start() };
-        add_cut(&mut reach, problem);
-        let only_present =
-            || "Without a state folder, only the starts of pods that are still there are known.".to_owned();
-        add_cut(&mut reach, self.archive.is_none().then(only_present));
-        add_cut(
-            &mut reach,
-            (starts.len() == MAX_STARTS).then(|| format!("Only the latest {MAX_STARTS} starts are counted.")),
-        );
-        // Each run of the agent dates a start by its own reading of the clock.
-        let mut seen = BTreeSet::new();
-        (starts.into_values().filter(|start| seen.insert(start.pod_uid.clone())).collect(), reach)
     }
 
     /// Open and closed, the oldest first.
@@ -185,7 +144,7 @@ impl Evidence<'_> {
         (exits.into_values().filter(|exit| seen.insert(exit.death.container_id)).collect(), problem)
     }
 
-    fn since_the_start(&self) -> Reach {
+    pub(super) fn since_the_start(&self) -> Reach {
         let cut = self.archive.and_then(|_| self.reach().cut);
         Reach { since: Some(self.agent.started.to_string()), cut, ..Reach::default() }
     }

@@ -72,18 +72,18 @@ impl Evidence<'_> {
                 _ = counted.map_err(|refusal| outcome = Err(refusal));
             }
         };
+        let remembered = self.agent.engine.lock().starts();
+        remembered.into_iter().for_each(&mut take);
         let reach = if self.has_folder() {
-            let remembered = self.agent.engine.lock().starts();
-            remembered.into_iter().for_each(&mut take);
             self.read(filter, "start", |note| {
                 if let Note::Start(start) = note {
                     take(*start);
                 }
             })
         } else {
-            let since = ample_duration(filter.period);
-            let (starts, reach) = self.starts(filter.namespace.as_deref(), pod_of(filter).as_ref(), since);
-            starts.into_iter().for_each(take);
+            let mut reach = self.since_the_start();
+            let only_present = "Without a state folder, only the starts of pods that are still there are known.";
+            add_cut(&mut reach, only_present.to_owned());
             reach
         };
         outcome.map(|()| (sum.finish(), reach))

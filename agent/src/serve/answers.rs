@@ -33,9 +33,6 @@ pub fn to(agent: &Agent, request: &Request, is_awaited: &dyn Fn() -> bool) -> Re
         Request::Exits { namespace, pod, since } => {
             answers.line(answers.exits(namespace.as_deref(), pod.as_ref(), *since)?)
         }
-        Request::Starts { namespace, pod, since } => {
-            answers.line(agent.evidence().starts(namespace.as_deref(), pod.as_ref().map(engine_name).as_ref(), *since))
-        }
         Request::ExitTally(filter) => answers.line(agent.evidence().exit_tally(filter)?),
         Request::StartTally(filter) => answers.line(agent.evidence().start_tally(filter)?),
         Request::Timeline { pod, since } => answers.line(answers.timeline(pod.as_ref(), *since, is_awaited)?),

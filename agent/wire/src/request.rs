@@ -41,8 +41,6 @@ pub enum Request {
     Explain { pod: Option<PodName> },
     /// A list of [`crate::Exit`], the oldest first. A `pod` overrides the `namespace`.
     Exits { namespace: Option<String>, pod: Option<PodName>, since: Option<Duration> },
-    /// A list of [`crate::Start`], in the same way.
-    Starts { namespace: Option<String>, pod: Option<PodName>, since: Option<Duration> },
     /// [`crate::ExitTally`]
     ExitTally(Filter),
     /// [`crate::StartTally`]
@@ -77,7 +75,6 @@ impl Request {
             }
             Self::Explain { pod } => ("explain", None, pod.as_ref(), None),
             Self::Exits { namespace, pod, since } => ("exits", namespace.as_ref(), pod.as_ref(), *since),
-            Self::Starts { namespace, pod, since } => ("starts", namespace.as_ref(), pod.as_ref(), *since),
             Self::ExitTally(filter) | Self::StartTally(filter) => {
                 query.extend_pairs(parameters(filter));
                 (if matches!(self, Self::ExitTally(_)) { "exit-tally" } else { "start-tally" }, None, None, None)
@@ -104,7 +101,6 @@ impl Request {
             "pods" => Self::Pods { namespace: query.text("namespace")?, like: query.required("like")? },
             "explain" => Self::Explain { pod: query.pod()? },
             "exits" => Self::Exits { namespace: query.namespace_alone()?, pod: query.pod()?, since: query.since()? },
-            "starts" => Self::Starts { namespace: query.namespace_alone()?, pod: query.pod()?, since: query.since()? },
             "exit-tally" => Self::ExitTally(query.filter()?),
             "start-tally" => Self::StartTally(query.filter()?),
             "timeline" => Self::Timeline { pod: query.pod()?, since: query.since()? },

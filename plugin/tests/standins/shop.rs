@@ -137,7 +137,7 @@ pub fn agent(call: &Call) -> Reply {
             };
             json!(pods.filter_map(as_match).collect::<Vec<_>>())
         }
-        Request::Exits { .. } | Request::Starts { .. } | Request::ExitTally(_) | Request::StartTally(_) => {
+        Request::Exits { .. } | Request::ExitTally(_) | Request::StartTally(_) => {
             let (exits, starts) = pods.map(|(name, gone)| (exit_of(&name, gone), start_of(name))).unzip();
             of_the_past(call, exits, starts).unwrap_or_default()
         }
