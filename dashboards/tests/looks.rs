@@ -1,5 +1,7 @@
 //! What Grafana 12.2's front end needs to draw the generated JSON so that it can be read, and believed.
 
+#![cfg(test)]
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use plegwatch_dashboards::dashboards;

@@ -15,7 +15,8 @@ use crate::{apt, command, folders};
 pub const REPOSITORY: &str = "localhost/plegwatch";
 
 /// What the tests and the plugin add to the agent's dependencies. Without it, half of those would be compiled again.
-const FEATURES_OF_THE_TESTS: &str = "tokio/rt-multi-thread,rustix/default,kube/proxy,kube/ws";
+const FEATURES_OF_THE_TESTS: &str =
+    "tokio/rt-multi-thread,rustix/default,kube/proxy,kube/ws,p521,plegwatch-answers/schema";
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -116,16 +116,10 @@ fn a_user_without_the_roles_is_told_which_to_ask_for() {
         let mut cluster = shop::cluster();
         cluster.forbidden = forbidden;
         let laptop = Laptop::of(cluster);
-        for line in [
-            "findings -A",
-            "findings -A -o json",
-            "status",
-            "exits",
-            "explain node/west",
-            "explain db-1",
-            "explain deploy/web",
-        ] {
+        for line in ["findings -A", "status", "exits", "explain node/west", "explain db-1", "explain deploy/web"] {
             assert_eq!(laptop.run(line).exits(1).says(remedy).out, "", "{line}");
         }
+        let printed = laptop.run("findings -A -o json").exits(1).says(remedy).out.clone();
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&printed).unwrap()["error"]["kind"], "could_not_ask");
     }
 }
