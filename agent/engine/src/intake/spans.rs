@@ -28,6 +28,8 @@ impl Intake<'_> {
         world.forgotten_failure(pod).into_iter().for_each(|(.., until)| alarm.set(until));
         let estimate = world.estimated_beginning(uid, pod, position.stage);
         let start = start_is_over(world, uid, pod, position.stage);
+        // After a restart of the kubelet, Ready is believed only a while later.
+        let ready = pod.history.ready_since.unwrap_or(now);
 
         let Some(progress) = self.world.pods.get_mut(uid).map(|pod| &mut pod.progress) else { return };
         // A pod that is found Ready after a restart of the agent may have been so since that began.
@@ -41,7 +43,7 @@ impl Intake<'_> {
             let saw_start =
                 progress.spans.closed.back().is_some_and(|last| matches!(last.stage, Stage::Start | Stage::PostStart));
             if has_probes && (progress.spans.is_whole || saw_start) {
-                let took = progress.became_ready(last_seen.unwrap_or(now).max(progress.stage_since));
+                let took = progress.became_ready(last_seen.unwrap_or(ready).max(progress.stage_since));
                 closed.extend(last_seen.is_none().then_some((Stage::Probes, took)));
             }
             progress.spans.started = Some(progress.stage_since);

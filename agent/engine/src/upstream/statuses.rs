@@ -87,8 +87,9 @@ impl Waiting {
     }
 }
 
-pub fn is_inspect_error(reason: &str) -> bool {
-    reason == "ImageInspectError"
+/// Of a status's reason, or of the message of the Event that comes before it.
+pub fn is_inspect_error(text: &str) -> bool {
+    text == "ImageInspectError" || text.starts_with("Failed to inspect image")
 }
 
 pub(super) fn is_about_image(reason: &str) -> bool {

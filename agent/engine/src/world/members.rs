@@ -32,6 +32,8 @@ pub enum Standing {
     BetweenRuns,
     Succeeded,
     Failed,
+    /// It ended while no agent watched, and its status has yet to say how.
+    Ended,
 }
 
 impl Member<'_> {
@@ -40,7 +42,7 @@ impl Member<'_> {
     }
 
     pub fn is_over(&self) -> bool {
-        matches!(self.standing, Standing::Succeeded | Standing::Failed)
+        matches!(self.standing, Standing::Succeeded | Standing::Failed | Standing::Ended)
     }
 
     pub fn has_started(&self) -> bool {
@@ -124,7 +126,14 @@ impl World {
         let code = code.or_else(|| self.unpublished_end(member, pod));
         let is_shown_running = member.shown.is_some_and(|shown| shown.running);
         if code.is_none() && is_shown_running {
-            return Standing::Running;
+            let is_told = |run: &Container| {
+                run.runtime.current() == Some(State::Exited) && run.api.current() == Some(State::Running)
+            };
+            return match member.spec.map(|spec| spec.restart) {
+                _ if truth.is_none() || !member.run.is_some_and(is_told) => Standing::Running,
+                Some(Restart::Always) => Standing::BetweenRuns,
+                _ => Standing::Ended,
+            };
         }
         if let Some(wait) = held_back(member, pod) {
             return Standing::HeldBack(wait);

@@ -105,10 +105,11 @@ impl FailedProbe {
     }
 
     fn explain_by(&mut self, strain: &Strain) -> Option<()> {
-        let ((looked, usage), failure, spec) = (strain.usage.as_ref()?, self.failure?, self.spec?);
+        // The spec goes with the API's object, which can be before the container's end is noted.
+        let ((looked, usage), failure, spec) = (strain.usage.as_ref()?, self.failure?, self.spec);
         let examined = strain.failures.iter().rfind(|(at, _)| at <= looked)?.0;
-        let since = *looked - examined + Duration::from_secs(spec.timeout_seconds.into());
-        let dialled = spec.port.filter(|_| !spec.has_host).zip(usage.sockets.as_ref());
+        let since = *looked - examined + Duration::from_secs(spec.map_or(0, |spec| spec.timeout_seconds).into());
+        let dialled = spec.filter(|spec| !spec.has_host).and_then(|spec| spec.port).zip(usage.sockets.as_ref());
         self.port_state = dialled.and_then(|(port, sockets)| PortState::of(sockets, port, failure, since));
         let explains = |it: &&Shortage| match (failure, &self.port_state) {
             (_, Some(PortState::LoopbackOnly | PortState::Unreached)) => false,

@@ -339,7 +339,9 @@ impl Wait {
                     .advice(if behind.is_empty() { "" } else { advice })
                     .a_try()
             }
-            Self::Image { container, reason: Some(reason), .. } if statuses::is_inspect_error(reason) => {
+            Self::Image { container, reason, error }
+                if reason.as_deref().or(error.as_deref()).is_some_and(statuses::is_inspect_error) =>
+            {
                 node(Stage::Image, format!("the runtime to say whether it has the image of container {container}"))
                     .advice(format!("The runtime did not answer, as when it restarts. {TRIES_AGAIN}"))
                     .unhealthy_if_overdue()

@@ -87,10 +87,12 @@ fn a_pod_that_is_deleted_while_it_is_unready_keeps_what_it_was_short_of() {
             node.kubelet(KubeletEvent::Raised(event));
             node.wait_ms(100);
         }
+        node.exit(web, 0);
+        node.spread(web);
         node.delete_pod(web);
         node.wait(60);
         let end = node.engine.exits(None, None, node.now).remove(0).death;
-        assert_eq!(end.short_of.iter().map(|it| it.resource).collect::<Vec<_>>(), kept);
+        assert_eq!(end.short_of.iter().map(|it| it.resource).collect::<Vec<_>>(), kept, "{end:?}");
         assert_eq!(end.is_routine(), kept.is_empty());
     }
 }

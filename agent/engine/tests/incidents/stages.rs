@@ -261,3 +261,49 @@ fn a_sidecar_that_waits_for_its_turn_has_been_sent_no_signal() {
     assert_says(&node.verdict("web").summary, "which has been sent no signal yet");
     node.expect_quiet();
 }
+
+#[test]
+fn a_runtime_that_was_away_for_an_images_inspection_is_no_fault_of_the_image() {
+    let mut node = Node::new();
+    let sandbox = node.create_pod("web");
+    node.patch(sandbox, |pod| {
+        let app = ContainerSpec { name: "app".into(), ..ContainerSpec::default() };
+        pod.details.as_mut().unwrap().spec = Some(PodSpec { containers: vec![app], ..PodSpec::default() });
+    });
+    let (container, message) = (Some("app".into()), Some(r#"Failed to inspect image "": rpc error"#.into()));
+    let event =
+        RaisedEvent { pod: node.uid(sandbox), container, reason: "InspectFailed".into(), message, failure: None };
+    node.kubelet(KubeletEvent::Raised(event));
+    node.wait(1);
+    let verdict = node.verdict("web");
+    assert_says(&verdict.summary, "waiting for the runtime to say whether it has the image");
+    assert_eq!(verdict.healthy, None);
+}
+
+#[test]
+fn an_init_container_that_ended_unseen_is_not_awaited_until_the_api_hears_of_it() {
+    let mut node = Node::new();
+    let sandbox = node.create_pod("web");
+    let init = node.start(sandbox, "init");
+    node.spread(init);
+    node.patch(init, |pod| {
+        let details = pod.details.as_mut().unwrap();
+        let spec = |name: &str, purpose| ContainerSpec {
+            name: name.into(),
+            purpose,
+            restart: Restart::OnFailure,
+            ..Default::default()
+        };
+        let containers = vec![spec("init", Purpose::Init), spec("app", Purpose::App)];
+        details.spec = Some(PodSpec { containers, ..PodSpec::default() });
+        details.containers =
+            vec![ContainerProgress { name: "init".into(), is_init: true, running: true, ..Default::default() }];
+    });
+    node.exit(init, 0);
+    node.tell_runtime(init);
+    node.start(sandbox, "app");
+    node.restart_agent();
+    node.wait(5);
+    let stage = node.engine.explain_pod(&pod_name("web"), node.now).unwrap().stage;
+    assert_eq!(stage.name, PodStage::Running, "{stage:?}");
+}

@@ -1,8 +1,9 @@
 //! Rules for `stage` and `spans`.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::{Case, Check, all, require};
+use crate::trial::answer::{Answer, Span};
 use crate::trial::api::{Status, Version};
 use crate::trial::expected::{Health, STOPPING};
 use crate::trial::outages::Daemon;
@@ -57,8 +58,10 @@ struct Delay {
 pub fn hold_the_delays(Case { record, asked, answer, .. }: &Case) -> Check {
     let spans = answer.spans.as_ref().filter(|spans| !spans.is_empty() && record.script.trouble.is_none())?;
     // Until the pod is Ready, the time of its probes is called `running`.
-    let was_ready =
-        record.first_ready().is_some_and(|ready| ready + KNOWN < asked.from && record.was_calm(Period::at(ready)));
+    let was_ready = record.first_ready().is_some_and(|ready| {
+        let is_believed = answer.verdict.healthy.is_some() || !is_by_a_new_kubelet(record, ready);
+        ready + KNOWN < asked.from && record.was_calm(Period::at(ready)) && is_believed
+    });
     let starts = start_delays(record).filter(|delay| !record.is_deleted_by(delay.period.to + HEAD_START));
     let delays = starts.chain(stop_delay(record)).filter(|delay| delay.stage != "probes" || was_ready);
     let due = delays.filter(|delay| delay.period.to <= asked.from && delay.period.length() >= DELAY / 2);
@@ -71,6 +74,11 @@ pub fn hold_the_delays(Case { record, asked, answer, .. }: &Case) -> Check {
             require(counted >= period.length().min(DELAY) / 2, wanted)
         },
     ))
+}
+
+/// A new kubelet calls a pod Ready before it has probed it, so an answer may doubt that for a while.
+fn is_by_a_new_kubelet(record: &Record, ready: SystemTime) -> bool {
+    record.was_away(Daemon::Kubelet, Period { from: record.created.from, to: ready })
 }
 
 fn start_delays(record: &Record) -> impl Iterator<Item = Delay> {
@@ -174,8 +182,17 @@ pub fn clock_goes_on(Case { record, asked, answer, earlier }: &Case) -> Check {
         let stays =
             matches!(record.expected(period)?.stages, [only] if *only == stage.name && *only == before.stage.name);
         let least = (before.stage.age + between(then.to, asked.from)).saturating_sub(KNOWN).max(before.stage.age);
+        // Once such a doubt is over, the time before Ready gets a span of its own.
+        let is_probes = |span: &&Span| span.stage == "probes";
+        let probes =
+            |answer: &Answer| answer.spans.iter().flatten().filter(is_probes).map(|span| span.length).sum::<Duration>();
+        let was_doubted = record.first_ready().is_some_and(|ready| is_by_a_new_kubelet(record, ready));
+        let split_off = if was_doubted { probes(answer).saturating_sub(probes(before)) } else { Duration::ZERO };
         stays.then(|| {
-            require(stage.age + API_ROUNDING >= least, format!("an age of {least:.1?} or more, by the answer before"))
+            require(
+                stage.age + split_off + API_ROUNDING >= least,
+                format!("an age of {least:.1?} or more, by the answer before"),
+            )
         })?
     });
     all([since_ready, since_earlier])
