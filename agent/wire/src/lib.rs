@@ -11,6 +11,7 @@ mod credentials;
 mod download;
 mod filter;
 mod matching;
+mod pod_name;
 mod reply;
 mod request;
 #[cfg(test)]
@@ -22,8 +23,9 @@ pub use crate::{
     download::{Download, END_OF_BUNDLE},
     filter::{Filter, Period, Since},
     matching::{Fit, Match, choose, fit},
+    pod_name::PodName,
     reply::{Answer, Code, Error, Reach, Refusal, decode},
-    request::{PodName, Request},
+    request::Request,
 };
 
 pub const PROTOCOL: u32 = 1;

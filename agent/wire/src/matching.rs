@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{extensible, request::PodName};
+use crate::{extensible, pod_name::PodName};
 
 /// Fewer digits would be taken for a word, or fit by chance.
 const SHORTEST_ID: usize = 5;

@@ -1,12 +1,11 @@
 //! What an agent can be asked, and the path that asks it.
 
-use std::{fmt, time::Duration};
-
-use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 use crate::{
     answers::Workload,
     filter::{Filter, Period, Since},
+    pod_name::PodName,
     reply::{Code, Refusal},
 };
 
@@ -14,19 +13,6 @@ const ROOT: &str = "/api/v1/";
 
 /// The most that Kubernetes allows a name.
 const MAX_VALUE_BYTES: usize = 253;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct PodName {
-    pub namespace: String,
-    pub name: String,
-}
-
-impl fmt::Display for PodName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
 
 /// Each names the type of its answer. Without a `pod`, it is about the node.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     Dashboard, Scope,
     dashboard::COLUMNS,
+    names::uid,
     promql::{CLUSTERS, JOB, POD_NAMESPACE},
     rules::counts,
 };
@@ -53,10 +54,6 @@ fn dashboard(dashboard: &Dashboard) -> Value {
         "templating": { "list": variables(dashboard.scope) },
         "panels": panels,
     })
-}
-
-pub fn uid(name: &str) -> String {
-    format!("{TAG}-{name}")
 }
 
 fn data_source() -> Value {

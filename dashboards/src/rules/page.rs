@@ -23,7 +23,7 @@ pub fn explain_node() -> String {
 pub fn dashboard(name: &str) -> String {
     let [cluster, node] = ["cluster", "node"]
         .map(|label| format!("{{{{ with $labels.{label} }}}}&var-{label}={{{{ urlquery . }}}}{{{{ end }}}}"));
-    format!("/d/{}?from=now-1h{cluster}{node}", crate::grafana::uid(name))
+    format!("/d/{}?from=now-1h{cluster}{node}", crate::names::uid(name))
 }
 
 /// Series that share some labels with the alert.

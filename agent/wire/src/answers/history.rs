@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{findings::Finding, status::Node, workload::Workload};
-use crate::{extensible, request::PodName};
+use crate::{extensible, pod_name::PodName};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
