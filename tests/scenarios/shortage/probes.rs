@@ -5,7 +5,7 @@ use std::thread::available_parallelism;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use testbed::{Agent, Component, MAIN, Node, Pod, wait};
+use testbed::{Agent, Component, MAIN, Node, Pod, Signal, wait};
 
 use super::{KUBERNETES, expect, probed};
 use crate::why::json;
@@ -76,10 +76,13 @@ fn starve_by_a_neighbour(node: &Node, agent: &Agent, work: &str) -> Result<()> {
         pod.merge_container(MAIN, json!({ "resources": { "requests": { "cpu": format!("{millis}m") } } }))
     };
     let cpus = available_parallelism()?.get();
+    // It is held until both run. On an emulated CPU, its start alone would starve the other.
+    node.run_pod(&asking(Pod::new("busy").acting(&format!("spin={}", 2 * cpus)), 900 * cpus.min(2)))?;
+    let busy = node.signal_container("busy", MAIN, Signal::STOP)?;
     node.run_pod(&asking(probed(Pod::new("modest").acting(work).once(), "livenessProbe"), 15))?;
     let burstable = node.cgroup("kubepods/burstable");
     burstable.limit_cpu(Some(300))?;
-    node.apply(&asking(Pod::new("busy").acting(&format!("spin={}", 2 * cpus)), 900 * cpus.min(2)))?;
+    node.signal(busy, Signal::CONT)?;
     let phrases = [
         "counts as Succeeded, but",
         "liveness probe failed",
@@ -92,9 +95,9 @@ fn starve_by_a_neighbour(node: &Node, agent: &Agent, work: &str) -> Result<()> {
         ensure!(node.log(Component::Kubelet).contains("Killing container with a grace period"), "it runs");
         Ok(())
     })?;
+    expect(agent, Some("modest"), &phrases)?;
     node.delete("busy")?;
     burstable.limit_cpu(None)?;
-    expect(agent, Some("modest"), &phrases)?;
 
     agent.command(&["bundle", "--pod=default/modest", "modest.pwr"])?.success()?;
     let replayed =

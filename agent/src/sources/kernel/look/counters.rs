@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use plegwatch_engine::{Bytes, Instant, Lack, MilliCpus, Resource, Shortage, Usage, Whose};
+use plegwatch_engine::{Bytes, Instant, Lack, MilliCpus, Pid, Resource, Shortage, Usage, Whose};
 
 use super::{
     holders::Measure,
@@ -28,6 +28,8 @@ const FIRST_WINDOW: Duration = Duration::from_secs(1);
 /// Less is not worth a search for who had it.
 const LEAST_WAIT: Duration = Duration::from_millis(500);
 const LEAST_FAULTS: u64 = 20;
+/// Even on a CPU without ticks, a running thread's time is brought up to date each second.
+const SURELY_COUNTED: Duration = Duration::from_millis(1500);
 
 /// By the party's leader, the oldest first.
 pub type Baselines = BTreeMap<ProcessId, VecDeque<Counters>>;
@@ -39,6 +41,8 @@ pub struct Counters {
     quotas: Vec<Quota>,
     /// `None` here and below where the kernel does not count it.
     turns: Option<Turns>,
+    /// The threads that want a CPU, with their turns so far.
+    runnable: BTreeMap<Pid, Turns>,
     /// For how long a container has run, and something in it has waited to. Unlike `turns`, they cover threads that have ended.
     usage: Option<Duration>,
     pressure: Option<Duration>,
@@ -56,7 +60,7 @@ struct Quota {
     throttled: u64,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Turns {
     ran: Duration,
     waited: Duration,
@@ -134,10 +138,12 @@ impl Tracker {
         // Cgroup v1 has each figure twice, and the second takes in the cgroups below.
         let total =
             |key: &str| figure(&memory, &format!("total_{key} ")).or_else(|| figure(&memory, &format!("{key} ")));
+        let (turns, runnable) = self.turns(party);
         Counters {
             at: clock::now(),
             quotas: levels(party.cgroup("cpu")).filter_map(quota).collect(),
-            turns: self.turns(party),
+            turns,
+            runnable,
             // A daemon may share its cgroup, as containerd does with its shims.
             usage: party.pod.as_ref().and_then(|_| usage()),
             pressure: party.pod.as_ref().and_then(|_| pressure()),
@@ -151,19 +157,25 @@ impl Tracker {
         }
     }
 
-    fn turns(&self, party: &Party) -> Option<Turns> {
-        let of_thread = |(pid, thread): &_| {
+    fn turns(&self, party: &Party) -> (Option<Turns>, BTreeMap<Pid, Turns>) {
+        let mut runnable = BTreeMap::new();
+        let of_thread = |&(pid, thread): &(Pid, Pid)| {
             let text = self.procfs.text(pid, format_args!("task/{thread}/schedstat")).ok()??;
             let mut numbers = text.split_whitespace().map(|word| word.parse().ok());
             let (ran, waited, count) = (numbers.next()??, numbers.next()??, numbers.next()??);
-            Some(Turns { ran: Duration::from_nanos(ran), waited: Duration::from_nanos(waited), count })
+            let turns = Turns { ran: Duration::from_nanos(ran), waited: Duration::from_nanos(waited), count };
+            if self.procfs.thread_stat(pid, thread).ok().flatten().is_some_and(|stat| stat.state == 'R') {
+                runnable.insert(thread, turns);
+            }
+            Some(turns)
         };
         let add = |a: Turns, b: Turns| Turns {
             ran: a.ran + b.ran,
             waited: a.waited + b.waited,
             count: a.count.saturating_add(b.count),
         };
-        party.threads.iter().filter_map(of_thread).reduce(add).filter(|sum| sum.count > 0)
+        let sum = party.threads.iter().filter_map(of_thread).reduce(add).filter(|sum| sum.count > 0);
+        (sum, runnable)
     }
 
     /// To be throttled is also to wait for a CPU, so only the nearer cause is given.
@@ -219,11 +231,15 @@ impl Counters {
                 (now.periods.saturating_sub(before.periods), now.throttled.saturating_sub(before.throttled));
             Some(Quota { periods, throttled, ..now.clone() })
         };
+        // The kernel counts a wait only when it ends. A thread that has wanted a CPU all along and got none is still in one.
+        let over = self.at - before.at;
+        let passed_over = self.runnable.iter().filter(|(thread, turns)| before.runnable.get(thread) == Some(turns));
+        let still_waiting: Duration = passed_over.filter(|_| over >= SURELY_COUNTED).map(|_| over).sum();
         let change = Self {
             quotas: self.quotas.iter().filter_map(quota).collect(),
             turns: self.turns.zip(before.turns).map(|(now, before)| Turns {
                 ran: now.ran.saturating_sub(before.ran),
-                waited: now.waited.saturating_sub(before.waited),
+                waited: now.waited.saturating_sub(before.waited) + still_waiting,
                 count: now.count.saturating_sub(before.count),
             }),
             usage: self.usage.zip(before.usage).map(|(now, before)| now.saturating_sub(before)),
@@ -232,6 +248,26 @@ impl Counters {
             refaults: self.refaults.zip(before.refaults).map(|(now, before)| now.saturating_sub(before)),
             ..Self::default()
         };
-        (change, self.at - before.at)
+        (change, over)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_that_has_not_ended_counts_only_for_a_thread_that_wanted_a_cpu_throughout() {
+        let reading = |seconds, ran, is_runnable: bool| {
+            let turns = Turns { ran: Duration::from_millis(ran), waited: Duration::ZERO, count: 1 };
+            let runnable = is_runnable.then_some((Pid(7), turns)).into_iter().collect();
+            let at = Instant::default() + Duration::from_secs(seconds);
+            Counters { at, turns: Some(turns), runnable, ..Counters::default() }
+        };
+        let waited = |before, now: Counters| now.since(&before).0.turns.unwrap().waited.as_secs();
+        assert_eq!(waited(reading(0, 5, true), reading(2, 5, true)), 2);
+        assert_eq!(waited(reading(0, 5, true), reading(2, 2005, true)), 0, "it ran");
+        assert_eq!(waited(reading(0, 5, false), reading(2, 5, true)), 0, "it has only just woken");
+        assert_eq!(waited(reading(0, 5, true), reading(1, 5, true)), 0, "it may run on a CPU without ticks");
     }
 }
