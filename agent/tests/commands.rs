@@ -48,10 +48,10 @@ fn a_finding_has_every_public_field() {
 #[test]
 fn the_readme_shows_what_replay_prints() {
     let readme = include_str!("../../README.md");
-    let command = "$ plegwatch replay samples/everyday-v2.pwr --explain web\n";
+    let command = "$ plegwatch replay samples/common-v2.pwr --explain checkout\n";
     let (shown, _) = readme.split_once(command).unwrap().1.split_once("…\n```").unwrap();
-    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/../samples/everyday-v2.pwr");
-    assert_eq!(shown, printed(&["replay", sample, "--explain", "web"]).split_once("Evidence:").unwrap().0);
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/../samples/common-v2.pwr");
+    assert_eq!(shown, printed(&["replay", sample, "--explain", "checkout"]).split_once("\n  CONTAINER").unwrap().0);
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn every_alert_has_a_whole_runbook_and_a_line_in_the_manual() {
         fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path))
             .unwrap_or_else(|error| panic!("{path} has to be written: {error}"))
     };
-    let manual = read("docs/dashboards.md");
+    let manual = read("docs/monitoring.md");
     for alert in rules::alerts() {
         let runbook = read(&alert.runbook());
         let headings: Vec<_> = runbook.lines().filter_map(|line| line.strip_prefix("## ")).collect();
@@ -47,8 +47,8 @@ fn every_alert_has_a_whole_runbook_and_a_line_in_the_manual() {
             alert.runbook()
         );
         let line = format!("| [{0}](runbooks/{0}.md) | {1} |", alert.name, alert.severity.as_str());
-        // The alerts on findings are in docs/kinds.md, which is generated.
-        assert!(alert.kind.is_some() || manual.contains(&line), "docs/dashboards.md lacks {line}");
+        // The alerts on findings are in a generated table.
+        assert!(alert.kind.is_some() || manual.contains(&line), "docs/monitoring.md lacks {line}");
     }
 }
 

@@ -11,6 +11,8 @@ mod stages;
 mod steps;
 mod table;
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use testbed::{Containerd, OciRuntime, Pleg};
 
@@ -31,7 +33,7 @@ macro_rules! matrix {
 
         #[test]
         fn the_table_has_no_row_that_is_not_run() {
-            assert_eq!(table::rows().count(), [$($kubelet),*].len());
+            assert_eq!(table::rows().map(|(kubelet, _)| kubelet).collect::<BTreeSet<_>>(), BTreeSet::from([$($kubelet),*]));
         }
     };
 }

@@ -132,6 +132,9 @@ mod tests {
             format!("| `{}{labels}` | {shape} | {} |\n", metric.name, metric.help)
         };
         let table = format!("|---|---|---|\n{}\n", ALL.iter().map(row).collect::<String>());
-        assert!(include_str!("../../../docs/metrics.md").contains(&table), "docs/metrics.md should have:\n{table}");
+        assert!(
+            include_str!("../../../docs/monitoring.md").contains(&table),
+            "docs/monitoring.md should have:\n{table}"
+        );
     }
 }

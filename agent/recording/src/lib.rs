@@ -1,4 +1,4 @@
-//! The format of recordings and bundles, and their replay. `docs/recordings.md` describes the format.
+//! The format of recordings and bundles, and their replay. `docs/evidence.md` describes the format.
 
 mod entries;
 mod excerpt;

@@ -1,4 +1,4 @@
-//! The state folder: its format, and what its writer and its readers share. `docs/state.md` describes the format.
+//! The state folder: its format, and what its writer and its readers share. `docs/evidence.md` describes the format.
 
 pub mod batches;
 mod decoder;

@@ -120,6 +120,6 @@ fn a_user_without_the_roles_is_told_which_to_ask_for() {
             assert_eq!(laptop.run(line).exits(1).says(remedy).out, "", "{line}");
         }
         let printed = laptop.run("findings -A -o json").exits(1).says(remedy).out.clone();
-        assert_eq!(serde_json::from_str::<serde_json::Value>(&printed).unwrap()["error"]["kind"], "could_not_ask");
+        assert_eq!(serde_json::from_str::<Value>(&printed).unwrap()["error"]["kind"], "could_not_ask");
     }
 }

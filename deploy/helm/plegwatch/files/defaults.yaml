@@ -33,7 +33,7 @@ events:
   enabled: false
 
 # Gives a node a condition while its runtime or its kubelet has a lasting fault. A repair system may then replace the
-# machine, so read docs/nodes.md first. It needs Kubernetes 1.30.
+# machine, so read docs/findings.md first. It needs Kubernetes 1.30.
 nodeConditions:
   enabled: false
   # Their types. One that ends in Ready is False during the fault, and any other is True.
