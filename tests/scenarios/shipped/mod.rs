@@ -39,7 +39,7 @@ fn from_helm_install_to_alerts_and_back() -> Result<()> {
     options::check(&node)?;
     release.check_rights()?;
     let alertmanager = Alertmanager::start(&node)?;
-    let prometheus = Prometheus::start(&node, &options::of_the_stack(&node, "prometheusrules")?)?;
+    let prometheus = monitoring::start_prometheus(&node)?;
     let reader = Reader::admit(&node)?;
     // On only while the chart starts no pod: under it, this kubelet might start the agent twice.
     node.switch_pleg(Pleg::Evented)?;

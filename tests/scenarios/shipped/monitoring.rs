@@ -8,6 +8,17 @@ use anyhow::{Context, Result, ensure};
 use plegwatch_dashboards::{Span, Variables, dashboards, rules::counts};
 use testbed::{Alertmanager, NODE_NAME, Node, Prometheus, programs};
 
+/// The chart's rules, all run at each scrape. Some groups would otherwise first run after five minutes.
+///
+/// Their counts are then too high. The chart's tests check those.
+pub fn start_prometheus(node: &Node) -> Result<Prometheus<'_>> {
+    let mut rules = super::options::of_the_stack(node, "prometheusrules")?;
+    for group in rules["groups"].as_array_mut().context("no rules")? {
+        group.as_object_mut().context("not a group")?.remove("interval");
+    }
+    Prometheus::start(node, &rules)
+}
+
 /// By a scrape that begins after this call, so that an earlier agent's does not count.
 pub fn wait_for_all_sources(prometheus: &Prometheus, node: &Node) -> Result<()> {
     let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs_f64();
@@ -49,7 +60,6 @@ pub fn check_that_nothing_was_resolved(alertmanager: &Alertmanager, node: &Node)
 pub fn query_every_panel(prometheus: &Prometheus, since: SystemTime) -> Result<Vec<String>> {
     let (interval, rate_interval) = (Prometheus::INTERVAL, 4 * Prometheus::INTERVAL);
     let variables = Variables { node: NODE_NAME.to_owned(), interval, rate_interval, ..Variables::default() };
-    // Its group runs only every two minutes.
     prometheus.wait_for(counts::ENDS)?;
     let of_workloads = [counts::WORKLOAD_ENDS, counts::SLOW_STARTS, counts::SLOW_START_TIME];
     let mut empty = Vec::new();
