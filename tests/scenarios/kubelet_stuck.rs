@@ -11,6 +11,7 @@ use crate::why::{json, text};
 
 const MOST_SERIES: usize = 600;
 const MOST_FINDING_INFO: usize = 32;
+const MOST_OF_WORKLOADS: usize = 20 + 2 * 8;
 
 fn roots(agent: &Agent) -> Result<Vec<u64>> {
     Ok(agent.findings()?.into_iter().filter(|finding| finding.caused_by.is_none()).map(|root| root.id).collect())
@@ -98,8 +99,10 @@ fn a_sync_loop_that_waits_for_a_dead_mount_is_found_by_a_late_agent_too() -> Res
         assert!(text(agent, &["explain", "bystander"])?.contains("sync loop"));
         assert_eq!(roots(agent)?, [stuck.id], "{:#?}", agent.findings()?);
     }
-    let others = agent.metrics()?.samples.iter().filter(|sample| sample.name != "plegwatch_finding_info").count();
-    assert!(others + MOST_FINDING_INFO <= MOST_SERIES, "{others} series leave no room for the findings'");
+    let comes_and_goes = |name: &str| name == "plegwatch_finding_info" || name.starts_with("plegwatch_workload_");
+    let others = agent.metrics()?.samples.iter().filter(|sample| !comes_and_goes(&sample.name)).count();
+    let most = others + MOST_FINDING_INFO + MOST_OF_WORKLOADS;
+    assert!(most <= MOST_SERIES, "{others} series leave no room for those of findings and workloads");
 
     drop(server);
     node.run(&["umount", "-l", &mount])?;

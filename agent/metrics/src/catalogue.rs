@@ -9,7 +9,7 @@ use crate::{
 const LAG_BUCKETS: &[f64] = &[0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 1.0, 1.5, 2.5, 5.0, 10.0, 30.0, 60.0, 180.0];
 /// Few, since each of thirteen stages has them all.
 const STAGE_BUCKETS: &[f64] = &[1.0, 10.0, 60.0];
-const WAIT_BUCKETS: &[f64] = &[0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 30.0, 120.0];
+const WAIT_BUCKETS: &[f64] = &[0.01, 0.1, 0.5, 1.0, 3.0, 10.0, 120.0];
 /// A wrong unit is off by decades, and lands beyond the outermost bounds, which are a day.
 const OFFSET_BUCKETS: &[f64] = &[-86400.0, -10.0, -1.0, -0.1, -0.01, 0.0, 0.01, 0.1, 1.0, 10.0, 86400.0];
 
