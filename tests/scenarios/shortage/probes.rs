@@ -79,7 +79,10 @@ fn starve_by_a_neighbour(node: &Node, agent: &Agent, work: &str) -> Result<()> {
     // It is held until both run. On an emulated CPU, its start alone would starve the other.
     node.run_pod(&asking(Pod::new("busy").acting(&format!("spin={}", 2 * cpus)), 900 * cpus.min(2)))?;
     let busy = node.signal_container("busy", MAIN, Signal::STOP)?;
-    node.run_pod(&asking(probed(Pod::new("modest").acting(work).once(), "livenessProbe"), 15))?;
+    // Starved, it can need seconds to obey SIGTERM, and it has to exit with 0.
+    let modest =
+        Pod::new("modest").acting(work).once().merge(json!({ "spec": { "terminationGracePeriodSeconds": 600 } }));
+    node.run_pod(&asking(probed(modest, "livenessProbe"), 15))?;
     let burstable = node.cgroup("kubepods/burstable");
     burstable.limit_cpu(Some(300))?;
     node.signal(busy, Signal::CONT)?;
