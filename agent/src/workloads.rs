@@ -16,8 +16,6 @@ const IDLE_DROPPED_AFTER: Duration = Duration::from_secs(3600);
 /// By then its last count has been scraped, and a crash loop's longest back-off is over.
 const IDLE_GIVES_WAY_AFTER: Duration = Duration::from_secs(360);
 
-const OTHER: &str = "(other)";
-
 pub struct WorkloadCounts {
     ends: Table<1>,
     slow_starts: Table<2>,

@@ -2,6 +2,7 @@
 
 use plegwatch_engine::{PodStage, Reason};
 use plegwatch_metrics::Metric;
+pub use plegwatch_metrics::catalogue::OTHER;
 
 /// For `up` and `process_*`, which every other program has too.
 pub const JOB: &str = r#"job="plegwatch""#;
@@ -13,8 +14,6 @@ pub const NODES: &str = r#"cluster=~"$cluster", node=~"$node""#;
 pub const POD_NAMESPACE: &str = "pod_namespace";
 /// Where Prometheus moves the agent's `namespace` if the scrape sets its own, as OpenShift's always does.
 pub const EXPORTED_NAMESPACE: &str = "exported_namespace";
-/// The workload under which an agent counts those that do not fit.
-pub const OTHER: &str = "(other)";
 /// The time from a bar to the next. Grafana asks for no point after the last whole step, so looking back would hide
 /// the newest events.
 pub const PER_BAR: &str = "[$__interval] offset -$__interval";

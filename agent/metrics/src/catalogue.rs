@@ -18,6 +18,8 @@ pub const MAX_FINDING_INFO: usize = 32;
 pub const MAX_WORKLOAD_ENDS: usize = 20;
 /// For each of the two metrics.
 pub const MAX_WORKLOAD_SLOW_STARTS: usize = 8;
+/// The workload under which an agent counts those that do not fit.
+pub const OTHER: &str = "(other)";
 
 macro_rules! catalogue {
     ($($constant:ident: $shape:expr, $name:literal {$($label:ident),*} $help:literal;)*) => {
