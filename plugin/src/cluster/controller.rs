@@ -72,8 +72,8 @@ impl Controller {
         Workload { kind: self.kind, name: self.metadata.name.clone() }
     }
 
-    pub fn is(&self, owner: &Owner) -> bool {
-        owner.kind == self.kind.as_str() && owner.name == self.metadata.name
+    pub fn is(&self, owner: Option<&Owner>) -> bool {
+        owner.is_some_and(|owner| owner.kind == self.kind.as_str() && owner.name == self.metadata.name)
     }
 
     /// The labels of its pods, though another's may have them too.

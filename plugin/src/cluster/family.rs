@@ -80,7 +80,7 @@ impl Family {
     }
 
     pub fn owner_of(&self, pod: &Standing) -> Option<&Controller> {
-        self.members().find(|member| pod.owner.as_ref().is_some_and(|owner| member.is(owner)))
+        self.members().find(|member| member.is(pod.owner.as_ref()))
     }
 
     /// The name of the revision that it rolls out.
@@ -119,7 +119,7 @@ impl Family {
     pub fn trouble(&self, pods: &[&Standing]) -> Option<Trouble> {
         let refused = |member: &Controller| {
             let event = self.refusals.get(&member.metadata.uid).filter(|_| member.may_be_refused())?;
-            let own = pods.iter().filter(|pod| pod.owner.as_ref().is_some_and(|owner| member.is(owner)));
+            let own = pods.iter().filter(|pod| member.is(pod.owner.as_ref()));
             let jobs = self.children.iter().filter(|_| member.kind == Kind::CronJob);
             let made = own.map(|pod| &pod.created).chain(jobs.map(|job| &job.metadata.creation_timestamp));
             let last_made = made.chain([&member.status.last_schedule_time]).max()?;
@@ -153,7 +153,7 @@ impl<'a> Reader<'a> {
         let Some(kind) = head.kind.child() else { return Ok(Family::new(head, Vec::new())) };
         let labels = if kind == Kind::ReplicaSet { head.selector()? } else { String::new() };
         let mut children = self.list(kind, &labels, owners).await?;
-        children.retain(|child| child.metadata.controller().is_some_and(|owner| head.is(owner)));
+        children.retain(|child| head.is(child.metadata.controller()));
         Ok(Family::new(head, children))
     }
 
@@ -207,7 +207,7 @@ impl<'a> Reader<'a> {
         let listing =
             Listing { group: Some("apps"), resource: "controllerrevisions", namespace, labels, ..Listing::default() };
         let add = |Revision { metadata, revision }| {
-            if metadata.controller().is_some_and(|owner| head.is(owner)) {
+            if head.is(metadata.controller()) {
                 newest = newest.take().max(Some((revision, metadata.labels.get("controller-revision-hash").cloned())));
             }
         };
