@@ -32,7 +32,7 @@ pub trait FunctionTable {
     fn locate(&mut self, instruction: Address) -> Option<Location>;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Goroutine {
     /// Of its `runtime.g`, which is what a probe finds in the goroutine register. A later goroutine may reuse it.
     pub address: u64,
@@ -41,6 +41,9 @@ pub struct Goroutine {
     pub parent_id: u64,
     /// The `go` statement that started it.
     pub started_at: u64,
+    /// Where it last stopped, and how much of its stack was then in use.
+    pub stack_pointer: u64,
+    pub depth_bytes: u64,
 }
 
 /// Why there is no stack to show.
@@ -73,9 +76,22 @@ impl<F: FunctionTable, M: Memory> StackReader<F, M> {
         (0..TRIES).find_map(|_| list::read(&self.memory, &self.layout, header))
     }
 
+    /// The one that a probe has seen with this address, or its successor.
+    pub fn goroutine_at(&self, address: u64) -> Option<Goroutine> {
+        Descriptor::read(&self.memory, &self.layout, address).map(|descriptor| descriptor.goroutine)
+    }
+
     /// The function that started it.
     pub fn creator(&mut self, goroutine: &Goroutine) -> Option<Arc<str>> {
         self.locate(goroutine.started_at).map(|location| location.function)
+    }
+
+    /// Whether a word of its stack is one of these addresses, as a return address would be. It takes one read, where a
+    /// trace takes five, and goes by where the goroutine was when it was listed.
+    pub fn may_be_in(&self, goroutine: &Goroutine, is_wanted: impl Fn(u64) -> bool) -> bool {
+        let mut stack = vec![0; usize::try_from(goroutine.depth_bytes).unwrap_or(0).min(layout::MAX_STACK_BYTES)];
+        self.memory.read(goroutine.stack_pointer, &mut stack).is_some()
+            && stack.as_chunks().0.iter().copied().map(u64::from_le_bytes).any(is_wanted)
     }
 
     pub fn trace(&mut self, goroutine: &Goroutine) -> Result<Trace, NoStack> {
@@ -115,7 +131,7 @@ impl<F: FunctionTable, M: Memory> StackReader<F, M> {
     /// The used part of a stack, if the goroutine is afterwards where it was before.
     fn parked_stack(&self, descriptor: &Descriptor) -> Option<Vec<u8>> {
         let mut stack = vec![0; descriptor.parked_stack_bytes()?];
-        self.memory.read(descriptor.stack_pointer, &mut stack)?;
+        self.memory.read(descriptor.goroutine.stack_pointer, &mut stack)?;
         let after = Descriptor::read(&self.memory, &self.layout, descriptor.goroutine.address)?;
         (after == *descriptor).then_some(stack)
     }

@@ -3,6 +3,7 @@
 mod amd64;
 mod arm64;
 mod proof;
+mod results;
 
 use crate::image::Image;
 use crate::module::Module;
@@ -15,6 +16,19 @@ pub struct ProbeSites {
     pub entry: FileOffset,
     /// Every `RET`. A uretprobe would crash the program, since the runtime reads return addresses.
     pub returns: Vec<FileOffset>,
+    /// What follows each call through an interface or a function value. That call's results are in their registers there.
+    pub after_indirect_calls: Vec<FileOffset>,
+    /// For each return, a bit for each result word that is sure to be zero there.
+    zero_words: Vec<u16>,
+}
+
+impl ProbeSites {
+    /// The returns at which a result word may be other than zero, `false` or `nil`. Probes on these alone cost nothing
+    /// for as long as the function keeps giving that answer.
+    pub fn returns_with(&self, word: u8) -> Vec<FileOffset> {
+        let may_have = |(_, zeros): &(&FileOffset, &u16)| zeros.checked_shr(word.into()).is_none_or(|bit| bit & 1 == 0);
+        self.returns.iter().zip(&self.zero_words).filter(may_have).map(|(site, _)| *site).collect()
+    }
 }
 
 /// A decoded function, with only what the proof needs.
@@ -27,15 +41,26 @@ struct Listing {
 struct Instruction {
     at: Address,
     flow: Flow,
+    effect: Effect,
 }
 
-/// Indirect calls and the jumps of a switch count as `Next`.
+/// What an instruction does to the registers that hold results.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effect {
+    Clears { word: u8 },
+    None,
+    Unknown,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Flow {
     Next,
     Call(Address),
+    IndirectCall,
     Branch(Address),
     Jump(Address),
+    /// To an address in a register.
+    Switch,
     Return,
 }
 
@@ -70,7 +95,13 @@ pub(crate) fn find(image: &mut Image, module: &Module, function: &Function) -> R
     let sites = proof::prove(&listing, &depths, &stack_growers).map_err(refuse)?;
 
     let offset = |at: Address| FileOffset(start_offset.get() + (at.0 - start.0));
-    Ok(ProbeSites { entry: offset(sites.entry), returns: sites.returns.into_iter().map(offset).collect() })
+    let after_calls = listing.instructions.array_windows().filter(|[call, _]| call.flow == Flow::IndirectCall);
+    Ok(ProbeSites {
+        after_indirect_calls: after_calls.map(|[_, next]| offset(next.at)).collect(),
+        entry: offset(sites.entry),
+        zero_words: results::zero_words(&listing.instructions),
+        returns: sites.returns.into_iter().map(offset).collect(),
+    })
 }
 
 /// The code's own word on the text start, where the tables could all be wrong together.

@@ -60,6 +60,23 @@ fn every_probed_function_is_entered_at_its_frame_and_left_at_a_ret() {
     }
 }
 
+#[test]
+fn a_failed_call_and_a_status_that_differs_each_have_a_return_of_their_own() {
+    let exec = "k8s.io/cri-api/pkg/apis/runtime/v1.(*runtimeServiceClient).ExecSync";
+    let compare = "k8s.io/kubernetes/pkg/kubelet/status.(*manager).needsReconcile";
+    for version in VERSIONS {
+        let mut binary = kubelet(version);
+        let functions = binary.functions(&[exec, compare]).unwrap();
+        for (name, word, returns) in [(exec, 1, 2), (compare, 0, 4)] {
+            let sites = binary.probe_sites(&functions[name]).unwrap();
+            assert_eq!((sites.returns.len(), sites.returns_with(word).len()), (returns, 1), "{version} {name}");
+        }
+        // Older clients hold gRPC's connection itself, and not an interface.
+        let calls = binary.probe_sites(&functions[exec]).unwrap().after_indirect_calls.len();
+        assert_eq!(calls, usize::from(version == "1.34.3"), "{version}");
+    }
+}
+
 fn bytes_at<const N: usize>(file: &File, offset: u64) -> [u8; N] {
     let mut bytes = [0; N];
     file.read_exact_at(&mut bytes, offset).unwrap();

@@ -9,7 +9,7 @@ use crate::{Address, Arch, Error, GoBinary, Memory, StructLayout};
 /// The fields that are read end at about 300.
 const MAX_DESCRIPTOR_BYTES: usize = 512;
 /// A kubelet's deepest stacks take a tenth of this.
-const MAX_STACK_BYTES: usize = 256 << 10;
+pub(super) const MAX_STACK_BYTES: usize = 256 << 10;
 
 /// Values of `atomicstatus`.
 mod status {
@@ -77,7 +77,7 @@ impl GoroutineLayout {
     }
 
     /// Up to the end of the last field that is read.
-    fn descriptor_bytes(&self) -> Option<usize> {
+    pub(super) fn descriptor_bytes(&self) -> Option<usize> {
         let stack = [self.stack_lo, self.stack_hi, self.stktopsp, self.syscallsp, self.syscallpc];
         let sched = [self.sched_sp, self.sched_pc, self.sched_g, self.sched_lr];
         let rest = [self.atomicstatus, self.goid, self.parent_goid, self.gopc];
@@ -93,8 +93,7 @@ pub(super) struct Descriptor {
     pub(super) points_to_itself: bool,
     status: u64,
     stack: Range<u64>,
-    /// These three say where it last stopped.
-    pub(super) stack_pointer: u64,
+    /// These two say where it last stopped.
     pub(super) instruction: u64,
     pub(super) link_register: u64,
     /// The stack pointer of its outermost frame.
@@ -106,18 +105,22 @@ impl Descriptor {
         let mut buffer = [0; MAX_DESCRIPTOR_BYTES];
         let bytes = buffer.get_mut(..layout.descriptor_bytes()?)?;
         memory.read(address, bytes)?;
+        Self::of(bytes, layout, address)
+    }
+
+    pub(super) fn of(bytes: &[u8], layout: &GoroutineLayout, address: u64) -> Option<Self> {
         let word = |offset| word_in(bytes, offset);
         let (stack_pointer, instruction) = match word(layout.syscallsp)? {
             0 => (word(layout.sched_sp)?, word(layout.sched_pc)?),
             in_system_call => (in_system_call, word(layout.syscallpc)?),
         };
         let (id, parent_id) = (word(layout.goid)?, word(layout.parent_goid)?);
+        let depth_bytes = word(layout.stack_hi)?.saturating_sub(stack_pointer);
         Some(Self {
-            goroutine: Goroutine { address, id, parent_id, started_at: word(layout.gopc)? },
+            goroutine: Goroutine { address, id, parent_id, started_at: word(layout.gopc)?, stack_pointer, depth_bytes },
             points_to_itself: word(layout.sched_g)? == address,
             status: word(layout.atomicstatus)? & status::MASK,
             stack: word(layout.stack_lo)?..word(layout.stack_hi)?,
-            stack_pointer,
             instruction,
             link_register: word(layout.sched_lr)?,
             stack_top: word(layout.stktopsp)?,
@@ -134,7 +137,8 @@ impl Descriptor {
             self.status,
             status::RUNNABLE | status::SYSCALL | status::WAITING | status::PREEMPTED | status::LEAKED
         );
-        let used = (is_parked && self.stack.contains(&self.stack_pointer)).then(|| self.stack.end - self.stack_pointer);
+        let Goroutine { stack_pointer, depth_bytes, .. } = self.goroutine;
+        let used = (is_parked && self.stack.contains(&stack_pointer)).then_some(depth_bytes);
         usize::try_from(used?).ok().filter(|used| *used <= MAX_STACK_BYTES)
     }
 }

@@ -10,6 +10,8 @@ const MAX_GOROUTINES: u64 = 100_000;
 /// A kubelet has less than one megabyte.
 const MAX_BSS_BYTES: u64 = 16 << 20;
 const CHUNK_BYTES: u64 = 32 << 10;
+/// Of Go's heap.
+const PAGE_BYTES: u64 = 8 << 10;
 const HEADER_BYTES: u64 = 24;
 const MAIN_GOROUTINE: u64 = 1;
 
@@ -44,13 +46,22 @@ pub(super) fn read(memory: &impl Memory, layout: &GoroutineLayout, header: u64) 
     memory.read(array, &mut pointers)?;
     // An array that the list has outgrown is garbage.
     read_header().filter(|(still, _)| *still == array)?;
-    let mut goroutines = Vec::new();
-    for pointer in pointers.as_chunks().0 {
-        let descriptor = Descriptor::read(memory, layout, u64::from_le_bytes(*pointer))?;
-        if descriptor.points_to_itself && !descriptor.has_ended() {
-            goroutines.push(descriptor.goroutine);
+    let mut addresses: Vec<_> = pointers.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+    addresses.sort_unstable();
+    let (mut goroutines, mut bytes) = (Vec::new(), Vec::new());
+    // Most lie side by side, and a read costs about the same for a page as for a word.
+    for neighbours in addresses.chunk_by(|one, next| one / PAGE_BYTES == next / PAGE_BYTES) {
+        let offset = |address: &u64| usize::try_from(address - neighbours[0]).ok();
+        bytes.resize(offset(neighbours.last()?)? + layout.descriptor_bytes()?, 0);
+        memory.read(neighbours[0], &mut bytes)?;
+        for address in neighbours {
+            let descriptor = Descriptor::of(bytes.get(offset(address)?..)?, layout, *address)?;
+            if descriptor.points_to_itself && !descriptor.has_ended() {
+                goroutines.push(descriptor.goroutine);
+            }
         }
     }
+    goroutines.sort_unstable_by_key(|goroutine| goroutine.id);
     Some(goroutines)
 }
 

@@ -53,7 +53,7 @@ pub(super) fn unwind(
     stack: Vec<u8>,
     mut locate: impl FnMut(u64) -> Option<Location>,
 ) -> Option<Trace> {
-    let top = descriptor.stack_top.checked_sub(descriptor.stack_pointer)?;
+    let top = descriptor.stack_top.checked_sub(descriptor.goroutine.stack_pointer)?;
     let (mut frames, mut instruction, mut offset) = (Vec::new(), descriptor.instruction, 0_u64);
     while frames.len() <= MAX_FRAMES {
         let Location { function, depth_bytes } = locate(instruction)?;

@@ -2,11 +2,14 @@
 
 use iced_x86::{Code, Decoder, DecoderOptions, Mnemonic, OpKind, Register};
 
-use super::{Flow, Instruction, Listing, StackCheck};
+use super::{Effect, Flow, Instruction, Listing, StackCheck};
 use crate::{Address, Unproven};
 
 /// `stackguard0` in the goroutine, which R14 points to. Functions that run on the system stack use `stackguard1`.
 const STACK_GUARD_OFFSETS: [u64; 2] = [16, 24];
+
+/// Those of the first result words. Writing the lower half of one clears the upper.
+const RESULT_REGISTERS: [Register; 5] = [Register::EAX, Register::EBX, Register::ECX, Register::EDI, Register::ESI];
 
 pub(super) fn decode(code: &[u8], start: Address) -> Result<Listing, Unproven> {
     let decoder = || Decoder::with_ip(64, code, start.0, DecoderOptions::NONE);
@@ -16,7 +19,7 @@ pub(super) fn decode(code: &[u8], start: Address) -> Result<Listing, Unproven> {
         if decoded.is_invalid() {
             return Err(Unproven::Undecodable(at));
         }
-        instructions.push(Instruction { at, flow: flow(&decoded) });
+        instructions.push(Instruction { at, flow: flow(&decoded), effect: effect(&decoded) });
     }
     // The assembler pads with NOPs to keep jumps off 32-byte boundaries.
     let prologue = decoder().into_iter().filter(|decoded| decoded.mnemonic() != Mnemonic::Nop).map(|it| step(&it));
@@ -28,9 +31,25 @@ fn flow(decoded: &iced_x86::Instruction) -> Flow {
     match (decoded.mnemonic(), decoded.op0_kind()) {
         (Mnemonic::Ret, _) => Flow::Return,
         (Mnemonic::Call, OpKind::NearBranch64) => Flow::Call(target),
+        (Mnemonic::Call, _) => Flow::IndirectCall,
         (Mnemonic::Jmp, OpKind::NearBranch64) => Flow::Jump(target),
+        (Mnemonic::Jmp, _) => Flow::Switch,
         (_, OpKind::NearBranch64) => Flow::Branch(target),
         _ => Flow::Next,
+    }
+}
+
+fn effect(decoded: &iced_x86::Instruction) -> Effect {
+    let written = decoded.op0_register();
+    match (decoded.mnemonic(), (0..).zip(RESULT_REGISTERS).find(|(_, register)| *register == written)) {
+        (Mnemonic::Xor, Some((word, _))) if decoded.op1_register() == written => Effect::Clears { word },
+        (Mnemonic::Nop, _) => Effect::None,
+        (Mnemonic::Add | Mnemonic::Sub | Mnemonic::Pop | Mnemonic::Mov, _)
+            if matches!(written, Register::RSP | Register::RBP) =>
+        {
+            Effect::None
+        }
+        _ => Effect::Unknown,
     }
 }
 

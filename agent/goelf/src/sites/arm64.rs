@@ -2,10 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::{Flow, Instruction, Listing, StackCheck};
+use super::{Effect, Flow, Instruction, Listing, StackCheck};
 use crate::{Address, Unproven};
 
 const RET: u32 = 0xd65f_03c0;
+const BR: u32 = 0xd61f_0000;
+const BLR: u32 = 0xd63f_0000;
+const NOP: u32 = 0xd503_201f;
 /// `ldr x16, [x28, #16]`: the goroutine's `stackguard0`. Functions that run on the system stack use `stackguard1`.
 const LOAD_GUARD: u32 = 0xf940_0b90;
 const LOAD_SYSTEM_GUARD: u32 = 0xf940_0f90;
@@ -28,7 +31,8 @@ pub(super) fn decode(code: &[u8], start: Address) -> Result<Listing, Unproven> {
         if !is_constant {
             constants.extend(loaded_words(at, word));
         }
-        instructions.push(Instruction { at, flow: if is_constant { Flow::Next } else { flow(at, word) } });
+        let (flow, effect) = if is_constant { (Flow::Next, Effect::Unknown) } else { (flow(at, word), effect(word)) };
+        instructions.push(Instruction { at, flow, effect });
     }
     let prologue = words().take(8).map(|(at, word)| step(at, word)).filter(|step| !matches!(step, Step::LoadFrameSize));
     Ok(Listing { instructions, stack_check: stack_check(&prologue.collect::<Vec<_>>()) })
@@ -43,6 +47,8 @@ fn target(at: Address, word: u32, shift: u32, bits: u32) -> Address {
 fn flow(at: Address, word: u32) -> Flow {
     match word >> 24 {
         _ if word == RET => Flow::Return,
+        _ if word & 0xffff_fc1f == BR => Flow::Switch,
+        _ if word & 0xffff_fc1f == BLR => Flow::IndirectCall,
         0x14..=0x17 => Flow::Jump(target(at, word, 0, 26)),
         0x94..=0x97 => Flow::Call(target(at, word, 0, 26)),
         // B.cond, CBZ and CBNZ
@@ -50,6 +56,21 @@ fn flow(at: Address, word: u32) -> Flow {
         // TBZ and TBNZ
         0x36 | 0x37 | 0xb6 | 0xb7 => Flow::Branch(target(at, word, 5, 14)),
         _ => Flow::Next,
+    }
+}
+
+fn effect(word: u32) -> Effect {
+    const FRAME_POINTER: u8 = 29;
+    let [written, second] = [word, word >> 10].map(|field| field.to_le_bytes()[0] & 0x1f);
+    let is_from_stack = word >> 5 & 0x1f == 31;
+    // ADD or SUB of a number; LDR and LDUR
+    let is_of_frame = word & 0xbf80_0000 == 0x9100_0000 || (word & 0xfec0_0000 == 0xf840_0000 && is_from_stack);
+    let is_pair_of_frame = word & 0xfe40_0000 == 0xa840_0000 && is_from_stack && second >= FRAME_POINTER;
+    match word & !0x1f {
+        // MOV xN, xzr; MOVZ xN, #0
+        0xaa1f_03e0 | 0xd280_0000 if written < 16 => Effect::Clears { word: written },
+        _ if word == NOP || (written >= FRAME_POINTER && (is_of_frame || is_pair_of_frame)) => Effect::None,
+        _ => Effect::Unknown,
     }
 }
 

@@ -1,7 +1,7 @@
 //! Which code is proven and which is refused. Sites are given in bytes from the function's start.
 
 use super::program::{BASE, Program, SUBJECT, amd64_slow_path, arm64, arm64_slow_path};
-use crate::{Address, Arch, Error, Unproven};
+use crate::{Address, Arch, Error, ProbeSites, Unproven};
 
 const CMP_RSP_GUARD: &[u8] = &[0x49, 0x3b, 0x66, 0x10];
 const CMP_R12_GUARD: &[u8] = &[0x4d, 0x3b, 0x66, 0x10];
@@ -95,6 +95,46 @@ fn entry_follows_each_arm64_stack_check() {
 fn an_arm64_constant_that_looks_like_ret_is_no_site() {
     let load_word_after_next = 0x1800_0040;
     assert_eq!(frameless(Arch::Arm64, &arm64(&[load_word_after_next, ARM64_RET, ARM64_RET])), Ok((0, vec![4])));
+}
+
+fn frameless_sites(arch: Arch, code: &[u8]) -> ProbeSites {
+    let mut binary = Program::new(arch).with("main.f", code, &[(code.len().try_into().unwrap(), 0)]).open().unwrap();
+    let functions = binary.functions(&["main.f"]).unwrap();
+    binary.probe_sites(&functions["main.f"]).unwrap()
+}
+
+/// Whether the second result word is sure to be zero at every return.
+fn is_spared(arch: Arch, code: &[u8]) -> bool {
+    frameless_sites(arch, code).returns_with(1).is_empty()
+}
+
+#[test]
+fn a_return_is_spared_only_if_every_way_to_it_clears_the_word() {
+    let spared = |code: &[&[u8]]| is_spared(Arch::Amd64, &[&code.concat()[..], &[0xc3]].concat());
+    let (clear_it, clear_first, clear_third): (&[u8], &[u8], &[u8]) = (&[0x31, 0xdb], &[0x31, 0xc0], &[0x31, 0xc9]);
+    let (xor_another, set_it, jump_over, switch): (&[u8], &[u8], &[u8], &[u8]) =
+        (&[0x31, 0xc3], &[0x48, 0x89, 0xc3], &[0x74, 2], &[0xff, 0xe0]);
+    assert!(spared(&[clear_it]) && spared(&[set_it, clear_it, clear_third, &[0x90]]));
+    assert!(!spared(&[clear_first]) && !spared(&[xor_another]) && !spared(&[clear_it, set_it]));
+    assert!(!spared(&[jump_over, clear_it]) && !spared(&[switch, clear_it]));
+
+    let (clear_it, set_it, jump_over, switch) = (0xaa1f_03e1, 0xaa00_03e1, 0xb400_0040, 0xd61f_0060);
+    let (restore_frame, free_frame, load_it) = (0xa97f_fbfd, 0x9101_c3ff, 0xf940_0be1);
+    let spared = |code: &[u32]| is_spared(Arch::Arm64, &arm64(&[code, &[ARM64_RET]].concat()));
+    assert!(spared(&[clear_it, restore_frame, free_frame]));
+    assert!(!spared(&[clear_it, set_it]) && !spared(&[clear_it, load_it]) && !spared(&[0xaa1f_03e0]));
+    assert!(!spared(&[jump_over, clear_it]) && !spared(&[switch, clear_it]));
+}
+
+#[test]
+fn the_instruction_after_an_indirect_call_is_a_site() {
+    let call_then_test = vec![0xff, 0xd2, 0x48, 0x85, 0xc0, 0xc3];
+    for (arch, code, site) in [(Arch::Amd64, call_then_test, 2), (Arch::Arm64, arm64(&[0xd63f_0060, ARM64_RET]), 4)] {
+        assert_eq!(
+            frameless_sites(arch, &code).after_indirect_calls.iter().map(|at| at.get() - SUBJECT).collect::<Vec<_>>(),
+            [site]
+        );
+    }
 }
 
 #[test]
