@@ -5,10 +5,11 @@ use std::time::Duration;
 use super::Intake;
 use crate::{
     names::PodUid,
-    observation::{LifecycleCall, Method, Target},
+    observation::{LifecycleCall, Method, ProbeGroup, Target, Verb},
     subject::Subject,
     time::Instant,
     world::{
+        coverage::Need,
         stage::Stage,
         steps::{Cleanups, Step, StepState},
     },
@@ -27,6 +28,7 @@ impl Intake<'_> {
             run.stop_announced.get_or_insert(at);
             run.stop_called = Some(at);
         }
+        self.note_unseen_sync(*method, target, at);
         let Some(uid) = self.worker_behind(*method, target) else { return };
         let Some(progress) = self.pod(&uid).map(|pod| &mut pod.progress) else { return };
         // The kubelet has heard of the pod before the agent's watch has, and until now has waited for its volumes.
@@ -84,6 +86,17 @@ impl Intake<'_> {
         let (container, image) = (container.cloned(), image.map(str::to_owned));
         pod.progress.step =
             Some(Step { container, image, behind, ..Step::new(Method::PullImage, StepState::Queued, at) });
+    }
+
+    /// Only a worker makes a pod's parts, so the call shows a sync that began before the probes went on.
+    fn note_unseen_sync(&mut self, method: Method, target: &Target, at: Instant) {
+        if let Target::Pod(uid) = target
+            && method.verb() == Verb::Create
+            && self.world.coverage.has(Need::Probes(ProbeGroup::Syncs))
+            && let Some(pod) = self.world.pods.get_mut(uid).filter(|pod| pod.read_at.is_none())
+        {
+            (pod.read_at, pod.syncing) = (Some(at), true);
+        }
     }
 
     /// The pod whose worker makes the call. The garbage collector stops old sandboxes too, of pods that run.

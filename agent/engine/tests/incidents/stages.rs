@@ -307,3 +307,16 @@ fn an_init_container_that_ended_unseen_is_not_awaited_until_the_api_hears_of_it(
     let stage = node.engine.explain_pod(&pod_name("web"), node.now).unwrap().stage;
     assert_eq!(stage.name, PodStage::Running, "{stage:?}");
 }
+
+#[test]
+fn the_calls_of_a_sync_that_began_before_the_agent_date_its_stages() {
+    let mut node = Node::new();
+    let sandbox = node.create_pod("web");
+    node.restart_agent();
+    node.wait(20);
+    let (target, container) = (Target::Pod(node.uid(sandbox)), Some("app".to_owned()));
+    node.work_in(sandbox, "~/kuberuntime.(*kubeGenericRuntimeManager).startContainer");
+    node.kubelet(KubeletEvent::CallBegan(LifecycleCall { method: Method::CreateContainer, target, container }));
+    node.wait(1);
+    expect_stage(&node, PodStage::Create, 1.0);
+}
