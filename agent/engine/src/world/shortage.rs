@@ -31,7 +31,7 @@ impl Shortage {
     }
 
     /// It has held up whatever has it for most of the time.
-    pub(crate) fn explains_a_stall(&self) -> bool {
+    pub fn explains_a_stall(&self) -> bool {
         match self.lack {
             Lack::Throttled { throttled, period, over, .. } => times(period, throttled) >= over * 2 / 3,
             Lack::CpuWait { waited, turns, over, .. } => {

@@ -181,7 +181,8 @@ impl Tracker {
     /// To be throttled is also to wait for a CPU, so only the nearer cause is given.
     fn short_of_cpu(&self, party: &Party, change: &Counters, over: Duration) -> Option<Shortage> {
         let is_binding = |quota: &&Quota| quota.throttled > 0 && quota.throttled >= quota.periods / 2;
-        let binding = change.quotas.iter().find(is_binding);
+        let quotas = change.quotas_as_felt();
+        let binding = quotas.iter().find(is_binding);
         let whose = binding.map_or(Whose::Node, |quota| self.whose(&quota.cgroup));
         let is_own = |quota: &&Quota| whose == Whose::Pod || quota.cgroup == party.cgroup("cpu");
         if let Some(&Quota { limit, period, periods, throttled, .. }) = binding.filter(is_own) {
@@ -194,11 +195,13 @@ impl Tracker {
             let used = MilliCpus((ran.as_micros() / over.as_millis()).try_into().ok()?);
             return Some(Shortage::new(Lack::Busy { used }, Whose::Container));
         }
-        (waited > ran && waited >= LEAST_WAIT).then(|| Shortage {
-            lack: Lack::CpuWait { ran, waited, turns: count, over, limit: binding.map(|quota| quota.limit) },
-            whose,
-            held_by: self.rival(Measure::Cpu, binding.map_or("", |quota| &quota.cgroup), party),
-        })
+        let lack = Lack::CpuWait { ran, waited, turns: count, over, limit: binding.map(|quota| quota.limit) };
+        let mut shortage = (waited > ran && waited >= LEAST_WAIT).then(|| Shortage::new(lack, whose))?;
+        // The search reads every process twice, and the daemons of any busy node wait a little.
+        if party.pod.is_some() || shortage.explains_a_stall() {
+            shortage.held_by = self.rival(Measure::Cpu, binding.map_or("", |quota| &quota.cgroup), party);
+        }
+        Some(shortage)
     }
 
     fn thrashing(&self, party: &Party, change: &Counters, over: Duration) -> Option<Shortage> {
@@ -223,6 +226,18 @@ impl Tracker {
 }
 
 impl Counters {
+    /// A pod's only container has the same limit as the pod, and the kernel counts a period at whichever stops it first.
+    fn quotas_as_felt(&self) -> Vec<Quota> {
+        let mut quotas = self.quotas.clone();
+        if let [own, above, ..] = &mut quotas[..]
+            && own.limit == above.limit
+            && (1..above.throttled).contains(&own.throttled)
+        {
+            (own.periods, own.throttled) = (above.periods, above.throttled);
+        }
+        quotas
+    }
+
     /// A thread that has ended takes its share of `turns` along, so those may come out too small.
     fn since(&self, before: &Self) -> (Self, Duration) {
         let quota = |now: &Quota| {
@@ -255,6 +270,24 @@ impl Counters {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_limit_that_is_the_pods_too_has_the_periods_that_were_counted_there() {
+        let felt = |own, pods_limit| {
+            let quota = |limit, throttled| Quota {
+                cgroup: String::new(),
+                limit: MilliCpus(limit),
+                period: Duration::ZERO,
+                periods: 20,
+                throttled,
+            };
+            Counters { quotas: vec![quota(50, own), quota(pods_limit, 20)], ..Counters::default() }.quotas_as_felt()[0]
+                .throttled
+        };
+        assert_eq!(felt(7, 50), 20);
+        assert_eq!(felt(7, 100), 7, "another container has a part in the pod's limit");
+        assert_eq!(felt(0, 50), 0, "it has never come to its own");
+    }
 
     #[test]
     fn a_wait_that_has_not_ended_counts_only_for_a_thread_that_wanted_a_cpu_throughout() {
