@@ -10,7 +10,9 @@ mod loader;
 mod pod_start;
 mod restarts;
 mod scale;
+mod sick_node;
 mod traps;
+mod usage;
 
 use std::alloc::System;
 use std::collections::BTreeMap;
@@ -18,6 +20,7 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 use cap::Cap;
+use testbed::Metrics;
 
 use crate::image;
 
@@ -33,7 +36,7 @@ enum Part {
     Accuracy,
     /// Pod start times with the agent and without
     PodStart,
-    /// CPU, memory and lag at 110 pods, steady and under churn
+    /// CPU, memory and lag at 110 pods, steady, under churn and sick
     FullNode,
     /// Ten times the load, through the engine by replay
     Scale,
@@ -128,6 +131,11 @@ fn map_memory(pid: u32) -> Result<f64> {
     let maps: BTreeMap<_, _> =
         infos.filter_map(|info| number(&info, "map_id:").zip(number(&info, "memlock:"))).collect();
     Ok(maps.values().sum::<u64>() as f64 / f64::from(1 << 20))
+}
+
+/// The series that must not grow. Those by workload come and go, within a bound of their own.
+pub fn fixed_series(metrics: &Metrics) -> usize {
+    metrics.samples.iter().filter(|sample| !sample.name.starts_with("plegwatch_workload_")).count()
 }
 
 pub fn median(values: &[f64]) -> f64 {

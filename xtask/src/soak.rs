@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use testbed::{Agent, Component, MAIN, Node, Pod, churn, waiting_pods};
 
-use crate::bench::{Report, median, memory, memory_with_maps};
+use crate::bench::{Report, fixed_series, median, memory, memory_with_maps};
 use crate::image;
 
 /// With those that wait and those that churn, the node has its 110.
@@ -103,7 +103,7 @@ fn measure(node: &Node, agent: &Agent) -> Result<Reading> {
         kubelet_mebibytes: memory(node.process(Component::Kubelet)?.host_pid(), "VmRSS")?,
         heap_bytes: metrics.value("plegwatch_heap_bytes", &[])?,
         descriptors: metrics.value("process_open_fds", &[])?,
-        series: metrics.samples.len(),
+        series: fixed_series(&metrics),
     })
 }
 

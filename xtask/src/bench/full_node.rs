@@ -9,16 +9,15 @@ use aya::sys::{Stats, enable_stats};
 use serde_json::json;
 use testbed::{Agent, Component, MAIN, Node, Pod, churn, programs, wait};
 
+use super::usage::{SCRAPE_INTERVAL, STEADY_PERCENT, Usage};
 use super::{
-    KUBERNETES, Report, bpftrace, cpu_seconds, kernel_programs, lag, map_memory, median, memory, memory_with_maps,
-    traps,
+    KUBERNETES, Report, bpftrace, fixed_series, kernel_programs, lag, map_memory, median, memory, memory_with_maps,
+    sick_node, traps,
 };
 
 const PODS: usize = 110;
 const PROBED_PODS: usize = 30;
 const CHURNING_PODS: usize = 20;
-const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);
-const SCRAPES: u32 = 4;
 const STARTS: usize = 5;
 const ANSWERS: usize = 21;
 const READY_POLL: Duration = Duration::from_millis(20);
@@ -50,12 +49,12 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     thread::sleep(SCRAPE_INTERVAL / 3);
 
     let steady = Usage::over_a_minute(&node, &agent, trap)?;
-    report.at_most("CPU, steady", steady.share(), 1.5, "% of the kubelet's", &steady.to_string());
+    report.at_most("CPU, steady", steady.share(), STEADY_PERCENT, "% of the kubelet's", &steady.to_string());
     let (explain, findings) =
         (milliseconds_to_answer(&agent, &["explain", "pod-50"])?, milliseconds_to_answer(&agent, &["findings"])?);
     let detail = format!("`findings`, which asks no source, takes {findings:.0} ms when it is run the same way");
     report.at_most("explain a pod", explain, 100.0, "ms", &detail);
-    let series = agent.metrics()?.samples.len();
+    let series = fixed_series(&agent.metrics()?);
     (0..CHURNING_PODS).try_for_each(|number| node.delete(pod(number).name()))?;
     (0..CHURNING_PODS).try_for_each(|number| node.wait_until_gone(pod(number).name()))?;
     let (churning, pods) = churn::during(&node, CHURNING_PODS, || Usage::over_a_minute(&node, &agent, trap))?;
@@ -66,7 +65,9 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
         "% of the kubelet's",
         &format!("{churning}; {pods} pods came and went"),
     );
-    report.at_most("series after churn", agent.metrics()?.samples.len() as f64, series.min(600) as f64, "", "");
+    let metrics = agent.metrics()?;
+    report.at_most("series after churn", metrics.samples.len() as f64, 600.0, "", "");
+    report.at_most("of those, all but the workloads'", fixed_series(&metrics) as f64, series as f64, "", "");
 
     Report::note(&format!(
         "memory: {:.1} MiB, of which {:.1} are anonymous and {:.1} maps; the kubelet has {:.0} MiB and bpftrace {tracer:.0} MiB",
@@ -86,6 +87,7 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     let peak = memory(agent.host_pid(), "VmHWM")?;
     report.at_most("peak memory", peak, 48.0, "MiB", "Over the start, a timeline and a kubelet restart");
     agent.assert_only(&[])?;
+    sick_node::measure(&node, &agent, trap, pod(CHURNING_PODS).name(), report)?;
     node.keep_quiet();
     Ok(())
 }
@@ -111,46 +113,4 @@ fn start(node: &Node, program: &Path) -> Result<(Agent, f64)> {
     let seconds = began.elapsed().as_secs_f64();
     agent.wait_for_all_detectors()?;
     Ok((agent, seconds))
-}
-
-/// In cores.
-struct Usage {
-    agent: f64,
-    programs: f64,
-    traps: f64,
-    kubelet: f64,
-}
-
-impl Usage {
-    fn over_a_minute(node: &Node, agent: &Agent, trap: traps::Costs) -> Result<Self> {
-        let kubelet = node.process(Component::Kubelet)?.host_pid();
-        let read = || {
-            let (programs, traps) = kernel_programs::seconds_and_traps(agent, trap)?;
-            let own = agent.metric("process_cpu_seconds_total", &[])?;
-            anyhow::Ok([own, programs, traps, cpu_seconds(kubelet)?])
-        };
-        let (before, began) = (read()?, Instant::now());
-        let mut after = before;
-        for _ in 0..SCRAPES {
-            thread::sleep(SCRAPE_INTERVAL);
-            after = read()?;
-        }
-        let [agent, programs, traps, kubelet] =
-            [0, 1, 2, 3].map(|part| (after[part] - before[part]) / began.elapsed().as_secs_f64());
-        // The kernel has charged the traps to the kubelet.
-        Ok(Self { agent, programs, traps, kubelet: kubelet - traps })
-    }
-
-    fn share(&self) -> f64 {
-        (self.agent + self.programs + self.traps) / self.kubelet * 100.0
-    }
-}
-
-impl std::fmt::Display for Usage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let [agent, programs, traps, kubelet] =
-            [self.agent, self.programs, self.traps, self.kubelet].map(|cores| cores * 1e3);
-        write!(f, "{agent:.2}m for the agent, {programs:.2}m for its kernel programs and {traps:.2}m for traps, ")?;
-        write!(f, "against {kubelet:.0}m")
-    }
 }

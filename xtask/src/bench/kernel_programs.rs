@@ -1,6 +1,6 @@
 //! What the agent's kernel programs cost, by the kernel's own timing.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
@@ -34,17 +34,18 @@ fn costs(agent: &Agent) -> Result<Vec<Cost>> {
     Ok(programs.map(cost).collect())
 }
 
-/// The run time of all programs so far, and the time that the kubelet has spent trapping into them, in seconds.
-pub fn seconds_and_traps(agent: &Agent, trap: traps::Costs) -> Result<(f64, f64)> {
-    let (costs, mut names) = (costs(agent)?, BTreeSet::new());
-    // The kernel cuts a name to 15 bytes. Where a return's is then its entry's, the two have run equally often.
-    let mut each = |cost: &Cost| {
-        if cost.name.contains("_retur") || !names.insert(cost.name.clone()) { trap.exit } else { trap.entry }
-    };
-    let uprobes = costs.iter().filter(|cost| cost.is_uprobe);
-    let trapped: f64 = uprobes.map(|cost| cost.runs as f64 * each(cost).as_secs_f64()).sum();
-    ensure!(trapped > 0.0, "no uprobe has run");
-    Ok((costs.iter().map(|cost| cost.time.as_secs_f64()).sum(), trapped))
+/// By name, each program's run time so far, and the time that the kubelet has spent trapping into it, in seconds.
+pub fn seconds_and_traps(agent: &Agent, trap: traps::Costs) -> Result<BTreeMap<String, [f64; 2]>> {
+    let mut programs = BTreeMap::<_, [f64; 2]>::new();
+    for Cost { name, is_uprobe, time, runs } in costs(agent)? {
+        // The kernel cuts a name to 15 bytes.
+        let each = if name.contains("_retur") { trap.exit } else { trap.entry };
+        let [own, traps] = programs.entry(name).or_default();
+        *own += time.as_secs_f64();
+        *traps += if is_uprobe { runs as f64 * each.as_secs_f64() } else { 0.0 };
+    }
+    ensure!(programs.values().any(|[_, traps]| *traps > 0.0), "no uprobe has run");
+    Ok(programs)
 }
 
 /// What the programs add to each command of a shell's loop, and the CPU time of such a command, in the median round.
