@@ -27,3 +27,11 @@ pub fn cpu_time() -> Duration {
 fn read(clock: ClockId) -> Duration {
     clock_gettime(clock).try_into().unwrap_or_default()
 }
+
+/// Waking up is most of what a steady node costs, so all that is done at leisure is done at the same moments.
+pub const BEAT: Duration = Duration::from_secs(2);
+
+pub async fn next_beat() {
+    let since_last = u128::from(now().as_nanos()) % BEAT.as_nanos();
+    tokio::time::sleep(BEAT.saturating_sub(Duration::from_nanos_u128(since_last))).await;
+}

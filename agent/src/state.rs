@@ -51,6 +51,7 @@ pub struct Agent {
     pub recall: OnceLock<mpsc::Sender<Recall>>,
     /// Cuts the driver's rest short, for a user who is waiting.
     pub hurry: Notify,
+    pub stale_after: Duration,
     /// Set where the operator has not asked for the API, which alerts must tell from one that never came up.
     pub api_is_off: OnceLock<()>,
 }
@@ -125,6 +126,7 @@ impl Agent {
             ask: OnceLock::new(),
             recall: OnceLock::new(),
             hurry: Notify::new(),
+            stale_after,
             api_is_off: OnceLock::new(),
         }
     }

@@ -7,12 +7,15 @@ use std::{
         atomic::{AtomicU64, Ordering},
     },
     thread,
+    time::Duration,
 };
 
 use tokio::runtime;
 
 /// Reads of `/proc` can hang on a sick node. This many of a worker's may, before further ones queue.
 const BLOCKING_THREADS: usize = 12;
+/// Longer than between two routine reads, since making a thread costs more than most of those.
+const IDLE_THREAD_KEPT: Duration = Duration::from_secs(30);
 
 /// Shows whether a worker is stuck, without waking it. It counts each time that the worker sleeps or wakes.
 #[derive(Clone, Default)]
@@ -40,6 +43,7 @@ pub fn spawn<F: Future<Output = ()>>(name: &str, work: impl FnOnce() -> F + Send
         .enable_all()
         .thread_name(format!("{name}-read"))
         .max_blocking_threads(BLOCKING_THREADS)
+        .thread_keep_alive(IDLE_THREAD_KEPT)
         .on_thread_park(move || parking.sleep())
         .on_thread_unpark(move || unparking.wake())
         .build()?;
@@ -53,7 +57,7 @@ pub fn spawn<F: Future<Output = ()>>(name: &str, work: impl FnOnce() -> F + Send
 
 #[cfg(test)]
 mod tests {
-    use std::{sync::mpsc, time::Duration};
+    use std::sync::mpsc;
 
     use super::*;
 

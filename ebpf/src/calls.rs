@@ -1,7 +1,5 @@
 //! The kubelet's unfinished CRI calls. They stay in a map that the agent looks at, so only a failure costs an event,
 //! and a call that starts or stops a pod.
-//!
-//! One function carries them all, which takes three probes where the CRI client's own methods would take sixty.
 
 use aya_ebpf::{
     macros::{map, uprobe},
@@ -22,36 +20,34 @@ use crate::{
 #[map]
 static CALLS: HashMap<u64, GrpcCall> = HashMap::with_max_entries(1, 0);
 
-/// `Invoke(ctx, method, request, reply, options...) error`. Each method has a request type of its own, which tells it
-/// without a read of the kubelet's memory. A streamed listing is told by the function that the probe is in.
+/// `Method(ctx, request, options...) (reply, error)`, of the generated client.
 #[uprobe]
 fn grpc_call(ctx: ProbeContext) -> u32 {
     Call::handle(&ctx, |call| {
-        let (at, request_type) = (call.instruction_pointer()?, call.word(5)?);
-        let streams = |request: &RequestLayout| (request.streamed_by[0]..request.streamed_by[1]).contains(&at);
-        let is_its = |request: &RequestLayout| request.is_tracked() && request.type_address == request_type;
-        let (method, request, error_word) = match call.layout.requests.iter().position(streams) {
-            Some(method) => (method, 0, RequestLayout::STREAMED_ERROR_WORD),
-            None => (call.layout.requests.iter().position(is_its)?, call.word(6)?, 0),
-        };
-        let begun = GrpcCall { began_ns: now(), method: method as u64, request, error_word };
+        let (method, layout, is_streamed) = method_at(call)?;
+        let begun = GrpcCall { began_ns: now(), method, request: if is_streamed { 0 } else { call.word(3)? } };
         remember(&CALLS, &call.goroutine()?, &begun, Counter::KubeletMapFull);
-        report_step(&begun, request_of(call.layout, &begun)?, false);
+        report_step(&begun, layout, false);
         Some(())
     })
 }
 
-/// A stream that the runtime does not have falls back to `Invoke`, whose entry takes the stream's place.
 #[uprobe]
 fn grpc_call_return(ctx: ProbeContext) -> u32 {
     Call::handle(&ctx, |call| {
-        let goroutine = call.goroutine()?;
-        let ended = *recall(&CALLS, &goroutine)?;
-        let request = request_of(call.layout, &ended)?;
-        if call.word(ended.error_word)? == 0 {
+        let (method, request, is_streamed) = method_at(call)?;
+        let key = request.key(call.goroutine()?);
+        let ended = match recall(&CALLS, &key) {
+            Some(known) if known.method == method => *known,
+            // A listing needs no subject, and its error says why relists fail.
+            _ if request.subject == RequestLayout::ABSENT => GrpcCall { began_ns: now(), method, request: 0 },
+            _ => return None,
+        };
+        let word = if is_streamed { RequestLayout::STREAMED_ERROR_WORD.into() } else { request.error_word };
+        let error = [call.word(word)?, call.word(word + 1)?];
+        if error[0] == 0 {
             report_step(&ended, request, true);
         } else {
-            let error = [call.word(ended.error_word)?, call.word(ended.error_word + 1)?];
             send(|record: &mut CallFailed| {
                 record.call = ended;
                 copy_field(&mut record.subject, ended.request, request.path, request.subject);
@@ -61,14 +57,18 @@ fn grpc_call_return(ctx: ProbeContext) -> u32 {
                 }
             });
         }
-        forget(&CALLS, &goroutine).then_some(())
+        forget(&CALLS, &key).then_some(())
     })
 }
 
+/// By the function that the probe is in. Also says whether that is a streamed listing.
 #[inline(always)]
-fn request_of<'a>(layout: &'a KubeletLayout, call: &GrpcCall) -> Option<&'a RequestLayout> {
-    // The remainder changes no real index. Linux 5.10 loses a comparison's bound if the value is on the stack.
-    layout.requests.get(usize::try_from(call.method).ok()? % layout.requests.len())
+fn method_at(call: Call) -> Option<(u64, &'static RequestLayout, bool)> {
+    let at = call.instruction_pointer()?;
+    let holds = |[start, end]: [u64; 2]| (start..end).contains(&at);
+    let mut methods = (0..).zip(&call.layout.requests);
+    let (method, layout) = methods.find(|(_, layout)| holds(layout.made_by) || holds(layout.streamed_by))?;
+    Some((method, layout, holds(layout.streamed_by)))
 }
 
 #[inline(always)]

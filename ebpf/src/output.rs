@@ -1,11 +1,12 @@
 //! The way up to the agent, and the count of what did not get there.
 
 use aya_ebpf::{
+    bindings::{BPF_RB_AVAIL_DATA, BPF_RB_CONS_POS, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP, BPF_RB_RING_SIZE},
     helpers::bpf_ktime_get_ns,
     macros::map,
     maps::{HashMap, PerCpuArray, RingBuf},
 };
-use plegwatch_records::{Counter, Header, Record};
+use plegwatch_records::{Counter, Delivery, Header, Record};
 
 /// The agent sets the size when it loads the programs.
 #[map]
@@ -13,6 +14,9 @@ static RING: RingBuf = RingBuf::with_byte_size(0, 0);
 
 #[map]
 static COUNTERS: PerCpuArray<u64> = PerCpuArray::with_max_entries(Counter::COUNT, 0);
+
+/// Lazy records wake the agent too, once they fill more than one such part.
+const LAZY_PART_OF_RING: u64 = 8;
 
 #[repr(C)]
 struct Framed<R, Tail> {
@@ -39,11 +43,21 @@ pub fn count(counter: Counter) {
 /// Sends one record, which `fill` writes in place: most are too large for the stack.
 #[inline(always)]
 pub fn send<R: Record>(fill: impl FnOnce(&mut R)) {
-    send_with_tail(|record, (): &mut ()| fill(record));
+    send_as(R::DELIVERY, fill);
+}
+
+#[inline(always)]
+pub fn send_as<R: Record>(delivery: Delivery, fill: impl FnOnce(&mut R)) {
+    deliver(delivery, |record, (): &mut ()| fill(record));
 }
 
 #[inline(always)]
 pub fn send_with_tail<R: Record, Tail: 'static>(fill: impl FnOnce(&mut R, &mut Tail)) {
+    deliver(R::DELIVERY, fill);
+}
+
+#[inline(always)]
+fn deliver<R: Record, Tail: 'static>(delivery: Delivery, fill: impl FnOnce(&mut R, &mut Tail)) {
     count(Counter::Produced);
     let Some(mut entry) = RING.reserve::<Framed<R, Tail>>(0) else {
         return count(R::LOSS);
@@ -52,7 +66,17 @@ pub fn send_with_tail<R: Record, Tail: 'static>(fill: impl FnOnce(&mut R, &mut T
     let framed = unsafe { entry.assume_init_mut() };
     framed.header = Header { tag: R::TAG, monotonic_ns: now() };
     fill(&mut framed.record, &mut framed.tail);
-    entry.submit(0);
+    let is_due = delivery == Delivery::Prompt
+        || RING.query(BPF_RB_AVAIL_DATA.into()) > RING.query(BPF_RB_RING_SIZE.into()) / LAZY_PART_OF_RING;
+    entry.submit(if is_due && is_first_since_read() { BPF_RB_FORCE_WAKEUP } else { BPF_RB_NO_WAKEUP }.into());
+}
+
+/// One wake-up serves until the agent has read on. The kernel's own rule would give none behind a lazy record.
+#[inline(always)]
+fn is_first_since_read() -> bool {
+    let read_until = RING.query(BPF_RB_CONS_POS.into()) + 1;
+    // SAFETY: the map's values are aligned, and outlive the program. A race costs one wake-up too many.
+    COUNTERS.get_ptr_mut(Counter::WokenAt as u32).is_none_or(|slot| unsafe { slot.replace(read_until) } != read_until)
 }
 
 /// Inserts into a map, and counts a full one as a loss.

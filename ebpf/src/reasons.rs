@@ -1,11 +1,11 @@
 //! The Kubernetes Events that the kubelet raises about pods, heard before any is sent.
 
 use aya_ebpf::{macros::uprobe, programs::ProbeContext};
-use plegwatch_records::kubelet::Raised;
+use plegwatch_records::{Delivery, kubelet::Raised};
 
 use crate::{
     go::{Call, copy, copy_string_or_nothing, pointer_at},
-    output::send,
+    output::send_as,
 };
 
 /// `ActionOrDrop(action, object)`, which only the recorder of Events calls.
@@ -18,14 +18,14 @@ fn event_raised(ctx: ProbeContext) -> u32 {
         if length_of(layout.kind) != "Pod".len() as u64 || length_of(layout.host) == 0 {
             return None;
         }
-        send(|record: &mut Raised| {
+        let has_message = layout.kept_reason_lengths >> length_of(layout.reason).min(63) & 1 != 0;
+        send_as(if has_message { Delivery::Prompt } else { Delivery::Lazy }, |record: &mut Raised| {
             copy(&mut record.reason_header, event + layout.reason);
             copy_string_or_nothing(&mut record.reason, event + layout.reason);
             copy_string_or_nothing(&mut record.uid, event + layout.uid);
             copy_string_or_nothing(&mut record.field_path, event + layout.field_path);
             record.message.len = 0;
-            let reason_length = record.reason_header[1];
-            if layout.kept_reason_lengths >> reason_length.min(63) & 1 != 0 {
+            if has_message {
                 copy_string_or_nothing(&mut record.message, event + layout.message);
             }
         });

@@ -24,6 +24,10 @@ impl Timers {
         }
     }
 
+    pub fn in_order(&self) -> impl Iterator<Item = &(Instant, Subject)> {
+        self.by_time.iter()
+    }
+
     pub fn first(&self) -> Option<&(Instant, Subject)> {
         self.by_time.first()
     }

@@ -112,7 +112,6 @@ impl Bpf {
     }
 
     pub fn report_cost(&self, metrics: &Store) {
-        self.tables.report(metrics);
         // An attach holds the lock for milliseconds, and these figures can wait.
         let Some(programs) = self.programs.try_lock() else { return };
         for (name, info) in programs.programs().filter_map(|(name, program)| Some((name, program.info().ok()?))) {

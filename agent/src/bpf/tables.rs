@@ -65,7 +65,6 @@ impl Tables {
             "WRITES": u64 => WriteCall,
             "READS": u64 => ReadCall,
             "EVENTS": u64 => i64,
-            "COMPARING": u64 => Uid,
             "DIFFERING": Uid => u8,
         };
         Ok(Self {

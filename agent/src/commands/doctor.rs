@@ -69,7 +69,7 @@ fn examine_kubelet(diagnosis: &mut Diagnosis, process: &Process, bpf: &Bpf) -> R
     let mut code = process.code().with_context(|| format!("cannot probe {}", process.describe("")))?;
     let name = process.describe(&code.version().unwrap_or_default());
     let load_bias = process.load_bias(&code)?;
-    let plan = Plan::make(&mut code, load_bias).with_context(|| format!("cannot probe {name}"))?;
+    let plan = Plan::make(&mut code, load_bias, Ok(())).with_context(|| format!("cannot probe {name}"))?;
     let has_uprobes = Path::new("/sys/bus/event_source/devices/uprobe").exists();
     ensure!(has_uprobes, "this kernel has no uprobes: it needs CONFIG_UPROBE_EVENTS");
     plan.probes().try_for_each(|probe| bpf.load_uprobe(probe.program))?;

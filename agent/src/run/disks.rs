@@ -7,7 +7,7 @@ use std::{
 };
 
 use plegwatch_engine::{
-    Event, Finding, Instant,
+    Event, Finding, Instant, KubeletEvent,
     explain::{ExitView, StartView},
 };
 
@@ -51,6 +51,9 @@ impl Disks {
         if let (Some(archive), Event::Api(_) | Event::Kernel(_)) = (self.agent.archive.get(), event) {
             archive.has_news.store(true, Ordering::Relaxed);
         }
+        if !is_routine(event) {
+            self.spools.iter().for_each(Spool::has_news);
+        }
     }
 
     /// It is written at once.
@@ -82,5 +85,12 @@ impl Disks {
         if self.agent.archive.get().is_some_and(|archive| note().is_some_and(|note| !archive.push(note))) {
             self.agent.lost(Stage::History, 1);
         }
+        self.spools.iter().for_each(Spool::has_news);
     }
+}
+
+/// What a steady node does all the time.
+fn is_routine(event: &Event) -> bool {
+    use KubeletEvent::{CacheRead, CacheTick, Heartbeat, Relist, SyncEnded};
+    matches!(event, Event::Kubelet(Relist { .. } | CacheRead { .. } | SyncEnded { .. } | CacheTick | Heartbeat { .. }))
 }

@@ -5,7 +5,7 @@ use std::{
     io,
     sync::{
         Arc,
-        mpsc::{self, Receiver, SyncSender},
+        mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
     },
     thread,
     time::Duration,
@@ -24,6 +24,8 @@ use crate::{
 
 /// A kill loses this much. Each write costs a wake-up, and some bytes that compression cannot save.
 const WRITE_EVERY: Duration = Duration::from_millis(750);
+/// For as long as there is nothing but relists, syncs and heartbeats.
+const WRITE_ROUTINE_EVERY: Duration = Duration::from_secs(10);
 const READY_POLL: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
 
@@ -46,6 +48,7 @@ pub trait Destination: Send + 'static {
 pub struct Spool {
     report: Report,
     hurry: SyncSender<()>,
+    news: SyncSender<()>,
     finished: Receiver<()>,
 }
 
@@ -54,17 +57,24 @@ impl Spool {
     pub fn start(name: String, health: Arc<Health>, agent: &Arc<Agent>, to: impl Destination) -> io::Result<Self> {
         let report = Report { name, health, agent: Arc::clone(agent) };
         let ((hurry, hurried), (done, finished)) = (mpsc::sync_channel(1), mpsc::channel());
+        let (news, heard) = mpsc::sync_channel(1);
         let copier = Copier::new(Arc::clone(agent), to);
         let own = report.clone();
         thread::Builder::new().name("disk".into()).spawn(move || {
-            copier.run(&own, &hurried);
+            copier.run(&own, &hurried, &heard);
             drop(done);
         })?;
-        Ok(Self { report, hurry, finished })
+        Ok(Self { report, hurry, news, finished })
     }
 
     pub fn hurry(&self) {
         _ = self.hurry.try_send(());
+        self.has_news();
+    }
+
+    /// Something is to be written that is not routine.
+    pub fn has_news(&self) {
+        _ = self.news.try_send(());
     }
 
     pub fn check(&self, now: Instant) {
@@ -113,11 +123,13 @@ impl<D: Destination> Copier<D> {
         Self { agent, to, position: 0, has_begun: false }
     }
 
-    fn run(mut self, report: &Report, hurried: &Receiver<()>) {
+    fn run(mut self, report: &Report, hurried: &Receiver<()>, news: &Receiver<()>) {
         let (mut retry, mut is_last) = (WRITE_EVERY, false);
         loop {
             let began = clock::now();
-            let pause = match report.health.at_work(|| self.turn(is_last)) {
+            let outcome = report.health.at_work(|| self.turn(is_last));
+            let is_done = matches!(outcome, Ok(true));
+            let pause = match outcome {
                 Ok(false) => READY_POLL,
                 Ok(true) => {
                     report.success();
@@ -133,7 +145,11 @@ impl<D: Destination> Copier<D> {
             if is_last {
                 return;
             }
-            is_last = hurried.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Disconnected);
+            let waited = match hurried.recv_timeout(pause) {
+                Err(RecvTimeoutError::Timeout) if is_done => news.recv_timeout(WRITE_ROUTINE_EVERY - WRITE_EVERY),
+                waited => waited,
+            };
+            is_last = waited == Err(RecvTimeoutError::Disconnected);
         }
     }
 

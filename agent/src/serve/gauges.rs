@@ -87,7 +87,8 @@ fn node(engine: &Engine, metrics: &Store) {
     for stage in PodStage::ALL {
         metrics.set(&OLDEST_STAGE, &[stage.as_str()], engine.oldest_in_stage(*stage, now).as_secs_f64());
     }
-    metrics.set(&RELIST_AGE, &[], engine.relist_age(now).as_secs_f64());
+    // The latest relists may still be in the ring.
+    metrics.set(&RELIST_AGE, &[], engine.relist_age(engine.now()).as_secs_f64());
     for source in Source::ALL {
         metrics.set(&SOURCE_UP, &[source.as_str()], engine.is_up(*source).into());
     }

@@ -15,7 +15,7 @@ use tonic::{
 };
 
 pub use self::items::each_item;
-use super::{host::Host, rootfs::path_of};
+use super::{host::Host, readiness::Readiness, rootfs::path_of};
 use crate::clock;
 
 pub const DEADLINE: Duration = Duration::from_secs(2);
@@ -35,17 +35,26 @@ pub async fn dial(host: &Host, socket: &Path) -> io::Result<UnixStream> {
     UnixStream::connect(path_of(&file)).await
 }
 
-/// The channel never reconnects: a restart of the server must be noticed, since it may be an upgrade. With it comes
-/// the process that listens there.
-pub async fn connect(host: &Host, socket: &Path) -> Result<(Channel, Option<Pid>)> {
+pub struct Connection {
+    /// It never reconnects: a restart of the server must be noticed, since it may be an upgrade.
+    pub channel: Channel,
+    /// The process that listens there.
+    pub server: Option<Pid>,
+    pub socket: Readiness,
+}
+
+pub async fn connect(host: &Host, socket: &Path) -> Result<Connection> {
     let stream = dial(host, socket).await?;
+    let socket = Readiness::of(&stream)?;
     let server = stream.peer_cred()?.pid().and_then(|pid| pid.try_into().ok()).map(Pid);
     let mut stream = Some(stream);
     let connector = tower::service_fn(move |_| {
         std::future::ready(stream.take().map(TokioIo::new).ok_or(io::Error::from(io::ErrorKind::NotConnected)))
     });
     let endpoint = Endpoint::from_static("http://localhost");
-    Ok((timeout(DEADLINE, endpoint.connect_with_connector(connector)).await.context("it does not answer")??, server))
+    let channel =
+        timeout(DEADLINE, endpoint.connect_with_connector(connector)).await.context("it does not answer")??;
+    Ok(Connection { channel, server, socket })
 }
 
 /// A request that the server itself will give up on.

@@ -88,7 +88,12 @@ async fn list(host: &Host, socket: &Path) -> Result<Vec<Holding>> {
         let held = Some(holding(pod)).filter(|held| !held.cpus.is_empty() || held.memory_bytes > 0);
         holdings.extend(held.filter(|_| holdings.len() < MAX_HOLDINGS));
     };
-    grpc::each_item(&grpc::connect(host, socket).await?.0, "/v1.PodResourcesLister/List", &v1::ListRequest {}, take)
-        .await?;
+    grpc::each_item(
+        &grpc::connect(host, socket).await?.channel,
+        "/v1.PodResourcesLister/List",
+        &v1::ListRequest {},
+        take,
+    )
+    .await?;
     Ok(holdings)
 }

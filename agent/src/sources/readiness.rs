@@ -17,6 +17,15 @@ impl Readiness {
         Ok(Self(unsafe { AsyncFd::register_with_interest(own, Interest::READABLE) }?))
     }
 
+    /// Returns when the other end of a socket has been closed.
+    pub async fn closed(&self) {
+        while let Ok(mut ready) = self.0.readable().await
+            && !ready.ready().is_read_closed()
+        {
+            ready.clear_ready();
+        }
+    }
+
     /// Returns once for each time that the object becomes readable.
     pub async fn wait(&self) {
         if let Ok(mut ready) = self.0.readable().await {

@@ -28,10 +28,10 @@ use crate::{
 
 /// Bounds a turn of the driver.
 const MAX_BATCH: usize = 4096;
-/// A full map leaves no record, so losses are looked for this often even while the ring is silent.
-const LONGEST_SLEEP: Duration = Duration::from_secs(2);
 const COUNTERS_EVERY: Duration = Duration::from_secs(1);
 const COST_EVERY: Duration = Duration::from_secs(10);
+/// Each entry takes a system call to count.
+const TABLES_EVERY: Duration = Duration::from_secs(60);
 
 pub struct Ring {
     buffer: RingBuf<MapData>,
@@ -44,6 +44,7 @@ pub struct Ring {
     losses: Losses,
     counters_due: Instant,
     cost_due: Instant,
+    tables_due: Instant,
 }
 
 impl Ring {
@@ -55,7 +56,7 @@ impl Ring {
         agent: Arc<Agent>,
     ) -> io::Result<Self> {
         let readiness = Readiness::of(&buffer)?;
-        let (counters_due, cost_due) = Default::default();
+        let (counters_due, cost_due, tables_due) = Default::default();
         Ok(Self {
             buffer,
             readiness,
@@ -67,6 +68,7 @@ impl Ring {
             losses: Losses::default(),
             counters_due,
             cost_due,
+            tables_due,
         })
     }
 
@@ -83,7 +85,8 @@ impl Ring {
                 tokio::select! {
                     () = self.readiness.wait() => {}
                     () = driver.wanted() => {}
-                    () = tokio::time::sleep(LONGEST_SLEEP) => {}
+                    // Lazy records give no wake-up, and a full map leaves no record.
+                    () = clock::next_beat() => {}
                 }
             }
             let read = || {
@@ -145,6 +148,10 @@ impl Ring {
         if now >= self.cost_due {
             self.cost_due = now + COST_EVERY;
             self.bpf.report_cost(metrics);
+        }
+        if now >= self.tables_due {
+            self.tables_due = now + TABLES_EVERY;
+            self.bpf.tables.report(metrics);
         }
     }
 }

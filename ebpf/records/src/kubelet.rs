@@ -34,9 +34,10 @@ pub struct KubeletLayout {
     pub event_created_at: u64,
     /// From the stack pointer at `syncPod`'s entry to the version of the status that it was passed.
     pub sync_pod_version: u64,
+    /// The same at a return of `needsReconcile`, to where it has saved the pod's UID.
+    pub needs_reconcile_uid: u64,
     /// Which argument register holds the pod UID's pointer. Its length is in the next one.
     pub sync_pod_uid: u64,
-    pub needs_reconcile_uid: u64,
     pub sync_ended_uid: u64,
     /// The run-time address of the type of gRPC's errors.
     pub status_error_type: u64,
@@ -95,17 +96,29 @@ pub struct RequestLayout {
     pub is_lifecycle: u64,
     /// Zero if the error must stay in the kubelet.
     pub has_safe_error: u64,
-    /// The run-time start and end of the function that makes this call by a stream, or zeros.
+    /// Unless zero, only its failure is probed, and the agent finds the call in the stacks.
+    pub is_sampled: u64,
+    /// The run-time start and end of the client's method.
+    pub made_by: [u64; 2],
+    /// The result word at which the error starts, where that method's end is probed.
+    pub error_word: u64,
+    /// The start and end of the function that makes this call by a stream, or zeros.
     pub streamed_by: [u64; 2],
 }
 
 impl RequestLayout {
     pub const ABSENT: u64 = u64::MAX;
     /// The error of a streamed listing follows a slice.
-    pub const STREAMED_ERROR_WORD: u64 = 3;
+    pub const STREAMED_ERROR_WORD: u8 = 3;
 
     pub fn is_tracked(&self) -> bool {
         self.type_address != 0
+    }
+
+    /// In the `CALLS` map. A sampled call has the odd number after its goroutine's address, so that the agent never
+    /// removes what a probe has entered.
+    pub fn key(&self, goroutine: u64) -> u64 {
+        goroutine | self.is_sampled
     }
 }
 
@@ -242,8 +255,6 @@ pub struct GrpcCall {
     pub method: u64,
     /// The address of the request, good for as long as the call lasts.
     pub request: u64,
-    /// The result word at which its error will start.
-    pub error_word: u64,
 }
 
 /// A call that starts or stops a pod has begun, or has succeeded.

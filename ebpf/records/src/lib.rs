@@ -22,35 +22,45 @@ pub trait Record: Pod {
     const TAG: u64;
     /// Which counter grows when the ring buffer has no room for it.
     const LOSS: Counter;
+    const DELIVERY: Delivery;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Delivery {
+    /// It wakes the agent, which may have to look at something before that is gone.
+    Prompt,
+    /// It has its own date, and waits for the agent's next reading.
+    Lazy,
 }
 
 macro_rules! records {
-    ($($tag:literal $loss:ident $record:ty,)*) => {
+    ($($tag:literal $loss:ident $delivery:ident $record:ty,)*) => {
         $(impl Record for $record {
             const TAG: u64 = $tag;
             const LOSS: Counter = Counter::$loss;
+            const DELIVERY: Delivery = Delivery::$delivery;
         })*
     };
 }
 
 records! {
-    1 KernelRingFull kernel::CgroupCreated,
-    2 KernelRingFull kernel::CgroupRemoved,
-    3 KernelRingFull kernel::Started,
-    4 KernelRingFull kernel::Exited,
-    5 KernelRingFull kernel::OomKill,
-    16 KubeletRingFull kubelet::CriEvent,
-    17 KubeletRingFull kubelet::CacheWrite,
-    18 KubeletRingFull kubelet::CacheRead,
-    19 KubeletRingFull kubelet::CacheDelete,
-    20 KubeletRingFull kubelet::CacheTick,
-    21 KubeletRingFull kubelet::Relist,
-    22 KubeletRingFull kubelet::SyncEnded,
-    23 KubeletRingFull kubelet::Reconcile,
-    24 KubeletRingFull kubelet::CallFailed,
-    25 KubeletRingFull kubelet::Raised,
-    26 KubeletRingFull kubelet::CallStep,
-    27 KubeletRingFull kubelet::RequestEnded,
+    1 KernelRingFull Prompt kernel::CgroupCreated,
+    2 KernelRingFull Prompt kernel::CgroupRemoved,
+    3 KernelRingFull Prompt kernel::Started,
+    4 KernelRingFull Prompt kernel::Exited,
+    5 KernelRingFull Prompt kernel::OomKill,
+    16 KubeletRingFull Prompt kubelet::CriEvent,
+    17 KubeletRingFull Prompt kubelet::CacheWrite,
+    18 KubeletRingFull Lazy kubelet::CacheRead,
+    19 KubeletRingFull Prompt kubelet::CacheDelete,
+    20 KubeletRingFull Lazy kubelet::CacheTick,
+    21 KubeletRingFull Lazy kubelet::Relist,
+    22 KubeletRingFull Lazy kubelet::SyncEnded,
+    23 KubeletRingFull Lazy kubelet::Reconcile,
+    24 KubeletRingFull Prompt kubelet::CallFailed,
+    25 KubeletRingFull Prompt kubelet::Raised,
+    26 KubeletRingFull Prompt kubelet::CallStep,
+    27 KubeletRingFull Lazy kubelet::RequestEnded,
 }
 
 /// Indexes of the per-CPU `COUNTERS` map.
@@ -63,10 +73,12 @@ pub enum Counter {
     KernelMapFull,
     KubeletRingFull,
     KubeletMapFull,
+    /// No count: how far the agent had read when it was last woken, plus one.
+    WokenAt,
 }
 
 impl Counter {
-    pub const COUNT: u32 = Self::KubeletMapFull as u32 + 1;
+    pub const COUNT: u32 = Self::WokenAt as u32 + 1;
 }
 
 /// A string copied out of another program's memory. A `len` above `N` marks a failed or cut-off copy.

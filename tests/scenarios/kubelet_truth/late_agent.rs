@@ -61,10 +61,10 @@ fn a_relist_that_is_under_way_is_seen_to_fail(node: &Node, earlier: &Agent) -> R
     let agent = Agent::on(node).logging_observations().start()?;
     let found = agent.wait_for_observation("/kubelet/unfinished", |now| !now["relist_began"].is_null())?;
     let began = &found["relist_began"];
-    wait_for_call(&agent, "ListPodSandbox", |call| call["began"] == *began)?;
+    let listing = wait_for_call(&agent, "ListPodSandbox", |_| true)?;
     agent.wait_for_finding("relist_stalled")?;
     proxy.treat_replies("ListPodSandbox", Fate::Break);
-    agent.wait_for_observation("/kubelet/call_failed", |failed| failed["began"] == *began)?;
+    agent.wait_for_observation("/kubelet/call_failed", |failed| failed["began"] == listing["began"])?;
     agent.wait_for_observation("/kubelet/relist", |relist| *relist == json!({ "began": began, "succeeded": false }))?;
     proxy.heal();
     Ok(agent)

@@ -20,6 +20,7 @@ fn slow_endless_and_oversized_requests_delay_nothing_and_only_root_may_command()
     let node = Node::builder("1.34.3").start()?;
     let agent = Agent::on(&node).patient().watch()?;
 
+    let at_rest = agent.metric("process_open_fds", &[])?;
     let mut slow = Vec::new();
     for _ in 0..200 {
         let mut client = node.connect(PORT)?;
@@ -36,7 +37,8 @@ fn slow_endless_and_oversized_requests_delay_nothing_and_only_root_may_command()
     huge.read_exact(&mut status)?;
     assert_eq!(&status, b"HTTP/1.1 405");
     assert_eq!(agent.get("/findings")?.status, 404);
-    assert!(agent.metric("process_open_fds", &[])? < 200.0);
+    // It keeps 64 connections, and may have a few files open.
+    assert!(agent.metric("process_open_fds", &[])? < at_rest + 80.0);
 
     node.run_and_kill("meanwhile")?;
     agent.expect_lag_samples(LAYERS, "exit", 1)?;

@@ -12,7 +12,7 @@ use crate::{
     intake::Intake,
     output::Output,
     runner::{Review, Runner},
-    subject::Subject,
+    subject::{NodePart, Subject},
     time::{Instant, WallTime},
     timers::{Alarm, Timers},
     world::World,
@@ -59,6 +59,14 @@ impl Engine {
 
     pub fn next_deadline(&self) -> Option<Instant> {
         self.timers.first().map(|(due, _)| *due)
+    }
+
+    /// A healthy PLEG always has a deadline a moment away, at which nothing has to be done in a hurry.
+    pub fn next_urgent_deadline(&self) -> Option<Instant> {
+        let is_routine = |subject: &Subject| {
+            *subject == Subject::Node(NodePart::Pleg) && self.world.relist_owed_since() > self.world.now
+        };
+        self.timers.in_order().find(|(_, subject)| !is_routine(subject)).map(|(due, _)| *due)
     }
 
     pub fn take_outputs(&mut self) -> Vec<Output> {

@@ -42,7 +42,7 @@ pub fn examine(path: &Path) -> Result<Diagnosis> {
          /var/lib/rancher/k3s/data/current/bin/k3s, RKE2 to /var/lib/rancher/rke2/bin/kubelet, and k0s to \
          /var/lib/k0s/bin/kubelet"
     );
-    let plan = Plan::make(&mut code, 0)?;
+    let plan = Plan::make(&mut code, 0, Ok(()))?;
     let cpu = match code.binary.arch() {
         Arch::Amd64 => "amd64",
         Arch::Arm64 => "arm64",

@@ -16,7 +16,8 @@ use crate::{
     state::{Agent, Stage},
 };
 
-const LONGEST_SLEEP: Duration = Duration::from_secs(2);
+/// The ring's reader wakes it at each beat. This is in case that does not.
+const LONGEST_SLEEP: Duration = clock::BEAT.saturating_add(Duration::from_millis(100));
 
 /// The recording is told the time at least this often.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
@@ -85,7 +86,10 @@ impl<C: Clock, S: Sources, K: Sinks> Driver<C, S, K> {
             if !rest.is_zero() && !self.sources.has_backlog() {
                 _ = tokio::time::timeout(rest, self.agent.hurry.notified()).await;
             }
-            self.sources.wait(self.planned - self.clock.now()).await;
+            tokio::select! {
+                () = self.sources.wait(self.planned - self.clock.now()) => {}
+                () = self.agent.hurry.notified() => {}
+            }
         }
     }
 
@@ -127,7 +131,7 @@ impl<C: Clock, S: Sources, K: Sinks> Driver<C, S, K> {
             self.last_recorded = engine.now();
         }
         engine.advance(until);
-        let (outputs, deadline, mode) = (engine.take_outputs(), engine.next_deadline(), engine.pleg_mode());
+        let (outputs, deadline, mode) = (engine.take_outputs(), engine.next_urgent_deadline(), engine.pleg_mode());
         // Findings also open and close by the mere passing of time, which a replay must be told of.
         if outputs.iter().any(|output| matches!(output, Output::Finding(..)))
             || until - self.last_recorded > LONGEST_SILENCE

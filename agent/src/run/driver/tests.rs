@@ -99,7 +99,7 @@ impl Bench {
         Self { driver: Driver::new(agent, clock, sources, FakeSinks::default()), start }
     }
 
-    /// After its first turn, so that the next is planned for second 2.
+    /// After its first turn, so that the next is planned for just after second 2.
     fn running() -> Self {
         let mut bench = Self::new();
         bench.turn_at(0);
@@ -140,9 +140,9 @@ fn the_node_is_named_once_and_before_any_news() {
 fn a_late_turn_says_so_once_and_before_what_piled_up() {
     let mut bench = Bench::running();
     assert_eq!(bench.turn_at(4), []);
-    [(20, Event::Gap(Source::Kernel)), (5, TICK), (6, TICK)].into_iter().for_each(|(at, event)| bench.queue(at, event));
+    [(20, Event::Gap(Source::Kernel)), (5, TICK), (7, TICK)].into_iter().for_each(|(at, event)| bench.queue(at, event));
     let late = Event::Late { until: bench.at(20) };
-    assert_eq!(bench.turn_at(20), [(5, TICK), (6, late), (6, TICK), (20, Event::Gap(Source::Kernel))]);
+    assert_eq!(bench.turn_at(20), [(5, TICK), (6, late), (7, TICK), (20, Event::Gap(Source::Kernel))]);
     assert_eq!(bench.turn_at(22), []);
 }
 

@@ -4,7 +4,6 @@ use std::{fs::File, sync::Arc};
 
 use anyhow::{Context as _, Result, anyhow};
 use aya::programs::uprobe::UProbeLink;
-use plegwatch_engine::ProbeGroup;
 use plegwatch_records::kubelet::Raised;
 use tokio::sync::mpsc;
 
@@ -41,13 +40,11 @@ pub fn attach(
     agent.node.lock().versions.kubelet = version.unwrap_or_default();
     let mut code = code.map_err(of_file)?;
     let load_bias = process.load_bias(&code).map_err(of_file)?;
-    let mut plan = Plan::make(&mut code, load_bias).map_err(of_file)?;
+    let memory = File::open(format!("/proc/{}/mem", process.pid));
+    let refusal = |error| anyhow!("cannot open its memory ({error}); the agent needs CAP_SYS_PTRACE");
+    let plan = Plan::make(&mut code, load_bias, memory.as_ref().map(drop).map_err(refusal)).map_err(of_file)?;
     let bpf = bpf.map_err(|reason| Failure::Lasting(anyhow!(reason)))?;
 
-    let memory = File::open(format!("/proc/{}/mem", process.pid));
-    if let Err(error) = &memory {
-        plan.leave_out(ProbeGroup::Stacks, format!("cannot open its memory ({error}); the agent needs CAP_SYS_PTRACE"));
-    }
     let memory = KubeletMemory(memory.ok().map(Arc::new));
     let unfinished_events = probed.set(plan.dialect.clone());
     let links = put_on(&bpf, &plan, process).map_err(Failure::Passing)?;

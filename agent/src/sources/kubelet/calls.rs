@@ -1,4 +1,4 @@
-//! Looks each second at the kubelet's unfinished relist and CRI calls, and finds out what the slow ones are about.
+//! Looks at the kubelet's unfinished relist and CRI calls, and finds out what the slow ones are about.
 
 #[cfg(test)]
 mod tests;
@@ -11,8 +11,10 @@ use plegwatch_records::kubelet::GrpcCall;
 use tokio::time;
 
 use super::{
+    goroutines::KubeletGoroutines,
     reader::Reader,
     requests::{self, Request, Requests},
+    sampler::Sampler,
     under_way::UnderWay,
 };
 use crate::{clock, sources::feed::Feed, state::Stage};
@@ -26,6 +28,9 @@ pub struct CallReader<T, M> {
     patience: Duration,
     /// By goroutine and start.
     known: BTreeMap<(u64, u64), Request>,
+    sampler: Option<Sampler<KubeletGoroutines>>,
+    /// The last look found a call or a relist, slow or not.
+    is_busy: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,18 +39,15 @@ struct Unfinished {
     calls: Vec<Call>,
 }
 
-impl<T: UnderWay, M: Memory + Send + 'static> CallReader<T, M> {
-    pub fn new(tables: T, memory: Reader<M>, requests: &Requests) -> Self {
-        Self { tables, memory, requests: *requests, patience: SLOW, known: BTreeMap::new() }
+impl<T: UnderWay + Clone + Send + 'static, M: Memory + Send + 'static> CallReader<T, M> {
+    pub fn new(tables: T, memory: Reader<M>, requests: &Requests, sampler: Option<Sampler<KubeletGoroutines>>) -> Self {
+        Self { tables, memory, requests: *requests, patience: SLOW, known: BTreeMap::new(), sampler, is_busy: true }
     }
 
     /// Never returns.
     pub async fn watch(mut self, feed: &Feed) {
         let mut told = Unfinished::default();
-        let mut looks = time::interval(SLOW);
-        looks.set_missed_tick_behavior(time::MissedTickBehavior::Delay);
         loop {
-            looks.tick().await;
             let unfinished = self.look(clock::now()).await;
             let unread = unfinished.calls.iter().filter(|call| call.grace.is_none()).count();
             if unread > 0 {
@@ -56,12 +58,26 @@ impl<T: UnderWay, M: Memory + Send + 'static> CallReader<T, M> {
                 let Unfinished { relist_began, calls } = unfinished;
                 feed.send(Event::Kubelet(KubeletEvent::Unfinished { relist_began, calls })).await;
             }
+            if self.is_busy { time::sleep(SLOW).await } else { clock::next_beat().await }
         }
     }
 
     async fn look(&mut self, now: Instant) -> Unfinished {
         let is_slow = |began_ns| now - Instant::from_nanos(began_ns) >= SLOW;
-        let mut slow: BTreeMap<_, _> = (self.tables.calls().into_iter())
+        let mut relists = self.tables.relists();
+        self.is_busy = !relists.is_empty();
+        relists.retain(|(_, relist)| is_slow(relist.began_ns));
+        let is_sampled_anew = match &mut self.sampler {
+            Some(sampler) => {
+                sampler.look(&self.tables, relists.iter().map(|(goroutine, _)| *goroutine).collect(), now).await
+            }
+            None => true,
+        };
+        let under_way = self.tables.calls();
+        self.is_busy |= !under_way.is_empty();
+        let mut slow: BTreeMap<_, _> = (under_way.into_iter())
+            // Nothing else would tell that a sampled call has succeeded.
+            .filter(|(key, _)| is_sampled_anew || key % 2 == 0)
             .filter(|(_, call)| is_slow(call.began_ns) && requests::method(call) != Some(Method::PullImage))
             .map(|(goroutine, call)| ((goroutine, call.began_ns), call))
             .collect();
@@ -88,8 +104,7 @@ impl<T: UnderWay, M: Memory + Send + 'static> CallReader<T, M> {
         };
         let mut calls: Vec<_> = slow.iter().filter_map(describe).collect();
         calls.sort_by_key(|call| call.began);
-        let relists = self.tables.relists().into_iter().map(|relist| relist.began_ns);
-        Unfinished { relist_began: relists.filter(|began| is_slow(*began)).min().map(Instant::from_nanos), calls }
+        Unfinished { relist_began: relists.iter().map(|(_, relist)| Instant::from_nanos(relist.began_ns)).min(), calls }
     }
 
     async fn read(&self, calls: Vec<((u64, u64), GrpcCall)>) -> Vec<((u64, u64), Request)> {

@@ -8,8 +8,7 @@ use plegwatch_engine::Method;
 
 use super::heartbeat::ERRORS;
 
-pub const INVOKE: &str = "google.golang.org/grpc.(*ClientConn).Invoke";
-/// What `Invoke` comes to after its interceptors.
+/// What a call comes to after its interceptors.
 pub const GRPC_SEND: &str = "google.golang.org/grpc.invoke";
 pub const RAISE: &str = "k8s.io/apimachinery/pkg/watch.(*Broadcaster).ActionOrDrop";
 pub const API_REQUEST_ENDED: &str = "k8s.io/client-go/rest.(*withRetry).After";
@@ -17,7 +16,7 @@ pub const RENEW_LEASE: &str = "k8s.io/component-helpers/apimachinery/lease.(*con
 pub const START_KUBELET: &str = "k8s.io/kubernetes/cmd/kubelet/app.startKubelet";
 pub const START_VOLUME_OPERATION: &str =
     "k8s.io/kubernetes/pkg/volume/util/nestedpendingoperations.(*nestedPendingOperations).Run";
-/// From 1.36, with the `CRIListStreaming` gate, these drain a stream in place of one call of `Invoke`.
+/// From 1.36, with the `CRIListStreaming` gate, these drain a stream in place of one call.
 pub const STREAMED_LISTINGS: [(Method, &str); 2] = [
     (Method::ListPodSandbox, "k8s.io/cri-client/pkg.(*remoteRuntimeService).streamPodSandboxesV1"),
     (Method::ListContainers, "k8s.io/cri-client/pkg.(*remoteRuntimeService).streamContainersV1"),
@@ -26,7 +25,7 @@ pub const STREAMED_LISTINGS: [(Method, &str); 2] = [
 macro_rules! functions {
     ($($constant:ident = $name:literal,)*) => {
         $(pub const $constant: &str = concat!("k8s.io/kubernetes/pkg/kubelet", $name);)*
-        const FUNCTIONS: &[&str] = &[INVOKE, RAISE, API_REQUEST_ENDED, STREAMED_LISTINGS[0].1, STREAMED_LISTINGS[1].1, $($constant),*];
+        const FUNCTIONS: &[&str] = &[RAISE, API_REQUEST_ENDED, STREAMED_LISTINGS[0].1, STREAMED_LISTINGS[1].1, $($constant),*];
     };
 }
 
@@ -49,6 +48,12 @@ functions! {
     STATUS_LOOP = "/status.(*manager).Start.func1",
 }
 
+/// The generated client's method.
+pub fn client_method(method: Method) -> String {
+    let service = if method == Method::PullImage { "image" } else { "runtime" };
+    format!("k8s.io/cri-api/pkg/apis/runtime/v1.(*{service}ServiceClient).{method}")
+}
+
 pub struct Code {
     pub binary: GoBinary,
     pub functions: HashMap<String, Function>,
@@ -57,7 +62,9 @@ pub struct Code {
 impl Code {
     pub fn read(file: File) -> Result<Self> {
         let mut binary = GoBinary::open(file)?;
-        let names = [FUNCTIONS, &ERRORS.map(|(name, _)| name)].concat();
+        let methods: Vec<_> = Method::ALL.iter().copied().map(client_method).collect();
+        let mut names = [FUNCTIONS, &ERRORS.map(|(name, _)| name)].concat();
+        names.extend(methods.iter().map(String::as_str));
         Ok(Self { functions: binary.functions(&names)?, binary })
     }
 

@@ -1,4 +1,4 @@
-//! Finds the calls and the relist that began before the probes went on, and enters them in the probes' tables. From
+//! Finds the probed calls and the relist that began before the probes went on, and enters them in the probes' tables. From
 //! then on they are reported, and end or fail, like any other.
 
 #[cfg(test)]
@@ -78,10 +78,10 @@ fn enter_one(
     now: Instant,
 ) -> bool {
     let (key, began_ns) = (goroutine.address, now.as_nanos());
-    let add_call = |FoundCall { method, request, error_word }| {
-        tables.add_call(key, GrpcCall { began_ns, method, request, error_word })
-    };
-    let added_call = work.call.is_some_and(add_call);
+    // The sampler enters the calls that no probe will see end.
+    let is_probed = |call: &FoundCall| call.key == key;
+    let add_call = |FoundCall { method, request, .. }| tables.add_call(key, GrpcCall { began_ns, method, request });
+    let added_call = work.call.filter(is_probed).is_some_and(add_call);
     let added_relist = work.is_relisting && tables.add_relist(key, Relist { began_ns, succeeded: 0 });
     // It may have returned before the entry was there, and then no probe would ever remove that.
     if !(added_call || added_relist) || kubelet.work(goroutine) == Ok(work) {

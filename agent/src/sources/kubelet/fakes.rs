@@ -32,8 +32,8 @@ impl UnderWay for Tables {
         self.calls.lock().get(&goroutine).copied()
     }
 
-    fn relists(&self) -> Vec<Relist> {
-        self.relists.lock().values().copied().collect()
+    fn relists(&self) -> Vec<(u64, Relist)> {
+        self.relists.lock().clone().into_iter().collect()
     }
 
     fn add_call(&self, goroutine: u64, call: GrpcCall) -> bool {
@@ -70,9 +70,11 @@ pub struct Routine {
 
 impl Goroutines for Kubelet {
     fn list(&mut self) -> Option<Vec<Goroutine>> {
-        let goroutine =
-            |(&id, routine): (_, &Routine)| Goroutine { address: id, id, parent_id: routine.parent, started_at: 0 };
-        Some(self.0.iter().map(goroutine).collect())
+        self.0.keys().map(|id| self.at(*id)).collect()
+    }
+
+    fn at(&self, id: u64) -> Option<Goroutine> {
+        Some(Goroutine { address: id, id, parent_id: self.0.get(&id)?.parent, ..Goroutine::default() })
     }
 
     fn was_started_by(&mut self, goroutine: &Goroutine, functions: &[impl AsRef<str>]) -> bool {
@@ -90,6 +92,10 @@ impl Goroutines for Kubelet {
 
     fn work(&mut self, goroutine: &Goroutine) -> Result<Work, NoStack> {
         self.0.get_mut(&goroutine.id).unwrap().work.remove(0)
+    }
+
+    fn may_be_in_sampled_call(&self, goroutine: &Goroutine) -> bool {
+        !self.0[&goroutine.id].work.is_empty()
     }
 
     fn volume_operation(&mut self, goroutine: &Goroutine) -> Option<(PodUid, VolumeOperation)> {

@@ -2,30 +2,36 @@
 
 use goelf::{GoBinary, Goroutine, GoroutineLayout, Memory as _, NoStack, StackReader};
 use plegwatch_engine::{Method, PodUid, ProbeGroup, VolumeOperation};
-use plegwatch_records::kubelet::RequestLayout;
 
 use super::{
     Plan,
-    code::{GRPC_SEND, INVOKE, RELIST, STREAMED_LISTINGS, WORKER_LOOP},
+    code::{GRPC_SEND, RELIST, STREAMED_LISTINGS, WORKER_LOOP},
     reader::KubeletMemory,
     requests::{self, Requests},
     volumes,
 };
 
-/// The generated client, whose methods call `Invoke`.
+/// The generated client, whose methods call gRPC.
 const CRI_CLIENT: &str = "k8s.io/cri-api/pkg/apis/runtime/v1.(*runtimeServiceClient).";
 /// The options take three words of the stack, and the context and the method's name two slots each.
 const REQUEST_WORD: u64 = 7;
 const MAX_UID_BYTES: usize = 64;
+/// gRPC's own frames take more, and most goroutines that rest take less.
+const SHALLOWEST_CALL_BYTES: u64 = 1024;
 
 pub trait Goroutines {
+    /// Frees all but the names of the places where goroutines have been seen.
+    fn rest(&mut self) {}
     fn list(&mut self) -> Option<Vec<Goroutine>>;
+    fn at(&self, address: u64) -> Option<Goroutine>;
     fn was_started_by(&mut self, goroutine: &Goroutine, functions: &[impl AsRef<str>]) -> bool;
     /// The innermost first.
     fn frames(&mut self, goroutine: &Goroutine) -> Result<Vec<String>, NoStack>;
     /// The pod whose worker it is.
     fn pod(&mut self, goroutine: &Goroutine) -> Option<PodUid>;
     fn work(&mut self, goroutine: &Goroutine) -> Result<Work, NoStack>;
+    /// A cheap test, which a goroutine that has been waiting in a sampled call since it was listed always passes.
+    fn may_be_in_sampled_call(&self, goroutine: &Goroutine) -> bool;
     /// For one that mounts or unmounts a volume, with the pod that it is for.
     fn volume_operation(&mut self, goroutine: &Goroutine) -> Option<(PodUid, VolumeOperation)>;
 }
@@ -43,7 +49,8 @@ pub struct FoundCall {
     pub method: u64,
     /// Zero, where nothing can be read, unless it is proven.
     pub request: u64,
-    pub error_word: u64,
+    /// In the table of calls.
+    pub key: u64,
 }
 
 #[derive(Clone)]
@@ -72,16 +79,19 @@ impl KubeletGoroutines {
             has_relist_probes: plan.has(ProbeGroup::Relists),
         })
     }
-
-    /// Frees all but the names of the places where goroutines have been seen.
-    pub fn rest(&mut self) {
-        self.reader.functions.empty_caches();
-    }
 }
 
 impl Goroutines for KubeletGoroutines {
+    fn rest(&mut self) {
+        self.reader.functions.empty_caches();
+    }
+
     fn list(&mut self) -> Option<Vec<Goroutine>> {
         self.reader.goroutines()
+    }
+
+    fn at(&self, address: u64) -> Option<Goroutine> {
+        self.reader.goroutine_at(address)
     }
 
     fn was_started_by(&mut self, goroutine: &Goroutine, functions: &[impl AsRef<str>]) -> bool {
@@ -106,22 +116,35 @@ impl Goroutines for KubeletGoroutines {
         Some((pod, VolumeOperation { volume, frames: trace.functions().map(str::to_owned).collect() }))
     }
 
-    /// The frame that called `Invoke` names the method. The request is proven by having that method's type.
+    fn may_be_in_sampled_call(&self, goroutine: &Goroutine) -> bool {
+        let sampled = self.requests.iter().flatten().filter(|request| request.is_sampled != 0);
+        let code = sampled.flat_map(|request| [request.made_by, request.streamed_by]).filter(|code| *code != [0; 2]);
+        goroutine.depth_bytes >= SHALLOWEST_CALL_BYTES && {
+            let code: Vec<_> = code.map(|[start, end]| start..end).collect();
+            self.reader.may_be_in(goroutine, |word| code.iter().any(|function| function.contains(&word)))
+        }
+    }
+
+    /// The client's frame names the method. The request is proven by having that method's type.
     fn work(&mut self, goroutine: &Goroutine) -> Result<Work, NoStack> {
         let trace = self.reader.trace(goroutine)?;
         let probed = |method: usize| self.requests.as_ref()?.get(method).filter(|request| request.is_tracked());
         let call = || {
-            let name = trace.functions().skip_while(|function| *function != INVOKE).nth(1)?.strip_prefix(CRI_CLIENT)?;
+            let name = trace.functions().find_map(|function| function.strip_prefix(CRI_CLIENT))?;
             let method = Method::ALL.iter().position(|method| method.as_str() == name)?;
             let is_proven = trace.argument(GRPC_SEND, REQUEST_WORD) == Some(probed(method)?.type_address);
             let request = trace.argument(GRPC_SEND, REQUEST_WORD + 1).filter(|_| is_proven);
-            Some(FoundCall { method: method as u64, request: request.unwrap_or(0), error_word: 0 })
+            Some(FoundCall {
+                method: method as u64,
+                request: request.unwrap_or(0),
+                key: probed(method)?.key(goroutine.address),
+            })
         };
         let streamed = || {
             let (listing, _) =
                 STREAMED_LISTINGS.iter().find(|(_, name)| trace.functions().any(|each| each == *name))?;
             let method = Method::ALL.iter().position(|method| method == listing)?;
-            let found = FoundCall { method: method as u64, request: 0, error_word: RequestLayout::STREAMED_ERROR_WORD };
+            let found = FoundCall { method: method as u64, request: 0, key: probed(method)?.key(goroutine.address) };
             (probed(method)?.streamed_by != [0; 2]).then_some(found)
         };
         let is_relisting = self.has_relist_probes && trace.functions().any(|function| function == RELIST);

@@ -16,6 +16,7 @@ mod process;
 mod reader;
 mod reasons;
 mod requests;
+mod sampler;
 mod stacks;
 mod under_way;
 mod volumes;
@@ -33,6 +34,7 @@ use self::{
     attach::{Attached, Failure},
     calls::CallReader,
     reader::Reader,
+    sampler::Sampler,
     stacks::{CurrentStacks, Stacks},
 };
 pub use self::{
@@ -133,10 +135,11 @@ async fn follow(
         }
         future::pending().await
     };
+    let sampler = goroutines.clone().map(|stacks| Sampler::new(stacks, feed.agent.stale_after));
     tokio::select! {
         () = process.ended() => {}
         () = earlier_work => {}
-        () = CallReader::new(Arc::clone(&bpf), memory.clone(), &plan.layout.requests).watch(feed) => {}
+        () = CallReader::new(Arc::clone(&bpf), memory.clone(), &plan.layout.requests, sampler).watch(feed) => {}
         () = reasons::finish(feed, &memory, unfinished_events) => {}
     }
 }

@@ -8,7 +8,7 @@ mod explanations;
 use std::{collections::HashMap, io};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
-use goelf::{Arch, FileOffset, Function, GoBinary, StructLayout};
+use goelf::{Arch, FileOffset, Function, GoBinary, ProbeSites, StructLayout};
 use plegwatch_engine::{ProbeGroup, State};
 use plegwatch_records::kubelet::{KubeletLayout, Registers};
 
@@ -45,8 +45,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Fails if it is no kubelet, is too old, or nothing of it is recognised.
-    pub fn make(code: &mut Code, load_bias: u64) -> Result<Self> {
+    /// Fails if it is no kubelet, is too old, or nothing of it is recognised. `memory` says whether that can be read.
+    pub fn make(code: &mut Code, load_bias: u64, memory: Result<()>) -> Result<Self> {
         ensure!(code.is_kubelet(), "its code is not that of a supported kubelet: it has none of a kubelet's functions");
         let minor = code.version().and_then(|version| version.split('.').nth(1)?.parse().ok());
         ensure!(
@@ -59,7 +59,7 @@ impl Plan {
         let cache = planner.cache();
         // A sync begins with its worker's read of the cache.
         let syncs = if cache.is_ok() { planner.syncs() } else { Err(anyhow!("they rest on the cache probes")) };
-        let stacks = planner.stacks();
+        let stacks = memory.and_then(|()| planner.stacks());
         let stack_layout = stacks.as_ref().ok().cloned();
         // Events go on before the cache, or the first writes from them would pass for a relist's.
         let attempts = [
@@ -68,7 +68,7 @@ impl Plan {
             (ProbeGroup::Cache, cache),
             (ProbeGroup::Relists, planner.relists()),
             (ProbeGroup::Reconciles, planner.reconciles()),
-            (ProbeGroup::Calls, planner.calls()),
+            (ProbeGroup::Calls, planner.calls(stacks.is_ok())),
             (ProbeGroup::PodEvents, planner.reasons()),
             (ProbeGroup::Stacks, stacks.map(|_| Vec::new())),
             (ProbeGroup::Heartbeat, planner.heartbeat()),
@@ -80,7 +80,7 @@ impl Plan {
             match attempt {
                 Ok(probes) => plan.groups.push((group, probes)),
                 Err(error) if is_read_error(&error) => return Err(error),
-                Err(error) => plan.leave_out(group, format!("{error:#}")),
+                Err(error) => plan.unsupported.push((group, format!("{error:#}"))),
             }
         }
         if let ([], [(_, reason), ..]) = (&plan.groups[..], &plan.unsupported[..]) {
@@ -91,11 +91,6 @@ impl Plan {
 
     pub fn has(&self, group: ProbeGroup) -> bool {
         self.groups.iter().any(|(planned, _)| *planned == group)
-    }
-
-    pub fn leave_out(&mut self, group: ProbeGroup, reason: String) {
-        self.groups.retain(|(planned, _)| *planned != group);
-        self.unsupported.push((group, reason));
     }
 
     pub fn probes(&self) -> impl Iterator<Item = &Probe> {
@@ -208,14 +203,17 @@ impl Planner<'_> {
     fn reconciles(&mut self) -> Result<Vec<Probe>> {
         let status = self.binary.struct_layout("k8s.io/api/core/v1", "PodStatus")?;
         let versioned = self.binary.struct_layout("k8s.io/kubernetes/pkg/kubelet/status", "versionedPodStatus")?;
-        self.layout.needs_reconcile_uid = self.uid_register(NEEDS_RECONCILE, status.size)?;
+        // It needs the UID after a call of its own, so it saves that in its slot, which follows the status.
+        self.layout.needs_reconcile_uid = 8 + status.size + 8 * self.uid_register(NEEDS_RECONCILE, status.size)?;
+        let sites = self.sites(NEEDS_RECONCILE)?;
+        ensure!(sites.returns.len() > 1, "{NEEDS_RECONCILE} leaves its work to another function");
         self.layout.sync_pod_uid = self.uid_register(SYNC_STATUS, versioned.size)?;
         // Too large for registers, the status is passed on the stack, after the slot of the return address.
         self.layout.sync_pod_version = 8 + field(&versioned, "version", "uint64")?;
-        self.probes(&[
-            (SYNC_STATUS, "sync_pod", None),
-            (NEEDS_RECONCILE, "needs_reconcile", Some("needs_reconcile_return")),
-        ])
+        let mut probes: Vec<_> =
+            sites.returns_with(0).into_iter().map(|site| Probe { program: "reconcile_return", site }).collect();
+        probes.extend(self.probes(&[(SYNC_STATUS, "sync_pod", None)])?);
+        Ok(probes)
     }
 
     fn require_methods(&mut self, package: &str, interface: &str, wanted: &[&str]) -> Result<()> {
@@ -242,12 +240,16 @@ impl Planner<'_> {
         self.functions.get(name).with_context(|| format!("it has no function {name}"))
     }
 
+    fn sites(&mut self, name: &str) -> Result<ProbeSites> {
+        Ok(self.binary.probe_sites(&self.function(name)?.clone())?)
+    }
+
     /// Takes each function with the programs for its entry and its returns. Go survives no uretprobe, so each `RET`
     /// gets a probe, and gets it before the entry does, so that no call is begun whose end would be missed.
     fn probes(&mut self, wanted: &[(&str, &'static str, Option<&'static str>)]) -> Result<Vec<Probe>> {
         let mut probes = Vec::new();
         for (name, on_entry, on_return) in wanted {
-            let sites = self.binary.probe_sites(&self.function(name)?.clone())?;
+            let sites = self.sites(name)?;
             if let Some(program) = on_return {
                 probes.extend(sites.returns.iter().map(|site| Probe { program, site: *site }));
             }

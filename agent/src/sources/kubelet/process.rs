@@ -4,7 +4,6 @@ use std::{
     fs::{self, File, Metadata},
     os::{fd::OwnedFd, unix::fs::MetadataExt as _},
     path::PathBuf,
-    time::Duration,
 };
 
 use anyhow::{Context as _, Result};
@@ -12,9 +11,10 @@ use plegwatch_engine::Pid;
 use rustix::process::{PidfdFlags, pidfd_open};
 
 use super::Code;
-use crate::sources::{host::Host, procfs::Procfs, readiness::Readiness, settings::Settings};
-
-const EXEC_CHECK: Duration = Duration::from_secs(2);
+use crate::{
+    clock,
+    sources::{host::Host, procfs::Procfs, readiness::Readiness, settings::Settings},
+};
 
 pub struct Process {
     pub pid: Pid,
@@ -74,7 +74,7 @@ impl Process {
         let replaced = async {
             let inode = |file: std::io::Result<Metadata>| file.ok().map(|file| (file.dev(), file.ino()));
             while inode(fs::metadata(exe(self.pid))) == inode(self.executable.metadata()) {
-                tokio::time::sleep(EXEC_CHECK).await;
+                clock::next_beat().await;
             }
         };
         tokio::select! {

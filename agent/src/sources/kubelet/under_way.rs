@@ -9,7 +9,7 @@ use crate::bpf::Bpf;
 pub trait UnderWay {
     fn calls(&self) -> Vec<(u64, GrpcCall)>;
     fn call(&self, goroutine: u64) -> Option<GrpcCall>;
-    fn relists(&self) -> Vec<Relist>;
+    fn relists(&self) -> Vec<(u64, Relist)>;
     /// These two leave an entry that a probe has made, and say whether they added one.
     fn add_call(&self, goroutine: u64, call: GrpcCall) -> bool;
     fn add_relist(&self, goroutine: u64, relist: Relist) -> bool;
@@ -32,8 +32,9 @@ impl UnderWay for Arc<Bpf> {
         self.tables.calls.lock().get(&goroutine, 0).ok().map(bytemuck::cast)
     }
 
-    fn relists(&self) -> Vec<Relist> {
-        self.tables.relists.lock().iter().take(MAX_READ).flatten().map(|(_, relist)| bytemuck::cast(relist)).collect()
+    fn relists(&self) -> Vec<(u64, Relist)> {
+        let relists = self.tables.relists.lock();
+        relists.iter().take(MAX_READ).flatten().map(|(goroutine, relist)| (goroutine, bytemuck::cast(relist))).collect()
     }
 
     fn add_call(&self, goroutine: u64, call: GrpcCall) -> bool {

@@ -12,13 +12,15 @@ use super::{
     replies::{bounded, container, sandbox},
 };
 use crate::sources::{
-    grpc::{self, DEADLINE, Failure, MAX_REPLY_BYTES, reply, request},
+    grpc::{self, Connection, DEADLINE, Failure, MAX_REPLY_BYTES, reply, request},
     host::Host,
+    readiness::Readiness,
 };
 
 pub struct Runtime {
     pub(super) client: RuntimeServiceClient<Channel>,
     pub(super) channel: Channel,
+    connection: Readiness,
     pub socket: PathBuf,
     pub pid: Option<Pid>,
     pub name: String,
@@ -34,14 +36,16 @@ impl fmt::Display for Runtime {
 impl Runtime {
     pub(super) async fn at(host: &Host, socket: PathBuf) -> Result<Self> {
         let greet = async {
-            let (channel, pid) = grpc::connect(host, &socket).await?;
-            let client = RuntimeServiceClient::new(channel.clone()).max_decoding_message_size(MAX_REPLY_BYTES);
+            let connection = grpc::connect(host, &socket).await?;
+            let client =
+                RuntimeServiceClient::new(connection.channel.clone()).max_decoding_message_size(MAX_REPLY_BYTES);
             let version = reply(client.clone().version(request(cri::VersionRequest {}, DEADLINE))).await?;
-            anyhow::Ok((client, channel, pid, version))
+            anyhow::Ok((client, connection, version))
         };
         match greet.await {
-            Ok((client, channel, pid, said)) => Ok(Self {
+            Ok((client, Connection { channel, server: pid, socket: connection }, said)) => Ok(Self {
                 client,
+                connection,
                 channel,
                 socket,
                 pid,
@@ -55,8 +59,9 @@ impl Runtime {
         }
     }
 
-    pub async fn ping(&self) -> Result<(), Failure> {
-        reply(self.client.clone().version(request(cri::VersionRequest {}, DEADLINE))).await.map(drop)
+    /// Returns when the runtime has closed the connection. One that hangs is up: its silence is evidence.
+    pub async fn closed(&self) {
+        self.connection.closed().await;
     }
 
     /// `None` if the connection is gone.

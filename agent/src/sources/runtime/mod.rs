@@ -27,7 +27,6 @@ mod cri {
 }
 
 const RECONNECT: Duration = Duration::from_secs(1);
-const HEARTBEAT: Duration = Duration::from_secs(5);
 const FIRST_LISTING_RETRY: Duration = Duration::from_secs(1);
 const SLOWEST_LISTING_RETRY: Duration = Duration::from_secs(60);
 
@@ -62,7 +61,7 @@ pub async fn watch(
                 tokio::select! {
                     () = answer(&feed, &runtime, &mut questions) => {}
                     () = list(&feed, &runtime) => {}
-                    () = heartbeat(&runtime) => {}
+                    () = runtime.closed() => {}
                     () = subscription::keep(&feed, &runtime, host.clone()), if subscribe => {}
                     () = runtime.superseded(host.clone(), socket.as_deref()) => {}
                 }
@@ -103,16 +102,6 @@ async fn answer(feed: &Feed, runtime: &Runtime, questions: &mut mpsc::Receiver<A
     let mut answers = stream::poll_fn(|cx| questions.poll_recv(cx)).map(call).buffer_unordered(CALLS_AT_ONCE);
     while let Some(Some(answer)) = answers.next().await {
         feed.send(Event::Runtime(answer)).await;
-    }
-}
-
-/// Returns when the connection is gone. A runtime that hangs is up: its silence is evidence.
-async fn heartbeat(runtime: &Runtime) {
-    loop {
-        tokio::time::sleep(HEARTBEAT).await;
-        if let Err(Failure::Disconnected) = runtime.ping().await {
-            return;
-        }
     }
 }
 

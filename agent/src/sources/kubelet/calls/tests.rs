@@ -50,12 +50,12 @@ fn reader(heap: &Heap, tables: &Tables) -> CallReader<Tables, Heap> {
     layouts[index(Method::RunPodSandbox)] = RequestLayout { path: [0, 0], subject: 0, ..listing };
     CallReader {
         patience: Duration::from_secs(600),
-        ..CallReader::new(tables.clone(), Reader::new(heap.clone()), &layouts)
+        ..CallReader::new(tables.clone(), Reader::new(heap.clone()), &layouts, None)
     }
 }
 
 fn begin(tables: &Tables, goroutine: u64, method: Method, request: u64, began_ns: u64) {
-    tables.calls.lock().insert(goroutine, GrpcCall { began_ns, method: index(method) as u64, request, error_word: 0 });
+    tables.calls.lock().insert(goroutine, GrpcCall { began_ns, method: index(method) as u64, request });
 }
 
 fn stopping() -> (Heap, Tables) {

@@ -3,7 +3,7 @@ use crate::sources::kubelet::fakes::{Kubelet, Routine, Tables};
 
 const NOW: Instant = Instant::from_nanos(5);
 const IDLE: Work = Work { is_relisting: false, call: None };
-const STUCK: Work = Work { is_relisting: true, call: Some(FoundCall { method: 3, request: 0x40, error_word: 0 }) };
+const STUCK: Work = Work { is_relisting: true, call: Some(FoundCall { method: 3, request: 0x40, key: 1 }) };
 
 /// Of a goroutine in which the looks find this: whether it needs another.
 fn is_unsettled(tables: &Tables, work: &[Result<Work, NoStack>]) -> bool {
@@ -17,7 +17,7 @@ fn what_is_stuck_counts_from_when_it_was_found() {
     let tables = Tables::default();
     assert!(!is_unsettled(&tables, &[Ok(STUCK), Ok(STUCK)]));
     let GrpcCall { began_ns, method, request, .. } = tables.call(1).unwrap();
-    assert_eq!([began_ns, method, request, tables.relists()[0].began_ns], [5, 3, 0x40, 5]);
+    assert_eq!([began_ns, method, request, tables.relists()[0].1.began_ns], [5, 3, 0x40, 5]);
 }
 
 #[test]
@@ -32,10 +32,10 @@ fn a_call_that_may_have_returned_meanwhile_leaves_no_entry_and_is_looked_at_agai
 #[test]
 fn what_a_probe_has_seen_keeps_its_true_start() {
     let tables = Tables::default();
-    tables.add_call(1, GrpcCall { began_ns: 2, method: 3, request: 0x40, error_word: 0 });
+    tables.add_call(1, GrpcCall { began_ns: 2, method: 3, request: 0x40 });
     tables.add_relist(1, Relist { began_ns: 1, succeeded: 0 });
     assert!(!is_unsettled(&tables, &[Ok(STUCK), Ok(IDLE)]));
-    assert_eq!([tables.call(1).unwrap().began_ns, tables.relists()[0].began_ns], [2, 1]);
+    assert_eq!([tables.call(1).unwrap().began_ns, tables.relists()[0].1.began_ns], [2, 1]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Where the kubelet's calls to the runtime hold their subjects, their timeouts and their errors.
 
 use anyhow::{Result, ensure};
+use goelf::FileOffset;
 use plegwatch_engine::{Method, Verb};
 use plegwatch_records::kubelet::RequestLayout;
 
@@ -8,16 +9,18 @@ use super::{CRI, Planner, Probe, field, is_read_error};
 use crate::sources::kubelet::{code::*, requests::is_about_pod};
 
 const GRPC_STATUS: &str = "google.golang.org/grpc/internal/status";
+/// In the result of a method of the client, the error follows the reply.
+const ERROR_WORD: u8 = 1;
 
 impl Planner<'_> {
-    pub(super) fn calls(&mut self) -> Result<Vec<Probe>> {
-        let invoke = "Invoke(context.Context, string, interface {}, interface {}, []grpc.CallOption) (error)";
-        self.require_methods("google.golang.org/grpc", "ClientConnInterface", &[invoke])?;
-        let mut probes = self.probes(&[(INVOKE, "grpc_call", Some("grpc_call_return"))])?;
+    /// A steady node makes dozens of listings, status calls and execs a second. With `has_stacks`, only a call that
+    /// begins a stage is probed throughout. Of the others only a failure traps, and the slow ones are found in the stacks.
+    pub(super) fn calls(&mut self, has_stacks: bool) -> Result<Vec<Probe>> {
+        let mut probes = Vec::new();
         for (index, method) in Method::ALL.iter().enumerate() {
-            let request = self.request(*method);
-            let Some(request) = self.or_without(&format!("{method} calls"), request)? else { continue };
-            self.layout.requests[index] = request;
+            let unary = self.unary(*method, index, has_stacks && !method.is_lifecycle());
+            let Some(unary) = self.or_without(&format!("{method} calls"), unary)? else { continue };
+            probes.extend(unary);
             let streamed = self.streamed(*method, index);
             probes.extend(self.or_without(&format!("streamed {method} calls"), streamed)?.into_iter().flatten());
         }
@@ -39,6 +42,30 @@ impl Planner<'_> {
         }
     }
 
+    fn unary(&mut self, method: Method, index: usize, is_sampled: bool) -> Result<Vec<Probe>> {
+        let (name, request) = (client_method(method), self.request(method)?);
+        ensure!(
+            self.function(&name)?.argument_bytes == 56,
+            "it takes other arguments than a context, a request and options"
+        );
+        let sites = self.sites(&name)?;
+        let (ends, error_word) = match sites.after_indirect_calls[..] {
+            _ if is_sampled => (sites.returns_with(ERROR_WORD), ERROR_WORD),
+            // Each probe takes 60 ms to remove, and one where gRPC has returned serves for both of the method's returns.
+            [invoked] => (vec![invoked], 0),
+            _ => (sites.returns.clone(), ERROR_WORD),
+        };
+        let (made_by, error_word) = (self.addresses(&name)?, error_word.into());
+        self.layout.requests[index] = RequestLayout { made_by, error_word, is_sampled: is_sampled.into(), ..request };
+        Ok(call_probes(ends, (!is_sampled).then_some(sites.entry)))
+    }
+
+    /// At run time.
+    fn addresses(&self, name: &str) -> Result<[u64; 2]> {
+        let code = &self.function(name)?.addresses;
+        Ok([code.start, code.end].map(|at| at.0.wrapping_add(self.layout.load_bias)))
+    }
+
     /// Empty where this kubelet has no streamed form of the method.
     fn streamed(&mut self, method: Method, index: usize) -> Result<Vec<Probe>> {
         let Some((_, name)) = STREAMED_LISTINGS.iter().find(|(listing, _)| *listing == method) else {
@@ -56,11 +83,12 @@ impl Planner<'_> {
         self.require_methods("k8s.io/cri-api/pkg/apis", "RuntimeService", &[&signature])?;
         let function = self.function(name)?;
         ensure!(function.argument_bytes == 32, "{name} takes other arguments than a context and a filter");
-        let code =
-            [function.addresses.start, function.addresses.end].map(|at| at.0.wrapping_add(self.layout.load_bias));
-        let probes = self.probes(&[(name, "grpc_call", Some("grpc_call_return"))])?;
-        self.layout.requests[index].streamed_by = code;
-        Ok(probes)
+        let sites = self.sites(name)?;
+        self.layout.requests[index].streamed_by = self.addresses(name)?;
+        Ok(match self.layout.requests[index].is_sampled {
+            0 => call_probes(sites.returns, Some(sites.entry)),
+            _ => call_probes(sites.returns_with(RequestLayout::STREAMED_ERROR_WORD), None),
+        })
     }
 
     fn request(&mut self, method: Method) -> Result<RequestLayout> {
@@ -73,8 +101,8 @@ impl Planner<'_> {
             name_path: [RequestLayout::ABSENT; 2],
             name: RequestLayout::ABSENT,
             is_lifecycle: method.is_lifecycle().into(),
-            streamed_by: [0; 2],
             has_safe_error: (!matches!(method, Method::ExecSync | Method::PullImage)).into(),
+            ..bytemuck::zeroed()
         };
         let mut offset =
             |structure: &str, name, type_name| field(&self.binary.struct_layout(CRI, structure)?, name, type_name);
@@ -115,4 +143,9 @@ impl Planner<'_> {
     fn pointer_type(&mut self, package: &str, name: &str) -> Result<u64> {
         Ok(self.binary.struct_pointer_type(package, name)?.0.wrapping_add(self.layout.load_bias))
     }
+}
+
+fn call_probes(ends: Vec<FileOffset>, entry: Option<FileOffset>) -> Vec<Probe> {
+    let ends = ends.into_iter().map(|site| Probe { program: "grpc_call_return", site });
+    ends.chain(entry.map(|site| Probe { program: "grpc_call", site })).collect()
 }
