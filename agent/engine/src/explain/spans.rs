@@ -62,7 +62,7 @@ impl Engine {
     }
 }
 
-/// Completes "it started …". `None` unless the agent saw it arrive.
+/// Completes "it started …". `None` unless the agent saw it arrive, or if it may have started and gone unseen.
 pub fn started(pod: &Pod, now: Instant) -> Option<String> {
     let progress = &pod.progress;
     let is_over = progress.deleted.is_some() || progress.stage == Stage::Ended;
@@ -73,9 +73,11 @@ pub fn started(pod: &Pod, now: Instant) -> Option<String> {
         None => !is_over || (!span.stage.is_stop() && span.stage != Stage::Ended),
     });
     spans.truncate(last? + 1);
+    let has_gap = spans.iter().any(|(span, _)| span.waiting_for.as_deref() == Some(UNWATCHED));
     let (took, stages) = by_stage(spans).filter(|_| progress.spans.is_whole)?;
     Some(match progress.spans.started {
         Some(_) => format!("in {took}: {stages}"),
+        None if is_over && has_gap => return None,
         None if is_over => format!("never, in {took}: {stages}"),
         None => format!("not yet, after {took}: {stages}"),
     })

@@ -88,8 +88,9 @@ impl World {
         // The API rounds its times down to the second.
         let is_later = |start| self.instant_of(start) + Duration::from_secs(1) > last_seen;
         let mut starts = pod.api.iter().flat_map(|api| &api.containers).filter_map(|run| run.started_at);
-        let has_moved_on =
-            !pod.progress.stage.is_stop() && pod.progress.stage != Stage::PostStart && starts.any(is_later);
+        let has_gone_since = pod.progress.gone.is_some() && pod.progress.deleted > Some(last_seen);
+        let has_moved_on = !pod.progress.stage.is_stop()
+            && (has_gone_since || pod.progress.stage != Stage::PostStart && starts.any(is_later));
         self.now < resumed + FIRST_LOOK
             && !has_moved_on
             && (pod.api.is_none() || pod.progress.stage.is_seen_only_in_the_kubelet() && pod.worker_is_unheard())

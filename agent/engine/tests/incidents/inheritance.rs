@@ -83,3 +83,21 @@ fn after_a_reboot_it_is_open_until_the_sources_have_been_heard() {
     closed.close(engine.date(second(75)).to_string(), NOT_FOUND_AGAIN);
     assert_eq!(engine.findings(), [&closed]);
 }
+
+#[test]
+fn a_pod_that_was_starting_and_went_while_the_agent_was_away_waits_for_nothing() {
+    let mut node = Node::new();
+    let sandbox = node.create_pod("web");
+    node.read_cache(sandbox, node.now);
+    let call = LifecycleCall { method: Method::RunPodSandbox, target: Target::Pod(node.uid(sandbox)), container: None };
+    node.kubelet(KubeletEvent::CallBegan(call));
+    let inheritance = snapshot::Inheritance { pods: Some(node.engine.pasts()), ..node.engine.inheritance() };
+    node.end_sync(sandbox);
+    node.wait(5);
+    node.restart_agent();
+    node.delete_pod(sandbox);
+    node.emit(Event::Inherited(inheritance));
+    node.wait(1);
+    let answer = node.engine.explain_pod(&crate::node::pod_name("web"), node.now).unwrap();
+    assert_eq!((answer.stage.name, answer.started), (PodStage::Ended, None));
+}

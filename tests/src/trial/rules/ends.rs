@@ -22,10 +22,15 @@ fn own<'a>(Case { record, asked, answer, .. }: &Case<'a>) -> impl Iterator<Item 
     deaths.filter_map(move |death| Some((containers.iter().find(|each| each.name == death.container)?, death)))
 }
 
+/// Its time is rounded down, by the API to the second.
+fn latest(death: &Death) -> SystemTime {
+    death.at + Duration::from_millis(if death.reported { 1000 } else { 1 })
+}
+
 /// `None` where a rounded time fits two runs.
 fn run_of(record: &Record, container: &Container, death: &Death) -> Option<(u32, SystemTime)> {
-    let latest = death.at + Duration::from_millis(if death.reported { 1000 } else { 1 });
-    record.journal.run_at(container, death.at).filter(|run| record.journal.run_at(container, latest) == Some(*run))
+    let run_at = |time| record.journal.run_at(container, time);
+    run_at(death.at).filter(|run| run_at(latest(death)) == Some(*run))
 }
 
 /// The agent was there to see both the end and what led to it.
@@ -67,7 +72,7 @@ pub fn have_their_reasons(case @ Case { record, .. }: &Case) -> Check {
 
 pub fn have_their_figures(case @ Case { record, .. }: &Case) -> Check {
     all(own(case).map(|(container, death)| {
-        let (run, start) = run_of(record, container, death).filter(|_| !record.is_deleted_by(death.at))?;
+        let (run, start) = run_of(record, container, death).filter(|_| !record.is_deleted_by(latest(death)))?;
         let code = match record.script.failure_of(container, run) {
             Some(end) => end.code(container),
             None => container.finishes_after.map(|_| 0)?,
