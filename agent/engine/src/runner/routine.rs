@@ -51,10 +51,10 @@ pub fn questions(world: &World, subject: &Subject, ask: &mut impl FnMut(Query, I
     }
 }
 
-/// Waiting as long again as has passed doubles the interval.
+/// Waiting as long again as has passed doubles the interval. A long `--stale-after` can make the shortest the longer.
 fn next(since: Instant, latest: Option<Answered>, (shortest, longest): Pauses) -> Instant {
     let last = latest.map_or(since, |answer| answer.at.max(since));
-    last + (last - since).clamp(shortest, longest)
+    last + (last - since).min(longest).max(shortest)
 }
 
 fn of_container(world: &World, container: &Container, ask: &mut impl FnMut(Query, Instant)) {
@@ -259,4 +259,15 @@ fn daemons_due(world: &World) -> Instant {
         _ => SLOWING,
     };
     next(changed, daemons.looked, pauses)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shortest_pause_holds_where_it_is_the_longer() {
+        let (start, quarter_of_a_day) = (Instant::default(), Duration::from_secs(6 * 3600));
+        assert_eq!(next(start, None, (quarter_of_a_day, SLOWING.1)), start + quarter_of_a_day);
+    }
 }
