@@ -12,6 +12,8 @@ const THRASHING_FAULTS_A_SECOND: u64 = 20;
 
 /// On a node that is busy and keeps up, a thread that wakes waits a small part of this.
 const STARVED_WAIT_A_TURN: Duration = Duration::from_millis(100);
+/// Of those that a probe waits through, the first may have had quota left, and the kernel has not counted the last yet.
+const UNCOUNTED_PERIODS: u64 = 2;
 
 impl Shortage {
     /// `lost` gives the time that probes have waited in vain within the last so long.
@@ -22,7 +24,7 @@ impl Shortage {
             Lack::Throttled { periods, throttled, period, over, .. } => {
                 matches!(self.whose, Whose::Container | Whose::Pod)
                     && throttled >= periods / 2
-                    && covers(times(period, throttled), over)
+                    && covers(times(period, throttled.saturating_add(UNCOUNTED_PERIODS)), over)
             }
             Lack::CpuWait { ran, waited, over, .. } => waited > ran && covers(waited, over),
             Lack::Busy { .. } => true,

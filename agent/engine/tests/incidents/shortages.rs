@@ -118,10 +118,15 @@ fn a_shortage_is_named_only_where_it_is_large_enough_and_fits_the_failure() {
         Lack::Throttled { limit: MilliCpus(50), periods: 8, throttled: 8, period, over },
         Whose::Container,
     );
+    let partly_counted = Shortage::new(
+        Lack::Throttled { limit: MilliCpus(50), periods: 9, throttled: 6, period, over: Duration::from_secs(1) },
+        Whose::Container,
+    );
     let busy = || Shortage::new(Lack::Busy { used: MilliCpus(990) }, Whose::Container);
     for (failure, shortage, words) in [
         (ProbeFailure::TimedOut, throttled(95), Some("throttled at its CPU limit of 50m in 95 %")),
         (ProbeFailure::TimedOut, within_one_probe, Some("throttled")),
+        (ProbeFailure::TimedOut, partly_counted, Some("throttled")),
         (ProbeFailure::TimedOut, throttled(10), None),
         (ProbeFailure::Status(404), throttled(95), None),
         (ProbeFailure::TimedOut, waited(8), Some("waited 8.0s for a CPU")),
