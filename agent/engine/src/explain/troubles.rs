@@ -206,7 +206,8 @@ impl<'a> Account<'a> {
             *counts.entry((end.container.clone(), end.diagnosis.reason)).or_default() += 1;
         }
         // No restart follows its last.
-        let is_final = |last: &&End| member.is_over() || self.is_sidecars_last(member, last);
+        let has_ended = self.pod.api.as_ref().is_some_and(|api| api.summary.phase.is_terminal());
+        let is_final = |last: &&End| has_ended || member.is_over() || self.is_sidecars_last(member, last);
         if let Some(last) = self.last_end(member).filter(is_final).filter(|last| last.diagnosis.reason.is_ordinary()) {
             counts.entry((last.container.clone(), last.diagnosis.reason)).and_modify(|count| *count -= 1);
         }
