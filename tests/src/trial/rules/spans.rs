@@ -157,11 +157,11 @@ fn between_runs(record: &Record, asked: Period) -> Option<&'static [&'static str
     }
     let soon = asked.widened(Duration::ZERO, LONGEST_START);
     let stays = record.always(soon, waits).is_some() && record.journal.is_quiet(soon) && !record.is_deleted_by(soon.to);
-    // A new kubelet knows nothing of the back-off, and one that has lost sight of a run does not double it.
-    let life = Period { from: record.created.from, to: asked.to };
-    let is_too_early = !record.was_away(Daemon::Kubelet, life)
-        && !record.was_away(Daemon::Runtime, life)
-        && asked.to < ended + FIRST_BACK_OFF * (1 << restarts.saturating_sub(1).min(4));
+    // A container that a probe stops is first started again in the same sync, which has seen no end to back off from.
+    let doublings = restarts.saturating_sub(if record.script.probe_failure().is_some() { 2 } else { 1 });
+    // A new kubelet knows nothing of the back-off.
+    let is_too_early = !record.was_away(Daemon::Kubelet, Period { from: record.created.from, to: asked.to })
+        && asked.to < ended + FIRST_BACK_OFF * (1 << doublings.min(4));
     Some(if stays || is_too_early { &["back_off"] } else { &["image", "create", "start", "back_off"] })
 }
 
