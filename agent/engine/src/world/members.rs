@@ -180,6 +180,9 @@ fn held_back(member: &Member<'_>, pod: &Pod) -> Option<Wait> {
         Some((at, _)) => Some(*at + EVENT_FOLLOWS),
         None => run.life.start?.exact(),
     });
+    // A run's record expires before the Events that it has made moot.
+    let ends = pod.history.ends.iter().filter(|end| end.container == member.name);
+    let last_run = last_run.max(ends.filter(|end| end.ran.is_some()).map(|end| end.at).max());
     let event = |fits: fn(Meaning<'_>) -> bool| {
         let found =
             pod.progress.last_event(|event| event.container.as_deref() == Some(member.name) && fits(event.meaning()));

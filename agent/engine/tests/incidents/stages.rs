@@ -320,3 +320,36 @@ fn the_calls_of_a_sync_that_began_before_the_agent_date_its_stages() {
     node.wait(1);
     expect_stage(&node, PodStage::Create, 1.0);
 }
+
+#[test]
+fn a_failure_to_create_an_init_container_is_forgotten_once_that_has_run() {
+    let mut node = Node::new();
+    let sandbox = node.create_pod("web");
+    let (container, message) = (Some("init".into()), Some("error reading from server".into()));
+    let event = RaisedEvent { pod: node.uid(sandbox), container, reason: "Failed".into(), message, failure: None };
+    node.kubelet(KubeletEvent::Raised(event));
+    node.wait(1);
+    let init = node.start(sandbox, "init");
+    node.spread(init);
+    node.exit(init, 0);
+    node.spread(init);
+    let app = node.start(sandbox, "app");
+    node.spread(app);
+    node.patch(app, |pod| {
+        let spec =
+            |name: &str, purpose, restart| ContainerSpec { name: name.into(), purpose, restart, ..Default::default() };
+        let containers =
+            vec![spec("init", Purpose::Init, Restart::OnFailure), spec("app", Purpose::App, Restart::Always)];
+        let details = pod.details.as_mut().unwrap();
+        details.spec = Some(PodSpec { containers, ..PodSpec::default() });
+        details.containers = vec![
+            ContainerProgress { name: "init".into(), is_init: true, exit_code: Some(0), ..Default::default() },
+            ContainerProgress { name: "app".into(), running: true, ready: true, ..Default::default() },
+        ];
+    });
+    for _ in 0..30 {
+        node.wait(10);
+        let verdict = node.verdict("web");
+        assert_eq!(verdict.healthy, Some(true), "{verdict:?}");
+    }
+}
