@@ -95,7 +95,11 @@ impl Record {
             }
             None => container.finishes_after.is_some() && end.code == 0,
         });
-        is_restart_scripted && is_end_scripted
+        // A start that a restart of the kubelet cuts short counts as a run, and the API may never show its end.
+        let has_lost_a_run = status.is_running
+            && status.restarts > 0
+            && self.journal.times(container, "start").count() <= status.restarts as usize;
+        is_restart_scripted && is_end_scripted && !has_lost_a_run
     }
 
     /// The pod may come to an end without being deleted.
