@@ -53,11 +53,16 @@ impl Selection {
                 | KubeletEvent::CacheRead { pod, entry: Entry::Status { name: Some(name), .. }, .. },
             ) => (pod, name),
             Event::Runtime(RuntimeEvent::Answer {
+                id,
                 answer:
                     RuntimeAnswer::Container { pod: Some(name), pod_uid: Some(uid), .. }
                     | RuntimeAnswer::Sandbox { pod: Some(name), pod_uid: Some(uid), .. },
                 ..
-            }) => (uid, name),
+            }) => {
+                // Nothing else tells whose a sandbox is that died before the agent came.
+                self.containers.extend(self.disguise.spares(name).then(|| (*id, uid.clone())));
+                (uid, name)
+            }
             _ => return,
         };
         self.subjects.extend(self.disguise.spares(name).then(|| uid.clone()));

@@ -120,6 +120,11 @@ impl Calls {
             attempts.fail(at, stale_after);
             attempts.failed_attempt = Some(began);
         }
+        // Only the container's record tells whose call it is, and a dead sandbox's would be gone by the next try.
+        if method.verb() == Verb::Stop && target.is_some() && self.0.len() < MAX_CALLS {
+            let new = || Attempts { first: began, failed_attempt: Some(began), ..Attempts::default() };
+            self.0.entry((method, target.cloned())).or_insert_with(new).last_failure = Some(at);
+        }
     }
 
     /// CRI-O runs the OCI runtime to create a container, so a missing command fails that call for ever, and slowly on a

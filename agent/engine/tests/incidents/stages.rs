@@ -199,25 +199,46 @@ fn expect_stage(node: &Node, stage: PodStage, seconds: f64) {
     assert!(given.name == stage && (given.age_seconds - seconds).abs() < 1.0, "{given:?}");
 }
 
-#[test]
-fn a_teardown_that_keeps_failing_has_one_stage_and_one_clock() {
-    let mut node = Node::new();
+/// Returns its sandbox, which is dead too.
+fn stopped_pod(node: &mut Node) -> ContainerId {
     let sandbox = node.create_pod("web");
     let web = node.start(sandbox, "app");
     node.spread(web);
     node.patch(web, |pod| pod.terminating = true);
     node.exit(web, 0);
     node.spread(web);
-    for round in 0..8 {
-        let (method, began, target) = (Method::StopPodSandbox, node.now, Target::Container(sandbox));
-        node.read_cache(web, began);
-        node.kubelet(KubeletEvent::CallBegan(LifecycleCall { method, target: target.clone(), container: None }));
-        let error = Some("failed to destroy network for sandbox: the datastore is away".into());
-        node.kubelet(KubeletEvent::CallFailed { method, began, target: Some(target), error });
-        node.end_sync(web);
-        node.wait(12);
-        expect_stage(&node, PodStage::NetworkTeardown, f64::from(round + 1) * 12.0);
+    node.exit(sandbox, 0);
+    node.remove_cgroup(sandbox);
+    sandbox
+}
+
+fn fail_teardown(node: &mut Node, sandbox: ContainerId) {
+    let (method, began, target) = (Method::StopPodSandbox, node.now, Target::Container(sandbox));
+    node.read_cache(sandbox, began);
+    node.kubelet(KubeletEvent::CallBegan(LifecycleCall { method, target: target.clone(), container: None }));
+    let error = Some("failed to destroy network for sandbox: the datastore is away".into());
+    node.kubelet(KubeletEvent::CallFailed { method, began, target: Some(target), error });
+    node.end_sync(sandbox);
+    node.wait(15);
+}
+
+#[test]
+fn a_teardown_that_keeps_failing_has_one_stage_and_one_clock() {
+    let mut node = Node::new();
+    let sandbox = stopped_pod(&mut node);
+    for round in 0..12 {
+        fail_teardown(&mut node, sandbox);
+        expect_stage(&node, PodStage::NetworkTeardown, f64::from(round + 1) * 15.0);
     }
+    assert_eq!(node.expect_only(Kind::PodStuck).cause, "network_plugin_fails");
+}
+
+#[test]
+fn a_late_agent_finds_the_pod_of_a_dead_sandbox_whose_teardown_fails() {
+    let mut node = Node::new();
+    let sandbox = stopped_pod(&mut node);
+    node.restart_agent();
+    (0..12).for_each(|_| fail_teardown(&mut node, sandbox));
     assert_eq!(node.expect_only(Kind::PodStuck).cause, "network_plugin_fails");
 }
 
