@@ -120,6 +120,10 @@ impl RequestLayout {
     pub fn key(&self, goroutine: u64) -> u64 {
         goroutine | self.is_sampled
     }
+
+    pub fn is_sampled_key(key: u64) -> bool {
+        key & 1 != 0
+    }
 }
 
 /// Byte offsets into `pt_regs`.

@@ -95,10 +95,12 @@ impl Intake<'_> {
 
     /// A failure would have been reported, so a call that is no longer under way has been answered.
     fn note_slow_answers(&mut self, under_way: &[Call], at: Instant) {
-        let World { calls, relists, .. } = &mut *self.world;
+        let World { calls, relists, stale_after, .. } = &mut *self.world;
         let statuses = calls.0.iter().filter(|(key, _)| key.0.verb() == Verb::Status);
         for began in statuses.filter_map(|(_, attempts)| attempts.current) {
-            if relists.under_way_since.is_some() && under_way.iter().all(|call| call.began != began) {
+            // A relist is over by the time that its last call is missed. If that one was stuck, the next need not be slow.
+            let is_telling = relists.under_way_since.is_some() || at - began < *stale_after / 2;
+            if is_telling && under_way.iter().all(|call| call.began != began) {
                 relists.slow_answers.add(began, at);
             }
         }

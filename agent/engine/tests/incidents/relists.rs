@@ -67,3 +67,23 @@ fn slow_relists_that_succeed_are_no_stall() {
     }
     node.expect_quiet();
 }
+
+#[test]
+fn the_last_call_of_a_short_relist_shows_a_slow_runtime_too() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    node.container(web).forced_answer = Some(RuntimeAnswer::TimedOut);
+    node.exit(web, 1);
+    node.pleg = None;
+    for _ in 0..10 {
+        let began = node.now;
+        node.relist_began = Some(began);
+        node.begin_call(Method::ContainerStatus, Some(Target::Container(web)), 0);
+        node.wait(10);
+        node.kubelet(KubeletEvent::Relist { began, succeeded: true });
+        node.relist_began = None;
+        node.finish_call(Method::ContainerStatus);
+        node.wait(1);
+    }
+    node.expect_quiet();
+}

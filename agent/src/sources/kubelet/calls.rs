@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use goelf::Memory;
 use plegwatch_engine::{Call, Event, Instant, KubeletEvent, Method};
-use plegwatch_records::kubelet::GrpcCall;
+use plegwatch_records::kubelet::{GrpcCall, RequestLayout};
 use tokio::time;
 
 use super::{
@@ -29,7 +29,7 @@ pub struct CallReader<T, M> {
     /// By goroutine and start.
     known: BTreeMap<(u64, u64), Request>,
     sampler: Option<Sampler<KubeletGoroutines>>,
-    /// The last look found a call or a relist, slow or not.
+    /// The last look found a call or a relist.
     is_busy: bool,
 }
 
@@ -53,12 +53,14 @@ impl<T: UnderWay + Clone + Send + 'static, M: Memory + Send + 'static> CallReade
             if unread > 0 {
                 feed.agent.lost(Stage::KubeletRead, unread as u64);
             }
+            // A runtime that was slow in one relist is slow in the next, which begins a second later.
+            let is_busy = self.is_busy || told.relist_began.is_some();
             if unfinished != told {
                 told = unfinished.clone();
                 let Unfinished { relist_began, calls } = unfinished;
                 feed.send(Event::Kubelet(KubeletEvent::Unfinished { relist_began, calls })).await;
             }
-            if self.is_busy { time::sleep(SLOW).await } else { clock::next_beat().await }
+            if is_busy { time::sleep(SLOW).await } else { clock::next_beat().await }
         }
     }
 
@@ -66,18 +68,17 @@ impl<T: UnderWay + Clone + Send + 'static, M: Memory + Send + 'static> CallReade
         let is_slow = |began_ns| now - Instant::from_nanos(began_ns) >= SLOW;
         let mut relists = self.tables.relists();
         self.is_busy = !relists.is_empty();
+        let relisting = relists.iter().map(|(goroutine, _)| *goroutine).collect();
         relists.retain(|(_, relist)| is_slow(relist.began_ns));
         let is_sampled_anew = match &mut self.sampler {
-            Some(sampler) => {
-                sampler.look(&self.tables, relists.iter().map(|(goroutine, _)| *goroutine).collect(), now).await
-            }
+            Some(sampler) => sampler.look(&self.tables, relisting, now).await,
             None => true,
         };
         let under_way = self.tables.calls();
         self.is_busy |= !under_way.is_empty();
         let mut slow: BTreeMap<_, _> = (under_way.into_iter())
             // Nothing else would tell that a sampled call has succeeded.
-            .filter(|(key, _)| is_sampled_anew || key % 2 == 0)
+            .filter(|(key, _)| is_sampled_anew || !RequestLayout::is_sampled_key(*key))
             .filter(|(_, call)| is_slow(call.began_ns) && requests::method(call) != Some(Method::PullImage))
             .map(|(goroutine, call)| ((goroutine, call.began_ns), call))
             .collect();

@@ -8,6 +8,8 @@ use plegwatch_engine::Method;
 
 use super::heartbeat::ERRORS;
 
+pub const RUNTIME_CLIENT: &str = "k8s.io/cri-api/pkg/apis/runtime/v1.(*runtimeServiceClient).";
+const IMAGE_CLIENT: &str = "k8s.io/cri-api/pkg/apis/runtime/v1.(*imageServiceClient).";
 /// What a call comes to after its interceptors.
 pub const GRPC_SEND: &str = "google.golang.org/grpc.invoke";
 pub const RAISE: &str = "k8s.io/apimachinery/pkg/watch.(*Broadcaster).ActionOrDrop";
@@ -50,8 +52,7 @@ functions! {
 
 /// The generated client's method.
 pub fn client_method(method: Method) -> String {
-    let service = if method == Method::PullImage { "image" } else { "runtime" };
-    format!("k8s.io/cri-api/pkg/apis/runtime/v1.(*{service}ServiceClient).{method}")
+    format!("{}{method}", if method == Method::PullImage { IMAGE_CLIENT } else { RUNTIME_CLIENT })
 }
 
 pub struct Code {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use goelf::{Goroutine, NoStack};
 use plegwatch_engine::Instant;
-use plegwatch_records::kubelet::{GrpcCall, Relist};
+use plegwatch_records::kubelet::{GrpcCall, Relist, RequestLayout};
 use tracing::warn;
 
 use super::{
@@ -79,7 +79,7 @@ fn enter_one(
 ) -> bool {
     let (key, began_ns) = (goroutine.address, now.as_nanos());
     // The sampler enters the calls that no probe will see end.
-    let is_probed = |call: &FoundCall| call.key == key;
+    let is_probed = |call: &FoundCall| !RequestLayout::is_sampled_key(call.key);
     let add_call = |FoundCall { method, request, .. }| tables.add_call(key, GrpcCall { began_ns, method, request });
     let added_call = work.call.filter(is_probed).is_some_and(add_call);
     let added_relist = work.is_relisting && tables.add_relist(key, Relist { began_ns, succeeded: 0 });

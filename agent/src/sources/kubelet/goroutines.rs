@@ -1,18 +1,18 @@
 //! What the kubelet's goroutines are doing, read from outside.
 
+use std::ops::Range;
+
 use goelf::{GoBinary, Goroutine, GoroutineLayout, Memory as _, NoStack, StackReader};
 use plegwatch_engine::{Method, PodUid, ProbeGroup, VolumeOperation};
 
 use super::{
     Plan,
-    code::{GRPC_SEND, RELIST, STREAMED_LISTINGS, WORKER_LOOP},
+    code::{GRPC_SEND, RELIST, RUNTIME_CLIENT, STREAMED_LISTINGS, WORKER_LOOP},
     reader::KubeletMemory,
     requests::{self, Requests},
     volumes,
 };
 
-/// The generated client, whose methods call gRPC.
-const CRI_CLIENT: &str = "k8s.io/cri-api/pkg/apis/runtime/v1.(*runtimeServiceClient).";
 /// The options take three words of the stack, and the context and the method's name two slots each.
 const REQUEST_WORD: u64 = 7;
 const MAX_UID_BYTES: usize = 64;
@@ -65,6 +65,7 @@ pub struct KubeletGoroutines {
     worker_uid: u64,
     /// Work counts only where a probe will see it end.
     requests: Option<Requests>,
+    sampled_code: Vec<Range<u64>>,
     has_relist_probes: bool,
 }
 
@@ -72,10 +73,14 @@ impl KubeletGoroutines {
     /// `None` if this kubelet's stacks cannot be read.
     pub fn new(binary: GoBinary, memory: KubeletMemory, plan: &Plan) -> Option<Self> {
         let layout = plan.stacks.clone().filter(|_| plan.has(ProbeGroup::Stacks))?;
+        let requests = plan.has(ProbeGroup::Calls).then_some(plan.layout.requests);
+        let sampled = requests.iter().flatten().filter(|request| request.is_sampled != 0);
+        let code = sampled.flat_map(|request| [request.made_by, request.streamed_by]).map(|[start, end]| start..end);
         Some(Self {
             reader: StackReader::new(binary, memory, layout.goroutines, plan.layout.load_bias),
             worker_uid: layout.worker_uid,
-            requests: plan.has(ProbeGroup::Calls).then_some(plan.layout.requests),
+            sampled_code: code.filter(|code| !code.is_empty()).collect(),
+            requests,
             has_relist_probes: plan.has(ProbeGroup::Relists),
         })
     }
@@ -117,12 +122,8 @@ impl Goroutines for KubeletGoroutines {
     }
 
     fn may_be_in_sampled_call(&self, goroutine: &Goroutine) -> bool {
-        let sampled = self.requests.iter().flatten().filter(|request| request.is_sampled != 0);
-        let code = sampled.flat_map(|request| [request.made_by, request.streamed_by]).filter(|code| *code != [0; 2]);
-        goroutine.depth_bytes >= SHALLOWEST_CALL_BYTES && {
-            let code: Vec<_> = code.map(|[start, end]| start..end).collect();
-            self.reader.may_be_in(goroutine, |word| code.iter().any(|function| function.contains(&word)))
-        }
+        goroutine.depth_bytes >= SHALLOWEST_CALL_BYTES
+            && self.reader.may_be_in(goroutine, |word| self.sampled_code.iter().any(|code| code.contains(&word)))
     }
 
     /// The client's frame names the method. The request is proven by having that method's type.
@@ -130,7 +131,7 @@ impl Goroutines for KubeletGoroutines {
         let trace = self.reader.trace(goroutine)?;
         let probed = |method: usize| self.requests.as_ref()?.get(method).filter(|request| request.is_tracked());
         let call = || {
-            let name = trace.functions().find_map(|function| function.strip_prefix(CRI_CLIENT))?;
+            let name = trace.functions().find_map(|function| function.strip_prefix(RUNTIME_CLIENT))?;
             let method = Method::ALL.iter().position(|method| method.as_str() == name)?;
             let is_proven = trace.argument(GRPC_SEND, REQUEST_WORD) == Some(probed(method)?.type_address);
             let request = trace.argument(GRPC_SEND, REQUEST_WORD + 1).filter(|_| is_proven);

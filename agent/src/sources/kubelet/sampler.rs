@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use goelf::{Goroutine, NoStack};
 use parking_lot::Mutex;
 use plegwatch_engine::Instant;
-use plegwatch_records::kubelet::GrpcCall;
+use plegwatch_records::kubelet::{GrpcCall, RequestLayout};
 
 use super::{
     goroutines::{FoundCall, Goroutines},
@@ -44,7 +44,7 @@ impl<K: Goroutines + Send + 'static> Sampler<K> {
     }
 
     /// Brings the sampled calls in the table up to date, and says whether it could. `suspects` are the addresses of
-    /// goroutines that are known to be slow, which need not wait for a sweep.
+    /// goroutines that are known to be at work, which need not wait for a sweep.
     pub async fn look(
         &mut self,
         tables: &(impl UnderWay + Clone + Send + 'static),
@@ -109,7 +109,7 @@ impl Followed {
             if self.0.len() < MAX_FOLLOWED
                 && !self.0.contains_key(&goroutine.id)
                 && let Some(call) = kubelet.work(&goroutine).ok().and_then(|work| work.call)
-                && call.key != goroutine.address
+                && RequestLayout::is_sampled_key(call.key)
             {
                 let began_ns = clock::now().as_nanos();
                 tables.add_call(call.key, GrpcCall { began_ns, method: call.method, request: call.request });

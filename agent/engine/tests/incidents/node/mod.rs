@@ -64,7 +64,7 @@ pub struct Node {
     runs: BTreeMap<ContainerId, Run>,
     pods: BTreeMap<PodUid, Pod>,
     calls: Vec<Call>,
-    relist_began: Option<Instant>,
+    pub relist_began: Option<Instant>,
     queue: BTreeMap<Instant, VecDeque<Due>>,
     /// When the latest observation in the ring buffer, and in the API's watch, arrives.
     tails: [Instant; 2],

@@ -5,7 +5,7 @@ use std::sync::{
 
 use parking_lot::Mutex;
 use plegwatch_engine::{Method, PodUid, Target};
-use plegwatch_records::kubelet::{Relist, RequestLayout};
+use plegwatch_records::kubelet::Relist;
 
 use super::*;
 use crate::sources::kubelet::fakes::Tables;
