@@ -99,7 +99,7 @@ impl Timelines {
         };
         // A hook's time is a span of its own.
         let is_hook = |uid: &PodUid| {
-            let stage = engine.world.pods.get(uid).map(|pod| pod.progress.stage);
+            let stage = engine.world.pods.get(uid).map(|pod| pod.progress.stage_at(call.began));
             call.method == Method::ExecSync && matches!(stage, Some(Stage::PostStart | Stage::PreStop))
         };
         if let Some(pod) = pod.filter(|pod| self.calls.insert(call.began) && !is_hook(pod)) {

@@ -131,6 +131,11 @@ impl Progress {
         }
     }
 
+    pub fn stage_at(&self, at: Instant) -> Stage {
+        let closed = self.spans.closed.iter().rfind(|span| span.began <= at).filter(|_| at < self.stage_since);
+        closed.map_or(self.stage, |span| span.stage)
+    }
+
     /// Each span with its end, the open one last.
     pub fn spans(&self, now: Instant) -> Vec<(Span, Instant)> {
         let Spans { closed, waiting_for, queued, .. } = self.spans.clone();
