@@ -168,7 +168,15 @@ fn a_restart_changes_no_answer(node: &Node, agent: Agent) -> Result<Agent> {
         anyhow::Ok(json!([answer["verdict"], started, answer["deaths"][0]["reason"]]))
     };
     let pods = ["failed", "twice", "hooked", "unready"];
-    let before = pods.iter().map(|pod| lasting(&agent, pod)).collect::<Result<Vec<_>>>()?;
+    // On a busy machine a slow relist leaves a verdict open for a moment.
+    let decided = |pod: &&str| {
+        wait::until(&format!("a verdict on {pod}"), || {
+            let answer = lasting(&agent, pod)?;
+            ensure!(answer[0]["healthy"].is_boolean(), "{answer}");
+            Ok(answer)
+        })
+    };
+    let before = pods.iter().map(decided).collect::<Result<Vec<_>>>()?;
     let age = json(&agent, &["explain", "hooked"])?["stage"]["age_seconds"].as_f64().context("no age")?;
     agent.terminate()?;
     let_go(node, "unwatched")?;
@@ -179,7 +187,7 @@ fn a_restart_changes_no_answer(node: &Node, agent: Agent) -> Result<Agent> {
     for (pod, before) in pods.iter().zip(&before) {
         wait::until(&format!("the same answer on {pod}"), || {
             let after = lasting(&agent, pod)?;
-            ensure!(after == *before, "{before:#?} became {after:#?}");
+            ensure!(after == *before, "{before} became {after}");
             Ok(())
         })?;
     }
