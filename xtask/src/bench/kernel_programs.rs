@@ -34,17 +34,24 @@ fn costs(agent: &Agent) -> Result<Vec<Cost>> {
     Ok(programs.map(cost).collect())
 }
 
-/// By name, each program's run time so far, and the time that the kubelet has spent trapping into it, in seconds.
-pub fn seconds_and_traps(agent: &Agent, trap: traps::Costs) -> Result<BTreeMap<String, [f64; 2]>> {
-    let mut programs = BTreeMap::<_, [f64; 2]>::new();
+/// A program's run time, and the time that the kubelet has spent trapping into it.
+#[derive(Clone, Copy, Default)]
+pub struct Time {
+    pub own: f64,
+    pub traps: f64,
+}
+
+/// So far, by name.
+pub fn seconds_and_traps(agent: &Agent, trap: traps::Costs) -> Result<BTreeMap<String, Time>> {
+    let mut programs = BTreeMap::<_, Time>::new();
     for Cost { name, is_uprobe, time, runs } in costs(agent)? {
         // The kernel cuts a name to 15 bytes.
         let each = if name.contains("_retur") { trap.exit } else { trap.entry };
-        let [own, traps] = programs.entry(name).or_default();
+        let Time { own, traps } = programs.entry(name).or_default();
         *own += time.as_secs_f64();
         *traps += if is_uprobe { runs as f64 * each.as_secs_f64() } else { 0.0 };
     }
-    ensure!(programs.values().any(|[_, traps]| *traps > 0.0), "no uprobe has run");
+    ensure!(programs.values().any(|time| time.traps > 0.0), "no uprobe has run");
     Ok(programs)
 }
 

@@ -7,7 +7,8 @@ use std::{fmt, thread};
 use anyhow::Result;
 use testbed::{Agent, Component, Node};
 
-use super::{cpu_seconds, kernel_programs, traps};
+use super::kernel_programs::{self, Time};
+use super::{cpu_seconds, traps};
 
 pub const STEADY_PERCENT: f64 = 1.5;
 pub const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);
@@ -17,8 +18,7 @@ const DEAREST_PROGRAMS: usize = 5;
 /// In cores.
 pub struct Usage {
     agent: f64,
-    /// By name, each with its own time and that of its traps.
-    programs: BTreeMap<String, [f64; 2]>,
+    programs: BTreeMap<String, Time>,
     kubelet: f64,
 }
 
@@ -39,31 +39,32 @@ impl Usage {
         let (mut usage, seconds) = (seconds_so_far()?, began.elapsed().as_secs_f64());
         for (name, times) in &mut usage.programs {
             let earlier = before.programs.get(name).copied().unwrap_or_default();
-            *times = [0, 1].map(|part| (times[part] - earlier[part]) / seconds);
+            *times = Time { own: (times.own - earlier.own) / seconds, traps: (times.traps - earlier.traps) / seconds };
         }
         // The kernel has charged the traps to the kubelet.
-        let kubelet = (usage.kubelet - before.kubelet) / seconds - usage.in_kernel()[1];
+        let kubelet = (usage.kubelet - before.kubelet) / seconds - usage.in_kernel().traps;
         Ok(Self { agent: (usage.agent - before.agent) / seconds, kubelet, ..usage })
     }
 
-    /// The programs, and the traps.
-    fn in_kernel(&self) -> [f64; 2] {
-        [0, 1].map(|part| self.programs.values().map(|times| times[part]).sum())
+    fn in_kernel(&self) -> Time {
+        let add = |sum: Time, more: &Time| Time { own: sum.own + more.own, traps: sum.traps + more.traps };
+        self.programs.values().fold(Time::default(), add)
     }
 
     /// In percent of the kubelet's.
     pub fn share(&self) -> f64 {
-        (self.agent + self.in_kernel().iter().sum::<f64>()) / self.kubelet * 100.0
+        let Time { own, traps } = self.in_kernel();
+        (self.agent + own + traps) / self.kubelet * 100.0
     }
 }
 
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [programs, traps] = self.in_kernel();
+        let Time { own: programs, traps } = self.in_kernel();
         let [agent, programs, traps, kubelet] = [self.agent, programs, traps, self.kubelet].map(|cores| cores * 1e3);
         write!(f, "{agent:.2}m for the agent, {programs:.2}m for its kernel programs and {traps:.2}m for traps, ")?;
         let mut dearest: Vec<_> =
-            self.programs.iter().map(|(name, [own, traps])| ((own + traps) * 1e3, name)).collect();
+            self.programs.iter().map(|(name, Time { own, traps })| ((own + traps) * 1e3, name)).collect();
         dearest.sort_by(|one, other| other.0.total_cmp(&one.0));
         let dearest = dearest.iter().take(DEAREST_PROGRAMS).map(|(cost, name)| format!("{name} {cost:.2}m"));
         write!(
