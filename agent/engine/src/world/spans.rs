@@ -65,7 +65,9 @@ impl Progress {
     ) -> Option<(Stage, Duration)> {
         let estimate = estimate.map(|estimate| estimate.min(now));
         if let Some((last_seen, _)) = self.spans.unwatched.take() {
-            if stage != self.stage || estimate.is_some_and(|estimate| stage == Stage::Running && estimate > last_seen) {
+            // A container may have gone once round since.
+            let is_anew = matches!(stage, Stage::Running | Stage::BackOff) && estimate > Some(last_seen);
+            if stage != self.stage || is_anew {
                 let began = estimate.unwrap_or(now).max(last_seen);
                 if began - last_seen > SHORTEST_GAP {
                     self.open(Stage::Unknown, last_seen);

@@ -101,3 +101,32 @@ fn a_pod_that_was_starting_and_went_while_the_agent_was_away_waits_for_nothing()
     let answer = node.engine.explain_pod(&crate::node::pod_name("web"), node.now).unwrap();
     assert_eq!((answer.stage.name, answer.started), (PodStage::Ended, None));
 }
+
+#[test]
+fn a_run_that_came_and_went_while_the_agent_was_away_is_not_counted_as_a_back_off() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    node.exit(web, 1);
+    node.spread(web);
+    let show_end = |node: &mut Node| {
+        let finished_at = Some(node.stamp().read_as(Unit::Nanoseconds));
+        node.patch(web, |pod| {
+            pod.containers[0].finished_at = finished_at;
+            let waiting = Some(("CrashLoopBackOff".into(), None));
+            let app = ContainerProgress { name: "app".into(), restarts: 1, waiting, ..Default::default() };
+            pod.details.as_mut().unwrap().containers = vec![app];
+        });
+    };
+    show_end(&mut node);
+    node.wait(10);
+    let inheritance = snapshot::Inheritance { pods: Some(node.engine.pasts()), ..node.engine.inheritance() };
+    node.wait(30);
+    show_end(&mut node);
+    node.wait(5);
+    node.restart_agent();
+    node.emit(Event::Inherited(inheritance));
+    node.wait(15);
+    let spans = node.engine.explain_pod(&crate::node::pod_name("web"), node.now).unwrap().spans;
+    let last: Vec<_> = spans.iter().rev().take(2).map(|span| (span.stage, span.seconds.round())).collect();
+    assert_eq!(last, [(PodStage::BackOff, 20.0), (PodStage::Unknown, 30.0)], "{spans:?}");
+}
