@@ -32,7 +32,7 @@ impl Intake<'_> {
         let ready = pod.history.ready_since.unwrap_or(now);
 
         let Some(progress) = self.world.pods.get_mut(uid).map(|pod| &mut pod.progress) else { return };
-        // A pod that is found Ready after a restart of the agent may have been so since that began.
+        // A pod that is found Ready after a restart of the agent may have been so since that began, if not before.
         let last_seen = progress.spans.unwatched.map(|(last_seen, _)| last_seen);
         let mut closed: Vec<_> = progress.enter(position.stage, position.began, estimate, now).into_iter().collect();
         if !position.description.is_a_guess || progress.spans.waiting_for.is_none() {
@@ -43,7 +43,7 @@ impl Intake<'_> {
             let saw_start =
                 progress.spans.closed.back().is_some_and(|last| matches!(last.stage, Stage::Start | Stage::PostStart));
             if has_probes && (progress.spans.is_whole || saw_start) {
-                let took = progress.became_ready(last_seen.unwrap_or(ready).max(progress.stage_since));
+                let took = progress.became_ready(last_seen.unwrap_or(ready).min(ready).max(progress.stage_since));
                 closed.extend(last_seen.is_none().then_some((Stage::Probes, took)));
             }
             progress.spans.started = Some(progress.stage_since);

@@ -4,7 +4,7 @@ use plegwatch_engine::*;
 
 use crate::{
     assert_says,
-    node::{Disturbance, Node},
+    node::{Disturbance, Node, pod_name},
 };
 
 fn set_ready(node: &mut Node, id: ContainerId, ready: bool) {
@@ -15,18 +15,22 @@ fn set_ready(node: &mut Node, id: ContainerId, ready: bool) {
     });
 }
 
+fn fail_probe_and_restart_the_kubelet(node: &mut Node, id: ContainerId) {
+    set_ready(node, id, false);
+    let (container, message) = (Some("app".into()), Some("Readiness probe failed".into()));
+    let failure = Some(ProbeFailure::TimedOut);
+    let event = RaisedEvent { pod: node.uid(id), container, reason: "Unhealthy".into(), message, failure };
+    node.kubelet(KubeletEvent::Raised(event));
+    node.wait(2);
+    node.disturb(Disturbance::Restart(Source::Kubelet, 3), |_| {});
+}
+
 #[test]
 fn a_new_kubelet_that_calls_an_unready_pod_ready_is_doubted_however_late_it_gets_to_it() {
     for delay in [1, 33, 100] {
         let mut node = Node::new();
         let web = node.run("web");
-        set_ready(&mut node, web, false);
-        let (container, message) = (Some("app".into()), Some("Readiness probe failed".into()));
-        let failure = Some(ProbeFailure::TimedOut);
-        let event = RaisedEvent { pod: node.uid(web), container, reason: "Unhealthy".into(), message, failure };
-        node.kubelet(KubeletEvent::Raised(event));
-        node.wait(2);
-        node.disturb(Disturbance::Restart(Source::Kubelet, 3), |_| {});
+        fail_probe_and_restart_the_kubelet(&mut node, web);
         node.wait(delay);
         node.spread(web);
         set_ready(&mut node, web, true);
@@ -35,4 +39,37 @@ fn a_new_kubelet_that_calls_an_unready_pod_ready_is_doubted_however_late_it_gets
         node.wait(25);
         assert_eq!(node.verdict("web").healthy, Some(true), "after {delay} s");
     }
+}
+
+#[test]
+fn a_restart_of_the_agent_while_ready_is_doubted_keeps_its_date() {
+    let mut node = Node::new();
+    let sandbox = node.create_pod("web");
+    node.patch(sandbox, |pod| {
+        let (kind, port, first_run_seconds) = (ProbeKind::Readiness, None, None);
+        let probes =
+            vec![Probe { kind, runs_command: true, port, has_host: false, timeout_seconds: 1, first_run_seconds }];
+        let containers = vec![ContainerSpec { name: "app".into(), probes, ..ContainerSpec::default() }];
+        pod.details.as_mut().unwrap().spec = Some(PodSpec { containers, ..PodSpec::default() });
+    });
+    node.read_cache(sandbox, node.now);
+    let web = node.create(sandbox, "app");
+    let call = LifecycleCall { method: Method::StartContainer, target: Target::Container(web), container: None };
+    node.kubelet(KubeletEvent::CallBegan(call));
+    node.wait(1);
+    node.exec(web);
+    node.tell_runtime(web);
+    node.write_cache(web);
+    node.end_sync(web);
+    fail_probe_and_restart_the_kubelet(&mut node, web);
+    node.spread(web);
+    set_ready(&mut node, web, true);
+    node.wait(20);
+    let inheritance = snapshot::Inheritance { pods: Some(node.engine.pasts()), ..node.engine.inheritance() };
+    node.restart_agent();
+    node.emit(Event::Inherited(inheritance));
+    node.wait(15);
+    let spans = node.engine.explain_pod(&pod_name("web"), node.now).unwrap().spans;
+    let last: Vec<_> = spans.iter().rev().take(2).map(|span| (span.stage, span.seconds.round())).collect();
+    assert_eq!(last, [(PodStage::Running, 35.0), (PodStage::Probes, 6.0)], "{spans:?}");
 }
