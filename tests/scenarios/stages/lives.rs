@@ -50,7 +50,8 @@ fn provoke(node: &Node) -> Result<()> {
             .script(&awaiting("go", "tail /dev/zero; sleep 15; tail /dev/zero; exit $?")),
         Pod::new("unwatched").once().merge_container(MAIN, limit).script(&awaiting("go", "exec tail /dev/zero")),
         Pod::new("stubborn").script("trap '' TERM; sleep 9999"),
-        Pod::new("tuned").merge(sysctls),
+        // If it exits with 0, the kubelet may call the pod Succeeded, and then drops why it rejected it.
+        Pod::new("tuned").merge(sysctls).script("trap 'exit 1' TERM; sleep 9999 & wait"),
         Pod::new("unready").merge_container(MAIN, unready),
         Pod::new("busy"),
     ])?;
