@@ -20,7 +20,7 @@ pub const CORE_SCENARIOS: [&str; 6] = [
 ];
 
 /// Each scenario runs a whole node, and spends most of its time waiting for it.
-const PARALLEL_SCENARIOS: &str = "4";
+const PARALLEL_SCENARIOS: &str = "5";
 
 pub fn step<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     eprintln!("==> {name}");
