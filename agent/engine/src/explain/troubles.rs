@@ -83,8 +83,10 @@ impl<'a> Account<'a> {
     /// A program that obeys SIGTERM exits with 0, whatever the kubelet stopped it for.
     fn cut_short(&self) -> Option<Verdict> {
         let mut ends = self.members.apps().filter_map(|member| Some((member, self.last_end(member)?)));
-        let (member, end) = ends.find(|(_, end)| {
-            matches!(end.diagnosis.reason, Reason::LivenessProbe | Reason::StartupProbe | Reason::PostStartHook)
+        let (member, end) = ends.find(|(member, end)| match end.diagnosis.reason {
+            Reason::LivenessProbe | Reason::StartupProbe | Reason::PostStartHook => true,
+            // A service never finishes, so the kubelet has ended the pod, and has not kept why.
+            _ => is_a_service(member) && self.pod.progress.deleted.is_none(),
         })?;
         let summary = format!("it counts as Succeeded, but was cut short: {}", self.how_it_ended(member, Some(end)));
         Some(self.of_end(Some(false), summary, member, Some(end)))
@@ -284,6 +286,9 @@ impl<'a> Account<'a> {
             _ if runs.count() == 0 || matches!(reason, Some(Reason::StartFailed | Reason::PostStartHook)) => {
                 kubectl.events()
             }
+            true if self.pod.cache.listed.as_ref().zip(end).is_some_and(|(kept, end)| !kept.contains(&end.id)) => {
+                format!("The kubelet has removed that run, with its log. {}", kubectl.events())
+            }
             true if is_shown_running && member.runs() && member.restarts() > 0 => kubectl.previous_log(name),
             _ => kubectl.log(name),
         };
@@ -295,10 +300,13 @@ impl<'a> Account<'a> {
     }
 }
 
+fn is_a_service(member: &Member<'_>) -> bool {
+    member.spec.is_some_and(|spec| spec.restart == Restart::Always)
+}
+
 /// A container that is meant to run for ever has failed even with code 0.
 fn is_failure(member: &Member<'_>, end: &End) -> bool {
-    let is_a_service = member.spec.is_some_and(|spec| spec.restart == Restart::Always);
     let diagnosis = &end.diagnosis;
     !diagnosis.reason.is_ordinary()
-        || (is_a_service && diagnosis.reason == Reason::Completed && diagnosis.detail.is_none())
+        || (is_a_service(member) && diagnosis.reason == Reason::Completed && diagnosis.detail.is_none())
 }

@@ -114,10 +114,15 @@ impl Intake<'_> {
         if write.time.as_nanos() > 0 {
             self.sample(Sample::Offset { field: OffsetField::CacheWrite, seconds: write.time.seconds_after(wall) });
         }
+        // A new kubelet finds what is left of deleted pods, which does not bring them back.
+        let is_dead = write.entry.containers().iter().all(|status| status.state == State::Exited);
+        if is_dead && self.world.coverage.is_up(Source::Api) && !self.world.pods.contains_key(&write.pod) {
+            return self.note_reading(write, at);
+        }
         let Some(pod) = self.pod(&write.pod) else { return };
         if write.accepted {
-            let holds_error = write.entry == Entry::Error;
-            pod.cache = CacheHistory { last_write: Some(at), dated: Some(write.time), holds_error, refused_writes: 0 };
+            let (last_write, dated, holds_error) = (Some(at), Some(write.time), write.entry == Entry::Error);
+            pod.cache = CacheHistory { last_write, dated, holds_error, ..CacheHistory::default() };
         } else {
             pod.cache.refused_writes = pod.cache.refused_writes.saturating_add(1);
         }
@@ -126,7 +131,13 @@ impl Intake<'_> {
         if write.accepted {
             self.cache_entry_is(&write.pod, &write.entry, at);
         }
-        // The write's time shows how the kubelet read the runtime's value.
+        self.note_reading(write, at);
+        self.touch_pod(&write.pod);
+    }
+
+    /// The write's time shows how the kubelet read the runtime's value.
+    fn note_reading(&mut self, write: &CacheWrite, at: Instant) {
+        let wall = self.world.clock.at(at);
         let reading = match write.event_time {
             Some(sent) => scale::unit_read(sent, write.time).map(|unit| (Field::EventCreatedAt, sent, unit)),
             // A relist's write carries the kubelet's own clock, or the sandbox status's timestamp if there is one.
@@ -135,7 +146,6 @@ impl Intake<'_> {
         if let Some((field, sent, read_as)) = reading {
             self.note_unit(Claim { field, sent, truth: at }, Some(read_as), Some(&write.pod));
         }
-        self.touch_pod(&write.pod);
     }
 
     fn cache_read(&mut self, uid: &PodUid, began: Instant, entry: &Entry, at: Instant) {
@@ -221,6 +231,8 @@ impl Intake<'_> {
     }
 
     fn cache_holds(&mut self, uid: &PodUid, listed: &[ContainerStatus], at: Instant) {
+        let ids = listed.iter().map(|status| status.id).collect();
+        self.world.pods.entry(uid.clone()).and_modify(|pod| pod.cache.listed = Some(ids));
         self.world.update_containers_of(uid, |container| {
             let state =
                 listed.iter().find(|status| status.id == container.id).map_or(State::Absent, |status| status.state);

@@ -278,6 +278,7 @@ record!(CacheHistory as CacheForm {
     dated: Option<WallTime>,
     holds_error: bool,
     refused_writes: u64,
+    listed: Option<Vec<ContainerId>>,
 });
 
 record!(Streak as StreakForm { version: u64, count: u32, first: Instant, last: Instant, });

@@ -42,6 +42,8 @@ pub struct CacheHistory {
     pub holds_error: bool,
     /// Since the last write that was accepted.
     pub refused_writes: u64,
+    /// The runs that the entry has, where that is known. The kubelet has removed any other, with its log.
+    pub listed: Option<Vec<ContainerId>>,
 }
 
 /// Reconciles of one version of the status, in a row.

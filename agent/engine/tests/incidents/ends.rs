@@ -191,3 +191,39 @@ fn a_shim_that_has_shrugged_off_a_broken_pipe_has_not_died() {
     node.kernel(KernelEvent::ShimExited { pod, container: None, shim, status, last_signal: Some(pipe) });
     expect_end(&mut node, "deleted");
 }
+
+#[test]
+fn a_service_that_the_kubelet_has_ended_without_a_word_is_not_healthy_though_it_has_succeeded() {
+    for (restart, healthy) in [(Restart::Always, false), (Restart::OnFailure, true)] {
+        let mut node = Node::new();
+        let web = node.run("web");
+        node.exit(web, 0);
+        node.spread(web);
+        node.patch(web, |pod| {
+            let app = ContainerSpec { name: "app".into(), restart, ..ContainerSpec::default() };
+            pod.details.as_mut().unwrap().spec = Some(PodSpec { containers: vec![app], ..PodSpec::default() });
+            pod.summary.phase = Phase::Succeeded;
+        });
+        node.wait(60);
+        let verdict = node.verdict("web");
+        assert_eq!(verdict.healthy, Some(healthy), "{verdict:?}");
+    }
+}
+
+#[test]
+fn the_log_of_a_run_that_the_kubelet_has_removed_is_not_advised() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    node.exit(web, 1);
+    node.spread(web);
+    node.patch(web, |pod| {
+        let app = ContainerProgress { name: "app".into(), exit_code: Some(1), ..ContainerProgress::default() };
+        pod.details.as_mut().unwrap().containers = vec![app];
+    });
+    node.wait(60);
+    assert_says(&node.verdict("web").next_step.unwrap(), "`kubectl logs -n shop web -c app`");
+    node.container(web).status.state = State::Absent;
+    node.write_cache(web);
+    node.wait(1);
+    assert_says(&node.verdict("web").next_step.unwrap(), "has removed that run, with its log. `kubectl describe");
+}

@@ -6,7 +6,7 @@ use plegwatch_engine::*;
 
 use crate::{
     assert_says,
-    node::{Node, api_pod, frames, pod_name},
+    node::{Disturbance, Node, api_pod, frames, pod_name},
 };
 
 /// containerd sends SIGTERM on the first try alone. Each later one waits out the grace period, and sends SIGKILL.
@@ -373,4 +373,17 @@ fn a_failure_to_create_an_init_container_is_forgotten_once_that_has_run() {
         let verdict = node.verdict("web");
         assert_eq!(verdict.healthy, Some(true), "{verdict:?}");
     }
+}
+
+#[test]
+fn what_a_new_kubelet_finds_of_a_deleted_pod_does_not_bring_it_back() {
+    let mut node = Node::new();
+    let sandbox = stopped_pod(&mut node);
+    node.withdraw(sandbox);
+    node.wait(120);
+    node.disturb(Disturbance::Restart(Source::Kubelet, 3), |_| {});
+    node.write_cache(sandbox);
+    node.wait(1);
+    let answer = node.engine.explain_pod(&pod_name("web"), node.now).unwrap();
+    assert_eq!(answer.stage.name, PodStage::Ended, "{:?}", answer.verdict);
 }
