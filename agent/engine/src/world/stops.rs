@@ -91,20 +91,22 @@ impl World {
             failed.filter(|(at, _)| is_recent(at) || *at > asked).max_by_key(|(at, _)| *at).map(|(_, found)| found)
         };
         let is_asked = container.stopping.is_some();
-        let finished = || {
+        let finished_by = |time| {
             let detail = "the kubelet stopped it once the pod's own containers had ended";
-            (is_asked && self.outlasts_its_pod(container, pod, asked))
-                .then(|| Diagnosis::new(Reason::Completed, detail))
+            (is_asked && self.outlasts_its_pod(container, pod, time)).then(|| Diagnosis::new(Reason::Completed, detail))
         };
+        // The kubelet announces all the stops at once, and then has a sidecar wait its turn.
+        let ended = container.life.end.map_or(asked, |end| end.instant());
         let removed = || {
             let detail = "its static pod's manifest was changed or removed";
             (is_asked && container.pod.is_static()).then(|| Diagnosis::new(Reason::Deleted, detail))
         };
         // The agent's watch may hear of a deletion a little after the kubelet's.
         (message.and_then(Killing::of).map(told))
+            .or_else(|| finished_by(asked).filter(|_| pod.progress.deleted > Some(asked)))
             .or_else(|| self.why_pod_stopped(pod, asked + ACTED_ON_WITHIN))
             .or_else(sandbox_died)
-            .or_else(finished)
+            .or_else(|| finished_by(ended))
             .or_else(probe)
             .or_else(removed)
     }
@@ -116,17 +118,15 @@ impl World {
     }
 
     /// Whether it is a sidecar or a debugger, and the containers that it serves had all ended for good by then.
-    fn outlasts_its_pod(&self, container: &Container, pod: &Pod, asked: Instant) -> bool {
+    fn outlasts_its_pod(&self, container: &Container, pod: &Pod, then: Instant) -> bool {
         let members = self.members(&container.pod, pod);
-        // The kubelet announces all the stops at once, and then has a sidecar wait its turn.
-        let ended = container.life.end.map_or(asked, |end| end.instant());
         let is_app = members.iter().any(|it| it.purpose == Purpose::App && container.name() == Some(it.name));
         let ran_on = |other: &Container| {
             let is_served = members.iter().any(|it| it.purpose != Purpose::Sidecar && other.name() == Some(it.name));
             is_served
                 && other.id != container.id
                 && other.life.start.is_some()
-                && other.life.end.is_none_or(|end| end.instant() > ended)
+                && other.life.end.is_none_or(|end| end.instant() > then)
         };
         !is_app && members.are_done() && !self.containers_of(&container.pod).any(ran_on)
     }
