@@ -120,11 +120,8 @@ impl Engine {
         if let Some(shortage) = self.exhausted_now(uid, now) {
             return Some(Verdict::new(None, format!("it runs, but a moment ago {shortage}"), shortage.advice()));
         }
-        if let Some((name, failed, _)) = self.world.forgotten_failure(pod).filter(|_| !api.summary.phase.is_terminal())
-        {
-            let summary =
-                format!("the kubelet has restarted, and may have forgotten that in container {name} the {failed}");
-            return Some(Verdict::new(None, summary, "Ask again in half a minute."));
+        if let Some(doubt) = self.world.unproven_ready(pod).filter(|_| !api.summary.phase.is_terminal()) {
+            return Some(Verdict::new(None, doubt.to_string(), "Ask again in half a minute."));
         }
         match &api.details {
             _ if api.summary.phase == Phase::Succeeded => None,

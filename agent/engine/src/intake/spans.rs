@@ -25,7 +25,7 @@ impl Intake<'_> {
             return alarm.set(resumed + FIRST_LOOK);
         }
         let position = world.position(uid, pod);
-        world.forgotten_failure(pod).into_iter().for_each(|(.., until)| alarm.set(until));
+        world.unproven_ready(pod).into_iter().for_each(|doubt| alarm.set(doubt.lasts_until));
         let estimate = world.estimated_beginning(uid, pod, position.stage);
         let start = start_is_over(world, uid, pod, position.stage);
         // After a restart of the kubelet, Ready is believed only a while later.
@@ -89,7 +89,7 @@ fn start_is_over(world: &World, uid: &PodUid, pod: &Pod, stage: Stage) -> Option
     let has_probes = !details.gates.is_empty() || members.iter().any(is_probed);
     let has_run = |app: &Member<'_>| app.runs() || app.run.is_some_and(|run| run.life.start.is_some());
     let is_up = match has_probes {
-        true => details.ready && stage == Stage::Running && world.forgotten_failure(pod).is_none(),
+        true => details.ready && stage == Stage::Running && world.unproven_ready(pod).is_none(),
         false => stage == Stage::Running || stage == Stage::BackOff || members.are_done(),
     };
     (is_up && members.apps().next().is_some() && members.apps().all(has_run)).then_some(has_probes)

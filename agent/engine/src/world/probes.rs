@@ -30,6 +30,24 @@ pub struct FailedProbe {
     spec: Option<Probe>,
 }
 
+/// A kubelet that has restarted may call a container ready until it has probed it again.
+pub struct UnprovenReady<'a> {
+    pub container: &'a str,
+    /// `None` for one that had yet to pass its first probe.
+    pub failed: Option<FailedProbe>,
+    pub lasts_until: Instant,
+}
+
+impl fmt::Display for UnprovenReady<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the kubelet has restarted, and ")?;
+        match &self.failed {
+            Some(failed) => write!(f, "may have forgotten that in container {} the {failed}", self.container),
+            None => write!(f, "may call container {} ready before it has probed it", self.container),
+        }
+    }
+}
+
 /// What is at the port that a probe dials.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -168,9 +186,7 @@ impl World {
         Some(failed)
     }
 
-    /// A kubelet that has restarted may call a container ready until it has probed it again. This is the failure that
-    /// is then forgotten, and until when.
-    pub fn forgotten_failure<'a>(&self, pod: &'a Pod) -> Option<(&'a str, FailedProbe, Instant)> {
+    pub fn unproven_ready(&self, pod: &Pod) -> Option<UnprovenReady<'_>> {
         let coverage = &self.coverage;
         let ended = coverage
             .outages
@@ -178,18 +194,22 @@ impl World {
             .filter(|(source, from, _)| *source == Source::Kubelet && *from > Instant::default());
         let ongoing = coverage.down_since.get(&Source::Kubelet).map(|from| (*from, self.now));
         let (from, until) = ongoing.or(ended.map(|(_, from, until)| (*from, *until)).next_back())?;
-        let failures = pod
-            .details()?
-            .containers
-            .iter()
-            .filter_map(|it| Some((&*it.name, self.failed_probe(pod, &it.name, ProbeKind::Readiness)?)));
-        let (name, failed) = failures.max_by_key(|(_, failed)| failed.at)?;
-        let mut runs = pod.containers.iter().filter_map(|id| self.containers.get(id));
-        let was_unready = pod.history.ready_since.is_none_or(|ready| ready >= from)
-            && from - failed.at < PROBED_AGAIN_WITHIN
-            && runs.any(|run| run.name() == Some(name) && self.true_start(run).is_some_and(|began| began < until));
         let taken_on = pod.history.ready_since.unwrap_or(until).clamp(until, until + TAKES_PODS_ON_WITHIN);
-        Some((name, failed, taken_on + PROBED_AGAIN_WITHIN)).filter(|(.., until)| was_unready && self.now < *until)
+        let lasts_until = taken_on + PROBED_AGAIN_WITHIN;
+        if self.now >= lasts_until || pod.history.ready_since.is_some_and(|ready| ready < from) {
+            return None;
+        }
+        let is_starting = pod.progress.spans.is_whole && pod.progress.spans.started.is_none();
+        let runs = pod.containers.iter().filter_map(|id| self.containers.get(id));
+        let older = runs.filter(|run| self.true_start(run).is_some_and(|began| began < until));
+        let doubts = older.filter_map(|run| {
+            let (container, kinds) = (run.name()?, [ProbeKind::Startup, ProbeKind::Readiness].into_iter());
+            let is_probed = kinds.clone().any(|kind| pod.spec_of(container).and_then(|it| it.probe(kind)).is_some());
+            let failed = kinds.filter_map(|kind| self.failed_probe(pod, container, kind)).max_by_key(|it| it.at);
+            let failed = failed.filter(|failed| from - failed.at < PROBED_AGAIN_WITHIN);
+            (failed.is_some() || (is_starting && is_probed)).then_some(UnprovenReady { container, failed, lasts_until })
+        });
+        doubts.max_by_key(|doubt| doubt.failed.as_ref().map(|failed| failed.at))
     }
 }
 

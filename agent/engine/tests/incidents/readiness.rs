@@ -41,12 +41,11 @@ fn a_new_kubelet_that_calls_an_unready_pod_ready_is_doubted_however_late_it_gets
     }
 }
 
-#[test]
-fn a_restart_of_the_agent_while_ready_is_doubted_keeps_its_date() {
-    let mut node = Node::new();
-    let sandbox = node.create_pod("web");
+/// The agent sees the pod arrive, and its container start.
+fn start_with_probe(node: &mut Node, kind: ProbeKind) -> ContainerId {
+    let sandbox = node.schedule_pod("web");
     node.patch(sandbox, |pod| {
-        let (kind, port, first_run_seconds) = (ProbeKind::Readiness, None, None);
+        let (port, first_run_seconds) = (None, None);
         let probes =
             vec![Probe { kind, runs_command: true, port, has_host: false, timeout_seconds: 1, first_run_seconds }];
         let containers = vec![ContainerSpec { name: "app".into(), probes, ..ContainerSpec::default() }];
@@ -61,6 +60,36 @@ fn a_restart_of_the_agent_while_ready_is_doubted_keeps_its_date() {
     node.tell_runtime(web);
     node.write_cache(web);
     node.end_sync(web);
+    web
+}
+
+fn last_two_spans(node: &Node) -> Vec<(PodStage, f64)> {
+    let spans = node.engine.explain_pod(&pod_name("web"), node.now).unwrap().spans;
+    spans.iter().rev().take(2).map(|span| (span.stage, span.seconds.round())).collect()
+}
+
+#[test]
+fn a_start_is_not_over_when_a_new_kubelet_calls_it_ready_before_its_first_probe() {
+    let mut node = Node::new();
+    let web = start_with_probe(&mut node, ProbeKind::Startup);
+    set_ready(&mut node, web, false);
+    node.disturb(Disturbance::Restart(Source::Kubelet, 3), |_| {});
+    node.spread(web);
+    set_ready(&mut node, web, true);
+    node.wait(4);
+    assert_says(&node.verdict("web").summary, "may call container app ready before it has probed it");
+    set_ready(&mut node, web, false);
+    node.wait(2);
+    set_ready(&mut node, web, true);
+    node.wait(40);
+    assert_eq!(node.verdict("web").healthy, Some(true));
+    assert_eq!(last_two_spans(&node), [(PodStage::Running, 40.0), (PodStage::Probes, 10.0)]);
+}
+
+#[test]
+fn a_restart_of_the_agent_while_ready_is_doubted_keeps_its_date() {
+    let mut node = Node::new();
+    let web = start_with_probe(&mut node, ProbeKind::Readiness);
     fail_probe_and_restart_the_kubelet(&mut node, web);
     node.spread(web);
     set_ready(&mut node, web, true);
@@ -69,7 +98,5 @@ fn a_restart_of_the_agent_while_ready_is_doubted_keeps_its_date() {
     node.restart_agent();
     node.emit(Event::Inherited(inheritance));
     node.wait(15);
-    let spans = node.engine.explain_pod(&pod_name("web"), node.now).unwrap().spans;
-    let last: Vec<_> = spans.iter().rev().take(2).map(|span| (span.stage, span.seconds.round())).collect();
-    assert_eq!(last, [(PodStage::Running, 35.0), (PodStage::Probes, 6.0)], "{spans:?}");
+    assert_eq!(last_two_spans(&node), [(PodStage::Running, 35.0), (PodStage::Probes, 6.0)]);
 }

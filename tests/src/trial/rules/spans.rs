@@ -174,7 +174,11 @@ pub fn stage_agrees_with_the_verdict(Case { record, asked, answer, .. }: &Case) 
 /// Where the script keeps a pod in one stage, its age counts from the start of that, whatever has restarted since.
 pub fn clock_goes_on(Case { record, asked, answer, earlier }: &Case) -> Check {
     let stage = &answer.stage;
-    let since_ready = record.first_ready().and_then(|ready| {
+    let since_ready = record.first_ready().and_then(|first| {
+        // A new kubelet may take its first word back, once it has probed.
+        let gains = record.versions.windows(2).filter(|pair| !pair[0].is_ready && pair[1].is_ready);
+        let latest = gains.map(|pair| pair[1].seen).rfind(|at| *at <= asked.to && is_by_a_new_kubelet(record, first));
+        let ready = latest.unwrap_or(first);
         let is_well = record.expected(*asked)?.health == Health::Well && record.script.trouble.is_none();
         let least = between(ready, asked.from).checked_sub(KNOWN).filter(|_| is_well && stage.name == "running")?;
         require(stage.age >= least, format!("running since it became Ready at {}", period::show(ready)))

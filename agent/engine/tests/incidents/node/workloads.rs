@@ -58,9 +58,20 @@ impl Node {
         id
     }
 
+    /// [`Self::create_pod`], and the engine sees it arrive before the kubelet takes it on.
+    pub fn schedule_pod(&mut self, name: &str) -> ContainerId {
+        let details = Some(Box::new(PodDetails { spec: Some(PodSpec::default()), ..PodDetails::default() }));
+        self.bind(ApiPod { details, ..api_pod(self.next_uid(), name) });
+        self.create_pod(name)
+    }
+
+    fn next_uid(&self) -> PodUid {
+        PodUid::new(&format!("uid-{}", self.runs.len()))
+    }
+
     /// Returns its sandbox.
     pub fn create_pod(&mut self, name: &str) -> ContainerId {
-        let uid = PodUid::new(&format!("uid-{}", self.runs.len()));
+        let uid = self.next_uid();
         self.bind(api_pod(uid.clone(), name));
         let sandbox = self.create_in(uid, SANDBOX);
         self.exec(sandbox);
