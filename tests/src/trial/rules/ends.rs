@@ -16,8 +16,11 @@ const LONGEST_STOP: Duration = Duration::from_secs(10);
 fn own<'a>(Case { record, asked, answer, .. }: &Case<'a>) -> impl Iterator<Item = (&'a Container, &'a Death)> {
     let (record, containers, asked) = (*record, &record.script.containers, *asked);
     let deaths = answer.deaths.iter().filter(move |death| death.at + KNOWN <= asked.from);
-    // A restart of the runtime fails the starts that are under way, and a deletion may hide that from the API.
-    let outage = move |death: &Death| record.was_away(Daemon::Runtime, Period::at(death.at).widened(KNOWN, KNOWN));
+    // A restart of either daemon fails the starts that are under way, and a deletion may hide that from the API.
+    let outage = move |death: &Death| {
+        let around = Period::at(death.at).widened(KNOWN, KNOWN);
+        record.was_away(Daemon::Runtime, around) || record.was_away(Daemon::Kubelet, around)
+    };
     let deaths = deaths.filter(move |death| death.reason != "start_failed" || !outage(death));
     deaths.filter_map(move |death| Some((containers.iter().find(|each| each.name == death.container)?, death)))
 }
