@@ -73,7 +73,9 @@ impl Engine {
         containers.sort_by_key(|container| (container.name(), container.life.created.map(|created| created.instant())));
         // A pod that is replaced under the same name is, to its owner, the one that the API has.
         // After that it is the last to have lived: the kubelet's cleaning up touches earlier ones again.
-        let last_lived = |pod: &Pod| pod.history.ends.iter().map(|end| end.at).max().max(pod.progress.deleted);
+        let last_lived = |pod: &Pod| {
+            pod.history.ends.iter().map(|end| end.at).chain(pod.progress.deleted).chain(pod.progress.arrived()).max()
+        };
         let runs = |uid| world.containers_of(uid).any(|run| run.life.is_running());
         let current = pods.max_by_key(|(uid, pod)| (pod.api.is_some(), runs(uid), last_lived(pod), pod.touched));
         let exits = earlier.into_iter().chain(self.exits(Some(name), None, now));

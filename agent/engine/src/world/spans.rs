@@ -133,6 +133,11 @@ impl Progress {
         }
     }
 
+    /// `None` unless the agent saw that.
+    pub fn arrived(&self) -> Option<Instant> {
+        self.spans.is_whole.then(|| self.spans.closed.front().map_or(self.stage_since, |first| first.began))
+    }
+
     pub fn stage_at(&self, at: Instant) -> Stage {
         let closed = self.spans.closed.iter().rfind(|span| span.began <= at).filter(|_| at < self.stage_since);
         closed.map_or(self.stage, |span| span.stage)

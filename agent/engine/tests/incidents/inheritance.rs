@@ -130,3 +130,22 @@ fn a_run_that_came_and_went_while_the_agent_was_away_is_not_counted_as_a_back_of
     let last: Vec<_> = spans.iter().rev().take(2).map(|span| (span.stage, span.seconds.round())).collect();
     assert_eq!(last, [(PodStage::BackOff, 20.0), (PodStage::Unknown, 30.0)], "{spans:?}");
 }
+
+#[test]
+fn a_pod_that_went_while_the_agent_was_away_is_told_of_before_its_forerunner() {
+    let mut node = Node::new();
+    let earlier = node.run("web");
+    node.delete_pod(earlier);
+    node.wait(1);
+    let later = node.schedule_pod("web");
+    let (arrived, app) = (node.now, node.start(later, "app"));
+    node.spread(app);
+    let inheritance = snapshot::Inheritance { pods: Some(node.engine.pasts()), ..node.engine.inheritance() };
+    node.delete_pod(later);
+    node.restart_agent();
+    node.emit(Event::Inherited(inheritance));
+    node.wait(1);
+    let spans = node.engine.explain_pod(&crate::node::pod_name("web"), node.now).unwrap().spans;
+    let life: f64 = spans.iter().map(|span| span.seconds).sum();
+    assert!((life - (node.now - arrived).as_secs_f64()).abs() < 0.1, "{spans:?}");
+}
