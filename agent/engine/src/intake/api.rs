@@ -89,6 +89,7 @@ impl Intake<'_> {
 
     fn api_dropped(&mut self, uid: &PodUid, at: Instant) {
         self.keep_reported_ends(uid, &[]);
+        self.keep_completions(uid);
         let Some(pod) = self.world.pods.get_mut(uid) else { return };
         if pod.api.take().is_some_and(|api| api.mirror_uid.is_none()) {
             pod.progress.deleted.get_or_insert(at);

@@ -15,6 +15,7 @@ use crate::{
         LONGEST_DOUBT, World,
         calls::Attempts,
         container::Container,
+        ends::{End, Reason},
         pod::{Pod, Streak},
         progress::Refusals,
         truth::Truth,
@@ -92,10 +93,24 @@ impl Intake<'_> {
         let Some(exit) = world.end_of(container) else { return };
         let settled = world.settled(container, &exit);
         alarm.set(settled);
-        // Under such a handler, a process that ends may only be a container that is put to sleep.
-        if world.now < settled || world.is_sandboxed(&container.pod) {
-            return;
+        if world.now >= settled {
+            self.keep_end(exit);
         }
+    }
+
+    /// Only its pod's spec tells a sidecar that has completed from one that was deleted, and the spec is about to go.
+    pub(super) fn keep_completions(&mut self, uid: &PodUid) {
+        let unnoted = self.world.containers_of(uid).filter(|run| !run.life.death_noted && run.stopping.is_some());
+        let ends = unnoted.filter_map(|run| self.world.end_of(run));
+        for end in ends.filter(|end| end.diagnosis.reason == Reason::Completed).collect::<Vec<_>>() {
+            self.keep_end(end);
+        }
+    }
+
+    fn keep_end(&mut self, exit: End) {
+        let (world, id) = (&*self.world, exit.id);
+        // Under such a handler, a process that ends may only be a container that is put to sleep.
+        let Some(container) = world.containers.get(&id).filter(|run| !world.is_sandboxed(&run.pod)) else { return };
         self.outputs.push(Output::Ended(Box::new(ExitView::of(&exit, world, world.now))));
         if container.failed_start().is_none() {
             self.sample(Sample::Exit(exit.exit.cause()));

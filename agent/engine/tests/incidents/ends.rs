@@ -230,25 +230,34 @@ fn the_log_of_a_run_that_the_kubelet_has_removed_is_not_advised() {
 
 #[test]
 fn a_sidecar_that_is_stopped_after_its_job_has_completed_though_a_deletion_follows() {
-    let mut node = Node::new();
-    let job = node.run("job");
-    let proxy = node.start(job, "proxy");
-    node.spread(proxy);
-    node.patch(job, |pod| {
-        let spec =
-            |name: &str, purpose, restart| ContainerSpec { name: name.into(), purpose, restart, ..Default::default() };
-        let containers =
-            vec![spec("proxy", Purpose::Sidecar, Restart::Always), spec("app", Purpose::App, Restart::Never)];
-        pod.details.as_mut().unwrap().spec = Some(PodSpec { containers, ..PodSpec::default() });
-    });
-    node.exit(job, 0);
-    node.spread(job);
-    node.wait(2);
-    node.outputs.clear();
-    raise(&mut node, proxy, Some("proxy"), "Killing", Some("Stopping container proxy"));
-    node.die(proxy, ExitStatus::Code(0), Some(sent(15, "runc")));
-    node.wait_ms(300);
-    node.patch(job, |pod| pod.terminating = true);
-    node.spread(proxy);
-    expect_end(&mut node, "completed");
+    for is_forced in [false, true] {
+        let mut node = Node::new();
+        let job = node.run("job");
+        let proxy = node.start(job, "proxy");
+        node.spread(proxy);
+        node.patch(job, |pod| {
+            let spec = |name: &str, purpose, restart| ContainerSpec {
+                name: name.into(),
+                purpose,
+                restart,
+                ..Default::default()
+            };
+            let containers =
+                vec![spec("proxy", Purpose::Sidecar, Restart::Always), spec("app", Purpose::App, Restart::Never)];
+            pod.details.as_mut().unwrap().spec = Some(PodSpec { containers, ..PodSpec::default() });
+        });
+        node.exit(job, 0);
+        node.spread(job);
+        node.wait(2);
+        node.outputs.clear();
+        raise(&mut node, proxy, Some("proxy"), "Killing", Some("Stopping container proxy"));
+        node.die(proxy, ExitStatus::Code(0), Some(sent(15, "runc")));
+        node.wait_ms(300);
+        node.patch(job, |pod| pod.terminating = true);
+        if is_forced {
+            node.withdraw(job);
+        }
+        node.spread(proxy);
+        expect_end(&mut node, "completed");
+    }
 }
