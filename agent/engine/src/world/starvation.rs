@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{World, coverage::Need};
 use crate::{
-    observation::{Daemon, Focus, ProbeGroup, Shortage},
+    observation::{Daemon, Focus, ProbeGroup, Shortage, Verb},
     time::Instant,
 };
 
@@ -28,7 +28,8 @@ impl World {
             Daemon::Runtime => self.pod_calls().first().map(|call| call.attempts.overdue_at(Duration::ZERO)),
             Daemon::Kubelet => self.loops.sync.busy_since,
         };
-        relist.into_iter().chain(other).min().unwrap_or(Instant::NEVER)
+        // The kubelet lists outside its relists too, and such a call can be the first to be held up.
+        relist.into_iter().chain(other).chain(self.calls.oldest(Verb::List)).min().unwrap_or(Instant::NEVER)
     }
 
     /// A delay that is this long is worth a look.

@@ -182,6 +182,18 @@ fn a_starved_runtime_is_one_page_whose_account_follows_the_disk() {
 }
 
 #[test]
+fn a_listing_that_hung_before_the_first_late_relist_is_part_of_the_same_page() {
+    let mut node = Node::new();
+    node.run("web");
+    with_runtime_short_of(&mut node, disk(false));
+    node.begin_call(Method::ListPodSandbox, None, 0);
+    node.wait(20);
+    node.hang_relist();
+    node.wait(120);
+    assert_eq!(node.alerts(), [Kind::NodeStarved]);
+}
+
+#[test]
 fn a_runtime_that_keeps_up_is_not_looked_at_and_one_that_is_late_for_another_reason_is_not_starved() {
     let mut node = Node::new();
     let web = node.run("web");
