@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plegwatch_engine::*;
 
-use crate::node::Node;
+use crate::{node::Node, readiness::last_two_spans};
 
 const NOT_FOUND_AGAIN: &str = "the agent has restarted, and no longer finds it";
 
@@ -13,6 +13,10 @@ impl Node {
         let inheritance = self.engine.inheritance();
         self.restart_agent();
         self.emit(Event::Inherited(inheritance));
+    }
+
+    pub fn inheritance_with_pods(&self) -> snapshot::Inheritance {
+        snapshot::Inheritance { pods: Some(self.engine.pasts()), ..self.engine.inheritance() }
     }
 }
 
@@ -91,7 +95,7 @@ fn a_pod_that_was_starting_and_went_while_the_agent_was_away_waits_for_nothing()
     node.read_cache(sandbox, node.now);
     let call = LifecycleCall { method: Method::RunPodSandbox, target: Target::Pod(node.uid(sandbox)), container: None };
     node.kubelet(KubeletEvent::CallBegan(call));
-    let inheritance = snapshot::Inheritance { pods: Some(node.engine.pasts()), ..node.engine.inheritance() };
+    let inheritance = node.inheritance_with_pods();
     node.end_sync(sandbox);
     node.wait(5);
     node.restart_agent();
@@ -119,16 +123,14 @@ fn a_run_that_came_and_went_while_the_agent_was_away_is_not_counted_as_a_back_of
     };
     show_end(&mut node);
     node.wait(10);
-    let inheritance = snapshot::Inheritance { pods: Some(node.engine.pasts()), ..node.engine.inheritance() };
+    let inheritance = node.inheritance_with_pods();
     node.wait(30);
     show_end(&mut node);
     node.wait(5);
     node.restart_agent();
     node.emit(Event::Inherited(inheritance));
     node.wait(15);
-    let spans = node.engine.explain_pod(&crate::node::pod_name("web"), node.now).unwrap().spans;
-    let last: Vec<_> = spans.iter().rev().take(2).map(|span| (span.stage, span.seconds.round())).collect();
-    assert_eq!(last, [(PodStage::BackOff, 20.0), (PodStage::Unknown, 30.0)], "{spans:?}");
+    assert_eq!(last_two_spans(&node), [(PodStage::BackOff, 20.0), (PodStage::Unknown, 30.0)]);
 }
 
 #[test]
@@ -140,7 +142,7 @@ fn a_pod_that_went_while_the_agent_was_away_is_told_of_before_its_forerunner() {
     let later = node.schedule_pod("web");
     let (arrived, app) = (node.now, node.start(later, "app"));
     node.spread(app);
-    let inheritance = snapshot::Inheritance { pods: Some(node.engine.pasts()), ..node.engine.inheritance() };
+    let inheritance = node.inheritance_with_pods();
     node.delete_pod(later);
     node.restart_agent();
     node.emit(Event::Inherited(inheritance));

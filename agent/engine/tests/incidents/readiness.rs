@@ -63,7 +63,7 @@ fn start_with_probe(node: &mut Node, kind: ProbeKind) -> ContainerId {
     web
 }
 
-fn last_two_spans(node: &Node) -> Vec<(PodStage, f64)> {
+pub fn last_two_spans(node: &Node) -> Vec<(PodStage, f64)> {
     let spans = node.engine.explain_pod(&pod_name("web"), node.now).unwrap().spans;
     spans.iter().rev().take(2).map(|span| (span.stage, span.seconds.round())).collect()
 }
@@ -94,7 +94,7 @@ fn a_restart_of_the_agent_while_ready_is_doubted_keeps_its_date() {
     node.spread(web);
     set_ready(&mut node, web, true);
     node.wait(20);
-    let inheritance = snapshot::Inheritance { pods: Some(node.engine.pasts()), ..node.engine.inheritance() };
+    let inheritance = node.inheritance_with_pods();
     node.restart_agent();
     node.emit(Event::Inherited(inheritance));
     node.wait(15);
