@@ -54,6 +54,8 @@ impl Members {
 pub struct Cgroups {
     /// The root of the followed hierarchy.
     pub mount: PathBuf,
+    /// Cgroup v2, which has every controller's files in that one.
+    pub is_unified: bool,
 }
 
 impl Cgroups {
@@ -122,8 +124,8 @@ impl Cgroups {
     pub fn file(&self, path: &str, name: &str) -> Option<String> {
         let controller = name.split('.').next()?;
         let beside = if name.ends_with(".pressure") { "unified" } else { controller };
-        let mounts = [self.mount.clone(), self.mount.with_file_name(beside)];
-        mounts.iter().find_map(|mount| read_text(&mount.join(path).join(name), MAX_FILE_BYTES).ok()?)
+        let mount = if self.is_unified { self.mount.clone() } else { self.mount.with_file_name(beside) };
+        read_text(&mount.join(path).join(name), MAX_FILE_BYTES).ok()?
     }
 
     /// The number after `key` in that file. A limit of `max` has none.
@@ -133,10 +135,13 @@ impl Cgroups {
 
     /// With the period in which it is enforced.
     pub fn cpu_limit(&self, path: &str) -> Option<(MilliCpus, Duration)> {
-        let v1 = || Some(self.file(path, "cpu.cfs_quota_us")? + &self.file(path, "cpu.cfs_period_us")?);
-        let text = self.file(path, "cpu.max").or_else(v1)?;
-        let mut micros = text.split_whitespace().map(|word| word.parse::<u64>().ok());
-        let (quota, period) = (micros.next()??, micros.next()??);
+        let (quota, period) = if self.is_unified {
+            let text = self.file(path, "cpu.max")?;
+            let mut micros = text.split_whitespace().map(|word| word.parse::<u64>().ok());
+            (micros.next()??, micros.next()??)
+        } else {
+            (self.figure(path, "cpu.cfs_quota_us", "")?, self.figure(path, "cpu.cfs_period_us", "")?)
+        };
         Some((MilliCpus(quota.saturating_mul(1000).checked_div(period)?), Duration::from_micros(period)))
     }
 

@@ -74,6 +74,10 @@ impl Layout {
         self.kernel.memory.memcg_max != 0
     }
 
+    pub fn is_unified(&self) -> bool {
+        matches!(self.hierarchy, Hierarchy::Unified)
+    }
+
     pub fn globals(&self) -> (KernelLayout, NodeScope) {
         (self.kernel, self.scope)
     }
@@ -81,7 +85,7 @@ impl Layout {
 
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let version = if let Hierarchy::Pids(_) = self.hierarchy { 1 } else { 2 };
+        let version = if self.is_unified() { 2 } else { 1 };
         write!(f, "cgroup v{version} at {}", self.mount.display())
     }
 }

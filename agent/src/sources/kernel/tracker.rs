@@ -30,7 +30,7 @@ pub struct Tracker {
 impl Tracker {
     pub fn new(layout: Layout, bpf: Arc<Bpf>, host: watch::Receiver<Host>) -> Self {
         let (description, knows_memory_layout) = (layout.to_string(), layout.knows_memory());
-        let cgroups = Cgroups { mount: layout.mount };
+        let cgroups = Cgroups { is_unified: layout.is_unified(), mount: layout.mount };
         Self { description, knows_memory_layout, ..Self::reading(Procfs::default(), cgroups, bpf, host) }
     }
 

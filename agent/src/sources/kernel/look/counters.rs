@@ -9,13 +9,13 @@ use plegwatch_engine::{Bytes, Instant, Lack, MilliCpus, Pid, Resource, Shortage,
 
 use super::{
     holders::Measure,
-    party::{Party, levels},
+    party::{Party, Thread, levels},
 };
 use crate::{
     clock,
     sources::{
         kernel::Tracker,
-        procfs::{ProcessId, figure},
+        procfs::{ProcessId, Stat, figure},
     },
 };
 
@@ -69,8 +69,14 @@ struct Turns {
 
 impl Tracker {
     /// A stall has no failed probe before it, from whose look to measure.
-    pub(super) fn take_first_counts<'a>(&self, parties: impl Iterator<Item = &'a Party>) {
-        if parties.filter(|party| self.advance(party, &self.count(party)).is_none()).count() > 0 {
+    pub(super) fn take_first_counts(&self, daemons: impl Iterator<Item = Stat>) {
+        let is_uncounted = |daemon: &Stat| {
+            let last = self.earlier.counters.lock().get(&daemon.id()).and_then(|readings| Some(readings.back()?.at));
+            last.is_none_or(|last| clock::now() - last >= KEPT_FOR - WINDOW)
+        };
+        let uncounted: Vec<_> = daemons.filter(is_uncounted).map(|daemon| self.party_of_daemon(daemon)).collect();
+        uncounted.iter().for_each(|party| _ = self.advance(party, &self.count(party)));
+        if !uncounted.is_empty() {
             std::thread::sleep(FIRST_WINDOW);
         }
     }
@@ -159,13 +165,13 @@ impl Tracker {
 
     fn turns(&self, party: &Party) -> (Option<Turns>, BTreeMap<Pid, Turns>) {
         let mut runnable = BTreeMap::new();
-        let of_thread = |&(pid, thread): &(Pid, Pid)| {
-            let text = self.procfs.text(pid, format_args!("task/{thread}/schedstat")).ok()??;
+        let of_thread = |&Thread { process, id, state }: &Thread| {
+            let text = self.procfs.text(process, format_args!("task/{id}/schedstat")).ok()??;
             let mut numbers = text.split_whitespace().map(|word| word.parse().ok());
             let (ran, waited, count) = (numbers.next()??, numbers.next()??, numbers.next()??);
             let turns = Turns { ran: Duration::from_nanos(ran), waited: Duration::from_nanos(waited), count };
-            if self.procfs.thread_stat(pid, thread).ok().flatten().is_some_and(|stat| stat.state == 'R') {
-                runnable.insert(thread, turns);
+            if state == 'R' {
+                runnable.insert(id, turns);
             }
             Some(turns)
         };

@@ -6,7 +6,7 @@ use plegwatch_engine::{Instant, Lack, Pid, Shortage, Whose};
 
 use super::{
     holders::Measure,
-    party::{Party, levels},
+    party::{Party, Thread, levels},
 };
 use crate::{
     clock,
@@ -50,11 +50,12 @@ struct Disk {
 impl Tracker {
     pub(super) fn disk_wait(&self, party: &Party) -> Option<Shortage> {
         let mut tables = BTreeMap::new();
-        let mut waits = vec![self.wait_now(party, &mut tables)?];
+        let mut waits = vec![self.wait_among(party.threads.iter().copied(), &mut tables)?];
         let (began, before) = (clock::now(), self.disks());
         for _ in 1..SAMPLES {
             std::thread::sleep(BETWEEN_SAMPLES);
-            waits.extend(self.wait_now(party, &mut tables));
+            let threads = party.threads.iter().filter_map(|it| Thread::read(&self.procfs, it.process, it.id));
+            waits.extend(self.wait_among(threads, &mut tables));
         }
         let (disks, over) = (self.disks(), clock::now() - began);
         let wait =
@@ -81,12 +82,14 @@ impl Tracker {
         })
     }
 
-    fn wait_now(&self, party: &Party, tables: &mut BTreeMap<Pid, MountTable>) -> Option<Wait> {
+    fn wait_among(
+        &self,
+        threads: impl Iterator<Item = Thread>,
+        tables: &mut BTreeMap<Pid, MountTable>,
+    ) -> Option<Wait> {
         let procfs = &self.procfs;
-        let is_blocked = |(pid, thread): &&_| {
-            procfs.thread_stat(*pid, *thread).is_ok_and(|stat| stat.is_some_and(|it| it.state == 'D'))
-        };
-        let waits = party.threads.iter().filter(is_blocked).take(MAX_WAITS_TRACED).filter_map(|&(pid, thread)| {
+        let blocked = threads.filter(|thread| thread.state == 'D').take(MAX_WAITS_TRACED);
+        let waits = blocked.filter_map(|Thread { process: pid, id: thread, .. }| {
             let path = syscall::path_in_use(procfs, pid, thread)?;
             let mount = tables.entry(pid).or_insert_with(|| MountTable::of(procfs, pid)).local_mount_over(&path)?;
             Some(Wait { device: mount.device, path, is_sync: syscall::is_syncing(procfs, pid, thread) })

@@ -16,7 +16,7 @@ mod stop_signal;
 mod transfer;
 mod volumes;
 
-use std::{io, time::Duration};
+use std::{collections::BTreeSet, io, time::Duration};
 
 use parking_lot::Mutex;
 use plegwatch_engine::{Daemon, Focus, Look, PodUid, Sockets, Usage};
@@ -33,6 +33,7 @@ pub struct Earlier {
     counters: Mutex<counters::Baselines>,
     disks: Mutex<disk_wait::Progress>,
     shares: Mutex<holders::Surveys>,
+    without_volumes: Mutex<BTreeSet<PodUid>>,
 }
 
 impl Tracker {
@@ -85,16 +86,14 @@ impl Tracker {
     }
 
     fn look_at_daemons(&self) -> Vec<(Daemon, Usage)> {
-        let running =
-            Daemon::ALL.iter().filter_map(|daemon| Some((*daemon, self.party_of_daemon(self.daemon(*daemon)?))));
-        let running: Vec<_> = running.collect();
-        self.take_first_counts(running.iter().map(|(_, party)| party));
-        let usage = |party: &Party| {
-            let (mut usage, _) = self.usage(party);
+        self.take_first_counts(Daemon::ALL.iter().filter_map(|daemon| self.daemon(*daemon)));
+        let usage = |daemon: &Daemon| {
+            let party = self.party_of_daemon(self.daemon(*daemon)?);
+            let (mut usage, _) = self.usage(&party);
             usage.shortages.extend(self.at_pid_limit(party.cgroup("pids"), false));
-            usage
+            Some((*daemon, usage))
         };
-        running.iter().map(|(daemon, party)| (*daemon, usage(party))).collect()
+        Daemon::ALL.iter().filter_map(usage).collect()
     }
 
     /// With it comes for how long no connection has come in.

@@ -18,9 +18,21 @@ pub struct Party {
     /// `None` for a daemon.
     pub pod: Option<PodUid>,
     pub processes: Vec<Pid>,
-    /// Each with its process.
-    pub threads: Vec<(Pid, Pid)>,
+    pub threads: Vec<Thread>,
     cgroups: Membership,
+}
+
+#[derive(Clone, Copy)]
+pub struct Thread {
+    pub process: Pid,
+    pub id: Pid,
+    pub state: char,
+}
+
+impl Thread {
+    pub fn read(procfs: &Procfs, process: Pid, id: Pid) -> Option<Self> {
+        Some(Self { process, id, state: procfs.thread_stat(process, id).ok()??.state })
+    }
 }
 
 /// The lines of `/proc/PID/cgroup`: the controllers, of which cgroup v2 names none, and the path.
@@ -70,7 +82,8 @@ impl Tracker {
 
     fn party(&self, leader: Stat, pod: Option<PodUid>, processes: Vec<Pid>, cgroups: Membership) -> Party {
         let threads = processes.iter().flat_map(|pid| self.procfs.threads(*pid).map(|thread| (*pid, thread)));
-        Party { leader, pod, threads: threads.take(MAX_THREADS).collect(), processes, cgroups }
+        let threads = threads.take(MAX_THREADS).filter_map(|(pid, id)| Thread::read(&self.procfs, pid, id)).collect();
+        Party { leader, pod, threads, processes, cgroups }
     }
 
     pub(super) fn whose(&self, path: &str) -> Whose {

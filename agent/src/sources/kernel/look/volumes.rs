@@ -1,6 +1,6 @@
 //! Whether a pod can write to its volumes. Only those are looked at that are mounts of their own, and have no server.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use plegwatch_engine::{Disk, Lack, PodUid, Resource, Shortage, Whose};
 use rustix::fs::OFlags;
@@ -8,7 +8,10 @@ use rustix::fs::OFlags;
 use super::node::room_on;
 use crate::sources::{
     host::Host,
-    kernel::{Tracker, files, mounts::MountTable},
+    kernel::{
+        Tracker, files,
+        mounts::{MountEntry, MountTable},
+    },
     rootfs::names_in,
 };
 
@@ -25,15 +28,18 @@ pub struct Volumes {
 }
 
 impl Tracker {
+    /// The mount table takes milliseconds to read. Most pods have no such volume, and none gains one after its start.
     pub(super) fn volumes_of(&self, pod: &PodUid) -> Volumes {
         let host = self.host.borrow().clone();
-        let mounts = MountTable::of_node(&self.procfs, host.kubelet).local_volumes_of(pod);
-        let named = mounts.into_iter().filter_map(|mount| {
-            let mut below = mount.path.split_once("/volumes/")?.1.split('/');
-            let (plugin, name) = (below.next()?, below.next()?.to_owned());
-            (!PROJECTED.contains(&plugin)).then(|| (name, mount.path.clone()))
-        });
-        Volumes { names: named.collect(), host }
+        if self.earlier.without_volumes.lock().contains(pod) {
+            return Volumes { host, names: Vec::new() };
+        }
+        let running =
+            self.table.lock().containers.values().filter(|it| it.has_cgroup).map(|it| it.pod.clone()).collect();
+        let table = MountTable::of_node(&self.procfs, host.kubelet);
+        *self.earlier.without_volumes.lock() = without_volumes(running, &table);
+        let named = |mount: MountEntry| Some((volume_at(&mount.path)?.1.to_owned(), mount.path));
+        Volumes { host, names: table.local_volumes_of(pod).into_iter().filter_map(named).collect() }
     }
 
     /// The node's own disks hold the rest of what a pod writes.
@@ -63,4 +69,19 @@ impl Volumes {
             })
         })
     }
+}
+
+fn without_volumes(mut pods: BTreeSet<PodUid>, table: &MountTable) -> BTreeSet<PodUid> {
+    for mount in table.entries("/volumes/") {
+        volume_at(&mount.path).into_iter().for_each(|(pod, _)| _ = pods.remove(&pod));
+    }
+    pods
+}
+
+/// The pod and the volume's name, out of `pods/UID/volumes/PLUGIN/NAME`.
+fn volume_at(path: &str) -> Option<(PodUid, &str)> {
+    let (above, below) = path.split_once("/volumes/")?;
+    let mut below = below.split('/');
+    let (plugin, name) = (below.next()?, below.next()?);
+    (!PROJECTED.contains(&plugin)).then_some((PodUid::new(above.rsplit_once("/pods/")?.1), name))
 }

@@ -118,18 +118,26 @@ fn other_pods_inits_and_kernel_threads_are_not_read() {
 
 #[test]
 fn limits_are_read_on_either_cgroup_version() {
-    let node = Node::new();
-    start(&node, INIT);
-    node.write(&format!("memory/{POD_CGROUP}/{}/memory.failcnt", id('1')), "4\n");
-    node.write(&format!("pids/{POD_CGROUP}/cpu.stat"), "nr_periods 9\nnr_throttled 3\n");
-    node.write(&format!("pids/{POD_CGROUP}/memory.events"), "max 4\n");
-    node.write(&format!("pids/{POD_CGROUP}/memory.events.local"), "max 0\n");
-    let found = inspect(&node, Scope::Pod(pod()));
-    let expected = [
-        LimitHit { container: None, resource: Resource::Cpu, times: 3 },
-        LimitHit { container: Some(id('1')), resource: Resource::Memory, times: 4 },
+    let own = format!("{POD_CGROUP}/{}", id('1'));
+    let v1 =
+        [(format!("memory/{own}/memory.failcnt"), "4\n"), (format!("cpu/{POD_CGROUP}/cpu.stat"), "nr_throttled 3\n")];
+    let v2 = [
+        (format!("pids/{own}/memory.events"), "max 4\n"),
+        (format!("pids/{POD_CGROUP}/cpu.stat"), "nr_periods 9\nnr_throttled 3\n"),
+        (format!("pids/{POD_CGROUP}/memory.events"), "max 4\n"),
+        (format!("pids/{POD_CGROUP}/memory.events.local"), "max 0\n"),
     ];
-    assert_eq!((found.limits_hit, found.pod_cgroup.as_deref()), (expected.to_vec(), Some(POD_CGROUP)));
+    for (is_unified, files) in [(false, &v1[..]), (true, &v2[..])] {
+        let node = Node::with_cgroups(is_unified);
+        start(&node, INIT);
+        files.iter().for_each(|(file, text)| node.write(file, text));
+        let found = inspect(&node, Scope::Pod(pod()));
+        let expected = [
+            LimitHit { container: None, resource: Resource::Cpu, times: 3 },
+            LimitHit { container: Some(id('1')), resource: Resource::Memory, times: 4 },
+        ];
+        assert_eq!((found.limits_hit, found.pod_cgroup.as_deref()), (expected.to_vec(), Some(POD_CGROUP)));
+    }
 }
 
 #[test]

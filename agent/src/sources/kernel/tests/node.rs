@@ -103,8 +103,13 @@ pub struct Node {
 
 impl Node {
     pub fn new() -> Self {
+        Self::with_cgroups(true)
+    }
+
+    pub fn with_cgroups(is_unified: bool) -> Self {
         let (folder, maps) = (tempfile::tempdir().unwrap(), Arc::new(Maps::default()));
-        let (procfs, cgroups) = (Procfs(folder.path().join("proc")), Cgroups { mount: folder.path().join("pids") });
+        let (procfs, cgroups) =
+            (Procfs(folder.path().join("proc")), Cgroups { mount: folder.path().join("pids"), is_unified });
         let tracker = Tracker::reading(procfs, cgroups, maps.clone(), watch::channel(Default::default()).1);
         let node = Self { folder, maps, tracker: Arc::new(tracker) };
         node.write("proc/uptime", &format!("{}.00 0.00\n", UPTIME / 100));
