@@ -43,6 +43,10 @@ impl ContainerSpec {
     pub fn probe(&self, kind: ProbeKind) -> Option<&Probe> {
         self.probes.iter().find(|probe| probe.kind == kind)
     }
+
+    pub fn must_pass_a_probe(&self) -> bool {
+        self.probes.iter().any(|probe| probe.kind != ProbeKind::Liveness)
+    }
 }
 
 vocabulary! {

@@ -204,7 +204,7 @@ impl World {
         let older = runs.filter(|run| self.true_start(run).is_some_and(|began| began < until));
         let doubts = older.filter_map(|run| {
             let (container, kinds) = (run.name()?, [ProbeKind::Startup, ProbeKind::Readiness].into_iter());
-            let is_probed = kinds.clone().any(|kind| pod.spec_of(container).and_then(|it| it.probe(kind)).is_some());
+            let is_probed = pod.spec_of(container).is_some_and(|spec| spec.must_pass_a_probe());
             let failed = kinds.filter_map(|kind| self.failed_probe(pod, container, kind)).max_by_key(|it| it.at);
             let failed = failed.filter(|failed| from - failed.at < PROBED_AGAIN_WITHIN);
             (failed.is_some() || (is_starting && is_probed)).then_some(UnprovenReady { container, failed, lasts_until })
