@@ -69,6 +69,15 @@ impl Engine {
         self.timers.in_order().find(|(_, subject)| !is_routine(subject)).map(|(due, _)| *due)
     }
 
+    /// Until when its news and its deadlines can wait with nothing lost, and no later than `limit`.
+    pub fn can_rest_until(&self, limit: Instant) -> Instant {
+        if self.world.follows_an_exit() {
+            return self.world.now;
+        }
+        let mut soon = self.timers.in_order().take_while(|(due, _)| *due < limit);
+        soon.find(|(due, subject)| self.world.looks_at_a_stop(subject, *due)).map_or(limit, |(due, _)| *due)
+    }
+
     pub fn take_outputs(&mut self) -> Vec<Output> {
         std::mem::take(&mut self.outputs)
     }

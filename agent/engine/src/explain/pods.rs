@@ -3,6 +3,7 @@
 use crate::{
     engine::Engine,
     names::{ContainerId, PodName, PodUid},
+    time::Instant,
 };
 
 /// All that a pod can be called. One pod may come several times, each with a part of its containers.
@@ -20,8 +21,14 @@ pub struct KnownPod {
 impl Engine {
     /// Those that are there, or have only just gone.
     pub fn current_pods(&self) -> Vec<KnownPod> {
+        self.pods_with_news(Instant::default())
+    }
+
+    /// Those of them whose timelines may have gained a step, other than for a finding or an end's reason.
+    pub fn pods_with_news(&self, since: Instant) -> Vec<KnownPod> {
         let world = &self.world;
-        let tracked = world.pods.iter().filter_map(|(uid, pod)| {
+        let with_news = world.pods.iter().filter(|(_, pod)| pod.last_news.max(world.last_news) >= since);
+        let tracked = with_news.filter_map(|(uid, pod)| {
             let present = pod.api.is_some() || world.containers_of(uid).any(|container| container.life.is_running());
             Some(KnownPod {
                 name: pod.name.clone()?,

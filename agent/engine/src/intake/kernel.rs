@@ -50,7 +50,10 @@ impl Intake<'_> {
                     life.end = now;
                     life.exit = Some(*status);
                     life.last_signal.clone_from(last_signal);
-                })
+                });
+                if self.world.containers.get(id).is_some_and(|run| run.name().is_some() && run.stop_called.is_none()) {
+                    self.world.last_uncalled_exit = Some(*id);
+                }
             }
             KernelEvent::CgroupRemoved { id, pod } => {
                 self.witness(*id, pod, at, Layers::MayKnow, |life| life.removed = now);

@@ -5,6 +5,7 @@ mod kernel;
 mod kubelet;
 mod looks;
 mod measure;
+mod news;
 mod node;
 mod past;
 mod progress;
@@ -52,6 +53,7 @@ impl Intake<'_> {
 
     pub fn take(&mut self, Observation { at, event }: &Observation) {
         let at = *at;
+        self.note_news_of_node(event);
         match event {
             Event::Clock(wall) => self.clock_read(*wall, at),
             Event::NodeNamed(name) => self.world.node.clone_from(name),
@@ -86,6 +88,7 @@ impl Intake<'_> {
                 self.touched.extend(self.world.pods.keys().cloned().map(Subject::Pod));
             }
         }
+        self.note_news_of_pods(event, at);
     }
 
     fn clock_read(&mut self, wall: WallTime, at: Instant) {

@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::Intake;
 use crate::{
     names::PodUid,
-    observation::ProbeKind,
     output::{Output, Sample},
     reports::StartView,
     timers::Alarm,
@@ -30,6 +29,9 @@ impl Intake<'_> {
         let start = start_is_over(world, uid, pod, position.stage);
         // After a restart of the kubelet, Ready is believed only a while later.
         let ready = pod.history.ready_since.unwrap_or(now);
+        if position.stage != pod.progress.stage {
+            self.has_news(uid);
+        }
 
         let Some(progress) = self.world.pods.get_mut(uid).map(|pod| &mut pod.progress) else { return };
         // A pod that is found Ready after a restart of the agent may have been so since that began, if not before.
@@ -83,9 +85,7 @@ impl Intake<'_> {
 fn start_is_over(world: &World, uid: &PodUid, pod: &Pod, stage: Stage) -> Option<bool> {
     let details = pod.details().filter(|_| pod.progress.spans.started.is_none())?;
     let members = world.members(uid, pod);
-    let is_probed = |member: &Member<'_>| {
-        member.spec.iter().flat_map(|spec| &spec.probes).any(|probe| probe.kind != ProbeKind::Liveness)
-    };
+    let is_probed = |member: &Member<'_>| member.spec.is_some_and(|spec| spec.must_pass_a_probe());
     let has_probes = !details.gates.is_empty() || members.iter().any(is_probed);
     let has_run = |app: &Member<'_>| app.runs() || app.run.is_some_and(|run| run.life.start.is_some());
     let is_up = match has_probes {

@@ -58,6 +58,11 @@ impl Intake<'_> {
     }
 
     pub(super) fn call_ended(&mut self, method: Method, target: &Target, state: StepState, at: Instant) {
+        if let Some((id, transition)) = self.world.shown_by(method, target).filter(|_| state == StepState::Done) {
+            self.world.containers.entry(id).and_modify(|run| run.runtime.learned(transition).offer(at));
+            self.touch(Subject::Container(id));
+            self.has_news_of_container(id);
+        }
         let Some(uid) = self.worker_behind(method, target) else { return };
         let Some(progress) = self.pod(&uid).map(|pod| &mut pod.progress) else { return };
         let before = progress.step.take().filter(|step| step.method == method || method == Method::StartContainer);

@@ -26,6 +26,8 @@ type Pauses = (Duration, Duration);
 
 /// A healthy runtime knows by the first, so most transitions cost it one call.
 const PROMPT: Pauses = (Duration::from_millis(50), Duration::from_secs(5));
+/// The kubelet's next relist mostly tells first.
+const PATIENT: Pauses = (Duration::from_secs(2), Duration::from_secs(5));
 const STEADY: Pauses = (Duration::from_secs(5), Duration::from_secs(5));
 const SLOWING: Pauses = (Duration::from_secs(5), Duration::from_secs(300));
 const IDLE: Pauses = (Duration::from_secs(30), Duration::from_secs(300));
@@ -86,16 +88,17 @@ fn runtime_pauses(world: &World, container: &Container) -> Option<Pauses> {
     let mut behind = later_layers().filter(|belief| belief.known_behind_since().is_some());
     // Only its sandbox tells a pod's handler, and a runtime lists none until it has booted, which can take long.
     let of_sandbox = (life.has_cgroup() && world.handler(&container.pod).is_none()).then_some(SLOWING);
+    let soon = if world.is_called_for(container) { PATIENT } else { PROMPT };
     match &container.role {
         Role::Sandbox => None,
         Role::Unknown if got_no_answer => Some(SLOWING),
         Role::Unknown if life.start.is_none() && life.has_cgroup() => reply.is_none().then_some(STEADY).or(of_sandbox),
         // What the runtime still has not heard of by then is not Kubernetes' container.
         Role::Unknown => {
-            (reply.is_none() || world.now < container.changed + world.stale_after).then_some(PROMPT).or(of_sandbox)
+            (reply.is_none() || world.now < container.changed + world.stale_after).then_some(soon).or(of_sandbox)
         }
-        Role::Named(_) if container.runtime.behind_since.is_some() => Some(PROMPT),
-        Role::Named(_) if container.runtime.state.is_none() => Some(if reply.is_none() { PROMPT } else { SLOWING }),
+        Role::Named(_) if container.runtime.behind_since.is_some() => Some(soon),
+        Role::Named(_) if container.runtime.state.is_none() => Some(if reply.is_none() { soon } else { SLOWING }),
         Role::Named(_) if world.truth(container).is_none() => container.is_believed_running().then_some(SLOWING),
         Role::Named(_) if got_no_answer => Some(if behind.next().is_some() { STEADY } else { SLOWING }),
         // A container that the runtime has removed is owed no news.

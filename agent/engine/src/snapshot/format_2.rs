@@ -82,6 +82,7 @@ record!(World as WorldForm {
     holdings: Option<(Answered, Vec<Holding>)>,
     runtime: Option<String>,
     proven_handlers: BTreeSet<String>,
+    ; last_news, last_uncalled_exit
 });
 
 record!(Answered as AnsweredForm { asked: Instant, at: Instant, });
@@ -195,7 +196,7 @@ record!(Pod as PodForm {
     progress: Progress,
     history: History,
     touched: Instant,
-    ; containers
+    ; containers, last_news
 });
 
 record!(Progress as ProgressForm {

@@ -7,7 +7,7 @@ use crate::{
     names::{ContainerId, Layer, PodUid, Transition},
     observation::*,
     time::{Elapsed, Instant},
-    world::{exits::Exit, life::OomKill, stage::Stage},
+    world::{exits::Exit, life::OomKill, pod::NOTABLE_WAIT, stage::Stage},
 };
 
 impl Timelines {
@@ -74,7 +74,7 @@ impl Timelines {
             }
             KubeletEvent::CacheRead { pod, began, entry } => {
                 self.cache(pod, entry, at, engine);
-                if (at - *began).as_secs() >= 2 {
+                if at - *began >= NOTABLE_WAIT {
                     self.add(&note(pod), format!("the pod's worker has waited {}", Elapsed(at - *began)), engine);
                 }
             }
@@ -85,6 +85,12 @@ impl Timelines {
                     format!("the kubelet reconciles status version {version}"),
                     engine,
                 );
+            }
+            KubeletEvent::CallEnded(call) => {
+                if let Some((id, transition)) = engine.world.shown_by(call.method, &call.target) {
+                    let state = if transition == Transition::Start { State::Running } else { State::Exited };
+                    self.runtime(id, state, "to the kubelet", at, engine);
+                }
             }
             KubeletEvent::Unfinished { calls, .. } => calls.iter().for_each(|call| self.call(call, engine)),
             _ => {}

@@ -106,6 +106,10 @@ impl Timelines {
         self.boot += u32::from(engine.now() < std::mem::replace(&mut self.latest, engine.now()));
         for uid in engine.world.pods.keys() {
             self.learn(uid, engine);
+            // A stage that began with no event of its own would have been told at the next sync.
+            if self.stages.contains_key(uid) {
+                self.spans(uid, engine.now(), engine);
+            }
         }
         for container in engine.world.containers.values() {
             for layer in Layer::ABOVE_KERNEL {

@@ -80,7 +80,7 @@ impl Timelines {
     }
 
     /// Adds those that have begun since the last. Of a pod that was found on its way, only the open one is news.
-    fn spans(&mut self, pod: &PodUid, at: Instant, engine: &Engine) {
+    pub(super) fn spans(&mut self, pod: &PodUid, at: Instant, engine: &Engine) {
         let Some(progress) = engine.world.pods.get(pod).map(|known| &known.progress) else { return };
         let last = self.stages.get(pod).copied();
         if last.is_some_and(|(stage, ..)| stage == progress.stage) {

@@ -18,7 +18,7 @@ use crate::{
 
 /// A symptom that keeps coming is looked into this often.
 pub const BETWEEN_LOOKS: Duration = Duration::from_secs(20);
-const AT_FIRST: Duration = Duration::from_secs(1);
+pub(super) const AT_FIRST: Duration = Duration::from_secs(1);
 /// So many failures in a minute are a probe that keeps failing.
 const MANY_FAILURES: usize = 6;
 const FAILURES_KEPT: usize = 32;

@@ -24,6 +24,7 @@ pub mod pod;
 pub mod position;
 pub mod probes;
 pub mod progress;
+mod prompt;
 pub mod relists;
 pub mod shortage;
 pub mod spans;
@@ -82,6 +83,8 @@ pub struct ClockStep {
 pub struct World {
     pub now: Instant,
     pub stale_after: Duration,
+    /// When something last happened to the node that each pod's timeline shows.
+    pub last_news: Instant,
     pub node: String,
     pub clock: WallClock,
     pub clock_step: Option<ClockStep>,
@@ -93,6 +96,8 @@ pub struct World {
     pub calls_crowded_at: Option<Instant>,
     /// The pod whose pull began last.
     pub last_puller: Option<PodUid>,
+    /// The latest container to exit with no call for that.
+    pub last_uncalled_exit: Option<ContainerId>,
     pub relists: Relists,
     pub pleg: PlegState,
     pub loops: Loops,

@@ -31,7 +31,12 @@ pub struct Pod {
     pub progress: Progress,
     pub history: History,
     pub touched: Instant,
+    /// When something last happened that its timeline may show.
+    pub last_news: Instant,
 }
+
+/// A worker that has waited so long for the cache is worth a step.
+pub const NOTABLE_WAIT: Duration = Duration::from_secs(2);
 
 /// What has happened to the pod's cache entry, as evidence.
 #[derive(Default)]

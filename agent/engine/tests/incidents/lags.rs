@@ -79,3 +79,45 @@ fn a_late_finished_at_shows_as_an_offset() {
     let offsets: Vec<_> = node.samples().filter(finished).collect();
     assert_eq!(offsets, [Sample::Offset { field: OffsetField::FinishedAt, seconds: 2.0 }]);
 }
+
+const SECOND: Duration = Duration::from_secs(1);
+
+fn call(node: &mut Node, method: Method, id: ContainerId, effect: impl FnOnce(&mut Node)) {
+    let call = LifecycleCall { method, target: Target::Container(id), container: None };
+    node.kubelet(KubeletEvent::CallBegan(call.clone()));
+    effect(node);
+    node.wait_ms(300);
+    node.tell_runtime(id);
+    node.kubelet(KubeletEvent::CallEnded(call));
+    node.wait_ms(700);
+    node.spread(id);
+}
+
+#[test]
+fn the_kubelets_own_calls_date_what_the_runtime_knows_with_no_question_and_no_hurry() {
+    let mut node = Node::new();
+    let sandbox = node.create_pod("web");
+    node.read_cache(sandbox, node.now);
+    let web = node.create(sandbox, "app");
+    call(&mut node, Method::StartContainer, web, |node| node.exec(web));
+    call(&mut node, Method::StopContainer, web, |node| {
+        node.exit(web, 0);
+        assert_eq!(node.engine.can_rest_until(node.now + SECOND / 2), node.now + SECOND / 2);
+    });
+    for transition in Transition::ALL {
+        assert_eq!(node.lags_ms(Layer::Runtime, *transition), [300]);
+    }
+    let is_about_it = |output: &&Output| matches!(output, Output::Ask(Query::Runtime { id, .. }) if *id == web);
+    assert_eq!(node.outputs.iter().filter(is_about_it).count(), 0);
+}
+
+#[test]
+fn an_exit_that_no_call_has_asked_for_allows_no_rest_until_the_runtime_knows() {
+    let mut node = Node::new();
+    let web = node.run("web");
+    node.exit(web, 1);
+    assert_eq!(node.engine.can_rest_until(node.now + SECOND), node.now);
+    node.tell_runtime(web);
+    node.wait_ms(200);
+    assert_eq!(node.engine.can_rest_until(node.now + SECOND), node.now + SECOND);
+}

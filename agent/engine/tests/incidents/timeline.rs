@@ -4,9 +4,11 @@ use plegwatch_engine::{
     timeline::{Step, Timelines},
     *,
 };
+use proptest::prelude::*;
 
 use crate::{
     node::{Node, pod_name},
+    properties::{any_act, config, play, workload},
     stale::exit_unseen_by_the_cache,
 };
 
@@ -84,4 +86,43 @@ fn repeats_of_an_event_are_one_step_until_something_else_happens() {
         steps.filter(|event| event.starts_with("Event")).collect::<Vec<_>>(),
         ["Event Unhealthy (5001 times over 50.0s)", "Event ProbeWarning (5001 times over 50.0s)", "Event Unhealthy"]
     );
+}
+
+#[test]
+fn routine_work_is_no_news_of_a_pod_and_a_daemons_restart_is() {
+    let mut node = Node::new();
+    let (web, _) = (node.run("web"), node.run("db"));
+    node.wait(60);
+    let since = node.now;
+    let with_news =
+        |node: &Node| node.engine.pods_with_news(since).into_iter().map(|pod| pod.name.name).collect::<Vec<_>>();
+    node.sync(web);
+    node.wait(600);
+    assert_eq!(with_news(&node), [""; 0]);
+    node.exit(web, 1);
+    assert_eq!(with_news(&node), ["web"]);
+    node.emit(Event::Down(Source::Runtime));
+    assert_eq!(with_news(&node).len(), 2);
+}
+
+proptest! {
+    #![proptest_config(config(48))]
+
+    #[test]
+    fn a_timeline_changes_only_with_news_of_its_pod(acts in workload(any_act())) {
+        let (mut engine, mut timelines) = (Engine::new(crate::node::STALE_AFTER), Timelines::default());
+        for (_, observation) in &play(&acts, Vec::new()).delivered {
+            // As at the snapshot that follows a stretch which is left out.
+            engine.advance(observation.at);
+            timelines.start_from(&engine);
+            let (since, pods) = (engine.now(), engine.current_pods());
+            let before: Vec<_> = pods.iter().map(|pod| timelines.of(&pod.name)).collect();
+            engine.observe(observation);
+            timelines.observe(observation, &engine);
+            for (pod, before) in pods.iter().zip(before) {
+                let has_news = engine.pods_with_news(since).iter().any(|known| known.name == pod.name);
+                prop_assert!(has_news || timelines.of(&pod.name) == before, "{observation:?}");
+            }
+        }
+    }
 }
