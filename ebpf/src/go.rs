@@ -11,6 +11,11 @@ use crate::layout::read;
 #[map]
 static KUBELET_LAYOUT: Array<KubeletLayout> = Array::with_max_entries(1, 0);
 
+#[inline(always)]
+pub fn calls_are_reported() -> bool {
+    KUBELET_LAYOUT.get(0).is_some_and(|layout| layout.reports_calls != 0)
+}
+
 /// A goroutine stopped at a probe.
 #[derive(Clone, Copy)]
 pub struct Call {

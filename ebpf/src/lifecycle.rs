@@ -7,16 +7,17 @@ use aya_ebpf::{
     programs::RawTracePointContext,
 };
 use plegwatch_records::{
-    Counter,
+    Counter, Delivery,
     kernel::{CgroupCreated, CgroupRemoved, Exited, NOT_STARTED, ProcessKey, STARTED, SignalSent, Started},
     zeroed,
 };
 
 use crate::{
     cgroups::{CGROUPS, Cgroup, ends_in_container_id},
+    go::calls_are_reported,
     layout::{Access, ByHelper, Direct},
     limits,
-    output::{forget, recall, remember, send},
+    output::{forget, recall, remember, send, send_as},
     task::Task,
 };
 
@@ -118,7 +119,7 @@ fn executed<A: Access>() -> Option<()> {
     remember(&CGROUPS, &cgroup, &STARTED, Counter::KernelMapFull);
     remember(&INITS, &init, &zeroed(), Counter::KernelMapFull);
     let shim = watch_shim(parent).unwrap_or(zeroed());
-    send(|record: &mut Started| *record = Started { cgroup, init, shim });
+    send_as(Delivery::lazy_if(calls_are_reported()), |record: &mut Started| *record = Started { cgroup, init, shim });
     Some(())
 }
 
@@ -146,8 +147,13 @@ fn exited<A: Access>() -> Option<()> {
     let (name, wait_status, last_signal) =
         (task.name()?, task.wait_status()?.into(), watched.map_or(zeroed(), |sent| *sent));
     // Two threads that exit together can both find themselves last.
-    if watched.is_none() || forget(&INITS, &process) || forget(&SHIMS, &process) {
-        send(|record: &mut Exited| {
+    let is_init = forget(&INITS, &process);
+    if is_init || watched.is_none() || forget(&SHIMS, &process) {
+        // The agent has to ask the runtime about an exit at once, unless it is the runtime's own doing.
+        let was_stopped =
+            matches!(&last_signal.sender_name, [b'r', b'u', b'n', b'c', ..] | [b'c', b'r', b'u', b'n', ..]);
+        let is_expected = if is_init { was_stopped && calls_are_reported() } else { wait_status == 0 };
+        send_as(Delivery::lazy_if(is_expected), |record: &mut Exited| {
             (record.process, record.name, record.wait_status, record.last_signal) =
                 (process, name, wait_status, last_signal);
             limits::note(task, &mut record.limits);

@@ -19,7 +19,9 @@ fn event_raised(ctx: ProbeContext) -> u32 {
             return None;
         }
         let has_message = layout.kept_reason_lengths >> length_of(layout.reason).min(63) & 1 != 0;
-        send_as(if has_message { Delivery::Prompt } else { Delivery::Lazy }, |record: &mut Raised| {
+        // Nothing is stopped for a failed readiness probe, so the look at it can wait.
+        let is_unready = || pointer_at(pointer_at(event + layout.message)) == u64::from_ne_bytes(*b"Readines");
+        send_as(Delivery::lazy_if(!has_message || is_unready()), |record: &mut Raised| {
             copy(&mut record.reason_header, event + layout.reason);
             copy_string_or_nothing(&mut record.reason, event + layout.reason);
             copy_string_or_nothing(&mut record.uid, event + layout.uid);

@@ -1,13 +1,9 @@
 //! The writers of `--state-dir` and `--record`, as the driver sees them. Neither can keep the agent from starting.
 
-use std::{
-    io,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{io, sync::Arc, time::Duration};
 
 use plegwatch_engine::{
-    Event, Finding, Instant, KubeletEvent,
+    Event, Finding, KubeletEvent,
     explain::{ExitView, StartView},
 };
 
@@ -24,6 +20,8 @@ const FLUSH_DEADLINE: Duration = Duration::from_secs(2);
 pub struct Disks {
     agent: Arc<Agent>,
     spools: Vec<Spool>,
+    /// This turn has had something that is not routine.
+    has_news: bool,
 }
 
 impl Disks {
@@ -40,36 +38,37 @@ impl Disks {
             let recorder = Recorder::new(agent, file.clone(), u64::from(options.record_mib) << 20);
             spools.push(Spool::start(format!("the recording {}", file.display()), Arc::default(), agent, recorder)?);
         }
-        Ok(Self { agent: Arc::clone(agent), spools })
+        Ok(Self { agent: Arc::clone(agent), spools, has_news: false })
     }
 
-    pub fn check(&self, now: Instant) {
+    pub fn observed(&mut self, event: &Event) {
+        self.has_news |= !is_routine(event);
+    }
+
+    /// Only now are the writers woken, so that one write takes it all.
+    pub fn turn_ended(&mut self) {
+        let now = clock::now();
         self.spools.iter().for_each(|spool| spool.check(now));
-    }
-
-    pub fn observed(&self, event: &Event) {
-        if let (Some(archive), Event::Api(_) | Event::Kernel(_)) = (self.agent.archive.get(), event) {
-            archive.has_news.store(true, Ordering::Relaxed);
-        }
-        if !is_routine(event) {
+        if std::mem::take(&mut self.has_news) {
             self.spools.iter().for_each(Spool::has_news);
         }
     }
 
     /// It is written at once.
-    pub fn finding(&self, finding: &Finding) {
+    pub fn finding(&mut self, finding: &Finding) {
+        let agent = Arc::clone(&self.agent);
         self.note(|| match finding.open {
-            true => self.agent.engine.lock().open_finding(finding.id).map(|open| Note::Open(open.into())),
+            true => agent.engine.lock().open_finding(finding.id).map(|open| Note::Open(open.into())),
             false => Some(Note::Closed(finding.clone().into())),
         });
         self.spools.iter().for_each(Spool::hurry);
     }
 
-    pub fn ended(&self, exit: &ExitView) {
+    pub fn ended(&mut self, exit: &ExitView) {
         self.note(|| Some(Note::Exit(exit.clone().into())));
     }
 
-    pub fn started(&self, start: &StartView) {
+    pub fn started(&mut self, start: &StartView) {
         self.note(|| Some(Note::Start(start.clone().into())));
     }
 
@@ -81,11 +80,11 @@ impl Disks {
         }
     }
 
-    fn note(&self, note: impl FnOnce() -> Option<Note>) {
+    fn note(&mut self, note: impl FnOnce() -> Option<Note>) {
         if self.agent.archive.get().is_some_and(|archive| note().is_some_and(|note| !archive.push(note))) {
             self.agent.lost(Stage::History, 1);
         }
-        self.spools.iter().for_each(Spool::has_news);
+        self.has_news = true;
     }
 }
 

@@ -107,7 +107,7 @@ async fn watch(agent: Arc<Agent>, options: RunOptions, loader: Loader, stopped: 
             () = driver.run() => {}
             _ = stopped => {}
         }
-        driver.finish().finish();
+        driver.finish().await.finish();
         _ = done.send(());
     })
     .context("cannot start the driver's thread")?;

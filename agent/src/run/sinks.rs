@@ -36,7 +36,6 @@ impl AgentSinks {
 
     fn record(&mut self, line: Vec<u8>, engine: &Engine) {
         self.agent.history.lock().push(&line, engine);
-        self.disks.check(engine.now());
     }
 }
 
@@ -79,5 +78,9 @@ impl Sinks for AgentSinks {
 
     fn lost(&mut self, stage: Stage) {
         self.agent.lost(stage, 1);
+    }
+
+    fn turn_ended(&mut self) {
+        self.disks.turn_ended();
     }
 }

@@ -128,28 +128,29 @@ impl<D: Destination> Copier<D> {
         loop {
             let began = clock::now();
             let outcome = report.health.at_work(|| self.turn(is_last));
-            let is_done = matches!(outcome, Ok(true));
+            match &outcome {
+                Ok(false) => {}
+                Ok(true) => report.success(),
+                Err(error) => report.failure(error),
+            }
+            if is_last {
+                return;
+            }
             let pause = match outcome {
                 Ok(false) => READY_POLL,
                 Ok(true) => {
-                    report.success();
                     retry = WRITE_EVERY;
+                    _ = news.recv_timeout(WRITE_ROUTINE_EVERY);
                     began + WRITE_EVERY - clock::now()
                 }
-                Err(error) => {
-                    report.failure(&error);
+                Err(_) => {
                     retry = LONGEST_RETRY.min(retry * 2);
                     retry
                 }
             };
-            if is_last {
-                return;
-            }
-            let waited = match hurried.recv_timeout(pause) {
-                Err(RecvTimeoutError::Timeout) if is_done => news.recv_timeout(WRITE_ROUTINE_EVERY - WRITE_EVERY),
-                waited => waited,
-            };
-            is_last = waited == Err(RecvTimeoutError::Disconnected);
+            is_last = hurried.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected);
+            // The next turn writes that too.
+            _ = news.try_recv();
         }
     }
 

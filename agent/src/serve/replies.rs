@@ -7,6 +7,7 @@ use std::{
 };
 
 use plegwatch_answers::make::engine_name;
+use plegwatch_engine::Engine;
 use plegwatch_wire::{Code, PodName, Refusal, Request};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc},
@@ -25,7 +26,8 @@ const PIECE_BYTES: u64 = 64 << 10;
 const LOOK_PATIENCE: Duration = Duration::from_secs(2);
 /// By then a state folder that is still being read counts as hung, and the answer says so.
 const PAST_PATIENCE: Duration = Duration::from_secs(6);
-const LOOK_POLL: Duration = Duration::from_millis(5);
+const CATCH_UP_PATIENCE: Duration = Duration::from_millis(500);
+const HURRIED_POLL: Duration = Duration::from_millis(3);
 
 /// The port and the socket have one each, so that no remote reader can keep root waiting.
 pub struct Replies {
@@ -56,6 +58,7 @@ impl Replies {
         let Ok(Ok(turn)) = time::timeout(patience, turns.acquire_owned()).await else {
             return Err(Refusal::new(Code::Busy, "the agent is busy with other requests: try again"));
         };
+        catch_up(&self.agent).await;
         recall(&self.agent, &request).await;
         if let Request::Explain { pod } = &request {
             look_closer(&self.agent, pod.as_ref()).await;
@@ -96,26 +99,29 @@ fn send(mut reply: impl Read, sender: &mpsc::Sender<Result<Vec<u8>, Refusal>>) -
     }
 }
 
+/// Most news waits for the driver's next turn, and an answer must not lack it.
+async fn catch_up(agent: &Agent) {
+    if agent.ask.get().is_some() {
+        let asked = clock::now();
+        hurry_until(agent, CATCH_UP_PATIENCE, |engine| engine.now() >= asked).await;
+    }
+}
+
 /// The answers reach the engine as observations, so a bundle holds them too.
 async fn look_closer(agent: &Agent, pod: Option<&PodName>) {
     let Some(ask) = agent.ask.get() else { return };
     // An agent that has just started is about to learn each pod's past.
-    let until = clock::now() + PAST_PATIENCE;
-    let is_learning = || {
-        let _engine = agent.engine.lock();
-        agent.archive.get().is_some_and(|archive| archive.is_being_read())
-    };
-    while is_learning() && clock::now() < until {
-        agent.hurry.notify_one();
-        time::sleep(LOOK_POLL).await;
-    }
+    hurry_until(agent, PAST_PATIENCE, |_| !agent.archive.get().is_some_and(|archive| archive.is_being_read())).await;
     let (asked, mut queries) = (clock::now(), agent.engine.lock().closer_look(pod.map(engine_name).as_ref()));
     queries.retain(|query| ask(asked, query.clone()));
-    while !queries.is_empty() && clock::now() - asked < LOOK_PATIENCE {
+    hurry_until(agent, LOOK_PATIENCE, |engine| queries.iter().all(|query| engine.has_answer(query, asked))).await;
+}
+
+async fn hurry_until(agent: &Agent, patience: Duration, is_done: impl Fn(&Engine) -> bool) {
+    let until = clock::now() + patience;
+    while !is_done(&agent.engine.lock()) && clock::now() < until {
         agent.hurry.notify_one();
-        time::sleep(LOOK_POLL).await;
-        let engine = agent.engine.lock();
-        queries.retain(|query| !engine.has_answer(query, asked));
+        time::sleep(HURRIED_POLL).await;
     }
 }
 

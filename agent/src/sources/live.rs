@@ -12,6 +12,8 @@ use crate::state::Agent;
 pub trait Sources {
     /// Returns when there is something to drain, or after `patience`.
     async fn wait(&mut self, patience: Duration);
+    /// The same for the ring alone, whose records wake it only if they cannot wait. Returns whether it has any.
+    async fn wait_for_ring(&mut self, patience: Duration) -> bool;
     /// The last drain stopped at its bound.
     fn has_backlog(&self) -> bool;
     /// Returns the time before which no news is left unread. Nothing in `batch` is newer.
@@ -40,6 +42,10 @@ pub(super) struct Questions {
 impl Sources for LiveSources {
     async fn wait(&mut self, patience: Duration) {
         self.inbox.wait(patience).await;
+    }
+
+    async fn wait_for_ring(&mut self, patience: Duration) -> bool {
+        self.inbox.wait_for_ring(patience).await
     }
 
     fn has_backlog(&self) -> bool {

@@ -42,6 +42,8 @@ pub struct KubeletLayout {
     /// The run-time address of the type of gRPC's errors.
     pub status_error_type: u64,
     pub status_error_message: u64,
+    /// Unless zero, the calls that start and stop containers are probed. Their returns show when the runtime knew.
+    pub reports_calls: u64,
     pub raised: RaisedLayout,
     pub api_request: ApiRequestLayout,
     pub requests: [RequestLayout; MAX_METHODS],

@@ -33,6 +33,12 @@ pub enum Delivery {
     Lazy,
 }
 
+impl Delivery {
+    pub const fn lazy_if(can_wait: bool) -> Self {
+        if can_wait { Self::Lazy } else { Self::Prompt }
+    }
+}
+
 macro_rules! records {
     ($($tag:literal $loss:ident $delivery:ident $record:ty,)*) => {
         $(impl Record for $record {
@@ -44,22 +50,22 @@ macro_rules! records {
 }
 
 records! {
-    1 KernelRingFull Prompt kernel::CgroupCreated,
-    2 KernelRingFull Prompt kernel::CgroupRemoved,
+    1 KernelRingFull Lazy kernel::CgroupCreated,
+    2 KernelRingFull Lazy kernel::CgroupRemoved,
     3 KernelRingFull Prompt kernel::Started,
     4 KernelRingFull Prompt kernel::Exited,
     5 KernelRingFull Prompt kernel::OomKill,
-    16 KubeletRingFull Prompt kubelet::CriEvent,
-    17 KubeletRingFull Prompt kubelet::CacheWrite,
+    16 KubeletRingFull Lazy kubelet::CriEvent,
+    17 KubeletRingFull Lazy kubelet::CacheWrite,
     18 KubeletRingFull Lazy kubelet::CacheRead,
-    19 KubeletRingFull Prompt kubelet::CacheDelete,
+    19 KubeletRingFull Lazy kubelet::CacheDelete,
     20 KubeletRingFull Lazy kubelet::CacheTick,
     21 KubeletRingFull Lazy kubelet::Relist,
     22 KubeletRingFull Lazy kubelet::SyncEnded,
     23 KubeletRingFull Lazy kubelet::Reconcile,
     24 KubeletRingFull Prompt kubelet::CallFailed,
     25 KubeletRingFull Prompt kubelet::Raised,
-    26 KubeletRingFull Prompt kubelet::CallStep,
+    26 KubeletRingFull Lazy kubelet::CallStep,
     27 KubeletRingFull Lazy kubelet::RequestEnded,
 }
 

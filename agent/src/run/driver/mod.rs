@@ -9,7 +9,7 @@ use plegwatch_engine::{
     explain::{ExitView, StartView},
 };
 
-use self::pace::Pace;
+use self::pace::{Pace, SHORTEST_REST};
 use crate::{
     clock,
     sources::Sources,
@@ -56,6 +56,8 @@ pub trait Sinks {
     fn ended(&mut self, exit: &ExitView);
     fn started(&mut self, start: &StartView);
     fn lost(&mut self, stage: Stage);
+    /// All of one turn has been handed over.
+    fn turn_ended(&mut self);
 }
 
 pub struct Driver<C, S, K> {
@@ -82,18 +84,34 @@ impl<C: Clock, S: Sources, K: Sinks> Driver<C, S, K> {
         let mut pace = Pace::default();
         loop {
             self.turn().await;
-            let rest = pace.rest_after_turn(self.clock.now());
-            if !rest.is_zero() && !self.sources.has_backlog() {
-                _ = tokio::time::timeout(rest, self.agent.hurry.notified()).await;
-            }
+            let now = self.clock.now();
+            let rest = Some(pace.rest_after_turn(now)).filter(|rest| !rest.is_zero() && !self.sources.has_backlog());
+            let agent = Arc::clone(&self.agent);
             tokio::select! {
-                () = self.sources.wait(self.planned - self.clock.now()) => {}
-                () = self.agent.hurry.notified() => {}
+                () = self.await_next_turn(now, rest) => {}
+                () = agent.hurry.notified() => {}
             }
         }
     }
 
-    pub fn finish(mut self) -> K {
+    async fn await_next_turn(&mut self, now: Instant, rest: Option<Duration>) {
+        if let Some(rest) = rest {
+            let earliest = now + rest.min(SHORTEST_REST);
+            let rested = self.agent.engine.lock().can_rest_until(now + rest).max(earliest);
+            self.planned = self.planned.max(rested);
+            if self.sources.wait_for_ring(rested - now).await {
+                return sleep_unless_zero(earliest - self.clock.now()).await;
+            }
+        }
+        let patience = self.planned - self.clock.now();
+        if !patience.is_zero() {
+            self.sources.wait(patience).await;
+        }
+    }
+
+    /// Takes in what waits in the ring.
+    pub async fn finish(mut self) -> K {
+        self.turn().await;
         self.sinks.time_passed(&self.agent.engine.lock());
         self.sinks
     }
@@ -145,6 +163,7 @@ impl<C: Clock, S: Sources, K: Sinks> Driver<C, S, K> {
         for output in outputs {
             self.carry_out(output);
         }
+        self.sinks.turn_ended();
         deadline
     }
 
@@ -169,6 +188,13 @@ impl<C: Clock, S: Sources, K: Sinks> Driver<C, S, K> {
         let error = CLOCK_ERROR_SECONDS + (after - before).as_secs_f64();
         let is_known = self.wall_clock.is_some_and(|known| wall.seconds_after(known.at(before)).abs() <= error);
         (!is_known).then_some((before, wall))
+    }
+}
+
+/// Even a timer that is due puts the thread to sleep once.
+async fn sleep_unless_zero(span: Duration) {
+    if !span.is_zero() {
+        tokio::time::sleep(span).await;
     }
 }
 

@@ -1,14 +1,17 @@
 //! How often the driver may turn. Most of a turn's cost is waking up with cold caches, so a node that stays busy is read
-//! in batches. Each source dates its own news, but a question to the runtime may then go out up to an interval late.
+//! in batches. Each source dates its own news, but a question may then go out up to an interval late.
 
 use std::time::Duration;
 
 use plegwatch_engine::Instant;
 
-const BUSY_INTERVAL: Duration = Duration::from_millis(100);
+const BUSY_INTERVAL: Duration = Duration::from_secs(1);
+
+/// What cannot wait ends a rest, though not sooner than this.
+pub const SHORTEST_REST: Duration = Duration::from_millis(100);
 
 /// A quiet spell earns up to this many turns without a rest, which is enough for a few pods to start.
-const PROMPT_TURNS: u32 = 64;
+const PROMPT_TURNS: u32 = 32;
 
 #[derive(Default)]
 pub struct Pace {

@@ -36,6 +36,10 @@ struct FakeSources {
 impl Sources for FakeSources {
     async fn wait(&mut self, _: Duration) {}
 
+    async fn wait_for_ring(&mut self, _: Duration) -> bool {
+        false
+    }
+
     fn has_backlog(&self) -> bool {
         !self.unread.is_empty()
     }
@@ -77,6 +81,8 @@ impl Sinks for FakeSinks {
     fn ended(&mut self, _: &ExitView) {}
 
     fn started(&mut self, _: &StartView) {}
+
+    fn turn_ended(&mut self) {}
 
     fn lost(&mut self, stage: Stage) {
         self.lost.push(stage.as_str());
@@ -190,5 +196,5 @@ fn a_recording_of_a_silent_node_is_told_the_time_each_minute_and_at_the_end() {
     let mut bench = Bench::running();
     (2..=70).step_by(2).for_each(|second| assert_eq!(bench.turn_at(second), []));
     let expected = [bench.at(62), bench.at(70)];
-    assert_eq!(bench.driver.finish().times, expected);
+    assert_eq!(bench.driver.finish().now_or_never().unwrap().times, expected);
 }

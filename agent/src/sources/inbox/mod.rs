@@ -44,6 +44,13 @@ impl Inbox {
         }
     }
 
+    pub async fn wait_for_ring(&mut self, patience: Duration) -> bool {
+        tokio::select! {
+            () = self.ring.wait(), if !self.health.is_stuck(RING) => true,
+            () = tokio::time::sleep(patience) => false,
+        }
+    }
+
     pub async fn drain(&mut self, now: Instant, batch: &mut Vec<Observation>) -> Instant {
         let (changes, before) = (self.health.look(now), self.until);
         let unfinished = self.unfinished.as_ref().filter(|_| changes.contains(&Event::Up(Source::Kubelet))).cloned();

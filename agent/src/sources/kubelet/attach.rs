@@ -4,7 +4,8 @@ use std::{fs::File, sync::Arc};
 
 use anyhow::{Context as _, Result, anyhow};
 use aya::programs::uprobe::UProbeLink;
-use plegwatch_records::kubelet::Raised;
+use plegwatch_engine::ProbeGroup;
+use plegwatch_records::kubelet::{KubeletLayout, Raised};
 use tokio::sync::mpsc;
 
 use super::{
@@ -55,7 +56,8 @@ pub fn attach(
 }
 
 fn put_on(bpf: &Bpf, plan: &Plan, process: &Process) -> Result<Vec<UProbeLink>> {
-    bpf.prepare_for_kubelet(&plan.layout).context("cannot tell the programs the kubelet's layout")?;
+    let layout = KubeletLayout { reports_calls: plan.has(ProbeGroup::Calls).into(), ..plan.layout };
+    bpf.prepare_for_kubelet(&layout).context("cannot tell the programs the kubelet's layout")?;
     // By descriptor, so that the probes go on the very file that the sites were proven from.
     let file = path_of(&process.executable);
     plan.probes().map(|probe| bpf.attach_uprobe(probe.program, &file, probe.site, process.pid)).collect()
