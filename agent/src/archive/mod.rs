@@ -8,13 +8,10 @@ pub mod pasts;
 pub mod segment;
 pub mod stream;
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, atomic::AtomicBool},
-};
+use std::{path::PathBuf, sync::Arc};
 
 use parking_lot::Mutex;
-use plegwatch_engine::snapshot::Inheritance;
+use plegwatch_engine::{Instant, snapshot::Inheritance};
 
 use self::{notes::Note, segment::Segment};
 use crate::disk::Health;
@@ -32,8 +29,8 @@ pub struct Archive {
     pub inheritance: Mutex<Option<Inheritance>>,
     /// They wait here for as long as the disk fails.
     pub unwritten: Mutex<Vec<Note>>,
-    /// A pod may have come or gone since the writer last looked.
-    pub has_news: AtomicBool,
+    /// By the engine's clock: the newest segment's index lists the pods that have had news before this.
+    pub news_noted_until: Mutex<Instant>,
 }
 
 impl Archive {

@@ -35,12 +35,15 @@ pub enum Note {
     Closed(Box<Finding>),
     Exit(Box<ExitView>),
     Start(Box<StartView>),
-    /// A pod was there, has a new container, or has gone.
+    /// A pod was there, has had its first news in this segment, has a new container, or has gone.
     Pod {
         name: PodName,
         uid: PodUid,
         containers: Vec<ContainerId>,
         gone_at: Option<String>,
+        /// So far, the segment has nothing for its timeline.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        quiet: bool,
     },
 }
 
@@ -60,6 +63,15 @@ impl Note {
         }
     }
 
+    /// The namespace and the name of the pod on whose timeline it stands for a step.
+    pub fn news_of(&self) -> Option<(&str, &str)> {
+        match self {
+            Self::Pod { name, quiet: false, .. } => Some((&name.namespace, &name.name)),
+            Self::Exit(exit) => exit.namespace.as_deref().zip(exit.pod.as_deref()),
+            _ => self.finding().and_then(|finding| finding.namespace.as_deref().zip(finding.pod.as_deref())),
+        }
+    }
+
     /// Given each note of an index in turn, it leaves what was open at the end.
     pub fn pass_on(self, inheritance: &mut Inheritance) {
         if let Some(finding) = self.finding() {
@@ -73,6 +85,9 @@ impl Note {
         }
     }
 }
+
+/// The kinds that can be [`Note::news_of`] a pod.
+pub const NEWS: [&str; 4] = ["pod", "exit", "open", "closed"];
 
 /// Hands over the notes of these `kinds` whose line has `text` in it, up to the first damage. Parsing is most of the
 /// cost, so no other line is parsed. A later release's note is passed over.

@@ -75,8 +75,8 @@ pub struct Segment {
     pub is_damaged: bool,
     /// Another release wrote it.
     pub is_foreign: bool,
-    /// The pods of which its index has an end.
-    pub ended: Names,
+    /// The pods of which it has news, such as an end.
+    pub with_news: Names,
     /// When the findings that it names opened or closed, to the minute.
     incidents: BTreeSet<WallTime>,
 }
@@ -93,8 +93,7 @@ impl Segment {
                 self.is_foreign = plegwatch != env!("CARGO_PKG_VERSION");
             }
             (Note::Until { position, at }, Some(period)) => (period.end, period.until) = (*position, *at),
-            (Note::Exit(exit), _) => exit.pod.iter().for_each(|name| self.ended.add(name)),
-            _ => {}
+            _ => note.news_of().into_iter().for_each(|(_, name)| self.with_news.add(name)),
         }
         let times = note.finding().into_iter().flat_map(|finding| finding.closed_at.iter().chain([&finding.opened_at]));
         self.incidents.extend(times.filter_map(|time| notes::time(&format!("{time:.16}:00Z"))));

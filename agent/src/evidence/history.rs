@@ -1,7 +1,7 @@
 //! One recording out of the segments on disk and the history in memory, streamed a batch at a time.
 
 use std::{
-    io::{self, BufRead, ErrorKind, Read},
+    io::{self, ErrorKind, Read},
     iter,
     path::PathBuf,
     time::Duration,
@@ -28,6 +28,19 @@ const TEXT_ASKED: u64 = 640 << 20;
 
 /// About how much smaller text is on disk.
 const COMPRESSION: u64 = 10;
+
+pub type Pieces = Box<dyn Iterator<Item = io::Result<Vec<u8>>> + Send>;
+
+/// How a recording gets from its segments to the present.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ending {
+    /// With all that is in memory, which takes the place of the segments that it covers.
+    Memory,
+    /// The last segment is the open one, and memory has the rest of it.
+    OpenSegment,
+    /// With the engine's state alone.
+    Snapshot,
+}
 
 /// A segment as far as it has been found readable.
 struct Piece {
@@ -58,15 +71,27 @@ impl Evidence<'_> {
     }
 
     /// A recording that ends now, in whole segments. With `pods`, it leaves out those that none of them is in.
-    pub fn history(&self, pods: &[PodName], since: Option<Duration>) -> (impl BufRead + Send + use<>, Reach) {
+    pub fn history(&self, pods: &[PodName], since: Option<Duration>) -> (Stream<Pieces>, Reach) {
         let (mut window, mut problem) = (window(since), None);
         let mut segments = self.segments_within(window);
         if !pods.is_empty() {
             (segments, problem) = self.segments_of(pods, &mut window);
         }
+        self.recording_of(&segments, Ending::Memory, window, since, problem)
+    }
+
+    /// `problem` is what has been left out already.
+    pub(super) fn recording_of(
+        &self,
+        segments: &[Segment],
+        ending: Ending,
+        window: Window,
+        since: Option<Duration>,
+        mut problem: Option<String>,
+    ) -> (Stream<Pieces>, Reach) {
         let budget = if since.is_some() { TEXT_ASKED } else { TEXT_UNASKED };
         let (mut pieces, mut text_bytes) = (Vec::new(), 0);
-        for segment in segment::by_worth(&segments, budget / 2 / COMPRESSION) {
+        for segment in segment::by_worth(segments, budget / 2 / COMPRESSION) {
             if text_bytes >= budget {
                 let remedy = if since.is_some() { "Name a pod" } else { "Ask with --since" };
                 let until = segment.period.map(|period| period.until).unwrap_or_default();
@@ -84,7 +109,7 @@ impl Evidence<'_> {
         pieces.sort_by_key(|piece| piece.number);
         let mut reach = self.reach_within(window);
         add_cut(&mut reach, problem);
-        (Stream::of(self.join(pieces)), reach)
+        (Stream::of(self.join(pieces, ending)), reach)
     }
 
     /// Also narrows the window to the pods' lives, where that is known.
@@ -125,15 +150,21 @@ impl Evidence<'_> {
     }
 
     /// A snapshot is left out where the lines before it lead up to it, and so is a line that would come twice.
-    fn join(&self, mut pieces: Vec<Piece>) -> impl Iterator<Item = io::Result<Vec<u8>>> + Send + use<> {
+    fn join(&self, mut pieces: Vec<Piece>, ending: Ending) -> Pieces {
         let head = recording::beginning(&self.agent.node.lock());
         let (engine, history) = (self.agent.engine.lock(), self.agent.history.lock());
         let (run, oldest) = (self.agent.started, history.oldest().clone());
-        pieces.retain(|piece| piece.period.run != run || piece.period.start < oldest.position);
+        if ending == Ending::Memory {
+            pieces.retain(|piece| piece.period.run != run || piece.period.start < oldest.position);
+        }
         let reached = pieces.last().map(|last| last.period).filter(|last| last.run == run).map(|last| last.end);
-        let reached = reached.filter(|end| *end >= oldest.position);
-        let snapshot = iter::once_with(move || oldest.snapshot()).take(reached.is_none().into());
-        let memory = snapshot.chain(history.since(reached.unwrap_or(0))).chain([recording::until(engine.now())]);
+        let (start, position) = match reached.filter(|end| *end >= oldest.position) {
+            _ if ending == Ending::Snapshot => (Some(history.start_now(&engine)), history.end()),
+            Some(reached) => (None, reached),
+            None => (Some(oldest), 0),
+        };
+        let snapshot = start.into_iter().map(|start| start.snapshot());
+        let memory = snapshot.chain(history.since(position)).chain([recording::until(engine.now())]);
 
         let mut earlier: Option<Period> = None;
         let disk = pieces.into_iter().flat_map(move |Piece { path, period, .. }| {
@@ -141,7 +172,7 @@ impl Evidence<'_> {
             let skipped = earlier.map_or(0, |earlier| earlier.end - period.start + 1);
             lines_of(path, skipped..period.end - period.start + 1)
         });
-        iter::once(Ok(head)).chain(disk).chain(memory.map(Ok))
+        Box::new(iter::once(Ok(head)).chain(disk).chain(memory.map(Ok)))
     }
 }
 

@@ -10,7 +10,7 @@ use plegwatch_engine::{
     Finding, PodName,
     explain::{EXITS_KEPT, EXITS_KEPT_OF_ONE_CONTAINER, ExitView, KnownPod, PodExplanation},
 };
-use plegwatch_wire::{Match, Reach};
+use plegwatch_wire::{Fit, Match, Reach};
 
 use super::{Evidence, Window, add_cut, window};
 use crate::{
@@ -33,18 +33,24 @@ impl Evidence<'_> {
     pub fn pods(&self, namespace: Option<&str>, like: &str) -> (Vec<Match>, Reach) {
         let node = self.agent.node.lock().name.clone();
         let mut found = Vec::new();
-        let mut search = |window, text: &str| {
-            let problem = self.scan(window, &["pod"], text, |segment, notes| {
+        let mut search = |segments: &[Segment], text: &str| {
+            let problem = self.scan_in(segments, &["pod"], text, |segment, notes| {
                 let more = make::matches(&node, pods_in(segment, notes), namespace, like);
                 found = make::best_matches(found.drain(..).chain(more));
             });
-            (problem, found.is_empty())
+            (problem, found.first().map(|best| best.fit))
         };
         let text = like.split_once("://").map_or(like, |(_, id)| id).to_ascii_lowercase();
-        let (problem, is_unknown) = search(Window::default(), &text);
+        // No other fit counts beside a whole name, and a pod's going is news.
+        let (named, others): (Vec<_>, _) =
+            self.segments_within(Window::default()).into_iter().partition(|segment| segment.with_news.may_have(&text));
+        let (mut problem, mut best) = search(&named, &text);
+        if best != Some(Fit::Exact) && problem.is_none() {
+            (problem, best) = search(&others, &text);
+        }
         // Comparing names for slips is dear, so only the last hour's are suggested.
-        if is_unknown && problem.is_none() {
-            search(window(Some(Duration::from_secs(3600))), "");
+        if best.is_none() && problem.is_none() {
+            search(&self.segments_within(window(Some(Duration::from_secs(3600)))), "");
         }
         let mut reach = self.reach();
         add_cut(&mut reach, problem);
@@ -123,19 +129,23 @@ impl Evidence<'_> {
                 exits.entry((exit.death.at.clone(), exit.death.container_id)).or_insert(exit);
                 _ = (exits.len() > MAX_EXITS).then(|| exits.pop_first());
             }
+            exits.first_key_value().filter(|_| exits.len() == MAX_EXITS).and_then(|((at, _), _)| notes::time(at))
         };
         let remembered = self.agent.engine.lock().exits(pod, since, clock::now());
-        remembered.into_iter().for_each(&mut add);
+        let mut oldest_wanted = remembered.into_iter().fold(None, |_, exit| add(exit));
         let mut segments = self.segments_within(window(since));
-        segments.retain(|segment| name.is_none_or(|name| segment.ended.may_have(name)));
-        let problem = self.scan_in(&segments, &["exit"], name.or(namespace).unwrap_or_default(), |_, notes| {
-            for note in notes.into_iter().rev() {
-                let Note::Exit(mut exit) = note else { continue };
-                let age = notes::time(&exit.death.at).map_or(0.0, |at| now.seconds_after(at).max(0.0));
-                exit.death.age_seconds = (age * 1e3).floor() / 1e3;
-                add(*exit);
-            }
-        });
+        segments.retain(|segment| name.is_none_or(|name| segment.with_news.may_have(name)));
+        let problem =
+            self.scan_until(&segments, &["exit"], name.or(namespace).unwrap_or_default(), |segment, notes| {
+                for note in notes.into_iter().rev() {
+                    let Note::Exit(mut exit) = note else { continue };
+                    let age = notes::time(&exit.death.at).map_or(0.0, |at| now.seconds_after(at).max(0.0));
+                    exit.death.age_seconds = (age * 1e3).floor() / 1e3;
+                    oldest_wanted = add(*exit);
+                }
+                // No end is written before it has happened, so the earlier segments have none that is newer.
+                oldest_wanted.zip(segment.period).is_some_and(|(oldest, period)| period.from < oldest)
+            });
         let witnessed = exits.values().filter(|exit| !exit.death.reported).map(|exit| exit.death.container_id);
         let witnessed: BTreeSet<_> = witnessed.collect();
         exits.retain(|_, exit| !exit.death.reported || !witnessed.contains(&exit.death.container_id));
@@ -170,7 +180,7 @@ impl Evidence<'_> {
 fn pods_in(segment: &Segment, notes: Vec<Note>) -> impl Iterator<Item = KnownPod> {
     let (mut pods, until) = (BTreeMap::<_, KnownPod>::new(), segment.period.map(|period| period.until.to_string()));
     for note in notes {
-        let Note::Pod { name, uid, mut containers, gone_at } = note else { continue };
+        let Note::Pod { name, uid, mut containers, gone_at, .. } = note else { continue };
         containers.extend(pods.remove(&uid).into_iter().flat_map(|earlier| earlier.containers));
         let last_seen = gone_at.or_else(|| until.clone());
         pods.insert(uid.clone(), KnownPod { name, uid, containers, present: false, last_seen });

@@ -2,6 +2,7 @@
 
 mod history;
 mod index;
+mod news;
 mod reach;
 mod tallies;
 
@@ -95,22 +96,45 @@ impl Evidence<'_> {
         text: &str,
         mut take: impl FnMut(&Segment, Vec<Note>),
     ) -> Option<String> {
+        self.scan_until(segments, kinds, text, |segment, notes| {
+            take(segment, notes);
+            false
+        })
+    }
+
+    /// `take` returns whether it has had enough.
+    fn scan_until(
+        &self,
+        segments: &[Segment],
+        kinds: &[&str],
+        text: &str,
+        mut take: impl FnMut(&Segment, Vec<Note>) -> bool,
+    ) -> Option<String> {
         let deadline = clock::now() + SCAN_DEADLINE;
-        let outcome = segments.iter().rev().try_for_each(|segment| {
+        for segment in segments.iter().rev() {
             if clock::now() > deadline {
-                return Err(io::Error::other("reading it takes too long"));
+                return Some(left_out(&io::Error::other("reading it takes too long")));
             }
-            let Some(path) = self.path(segment, Part::Index)? else { return Ok(()) };
-            let mut found = Vec::new();
+            match self.notes_in(segment, kinds, text).map(|notes| take(segment, notes)) {
+                Err(error) => return Some(left_out(&error)),
+                Ok(true) => break,
+                Ok(false) => {}
+            }
+        }
+        None
+    }
+
+    /// Fails only if the disk hangs.
+    fn notes_in(&self, segment: &Segment, kinds: &[&str], text: &str) -> io::Result<Vec<Note>> {
+        let mut found = Vec::new();
+        if let Some(path) = self.path(segment, Part::Index)? {
             match notes::read(TimedFile::open(path.clone()), kinds, text, |note| found.push(note)) {
                 Err(error) if error.kind() == ErrorKind::TimedOut => return Err(error),
                 Err(_) => self.note_damage(segment, &path),
                 Ok(()) => {}
             }
-            take(segment, found);
-            Ok(())
-        });
-        outcome.err().as_ref().map(left_out)
+        }
+        Ok(found)
     }
 
     /// A segment that has just been dropped for its age is not damaged.

@@ -1,9 +1,9 @@
 //! `--state-dir`: writes the history and its index, a segment at a time.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io::{self, ErrorKind},
-    sync::{Arc, atomic::Ordering},
+    sync::Arc,
     time::Duration,
 };
 
@@ -26,14 +26,15 @@ use crate::{
 };
 
 /// A segment is the least that can be dropped or replayed, and each costs a snapshot.
-const SEGMENTS_PER_LIMIT: u64 = 32;
-const LARGEST_SEGMENT_BYTES: u64 = 2 << 20;
+const USUAL_SEGMENT_BYTES: u64 = 256 << 10;
+const FEWEST_SEGMENTS: u64 = 32;
+const MOST_SEGMENTS: u64 = 1024;
 
 /// A worker reads its pod's status every 90 s at the latest, and the history's window reaches back to the last time.
 const HISTORY_WINDOW_LOG: u32 = 19;
 const INDEX_WINDOW_LOG: u32 = 14;
 
-/// The engine remembers a pod for longer than this, so none is missed.
+/// With the pods that have had no news. The engine remembers a pod for longer than this, so none is missed.
 const NOTE_TIME_EVERY: Duration = Duration::from_secs(10);
 
 /// Ends that are younger may still wait for their reason.
@@ -54,8 +55,8 @@ struct Current {
     files: [Writer; 2],
     size: u64,
     full_at: u64,
-    /// As its index has them.
-    pods: BTreeMap<PodUid, KnownPod>,
+    /// As its index has them, each with whether it has had news.
+    pods: BTreeMap<PodUid, (KnownPod, bool)>,
     time_due: Instant,
 }
 
@@ -88,7 +89,8 @@ impl Archiver {
         segment.sizes = [index_size, history.write([recording::json(&start.snapshot())])?];
 
         let size = segment.size();
-        let usual = (self.limit / SEGMENTS_PER_LIMIT).min(LARGEST_SEGMENT_BYTES);
+        let usual = USUAL_SEGMENT_BYTES.clamp(self.limit / MOST_SEGMENTS, self.limit / FEWEST_SEGMENTS);
+        *self.archive.news_noted_until.lock() = start.at;
         self.folder.add(&self.archive, segment);
         let (full_at, time_due) = (usual.max(size * 3), Instant::default());
         Ok(Current { number, files: [index, history], size, full_at, pods: BTreeMap::new(), time_due })
@@ -106,21 +108,28 @@ impl Archiver {
         };
         current.size = self.archive.update(current.number, grow).unwrap_or_default();
         // Room is left for the next write.
-        folder::trim(&self.archive, self.limit - self.limit / SEGMENTS_PER_LIMIT)
+        folder::trim(&self.archive, self.limit - self.limit / FEWEST_SEGMENTS)
     }
 }
 
 impl Current {
-    fn news_of_pods(&mut self, pods: Vec<KnownPod>) -> Vec<Note> {
-        let is_news = |pod: &&KnownPod| {
-            let has_all = |noted: &KnownPod| pod.containers.iter().all(|id| noted.containers.contains(id));
-            !self.pods.get(&pod.uid).is_some_and(|noted| noted.present == pod.present && has_all(noted))
+    /// For those that the index does not have like this.
+    fn notes_of(&mut self, pods: Vec<KnownPod>, have_news: bool) -> Vec<Note> {
+        let note = |pod: KnownPod| {
+            let noted = self.pods.get(&pod.uid);
+            let had_news = noted.is_some_and(|(_, had_news)| *had_news);
+            let is_alike = noted.is_some_and(|(noted, _)| {
+                noted.present == pod.present && pod.containers.iter().all(|id| noted.containers.contains(id))
+            });
+            if is_alike && (had_news || !have_news) {
+                return None;
+            }
+            let quiet = !had_news && !have_news;
+            self.pods.insert(pod.uid.clone(), (pod.clone(), !quiet));
+            let KnownPod { name, uid, containers, last_seen, .. } = pod;
+            Some(Note::Pod { name, uid, containers, gone_at: last_seen, quiet })
         };
-        let note =
-            |KnownPod { name, uid, containers, last_seen, .. }| Note::Pod { name, uid, containers, gone_at: last_seen };
-        let notes = pods.iter().filter(is_news).cloned().map(note).collect();
-        self.pods = pods.into_iter().map(|pod| (pod.uid.clone(), pod)).collect();
-        notes
+        pods.into_iter().filter_map(note).collect()
     }
 }
 
@@ -155,12 +164,16 @@ impl Destination for Archiver {
         self.archive.update(number, |segment| segment.note(&until));
 
         let is_due = is_last || now >= current.time_due;
-        let mut notes = Vec::new();
-        if self.archive.has_news.swap(false, Ordering::Relaxed) || is_due {
-            let pods = self.agent.engine.lock().current_pods();
-            notes = current.news_of_pods(pods);
-        }
-        if is_due {
+        let since = *self.archive.news_noted_until.lock();
+        let (with_news, all, noted_until) = {
+            let engine = self.agent.engine.lock();
+            (engine.pods_with_news(since), is_due.then(|| engine.current_pods()), engine.now())
+        };
+        let mut notes = current.notes_of(with_news, true);
+        if let Some(all) = all {
+            let known: BTreeSet<_> = all.iter().map(|pod| &pod.uid).collect();
+            current.pods.retain(|uid, _| known.contains(uid));
+            notes.extend(current.notes_of(all, false));
             current.time_due = now + NOTE_TIME_EVERY;
             notes.push(until);
         }
@@ -176,6 +189,7 @@ impl Destination for Archiver {
             }
             self.archive.update(number, |segment| notes.iter().chain(&queued).for_each(|note| segment.note(note)));
         }
+        *self.archive.news_noted_until.lock() = noted_until;
         self.current.take_if(|_| is_last).into_iter().flat_map(|current| current.files).try_for_each(Writer::finish)
     }
 

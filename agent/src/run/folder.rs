@@ -86,13 +86,12 @@ impl Folder {
     }
 }
 
-/// Each segment repeats the open findings, so they are parsed only in the newest that can be read.
+/// Each segment repeats the open findings, so those of the newest that can be read are inherited.
 fn read(archive: &Archive, number: u64, inheritance: &mut Option<Inheritance>) -> Segment {
     let (mut segment, mut own) = (Segment::new(number), Inheritance::default());
-    let kinds = ["begin", "until", "closed", "exit", "open"];
-    let kinds = if inheritance.is_none() { &kinds[..] } else { &kinds[..4] };
+    let kinds = [&["begin", "until"][..], &notes::NEWS].concat();
     let index = disk::private().read(true).open(Part::Index.path(&archive.folder, number));
-    let outcome = notes::read(index, kinds, "", |note| {
+    let outcome = notes::read(index, &kinds, "", |note| {
         segment.note(&note);
         note.pass_on(&mut own);
     });

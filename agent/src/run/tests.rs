@@ -9,7 +9,9 @@ use std::{
     time::Duration,
 };
 
-use plegwatch_engine::{Event, Finding, Kind, Observation, Output, PodName};
+use plegwatch_engine::{
+    ApiEvent, ApiPod, Event, Finding, Kind, Observation, Output, Phase, PodName, PodSummary, PodUid,
+};
 use plegwatch_recording::{self as recording, Replay};
 use serde_json::{Value, json};
 
@@ -63,6 +65,30 @@ impl Run<Archiver> {
 
     fn findings(&self) -> Vec<Finding> {
         self.agent.evidence().findings().0
+    }
+
+    fn serve(&self, name: &str, phase: Phase) {
+        self.observe(Event::Api(ApiEvent::Pod(ApiPod {
+            uid: PodUid::new(name),
+            mirror_uid: None,
+            name: pod(name),
+            terminating: false,
+            guaranteed: false,
+            summary: PodSummary { phase, ..PodSummary::default() },
+            containers: Vec::new(),
+            invented_ends: Vec::new(),
+            details: None,
+        })));
+    }
+
+    /// Its phases, how many marks had to be replayed for those, and what is said to be missing.
+    fn timeline(&self, name: &str) -> (Vec<String>, usize, String) {
+        let ((mut history, reach), mut text) = (self.agent.evidence().news_of(&pod(name), None), String::new());
+        history.read_to_string(&mut text).unwrap();
+        let timelines = Replay::of(text.as_bytes()).unwrap().timelines;
+        assert!(timelines.pods().contains(&pod(name)));
+        let events = timelines.of(&pod(name)).into_iter().map(|step| step.event);
+        (events.filter(|event| event.starts_with("pod ")).collect(), marks(&text).len(), reach.cut.unwrap_or_default())
     }
 }
 
@@ -124,6 +150,10 @@ impl<D: Destination> Run<D> {
     }
 }
 
+fn pod(name: &str) -> PodName {
+    PodName { namespace: "shop".to_owned(), name: name.to_owned() }
+}
+
 fn marks(recording: &str) -> Vec<u64> {
     let observations = recording.lines().filter(|line| line.contains("{\"observation\""));
     observations.filter_map(|line| line.split_once("mark-")?.1.split_once('-')?.0.parse().ok()).collect()
@@ -170,6 +200,41 @@ fn a_full_folder_drops_its_oldest_and_says_so() {
     let kept = marks(&history);
     assert!((100..2000).contains(&kept[0]) && kept.iter().copied().eq(kept[0]..3000), "{kept:?}");
     assert!(cut.contains("is gone") && cut.contains("--state-mib"), "{cut}");
+}
+
+#[test]
+fn a_pods_timeline_is_whole_and_replays_only_the_segments_with_news_of_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut run = Run::in_folder(folder.path(), 1024 * KIB);
+    run.serve("web", Phase::Pending);
+    run.mark_and_write(0..1500);
+    run.serve("web", Phase::Running);
+    run.mark_and_write(1500..3000);
+    let (phases, replayed, cut) = run.timeline("web");
+    assert_eq!((phases, cut), (vec!["pod Pending".to_owned(), "pod Running".to_owned()], String::new()));
+    let segments = files(folder.path()).len() / 2;
+    assert!(segments > 8 && replayed < 3 * 3000 / segments, "{replayed} marks of {segments} segments");
+
+    run.serve("web", Phase::Failed);
+    assert_eq!(run.timeline("web").0.last().unwrap(), "pod Failed", "news that is not written yet");
+    run.write();
+    assert_eq!(run.timeline("web").0.len(), 3);
+}
+
+#[test]
+fn a_quiet_pod_whose_start_was_dropped_is_told_so_and_a_later_one_is_not() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut run = Run::in_folder(folder.path(), 256 * KIB);
+    run.serve("old", Phase::Running);
+    run.mark_and_write(0..3000);
+    let (phases, replayed, cut) = run.timeline("old");
+    assert!(phases.is_empty() && replayed == 0 && cut.contains("is gone"), "{phases:?} {replayed} {cut}");
+
+    run.serve("old", Phase::Failed);
+    run.serve("young", Phase::Running);
+    run.mark_and_write(3000..3200);
+    assert!(run.timeline("old").2.contains("is gone"));
+    assert_eq!(run.timeline("young").2, "");
 }
 
 #[test]
@@ -361,4 +426,8 @@ fn the_frozen_folder_opens_whole() {
         }
     }
     assert_eq!(evidence.pods(None, "cra").0[0].pod, "crashed");
+    let crashed = PodName { namespace: "default".to_owned(), name: "crashed".to_owned() };
+    let steps = Replay::of(history.as_bytes()).unwrap().timelines.of(&crashed);
+    assert!(steps.len() > 10);
+    assert_eq!(Replay::of(evidence.news_of(&crashed, None).0).unwrap().timelines.of(&crashed), steps);
 }

@@ -117,7 +117,9 @@ impl Answers<'_> {
         is_awaited: &dyn Fn() -> bool,
     ) -> Result<(Timeline, Reach), Refusal> {
         let (name, within) = (pod.map(engine_name), since.or(pod.is_none().then_some(NODE_TIMELINE_BY_DEFAULT)));
-        let (history, mut reach) = self.agent.evidence().history(name.as_slice(), within);
+        let evidence = self.agent.evidence();
+        let (history, mut reach) =
+            name.as_ref().map_or_else(|| evidence.history(&[], within), |name| evidence.news_of(name, within));
         let history = BufReader::new(WhileAwaited { history, is_awaited });
         let replay = Replay::with_timelines(Timelines::limited(name.clone(), MAX_ROWS), history)
             .map_err(|error| unreadable(&error))?;
