@@ -14,6 +14,7 @@ mod evidence;
 mod heap;
 mod logging;
 mod privileges;
+mod program_pages;
 mod run;
 mod serve;
 mod sources;

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod bpftrace;
+mod full_folder;
 mod full_node;
 mod kernel_programs;
 mod lag;
@@ -38,6 +39,8 @@ enum Part {
     PodStart,
     /// CPU, memory and lag at 110 pods, steady, under churn and sick
     FullNode,
+    /// Answers from a full state folder, against those from a nearly empty one
+    FullFolder,
     /// Ten times the load, through the engine by replay
     Scale,
     /// The heap over 200 restarts of the kubelet
@@ -64,6 +67,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if wanted(Part::FullNode) {
         full_node::measure(&agent, &mut report)?;
+    }
+    if wanted(Part::FullFolder) {
+        full_folder::measure(&agent, &mut report)?;
     }
     if wanted(Part::Scale) {
         scale::measure(&agent, &mut report)?;
@@ -121,6 +127,19 @@ pub fn memory_with_maps(pid: u32) -> Result<f64> {
         }
     }
     Ok(memory(pid, "VmRSS")? - mapped_kib / 1024.0 + map_memory(pid)?)
+}
+
+/// How much of a process's program file is not resident in it, in MiB. The page cache may still hold all of that.
+pub fn unmapped_code(pid: u32) -> Result<f64> {
+    let (program, mut is_program, mut kib) = (fs::read_link(format!("/proc/{pid}/exe"))?, false, 0.0);
+    for line in fs::read_to_string(format!("/proc/{pid}/smaps"))?.lines() {
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["Size:", size, _] if is_program => kib += size.parse::<f64>()?,
+            ["Rss:", resident, _] if std::mem::take(&mut is_program) => kib -= resident.parse::<f64>()?,
+            _ => is_program |= line.ends_with(&*program.to_string_lossy()),
+        }
+    }
+    Ok(kib / 1024.0)
 }
 
 /// The memory of a process's BPF maps, in MiB.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use testbed::{Agent, Component, MAIN, Node, Pod, churn, waiting_pods};
 
-use crate::bench::{Report, fixed_series, median, memory, memory_with_maps};
+use crate::bench::{Report, fixed_series, median, memory, memory_with_maps, unmapped_code};
 use crate::image;
 
 /// With those that wait and those that churn, the node has its 110.
@@ -84,6 +84,10 @@ pub fn run(options: &Options) -> Result<()> {
     ensure!(lost == 0.0, "events were lost: {:?}", agent.metrics()?.matching("plegwatch_lost_events_total", &[]));
     node.keep_quiet();
     println!("{} minutes, {pods} pods, {restarts} restarts, no lost event, no finding", options.minutes);
+    Report::note(&format!(
+        "{:.1} MiB of the program file are left to the page cache",
+        unmapped_code(agent.host_pid())?
+    ));
     judge(quarters.map(|readings| summarise(&readings)), length)
 }
 

@@ -32,8 +32,8 @@ use self::{
     sinks::AgentSinks,
 };
 use crate::{
-    bpf::Loader, cli::RunOptions, conditions, events::Events, heap, logging::Log, serve::Server, sources, state::Agent,
-    worker,
+    bpf::Loader, cli::RunOptions, conditions, events::Events, heap, logging::Log, program_pages, serve::Server,
+    sources, state::Agent, worker,
 };
 
 /// For the disks to be written, and the socket and the conditions removed. The log then gets a moment more.
@@ -112,5 +112,6 @@ async fn watch(agent: Arc<Agent>, options: RunOptions, loader: Loader, stopped: 
     })
     .context("cannot start the driver's thread")?;
     tokio::spawn(heap::keep_trimmed());
+    tokio::spawn(program_pages::keep_unmapped());
     finished.await.context("the driver has failed")
 }

@@ -12,7 +12,7 @@ use testbed::{Agent, Component, MAIN, Node, Pod, churn, programs, wait};
 use super::usage::{SCRAPE_INTERVAL, STEADY_PERCENT, Usage};
 use super::{
     KUBERNETES, Report, bpftrace, fixed_series, kernel_programs, lag, map_memory, median, memory, memory_with_maps,
-    sick_node, traps,
+    sick_node, traps, unmapped_code,
 };
 
 const PODS: usize = 110;
@@ -70,10 +70,12 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     report.at_most("of those, all but the workloads'", fixed_series(&metrics) as f64, series as f64, "", "");
 
     Report::note(&format!(
-        "memory: {:.1} MiB, of which {:.1} are anonymous and {:.1} maps; the kubelet has {:.0} MiB and bpftrace {tracer:.0} MiB",
+        "memory: {:.1} MiB, of which {:.1} are anonymous and {:.1} maps, beside {:.1} that are left to the page cache; \
+         the kubelet has {:.0} MiB and bpftrace {tracer:.0} MiB",
         memory_with_maps(agent.host_pid())?,
         memory(agent.host_pid(), "RssAnon")?,
         map_memory(agent.host_pid())?,
+        unmapped_code(agent.host_pid())?,
         memory(node.process(Component::Kubelet)?.host_pid(), "VmRSS")?
     ));
 
