@@ -15,16 +15,24 @@ use anyhow::{Result, ensure};
 use testbed::{Agent, Component, Containerd, Node, Pleg, Pod, churn, probes, wait};
 
 fn pods_start_beside_a_frozen_agent(containerd: Containerd) -> Result<()> {
+    const PODS: usize = 60;
     // The Evented PLEG is the one that a careless subscriber would hurt.
     let node = Node::builder("1.34.3").pleg(Pleg::Evented).containerd(containerd).start()?;
     let agent = Agent::on(&node).patient().flags(&["--cri-events"]).watch()?;
     agent.freeze()?;
-    node.run_pods(&(0..60).map(|number| Pod::new(&format!("pod-{number}"))).collect::<Vec<_>>())?;
+    node.run_pods(&(0..PODS).map(|number| Pod::new(&format!("pod-{number}"))).collect::<Vec<_>>())?;
     ensure!(node.probed_bytes()? > 0, "the frozen agent's probes were not in place");
     agent.thaw()?;
-    agent.wait_for_tracked_cgroups(120.0)?;
+    // An overloaded Evented kubelet starts a container twice now and then. The runtime's log says whether it has.
+    let is_a_start = |line: &&str| line.contains("StartContainer for") && line.contains("returns successfully");
+    let started = || node.log(Component::Runtime).lines().filter(is_a_start).count();
+    agent.wait_for_metric("plegwatch_tracked", &[("table", "cgroups")], |cgroups| {
+        cgroups == (PODS + started()) as f64
+    })?;
     agent.wait_until_settled()?;
-    agent.assert_none_but(&[], &["worker_blocked"])
+    wait::until("a finding for each second copy, and no other", || {
+        agent.assert_none_but(&vec!["duplicate_container"; started().saturating_sub(PODS)], &["worker_blocked"])
+    })
 }
 
 #[test]

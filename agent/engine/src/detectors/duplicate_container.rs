@@ -90,7 +90,7 @@ fn report(world: &World, elder: &Container, younger: &Container, since: Instant)
         next_step: format!(
             "Both copies share the pod's volumes and ports. Stop the one that the pod's status does not show with \
              `crictl stop` (they are {} and {}) before deleting the pod, which would crash a 1.29 or 1.30 kubelet. \
-             Kubelets up to 1.31 can do this under the Evented PLEG.",
+             A kubelet can do this under the Evented PLEG, most often up to 1.31.",
             elder.id.short(),
             younger.id.short(),
         ),
