@@ -129,7 +129,7 @@ fn a_day_of_thirty_pods_a_minute_fits_the_default_folder_and_memory_says_that_it
     let bytes = files.sum::<Result<u64>>()? as f64;
     let day = bytes / f64::from(PODS) * 30.0 * SECONDS_A_DAY / 60.0 / f64::from(1 << 20);
     println!("{PODS} pods in {:.0?}: {bytes} bytes, or {day:.1} MiB for a day's 43,200", began.elapsed());
-    // The folder is kept a 32nd below its limit, and drops as much again at a time.
+    // The folder is kept a 32nd below its limit, and drops up to as much again at a time.
     assert!(day <= 60.0);
     assert!(json(&keeping, &["timeline", "first"])?.iter().any(|step| step["transition"] == "exit"));
     assert!(json(&keeping, &["exits"])?.len() > PODS as usize);

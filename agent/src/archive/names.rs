@@ -5,8 +5,8 @@ use std::{
     sync::Arc,
 };
 
-/// With the 250 pods of a full segment, one name in 200 is wrongly taken to be there.
-const BYTES: usize = 512;
+/// With the 500 pods of a full segment, one name in 200 is wrongly taken to be there.
+const BYTES: usize = 1024;
 
 /// Every request copies the list of segments, so a copy shares the bits.
 #[derive(Clone, Debug, Default)]
@@ -38,9 +38,9 @@ mod tests {
     #[test]
     fn it_has_every_name_that_was_added_and_few_others() {
         let mut names = Names::default();
-        (0..250).for_each(|number| names.add(&format!("web-{number}")));
+        (0..500).for_each(|number| names.add(&format!("web-{number}")));
         let found = |prefix, of| (0..of).filter(|number| names.may_have(&format!("{prefix}-{number}"))).count();
-        assert_eq!(found("web", 250), 250);
+        assert_eq!(found("web", 500), 500);
         assert!(found("db", 2000) < 20, "{}", found("db", 2000));
     }
 }

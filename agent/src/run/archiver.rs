@@ -26,12 +26,13 @@ use crate::{
 };
 
 /// A segment is the least that can be dropped or replayed, and each costs a snapshot.
-const USUAL_SEGMENT_BYTES: u64 = 256 << 10;
+const SMALLEST_SEGMENT_BYTES: u64 = 256 << 10;
+const SNAPSHOTS_PER_SEGMENT: u64 = 10;
 const FEWEST_SEGMENTS: u64 = 32;
 const MOST_SEGMENTS: u64 = 1024;
 
 /// A worker reads its pod's status every 90 s at the latest, and the history's window reaches back to the last time.
-const HISTORY_WINDOW_LOG: u32 = 19;
+const HISTORY_WINDOW_LOG: u32 = 20;
 const INDEX_WINDOW_LOG: u32 = 14;
 
 /// With the pods that have had no news. The engine remembers a pod for longer than this, so none is missed.
@@ -89,7 +90,9 @@ impl Archiver {
         segment.sizes = [index_size, history.write([recording::json(&start.snapshot())])?];
 
         let size = segment.size();
-        let usual = USUAL_SEGMENT_BYTES.clamp(self.limit / MOST_SEGMENTS, self.limit / FEWEST_SEGMENTS);
+        let usual = SMALLEST_SEGMENT_BYTES
+            .max(size * SNAPSHOTS_PER_SEGMENT)
+            .clamp(self.limit / MOST_SEGMENTS, self.limit / FEWEST_SEGMENTS);
         *self.archive.news_noted_until.lock() = start.at;
         self.folder.add(&self.archive, segment);
         let (full_at, time_due) = (usual.max(size * 3), Instant::default());
