@@ -80,15 +80,19 @@ pub fn run(options: &Options) -> Result<()> {
     }
     agent.assert_only(&[])?;
     other.assert_only(&[])?;
-    let lost = agent.metric("plegwatch_lost_events_total", &[])?;
-    ensure!(lost == 0.0, "events were lost: {:?}", agent.metrics()?.matching("plegwatch_lost_events_total", &[]));
-    node.keep_quiet();
-    println!("{} minutes, {pods} pods, {restarts} restarts, no lost event, no finding", options.minutes);
+    println!("{} minutes, {pods} pods, {restarts} restarts, no finding", options.minutes);
+    let (metrics, mut report) = (agent.metrics()?, Report::default());
+    let mut losses = metrics.matching("plegwatch_lost_events_total", &[]);
+    losses.retain(|loss| loss.value > 0.0);
+    report.at_most("lost events", losses.iter().map(|loss| loss.value).sum(), 0.0, "", &format!("{losses:?}"));
+    if report.missed == 0 {
+        node.keep_quiet();
+    }
     Report::note(&format!(
         "{:.1} MiB of the program file are left to the page cache",
         unmapped_code(agent.host_pid())?
     ));
-    judge(quarters.map(|readings| summarise(&readings)), length)
+    judge(quarters.map(|readings| summarise(&readings)), length, report)
 }
 
 /// In the middle of a pod's start, which is the awkward time.
@@ -123,13 +127,13 @@ fn summarise(readings: &[Reading]) -> Reading {
     }
 }
 
-fn judge(quarters: [Reading; 4], length: Duration) -> Result<()> {
+fn judge(quarters: [Reading; 4], length: Duration, mut report: Report) -> Result<()> {
     for (number, Reading { mebibytes, heap_bytes, descriptors, series, .. }) in (1..).zip(quarters) {
         Report::note(&format!(
             "quarter {number}: {mebibytes:.1} MiB, {heap_bytes:.0} bytes of heap, {descriptors} descriptors, {series} series"
         ));
     }
-    let ([first, second, third, last], mut report) = (quarters, Report::default());
+    let [first, second, third, last] = quarters;
     let detail = format!("{:.1} MiB against {:.0} MiB", last.mebibytes, last.kubelet_mebibytes);
     let share = last.mebibytes / last.kubelet_mebibytes * 100.0;
     report.at_most("resident memory and maps", share, 100.0 / 7.0, "% of the kubelet's", &detail);
