@@ -3,7 +3,7 @@
 use super::Intake;
 use crate::{
     input::Event,
-    names::{ContainerId, Layer, PodUid},
+    names::{ContainerId, PodUid},
     observation::*,
     subject::Subject,
     time::Instant,
@@ -65,10 +65,9 @@ impl Intake<'_> {
             | KubeletEvent::Reconcile { pod, .. }
             | KubeletEvent::Raised(RaisedEvent { pod, .. }) => self.has_news(pod),
             KubeletEvent::CacheRead { pod, began, .. } => {
-                let mut beliefs = (self.world.containers_of(pod))
-                    .flat_map(|run| [Layer::Runtime, Layer::Cache].map(|layer| run.belief(layer)));
-                if at - *began >= NOTABLE_WAIT || beliefs.any(|belief| belief.since == at) {
-                    drop(beliefs);
+                let has_changed =
+                    self.world.containers_of(pod).any(|run| [run.runtime.since, run.cache.since].contains(&at));
+                if has_changed || at - *began >= NOTABLE_WAIT {
                     self.has_news(pod);
                 }
             }
