@@ -124,7 +124,11 @@ impl Cgroups {
     pub fn file(&self, path: &str, name: &str) -> Option<String> {
         let controller = name.split('.').next()?;
         let beside = if name.ends_with(".pressure") { "unified" } else { controller };
-        let mount = if self.is_unified { self.mount.clone() } else { self.mount.with_file_name(beside) };
+        let mount = if self.is_unified || controller == "pids" {
+            self.mount.clone()
+        } else {
+            self.mount.with_file_name(beside)
+        };
         read_text(&mount.join(path).join(name), MAX_FILE_BYTES).ok()?
     }
 
