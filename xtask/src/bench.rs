@@ -18,14 +18,17 @@ mod usage;
 use std::alloc::System;
 use std::collections::BTreeMap;
 use std::fs;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use cap::Cap;
-use testbed::Metrics;
+use testbed::{Agent, Metrics};
 
 use crate::image;
 
 const KUBERNETES: &str = "1.34.3";
+/// So many are timed for one median.
+const ANSWERS: usize = 21;
 
 /// Counts the heap of what runs in this process.
 #[global_allocator]
@@ -155,6 +158,13 @@ fn map_memory(pid: u32) -> Result<f64> {
 /// The series that must not grow. Those by workload come and go, within a bound of their own.
 pub fn fixed_series(metrics: &Metrics) -> usize {
     metrics.samples.iter().filter(|sample| !sample.name.starts_with("plegwatch_workload_")).count()
+}
+
+/// With the start of the command's process.
+fn milliseconds_to_answer(agent: &Agent, arguments: &[&str]) -> Result<f64> {
+    let began = Instant::now();
+    agent.command(arguments)?.success()?;
+    Ok(began.elapsed().as_secs_f64() * 1e3)
 }
 
 pub fn median(values: &[f64]) -> f64 {

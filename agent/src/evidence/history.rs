@@ -120,11 +120,24 @@ impl Evidence<'_> {
             let has_it = notes.iter().any(|note| matches!(note, Note::Pod { name, .. } if pods.contains(name)));
             segments.splice(..0, has_it.then(|| segment.clone()));
         });
+        *window = self.narrowed(*window, pods, segments.first(), segments.last());
+        (segments, problem)
+    }
+
+    /// To the time from `first` to `last`, or until now if one of the pods is still there.
+    pub(super) fn narrowed(
+        &self,
+        window: Window,
+        pods: &[PodName],
+        first: Option<&Segment>,
+        last: Option<&Segment>,
+    ) -> Window {
         let is_current = self.agent.engine.lock().current_pods().iter().any(|known| pods.contains(&known.name));
         let period = |segment: Option<&Segment>| segment?.period;
-        window.from = window.from.max(period(segments.first()).map(|first| first.from));
-        window.until = period(segments.last()).map(|last| last.until).filter(|_| !is_current);
-        (segments, problem)
+        Window {
+            from: window.from.max(period(first).map(|first| first.from)),
+            until: period(last).map(|last| last.until).filter(|_| !is_current),
+        }
     }
 
     /// Reads it through, since an answer says what it lacks before it begins. Fails only if the disk hangs.

@@ -62,11 +62,7 @@ impl Evidence<'_> {
         // One that was there before its first news has lost its start.
         let first =
             with_news.first().filter(|first| !all.iter().rfind(|it| it.number < first.number).is_some_and(is_in));
-        let is_current = self.agent.engine.lock().current_pods().iter().any(|known| known.name == *pod);
-        Window {
-            from: window.from.max(first.and_then(|first| first.period).map(|period| period.from)),
-            until: with_news.last().and_then(|last| last.period).map(|period| period.until).filter(|_| !is_current),
-        }
+        self.narrowed(window, std::slice::from_ref(pod), first, with_news.last())
     }
 }
 

@@ -2,12 +2,11 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use testbed::{Agent, Node, Phase, Pod, churn};
 
-use super::{KUBERNETES, Report, median};
+use super::{ANSWERS, KUBERNETES, Report, median, milliseconds_to_answer};
 
 const RESIDENT_PODS: usize = 90;
 const CHURNING_PODS: usize = 20;
@@ -15,7 +14,6 @@ const CHURNING_PODS: usize = 20;
 const RECORDED_SEGMENTS: u64 = 3;
 /// The agent drops its oldest history beyond 62 of its 64 MiB.
 const FULL_BYTES: u64 = 60 << 20;
-const ANSWERS: usize = 21;
 const QUESTIONS: [[&str; 2]; 6] = [
     ["explain", "pod-0"],
     ["explain", "gone"],
@@ -39,9 +37,7 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
         let mut milliseconds = [Vec::new(), Vec::new()];
         for _ in 0..ANSWERS {
             for (agent, times) in agents.iter().zip(&mut milliseconds) {
-                let began = Instant::now();
-                agent.command(&question)?.success()?;
-                times.push(began.elapsed().as_secs_f64() * 1e3);
+                times.push(milliseconds_to_answer(agent, &question)?);
             }
         }
         let [small, full] = milliseconds.map(|times| median(&times));

@@ -11,15 +11,14 @@ use testbed::{Agent, Component, MAIN, Node, Pod, churn, programs, wait};
 
 use super::usage::{SCRAPE_INTERVAL, STEADY_PERCENT, Usage};
 use super::{
-    KUBERNETES, Report, bpftrace, fixed_series, kernel_programs, lag, map_memory, median, memory, memory_with_maps,
-    sick_node, traps, unmapped_code,
+    ANSWERS, KUBERNETES, Report, bpftrace, fixed_series, kernel_programs, lag, map_memory, median, memory,
+    memory_with_maps, milliseconds_to_answer, sick_node, traps, unmapped_code,
 };
 
 const PODS: usize = 110;
 const PROBED_PODS: usize = 30;
 const CHURNING_PODS: usize = 20;
 const STARTS: usize = 5;
-const ANSWERS: usize = 21;
 const READY_POLL: Duration = Duration::from_millis(20);
 
 pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
@@ -50,8 +49,7 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
 
     let steady = Usage::over_a_minute(&node, &agent, trap)?;
     report.at_most("CPU, steady", steady.share(), STEADY_PERCENT, "% of the kubelet's", &steady.to_string());
-    let (explain, findings) =
-        (milliseconds_to_answer(&agent, &["explain", "pod-50"])?, milliseconds_to_answer(&agent, &["findings"])?);
+    let (explain, findings) = (median_answer(&agent, &["explain", "pod-50"])?, median_answer(&agent, &["findings"])?);
     let detail = format!("`findings`, which asks no source, takes {findings:.0} ms when it is run the same way");
     report.at_most("explain a pod", explain, 100.0, "ms", &detail);
     let series = fixed_series(&agent.metrics()?);
@@ -94,14 +92,8 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// The median, with the start of the command's process.
-fn milliseconds_to_answer(agent: &Agent, arguments: &[&str]) -> Result<f64> {
-    let once = |_| {
-        let began = Instant::now();
-        agent.command(arguments)?.success()?;
-        Ok(began.elapsed().as_secs_f64() * 1e3)
-    };
-    Ok(median(&(0..ANSWERS).map(once).collect::<Result<Vec<_>>>()?))
+fn median_answer(agent: &Agent, arguments: &[&str]) -> Result<f64> {
+    Ok(median(&(0..ANSWERS).map(|_| milliseconds_to_answer(agent, arguments)).collect::<Result<Vec<_>>>()?))
 }
 
 /// Also returns how many seconds it took to be ready.
