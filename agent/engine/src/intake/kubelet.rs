@@ -189,9 +189,8 @@ impl Intake<'_> {
 
     fn reconciled(&mut self, uid: &PodUid, version: u64, at: Instant) {
         // A final phase is held back from the API until the pod has stopped, and is reconciled at each tick until then.
-        // The call shows such a stop to an agent that did not see its sync begin.
-        let calls = self.world.calls_for(uid);
-        let is_stopping = calls.iter().any(|(key, attempts)| key.0.verb() == Verb::Stop && attempts.current.is_some());
+        // The call shows such a stop between two tries, and to an agent that did not see its sync begin.
+        let is_stopping = self.world.calls_for(uid).iter().any(|(key, _)| key.0.verb() == Verb::Stop);
         let Some(pod) = self.pod(uid) else { return };
         if !pod.syncing && !is_stopping {
             pod.reconciles = Some(match pod.reconciles {

@@ -67,6 +67,29 @@ fn a_pod_that_takes_long_to_stop_is_no_loop() {
 }
 
 #[test]
+fn a_stop_that_is_tried_again_and_again_is_no_loop() {
+    for seconds_a_try in [0, 5] {
+        let mut node = Node::new();
+        let web = node.run("web");
+        let (method, target) = (Method::StopPodSandbox, Some(Target::Container(web)));
+        for _ in 0..12 {
+            let began = node.now;
+            node.read_cache(web, began);
+            if seconds_a_try > 0 {
+                node.begin_call(method, target.clone(), 0);
+                node.wait(seconds_a_try);
+            }
+            node.kubelet(KubeletEvent::CallFailed { method, began, target: target.clone(), error: None });
+            node.finish_call(method);
+            node.end_sync(web);
+            // The tick falls into the worker's back-off.
+            reconcile(&mut node, web, 7);
+        }
+        node.expect_only(Kind::PodStuck);
+    }
+}
+
+#[test]
 fn a_kubelet_whose_watch_catches_up_within_a_minute_is_no_loop() {
     let mut node = Node::new();
     let web = node.run("web");
