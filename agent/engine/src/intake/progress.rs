@@ -24,6 +24,9 @@ impl Intake<'_> {
         match of {
             Goroutine::Worker(uid) => {
                 let Some(pod) = self.world.pods.get_mut(uid) else { return };
+                // Two looks that each catch a sync in passing do not show one long sync.
+                let sync_ended = pod.progress.sync_ended;
+                pod.progress.worker.busy_since.take_if(|since| stack.is_some() && *since < sync_ended);
                 pod.progress.worker.add(answered, of, stack);
                 pod.progress.is_heard_of |= stack.is_some();
                 // The end of its sync may have been lost.

@@ -193,7 +193,9 @@ fn of_pod(world: &World, uid: &PodUid, pod: &Pod, ask: &mut impl FnMut(Query, In
     if (pod.syncing || is_at_work || (is_unheard && pod.api.is_some()))
         && world.coverage.has(Need::Probes(ProbeGroup::Stacks))
     {
-        let since = pod.read_at.unwrap_or(world.relists.attached).max(progress.stage_since);
+        // A sync that only a look has shown may be a short one, so the next look follows soon.
+        let first_seen = progress.worker.busy_since.filter(|_| !pod.syncing).unwrap_or_default();
+        let since = pod.read_at.unwrap_or(world.relists.attached).max(progress.stage_since).max(first_seen);
         ask_since(Query::Stack(Goroutine::Worker(uid.clone())), since, SLOWING);
     } else if progress.stage == Stage::Running && world.coverage.has(Need::Probes(ProbeGroup::Stacks)) {
         // The sync that it is stuck in may have begun unseen, and a stuck worker leaves the pod's status as it was.

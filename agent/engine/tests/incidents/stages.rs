@@ -387,3 +387,25 @@ fn what_a_new_kubelet_finds_of_a_deleted_pod_does_not_bring_it_back() {
     let answer = node.engine.explain_pod(&pod_name("web"), node.now).unwrap();
     assert_eq!(answer.stage.name, PodStage::Ended, "{:?}", answer.verdict);
 }
+
+#[test]
+fn two_looks_that_catch_different_syncs_are_not_one_long_sync() {
+    let starting = "~/kuberuntime.(*kubeGenericRuntimeManager).startContainer";
+    for is_end_heard in [true, false] {
+        let mut node = Node::new();
+        let web = node.run("web");
+        node.patch(web, |pod| pod.details = Some(Box::default()));
+        node.sync(web);
+        node.wait(90);
+        for _ in 0..2 {
+            node.show_work_in(web, starting);
+            node.wait(1);
+            match is_end_heard {
+                true => node.end_sync(web),
+                false => node.stacks.clear(),
+            }
+            node.wait(80);
+        }
+        node.expect_quiet();
+    }
+}

@@ -37,11 +37,13 @@ fn each_fault_is_reported_with_its_root() {
 }
 
 /// A look at a short sync just after the kubelet's restart, three restarts during one stop, a restart that hides a cause
-/// as its effect comes due, and a late census.
+/// as its effect comes due, a late census, and two looks that catch different syncs.
 #[test]
 fn the_seeds_that_have_failed_pass() {
     [7319, 7409, 8418, 9888].into_iter().for_each(inject);
-    live_healthily(1064);
+    for seed in [1064, 195] {
+        live_healthily(seed);
+    }
 }
 
 /// Returns how many lives there were.
