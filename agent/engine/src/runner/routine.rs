@@ -187,8 +187,11 @@ fn of_pod(world: &World, uid: &PodUid, pod: &Pod, ask: &mut impl FnMut(Query, In
         ask(query, due);
     };
     let is_at_work = world.worker_stack(uid).is_some();
-    let has_work =
-        || !progress.stage.is_rest() || world.containers_of(uid).any(|known| known.api.behind_since.is_some());
+    let has_work = || {
+        !progress.stage.is_rest()
+            || world.containers_of(uid).any(|known| known.api.behind_since.is_some())
+            || !world.calls_for(uid).is_empty()
+    };
     let is_unheard = pod.worker_is_unheard() && has_work();
     if (pod.syncing || is_at_work || (is_unheard && pod.api.is_some()))
         && world.coverage.has(Need::Probes(ProbeGroup::Stacks))

@@ -67,7 +67,13 @@ impl Selection {
             KubeletEvent::Stack {
                 of: Goroutine::SyncLoop | Goroutine::StatusWorker | Goroutine::Heartbeat(_), ..
             } => true,
-            KubeletEvent::CriEvent(event) => self.pod_of(event.id, engine).is_some(),
+            // Any pod's event shows that the Evented PLEG is at work.
+            KubeletEvent::CriEvent(event) => {
+                if self.pod_of(event.id, engine).is_none() {
+                    event.id = ContainerId::default();
+                }
+                true
+            }
             KubeletEvent::CacheWrite(CacheWrite { pod, entry, .. }) | KubeletEvent::CacheRead { pod, entry, .. } => {
                 if self.is_a_cause(pod) {
                     self.disguise.entry(entry);

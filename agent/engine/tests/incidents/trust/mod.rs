@@ -37,10 +37,11 @@ fn each_fault_is_reported_with_its_root() {
 }
 
 /// A look at a short sync just after the kubelet's restart, three restarts during one stop, a restart that hides a cause
-/// as its effect comes due, a late census, and two looks that catch different syncs.
+/// as its effect comes due, a hook that hangs across a restart, a tick that only other pods' events stand in for, a late
+/// census, and two looks that catch different syncs.
 #[test]
 fn the_seeds_that_have_failed_pass() {
-    [7319, 7409, 8418, 9888].into_iter().for_each(inject);
+    [7319, 7409, 8418, 9888, 2514, 2982].into_iter().for_each(inject);
     for seed in [1064, 195] {
         live_healthily(seed);
     }
