@@ -43,7 +43,11 @@ pub use crate::{
     query::Query,
     selection::Selection,
     time::{CriTime, Elapsed, Instant, Unit, WallClock, WallTime},
-    upstream::{handlers::serves_a_call, probes::classify as classify_probe, processes as process_names},
+    upstream::{
+        handlers::{serves_a_call, starts_handlers},
+        probes::classify as classify_probe,
+        processes as process_names,
+    },
     world::{
         coverage::Need, ends::Reason, exits::ExitCause, pleg::Pleg, stage::Stage as PodStage, truth::Unjudged,
         units::Field,

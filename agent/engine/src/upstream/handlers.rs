@@ -25,6 +25,11 @@ const WAITS: [(&str, &str); 10] = [
     ("syscall.", "a system call"),
 ];
 
+/// Of the function that started a goroutine. Most of a runtime's only copy output, and need not be unwound.
+pub fn starts_handlers(creator: &str) -> bool {
+    creator.contains("/grpc.(*Server).") || creator.contains("/ttrpc.(*serv")
+}
+
 /// Whether it is worth keeping. Some calls rightly last as long as their container or their client.
 pub fn serves_a_call(frames: &[String]) -> bool {
     let has = |part: &str| frames.iter().any(|frame| frame.contains(part));

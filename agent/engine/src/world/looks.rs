@@ -11,13 +11,15 @@ use super::{
 };
 use crate::{
     names::{PodUid, Source},
-    observation::{Focus, Look, ProbeKind, Resource, Shortage, Usage, Verb},
+    observation::{Focus, Look, ProbeFailure, ProbeKind, Resource, Shortage, Usage, Verb},
     time::Instant,
     upstream::{errors, events::Meaning, statuses},
 };
 
 /// A symptom that keeps coming is looked into this often.
 pub const BETWEEN_LOOKS: Duration = Duration::from_secs(20);
+/// For a pod that stays unready for one reason. `explain` takes a look of its own.
+const BETWEEN_RARE_LOOKS: Duration = Duration::from_secs(120);
 pub(super) const AT_FIRST: Duration = Duration::from_secs(1);
 /// So many failures in a minute are a probe that keeps failing.
 const MANY_FAILURES: usize = 6;
@@ -62,10 +64,24 @@ impl Strain {
         before.map(|(at, waited)| over.saturating_sub(looked - *at).min(*waited)).sum()
     }
 
-    fn pause(&self, now: Instant) -> Duration {
-        let lately = self.failures.iter().filter(|(at, _)| now - *at < Duration::from_secs(60));
+    fn pause(&self, pod: &Pod, now: Instant) -> Duration {
+        let times = || self.failures.iter().map(|(at, _)| *at);
+        let is_unbroken = || times().zip(times().skip(1)).all(|(one, next)| next - one < STILL_FAILING);
+        if self.failures.len() >= FAILURES_KEPT && is_unbroken() && is_only_unready(pod, now) {
+            return BETWEEN_RARE_LOOKS;
+        }
+        let lately = times().filter(|at| now - *at < Duration::from_secs(60));
         if lately.count() > MANY_FAILURES { BETWEEN_LOOKS } else { AT_FIRST }
     }
+}
+
+/// One readiness probe has failed lately, always in the same way. A timeout is left out, since only looks explain it.
+fn is_only_unready(pod: &Pod, now: Instant) -> bool {
+    let lately = pod.progress.events.iter().filter(|(at, _)| now - *at < BETWEEN_RARE_LOOKS + STILL_FAILING);
+    let mut failures = lately.filter(|(_, event)| matches!(event.meaning(), Meaning::ProbeFailed(_)));
+    failures.next().is_some_and(|(_, first)| {
+        first.meaning() == Meaning::ProbeFailed(ProbeKind::Readiness) && first.failure != Some(ProbeFailure::TimedOut)
+    }) && failures.next().is_none()
 }
 
 impl World {
@@ -85,7 +101,7 @@ impl World {
     /// For its failing probes, a stop that is not obeyed at once, and a start that is refused.
     pub fn pod_look_due(&self, uid: &PodUid, pod: &Pod) -> Option<Instant> {
         let (progress, running) = (&pod.progress, || self.containers_of(uid).filter(|run| run.life.is_running()));
-        let probes = running().filter_map(|run| Some((run.strain.unexamined()?, run.strain.pause(self.now))));
+        let probes = running().filter_map(|run| Some((run.strain.unexamined()?, run.strain.pause(pod, self.now))));
         let is_stopping = progress.stage == Stage::Stop && running().any(|run| run.name().is_some());
         let stop = is_stopping.then(|| (progress.stage_since + AT_FIRST, Duration::ZERO));
         let refused = progress.refusals.iter().filter(|run| run.method.verb() == Verb::Create);

@@ -63,14 +63,41 @@ fn failing(failure: ProbeFailure, usage: Usage) -> (Node, ContainerId) {
         (details.ready, details.spec) = (false, Some(PodSpec { containers: vec![app], ..PodSpec::default() }));
     });
     node.looks.insert(Focus::Pod(node.uid(web)), Look { containers: vec![(web, usage)], ..Look::default() });
-    for _ in 0..3 {
-        let (container, message) = (Some("app".into()), Some("Readiness probe failed".into()));
-        let event =
-            RaisedEvent { pod: node.uid(web), container, reason: "Unhealthy".into(), message, failure: Some(failure) };
-        node.kubelet(KubeletEvent::Raised(event));
-        node.wait(2);
-    }
+    (0..3).for_each(|_| fail(&mut node, web, "Readiness", failure));
     (node, web)
+}
+
+fn fail(node: &mut Node, id: ContainerId, probe: &str, failure: ProbeFailure) {
+    let (container, message) = (Some("app".into()), Some(format!("{probe} probe failed")));
+    let event =
+        RaisedEvent { pod: node.uid(id), container, reason: "Unhealthy".into(), message, failure: Some(failure) };
+    node.kubelet(KubeletEvent::Raised(event));
+    node.wait(2);
+}
+
+#[test]
+fn a_pod_that_stays_unready_for_one_reason_is_looked_at_rarely_until_that_changes() {
+    let looks = |node: &Node| {
+        let is_look = |event: &Event| matches!(event, Event::Kernel(KernelEvent::Looked { .. }));
+        node.delivered.iter().filter(|(_, observation)| is_look(&observation.event)).count()
+    };
+    let looks_in_four_minutes = |node: &mut Node, web, failure| {
+        let before = looks(node);
+        (0..120).for_each(|_| fail(node, web, "Readiness", failure));
+        looks(node) - before
+    };
+    let (mut node, web) = failing(ProbeFailure::TimedOut, Usage::default());
+    looks_in_four_minutes(&mut node, web, ProbeFailure::TimedOut);
+    assert_eq!(looks_in_four_minutes(&mut node, web, ProbeFailure::TimedOut), 12);
+
+    for (probe, failure) in [("Readiness", ProbeFailure::Dropped), ("Liveness", ProbeFailure::Refused)] {
+        let (mut node, web) = failing(ProbeFailure::Refused, Usage::default());
+        looks_in_four_minutes(&mut node, web, ProbeFailure::Refused);
+        assert_eq!(looks_in_four_minutes(&mut node, web, ProbeFailure::Refused), 2);
+        let before = looks(&node);
+        fail(&mut node, web, probe, failure);
+        assert_eq!(looks(&node), before + 1, "{probe}");
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fs::File};
 
 use goelf::{GoBinary, GoroutineLayout, StackReader};
-use plegwatch_engine::{Handler, serves_a_call};
+use plegwatch_engine::{Handler, serves_a_call, starts_handlers};
 
 use crate::sources::procfs::{Procfs, Stat};
 
@@ -26,7 +26,8 @@ fn stacks(procfs: &Procfs, process: &Stat) -> Option<BTreeSet<Vec<String>>> {
     let layout = GoroutineLayout::of(&mut binary).ok()?;
     let load_bias = procfs.entry_point(process.pid).ok()?.wrapping_sub(binary.entry_point().0);
     let mut reader = StackReader::new(binary, open("mem")?, layout, load_bias);
-    let goroutines = reader.goroutines()?;
+    let mut goroutines = reader.goroutines()?;
+    goroutines.retain(|goroutine| reader.creator(goroutine).is_some_and(|creator| starts_handlers(&creator)));
     let traces = goroutines.iter().take(MAX_GOROUTINES).filter_map(|goroutine| reader.trace(goroutine).ok());
     let stacks = traces.map(|trace| trace.functions().map(str::to_owned).collect::<Vec<_>>());
     Some(stacks.filter(|frames| serves_a_call(frames)).collect())
