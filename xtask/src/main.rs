@@ -10,6 +10,7 @@ mod demo;
 mod deploy;
 mod dist;
 mod ebpf;
+mod failures;
 mod folders;
 mod fuzz;
 mod generate;

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::failures::run_suite;
 use crate::suites::{cargo, step, suite_command, workspace};
 use crate::{apt, command, ebpf, generate, go, grafana, image, rules, supplied, vm};
 
@@ -56,10 +57,10 @@ pub fn run(options: &Options) -> Result<()> {
     }
     for suite in suites {
         let skipped = options.filter.is_none().then_some(["--skip", TRIAL]).into_iter().flatten();
-        step(suite, || command::run(suite_command(suite).args(&options.filter).args(skipped)))?;
+        step(suite, || run_suite(suite_command(suite).args(&options.filter).args(skipped)))?;
     }
     if options.filter.is_none() {
-        step("the trial", || command::run(suite_command("scenarios").arg(TRIAL)))?;
+        step("the trial", || run_suite(suite_command("scenarios").arg(TRIAL)))?;
     }
     if options.full && options.filter.is_none() {
         step("Go toolchains", check_go_toolchains)?;
