@@ -7,7 +7,7 @@ use cap::Cap;
 #[global_allocator]
 static COUNTED: Cap<System> = Cap::new(System, usize::MAX);
 
-const TRIM_EVERY: Duration = Duration::from_secs(60);
+const TRIM_EVERY: Duration = Duration::from_secs(20);
 
 /// Never returns. The first trim is at once.
 pub async fn keep_trimmed() {
@@ -28,15 +28,18 @@ fn trim() {
 fn trim() {}
 
 /// glibc would give each thread an arena, and what one has freed is of no use to another. These threads mostly sleep.
+/// It would also raise its threshold for large blocks as they are freed, and then keep them.
 #[cfg(target_env = "gnu")]
 #[expect(unsafe_code, reason = "the standard library cannot ask the allocator for this")]
-pub fn share_one_arena() {
-    // SAFETY: the function has no preconditions.
-    unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+pub fn keep_small() {
+    for (setting, value) in [(libc::M_ARENA_MAX, 1), (libc::M_MMAP_THRESHOLD, 128 << 10)] {
+        // SAFETY: the function has no preconditions.
+        unsafe { libc::mallopt(setting, value) };
+    }
 }
 
 #[cfg(not(target_env = "gnu"))]
-pub fn share_one_arena() {}
+pub fn keep_small() {}
 
 /// Unlike resident memory, this shows a leak of a few bytes at a time. glibc's own figure would not, since it includes
 /// the freed blocks that it keeps for each thread.

@@ -5,7 +5,7 @@ use std::{fs, ops::Range, time::Duration};
 /// By then the sources are up.
 const AFTER_START: Duration = Duration::from_secs(30);
 /// A kubelet's restart or a user's question maps more. What is in use comes back at a minor fault for each 64 KiB.
-const EVERY: Duration = Duration::from_secs(600);
+const EVERY: Duration = Duration::from_secs(60);
 
 /// Never returns.
 pub async fn keep_unmapped() {

@@ -11,7 +11,7 @@ mod loader;
 mod pod_start;
 mod restarts;
 mod scale;
-mod sick_node;
+pub mod sick_node;
 mod traps;
 mod usage;
 

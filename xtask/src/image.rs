@@ -9,7 +9,7 @@ use testbed::Cpu;
 use testbed::image::{self, Files, Image};
 
 use crate::pinned_rust::PinnedRust;
-use crate::{apt, command, folders};
+use crate::{apt, command, folders, link_order};
 
 /// It names no registry that someone else could publish to.
 pub const REPOSITORY: &str = "localhost/plegwatch";
@@ -29,6 +29,7 @@ pub struct Options {
 pub enum Profile {
     Dev,
     Release(Cpu),
+    ReleaseWithSymbols,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -80,8 +81,11 @@ pub fn link_statically(package: &str, profile: Profile) -> Result<PathBuf> {
             cargo.args(["--features", FEATURES_OF_THE_TESTS, "--"]);
             "debug".to_owned()
         }
-        Profile::Release(Cpu::HOST) => {
+        Profile::Release(Cpu::HOST) | Profile::ReleaseWithSymbols => {
             cargo.args(["--release", "--"]);
+            if package == "plegwatch" {
+                cargo.arg(format!("-Clink-arg=-T{}", link_order::script().display()));
+            }
             "release".to_owned()
         }
         Profile::Release(cpu) => {
@@ -93,7 +97,8 @@ pub fn link_statically(package: &str, profile: Profile) -> Result<PathBuf> {
             format!("cross/{target}/release")
         }
     };
-    cargo.args(["-Ctarget-feature=+crt-static", "-Cstrip=symbols"]);
+    let stripped = if matches!(profile, Profile::ReleaseWithSymbols) { "debuginfo" } else { "symbols" };
+    cargo.args(["-Ctarget-feature=+crt-static", &format!("-Cstrip={stripped}")]);
     // Generated code would put the checkout's path into the binary.
     command::run(cargo.arg(format!("--remap-path-prefix={}=target", folders::target().display())))?;
     let program = folders::target().join(folder).join(package);

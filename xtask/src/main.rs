@@ -17,6 +17,7 @@ mod generate;
 mod go;
 mod grafana;
 mod image;
+mod link_order;
 mod manual;
 mod pinned_rust;
 mod plugin;
@@ -57,6 +58,8 @@ enum Task {
     Generate(generate::Options),
     /// Write the container image as an OCI archive, and print its path
     Image(image::Options),
+    /// Find the functions that a running agent calls, which a release links side by side (needs root)
+    LinkOrder,
     /// Pack `kubectl plegwatch` for a release, with its krew manifest
     Plugin(plugin::Options),
     /// Watch a node for an hour of churn and restarts: no finding, and flat memory (needs root)
@@ -81,6 +84,7 @@ fn main() -> ExitCode {
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Generate(options) => generate::run(&options),
         Task::Image(options) => image::run(&options),
+        Task::LinkOrder => link_order::run(),
         Task::Plugin(options) => plugin::run(&options),
         Task::Soak(options) => soak::run(&options),
         Task::Test(options) => test::run(&options),

@@ -42,7 +42,7 @@ const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(3);
 pub fn run(options: RunOptions) -> Result<ExitCode> {
     conditions::check(&options)?;
     let loader = Loader::new()?;
-    heap::share_one_arena();
+    heap::keep_small();
     let agent = Arc::new(Agent::new(options.stale_after, usize::from(options.history_mib) << 20));
     let log = Log::start(options.log_format, options.log_level, &agent).context("cannot start the log's thread")?;
     let runtime = runtime::Builder::new_current_thread().enable_all().build();
