@@ -9,7 +9,7 @@ use testbed::Cpu;
 use testbed::image::{self, Files, Image};
 
 use crate::pinned_rust::PinnedRust;
-use crate::{apt, command, folders, link_order};
+use crate::{apt, command, folders};
 
 /// It names no registry that someone else could publish to.
 pub const REPOSITORY: &str = "localhost/plegwatch";
@@ -84,7 +84,7 @@ pub fn link_statically(package: &str, profile: Profile) -> Result<PathBuf> {
         Profile::Release(Cpu::HOST) | Profile::ReleaseWithSymbols => {
             cargo.args(["--release", "--"]);
             if package == "plegwatch" {
-                cargo.arg(format!("-Clink-arg=-T{}", link_order::script().display()));
+                cargo.arg(format!("-Clink-arg=-T{}", link_order().display()));
             }
             "release".to_owned()
         }
@@ -104,6 +104,11 @@ pub fn link_statically(package: &str, profile: Profile) -> Result<PathBuf> {
     let program = folders::target().join(folder).join(package);
     require_static(&program)?;
     Ok(program)
+}
+
+/// `cargo xtask link-order` writes it. A name in it that no longer matches does no harm.
+pub fn link_order() -> PathBuf {
+    folders::workspace().join("xtask/link-order.ld")
 }
 
 /// Installs GCC and the C library for another CPU, and returns the compiler's name.

@@ -5,7 +5,7 @@
 mod coverage;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 use std::{env, fs, thread};
@@ -14,19 +14,14 @@ use anyhow::{Context, Result, anyhow, ensure};
 use testbed::{Agent, Cpu, Node, Pod, churn, wait};
 
 use crate::bench::sick_node::Faults;
+use crate::command;
 use crate::image::{self, Profile};
-use crate::{command, folders};
 
 const RESIDENT_PODS: usize = 40;
 /// Enough to make the runtime slow, and to fill a segment of the history.
 const CHURNING_PODS: usize = 20;
 const SCRAPES: usize = 8;
 const BETWEEN_SCRAPES: Duration = Duration::from_secs(15);
-
-/// A name that no longer matches does no harm, and `cargo xtask bench` shows when too many do not.
-pub fn script() -> PathBuf {
-    folders::workspace().join("xtask/link-order.ld")
-}
 
 pub fn run() -> Result<()> {
     ensure!(Cpu::HOST == Cpu::Amd64, "this sets amd64's breakpoints, so run it on such a machine");
@@ -47,7 +42,8 @@ pub fn run() -> Result<()> {
     let names: BTreeSet<_> = called.iter().filter_map(|offset| functions.get(offset)).flatten().collect();
     let sections: String = names.iter().map(|name| format!(".text.{name}*\n")).collect();
     let head = "/* Written by `cargo xtask link-order`. */";
-    fs::write(script(), format!("{head}\nSECTIONS {{ .text.busy : {{ *(\n{sections}) }} }} INSERT BEFORE .text;\n"))?;
+    let script = format!("{head}\nSECTIONS {{ .text.busy : {{ *(\n{sections}) }} }} INSERT BEFORE .text;\n");
+    fs::write(image::link_order(), script)?;
     println!("{} of {} functions were called", called.len(), functions.len());
     node.keep_quiet();
     Ok(())
