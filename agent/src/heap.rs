@@ -7,7 +7,7 @@ use cap::Cap;
 #[global_allocator]
 static COUNTED: Cap<System> = Cap::new(System, usize::MAX);
 
-const TRIM_EVERY: Duration = Duration::from_secs(20);
+const TRIM_EVERY: Duration = Duration::from_secs(60);
 
 /// Never returns. The first trim is at once.
 pub async fn keep_trimmed() {

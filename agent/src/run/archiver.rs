@@ -35,8 +35,9 @@ const MOST_SEGMENTS: u64 = 1024;
 const HISTORY_WINDOW_LOG: u32 = 20;
 const INDEX_WINDOW_LOG: u32 = 14;
 
-/// With the pods that have had no news. The engine remembers a pod for longer than this, so none is missed.
 const NOTE_TIME_EVERY: Duration = Duration::from_secs(10);
+/// And as a segment begins. A pod that comes or goes has news, and is noted with that.
+const NOTE_QUIET_PODS_EVERY: Duration = Duration::from_secs(60);
 
 /// Ends that are younger may still wait for their reason.
 const UNSETTLED: Duration = Duration::from_secs(15);
@@ -59,6 +60,7 @@ struct Current {
     /// As its index has them, each with whether it has had news.
     pods: BTreeMap<PodUid, (KnownPod, bool)>,
     time_due: Instant,
+    quiet_pods_due: Instant,
 }
 
 impl Archiver {
@@ -95,8 +97,8 @@ impl Archiver {
             .clamp(self.limit / MOST_SEGMENTS, self.limit / FEWEST_SEGMENTS);
         *self.archive.news_noted_until.lock() = start.at;
         self.folder.add(&self.archive, segment);
-        let (full_at, time_due) = (usual.max(size * 3), Instant::default());
-        Ok(Current { number, files: [index, history], size, full_at, pods: BTreeMap::new(), time_due })
+        let (full_at, (time_due, quiet_pods_due)) = (usual.max(size * 3), Default::default());
+        Ok(Current { number, files: [index, history], size, full_at, pods: BTreeMap::new(), time_due, quiet_pods_due })
     }
 
     fn write(&mut self, part: Part, lines: impl IntoIterator<Item = impl AsRef<[u8]>>) -> io::Result<()> {
@@ -166,7 +168,7 @@ impl Destination for Archiver {
         let until = Note::Until { position: end, at: clock::date(now) };
         self.archive.update(number, |segment| segment.note(&until));
 
-        let is_due = is_last || now >= current.time_due;
+        let is_due = is_last || now >= current.quiet_pods_due;
         let since = *self.archive.news_noted_until.lock();
         let (with_news, all, noted_until) = {
             let engine = self.agent.engine.lock();
@@ -177,6 +179,9 @@ impl Destination for Archiver {
             let known: BTreeSet<_> = all.iter().map(|pod| &pod.uid).collect();
             current.pods.retain(|uid, _| known.contains(uid));
             notes.extend(current.notes_of(all, false));
+            current.quiet_pods_due = now + NOTE_QUIET_PODS_EVERY;
+        }
+        if is_last || now >= current.time_due {
             current.time_due = now + NOTE_TIME_EVERY;
             notes.push(until);
         }

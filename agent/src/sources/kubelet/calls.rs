@@ -20,6 +20,8 @@ use super::{
 use crate::{clock, sources::feed::Feed, state::Stage};
 
 const SLOW: Duration = Duration::from_secs(1);
+/// On a busy node many a look catches a healthy relist, whose stack is not worth reading.
+const USUAL_RELIST: Duration = Duration::from_millis(250);
 
 pub struct CallReader<T, M> {
     tables: T,
@@ -68,6 +70,7 @@ impl<T: UnderWay + Clone + Send + 'static, M: Memory + Send + 'static> CallReade
         let is_slow = |began_ns| now - Instant::from_nanos(began_ns) >= SLOW;
         let mut relists = self.tables.relists();
         self.is_busy = !relists.is_empty();
+        relists.retain(|(_, relist)| now - Instant::from_nanos(relist.began_ns) >= USUAL_RELIST);
         let relisting = relists.iter().map(|(goroutine, _)| *goroutine).collect();
         relists.retain(|(_, relist)| is_slow(relist.began_ns));
         let is_sampled_anew = match &mut self.sampler {

@@ -73,7 +73,8 @@ impl Process {
         };
         let replaced = async {
             let inode = |file: std::io::Result<Metadata>| file.ok().map(|file| (file.dev(), file.ino()));
-            while inode(fs::metadata(exe(self.pid))) == inode(self.executable.metadata()) {
+            let (path, own) = (exe(self.pid), inode(self.executable.metadata()));
+            while inode(fs::metadata(&path)) == own {
                 clock::next_beat().await;
             }
         };
