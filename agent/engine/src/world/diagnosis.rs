@@ -198,8 +198,11 @@ impl World {
         at: Instant,
     ) -> Option<Diagnosis> {
         let began = container.life.start.map_or(Instant::default(), |start| start.instant());
+        // An agent that was held up hears of the kubelet's end before it finds that its probes have gone with it.
+        let kubelet_ended = self.daemons.kubelet.ends.back().map(|end| end.at).filter(|ended| *ended < at);
         let has_heard_all = self.coverage.has(Need::Probes(ProbeGroup::PodEvents))
-            && self.coverage.has_watched_since(Source::Kubelet, began);
+            && self.coverage.has_watched_since(Source::Kubelet, began)
+            && kubelet_ended < self.coverage.since(Source::Kubelet);
         let Some(sender) = sender else {
             // A stop may take all of its grace period, and its signal may have come before the agent.
             let was_asked = exit.last_signal.as_ref().map_or(container.life.start?.exact().is_none(), |sent| {
@@ -209,7 +212,7 @@ impl World {
         };
         // The kubelet clears a pod's cgroup out all at once, so the sandbox's end is then no cause of the others'.
         let why = match is_kubelet(&sender.name) && !has_heard_all {
-            true => self.why_pod_stopped(pod, at),
+            true => self.why_pod_stopped(pod, at).or_else(|| self.not_readmitted(container, pod)),
             false => self.why_stopped(container, pod, at, None),
         };
         why.or(Some(match has_heard_all {

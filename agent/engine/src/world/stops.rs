@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{World, container::Container, diagnosis::Diagnosis, ends::Reason, pod::Pod};
 use crate::{
-    observation::{ProbeKind, Purpose},
+    observation::{ProbeKind, Purpose, Restart},
     time::Instant,
     upstream::{
         events::{Killing, Meaning},
@@ -109,6 +109,23 @@ impl World {
             .or_else(|| finished_by(ended))
             .or_else(probe)
             .or_else(removed)
+            .or_else(|| self.not_readmitted(container, pod))
+    }
+
+    /// A new kubelet can reject a pod before its Events are in view, and then publish a final phase with no reason.
+    /// Nothing else ends, without a word, a pod whose containers always restart.
+    pub(super) fn not_readmitted(&self, container: &Container, pod: &Pod) -> Option<Diagnosis> {
+        let (api, spec) = (pod.api.as_ref()?, pod.spec_of(container.name()?)?);
+        let is_ended_for_good = api.summary.phase.is_terminal() && api.summary.reason.is_empty() && !api.terminating;
+        let is_meant_to_last = spec.purpose == Purpose::App && spec.restart == Restart::Always;
+        let detail = "a restarted kubelet did not admit the pod again, and the pod's Events say why";
+        (is_ended_for_good && is_meant_to_last && self.has_outlived_a_kubelet(container))
+            .then(|| Diagnosis::new(Reason::Readmission, detail))
+    }
+
+    fn has_outlived_a_kubelet(&self, container: &Container) -> bool {
+        let [start, end] = [container.life.start, container.life.end].map(|it| it.map(|it| it.instant()));
+        self.daemons.kubelet.ends.iter().any(|kubelet| start < Some(kubelet.at) && Some(kubelet.at) < end)
     }
 
     pub(super) fn why_pod_stopped(&self, pod: &Pod, heard_by: Instant) -> Option<Diagnosis> {

@@ -4,7 +4,7 @@ use plegwatch_engine::*;
 
 use crate::{assert_says, node::Node};
 
-fn kubelet(pid: u32) -> Process {
+pub fn kubelet(pid: u32) -> Process {
     Process { pid: Some(Pid(pid)), name: "kubelet".to_owned() }
 }
 
@@ -23,7 +23,7 @@ fn end_kubelet(node: &mut Node, pid: u32, status: ExitStatus) {
 }
 
 /// Long after its boot.
-fn settled() -> Node {
+pub fn settled() -> Node {
     let mut node = Node::new();
     start_kubelet(&mut node, 1);
     node.wait(600);

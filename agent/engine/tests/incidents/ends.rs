@@ -2,7 +2,7 @@
 
 use plegwatch_engine::*;
 
-use crate::{assert_says, node::Node};
+use crate::{assert_says, daemons, node::Node};
 
 const KILLED: ExitStatus = ExitStatus::Signal(9);
 
@@ -73,6 +73,26 @@ fn a_reason_whose_event_was_missed_is_taken_from_the_status() {
     node.wait(29);
     node.patch(web, |pod| pod.summary.reason = "NodeAffinity".into());
     expect_end(&mut node, "readmission");
+}
+
+/// The agent has yet to notice that its probes have gone with the kubelet.
+#[test]
+fn a_pod_that_a_new_kubelet_ends_without_a_word_was_not_admitted_if_it_was_meant_to_last() {
+    for (restart, reason) in [(Restart::Always, "readmission"), (Restart::Never, "unknown")] {
+        let mut node = daemons::settled();
+        let web = node.run("web");
+        let app = ContainerSpec { name: "app".into(), restart, ..ContainerSpec::default() };
+        let spec = Some(PodSpec { containers: vec![app], ..PodSpec::default() });
+        node.patch(web, |pod| pod.details = Some(Box::new(PodDetails { spec, ..PodDetails::default() })));
+        node.wait(1);
+        let exit = DaemonExit { process: daemons::kubelet(1), ..DaemonExit::default() };
+        node.kernel(KernelEvent::DaemonExited { daemon: Daemon::Kubelet, exit });
+        node.wait(2);
+        node.die(web, ExitStatus::Code(0), Some(sent(15, "runc")));
+        node.wait(3);
+        node.patch(web, |pod| pod.summary.phase = Phase::Succeeded);
+        expect_end(&mut node, reason);
+    }
 }
 
 #[test]
