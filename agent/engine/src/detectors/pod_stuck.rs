@@ -115,8 +115,8 @@ fn check<'a>(world: &'a World, uid: &'a PodUid, pod: &'a Pod) -> Status<'a> {
     let has_stacks = is_by_stack && world.coverage.has(Need::Probes(ProbeGroup::Stacks));
     let answers = has_stacks.then(|| Query::Stack(Goroutine::Worker(uid.clone()))).into_iter().collect();
     let evidence = vec![Query::InspectPod(uid.clone())];
-    // One look can catch a short sync whose beginning has not been heard of.
-    let seen_from = progress.worker.busy_since.filter(|_| is_by_stack);
+    // One look can catch a short sync whose beginning has not been heard of, or the short step that follows a long one.
+    let seen_from = progress.worker.busy_since.filter(|_| is_by_stack).map(|seen| seen.max(progress.worker.moved_on));
     let not_before = seen_from.map_or(since, |seen| seen.max(progress.sync_ended) + world.slack());
     let fault = Fault {
         revision: position.stage as u64,

@@ -192,6 +192,8 @@ fn of_pod(world: &World, uid: &PodUid, pod: &Pod, ask: &mut impl FnMut(Query, In
             || world.containers_of(uid).any(|known| known.api.behind_since.is_some())
             || !world.calls_for(uid).is_empty()
     };
+    let is_on_its_way = pod.api.is_some() && !progress.stage.is_rest() && progress.stage != Stage::Unseen;
+    let has_worker = progress.stage == Stage::Running || is_on_its_way;
     let is_unheard = pod.worker_is_unheard() && has_work();
     if (pod.syncing || is_at_work || (is_unheard && pod.api.is_some()))
         && world.coverage.has(Need::Probes(ProbeGroup::Stacks))
@@ -200,7 +202,7 @@ fn of_pod(world: &World, uid: &PodUid, pod: &Pod, ask: &mut impl FnMut(Query, In
         let first_seen = progress.worker.busy_since.filter(|_| !pod.syncing).unwrap_or_default();
         let since = pod.read_at.unwrap_or(world.relists.attached).max(progress.stage_since).max(first_seen);
         ask_since(Query::Stack(Goroutine::Worker(uid.clone())), since, SLOWING);
-    } else if progress.stage == Stage::Running && world.coverage.has(Need::Probes(ProbeGroup::Stacks)) {
+    } else if has_worker && world.coverage.has(Need::Probes(ProbeGroup::Stacks)) {
         // The sync that it is stuck in may have begun unseen, and a stuck worker leaves the pod's status as it was.
         let since = progress.sync_ended.max(world.relists.attached);
         ask_since(Query::Stack(Goroutine::Worker(uid.clone())), since, SILENT_WORKER);

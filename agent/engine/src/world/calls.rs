@@ -139,12 +139,14 @@ impl Calls {
 
     /// The kubelet has stopped. The next one makes the same calls, if they are still needed.
     pub fn interrupt(&mut self, at: Instant, stale_after: Duration) {
-        for attempts in self.0.values_mut() {
+        for ((method, _), attempts) in &mut self.0 {
             // Or a kubelet that keeps restarting would give a stop that hangs a new grace period each time.
             let grace = attempts.timeout();
             let has_overrun = attempts.current.zip(grace).is_some_and(|(began, grace)| at > began + grace);
+            // The next kubelet's first relist shows whether the runtime lists again.
+            let is_listing = method.verb() == Verb::List && attempts.current.is_some();
             attempts.fail(at, stale_after);
-            attempts.failures = attempts.failures.max(has_overrun.into());
+            attempts.failures = attempts.failures.max((has_overrun || is_listing).into());
         }
     }
 

@@ -36,15 +36,12 @@ fn each_fault_is_reported_with_its_root() {
     println!("{count} faults of {} sorts were each reported once, with the right root", FAULTS.len());
 }
 
-/// A look at a short sync just after the kubelet's restart, three restarts during one stop, a restart that hides a cause
-/// as its effect comes due, a hook that hangs across a restart, a tick that only other pods' events stand in for, a late
-/// census, and two looks that catch different syncs.
+/// Looks that catch a short sync or a short step, restarts of the kubelet that hide a stop, a hook or a cause, a lost tick,
+/// a lost beginning of a sync, and a late census.
 #[test]
 fn the_seeds_that_have_failed_pass() {
-    [7319, 7409, 8418, 9888, 2514, 2982].into_iter().for_each(inject);
-    for seed in [1064, 195] {
-        live_healthily(seed);
-    }
+    [2514, 2982, 7319, 7409, 8418, 8908, 9851, 9888].into_iter().for_each(inject);
+    [195, 1064, 1398, 2131].into_iter().for_each(|seed| _ = live_healthily(seed));
 }
 
 /// Returns how many lives there were.
