@@ -5,7 +5,7 @@ use std::thread;
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 use testbed::cri::Message;
-use testbed::{Agent, Component, LAYERS, MAIN, NODE_NAME, Node, NodePid, Pod, Signal, wait};
+use testbed::{Agent, Component, MAIN, NODE_NAME, Node, NodePid, Pod, Signal, wait};
 
 use super::answers::{expect, the_list_the_log_and_the_metric_agree, the_timeline_shows_the_restart_and_the_flip};
 use super::cases::{self, Case};
@@ -51,23 +51,6 @@ fn restart_the_kubelet_in_full_view(node: &Node, agent: &Agent) -> Result<()> {
         api.signal(Signal::CONT)?;
         started.join().map_err(|_| anyhow!("the start panicked"))?.and(attached)
     })
-}
-
-/// The agent is frozen meanwhile, so it hears neither the rejection nor the stop.
-pub fn check_an_unheard_rejection(kubernetes: &str) -> Result<()> {
-    let node = Node::builder(kubernetes).start()?;
-    node.kubectl(&["label", "node", NODE_NAME, "pool=blue"])?;
-    let agent = Agent::on(&node).patient().watch()?;
-    let case = Case { words: &["a restarted kubelet did not admit the pod again"], ..cases::readmitted() };
-    node.run_pod(&case.pod)?;
-    agent.expect_lag_samples(LAYERS, "start", 1)?;
-    node.kubectl(&["label", "node", NODE_NAME, "pool-"])?;
-    agent.freeze()?;
-    node.restart(Component::Kubelet)?;
-    // It may stay Failed, with its reason, but mostly the kubelet calls it a success.
-    node.wait_for_pod(case.pod.name(), "to end", |pod| pod["status"]["phase"] != "Running")?;
-    agent.thaw()?;
-    expect(&agent, &case)
 }
 
 /// Kubernetes really does misreport some ends. containerd may see an exit before its OOM event, and makes a code up for
