@@ -10,7 +10,7 @@ mod threads;
 
 use std::{collections::BTreeSet, io, time::Duration};
 
-use plegwatch_engine::{ContainerId, Inspection, Pid, PodUid};
+use plegwatch_engine::{ContainerId, Inspection, Part, Pid, PodUid};
 
 use self::processes::Processes;
 use super::{Tracker, mounts::MountTable, process_names, table::Container};
@@ -78,7 +78,10 @@ impl Tracker {
             .iter()
             .map(|(mount, is_a_daemons)| node_mounts.name_dead(mount, *is_a_daemons, pod.as_ref()))
             .collect();
-        if let Scope::Pod(pod) = scope {
+        // Volumes go only after the containers, and a full node's mounts take milliseconds to list.
+        if let Scope::Pod(pod) = scope
+            && parts.iter().all(|(process, part)| *part != Part::Init || process.is_dead())
+        {
             mounts.extend(node_mounts.foreign_in(pod));
         }
         Ok(Inspection {

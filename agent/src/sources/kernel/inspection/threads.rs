@@ -62,9 +62,14 @@ pub fn read(procfs: &Procfs, processes: &[(&Stat, Part)]) -> (Vec<Threads>, Vec<
 }
 
 fn threads_of<'a>(procfs: &Procfs, process: &'a Stat, part: Part) -> Vec<Thread<'a>> {
+    // Most of a daemon's many threads are parked. A frozen thread can look the same, but then its leader is frozen too.
+    let skips_parked = part == Part::Daemon && matches!(process.state, 'R' | 'S');
     let read = |id| {
-        let state = procfs.thread_stat(process.pid, id).ok()??.state;
         let place = procfs.text(process.pid, format_args!("task/{id}/wchan")).ok().flatten();
+        if skips_parked && place.as_deref().is_some_and(|place| place.trim_start_matches('_').starts_with("futex")) {
+            return None;
+        }
+        let state = procfs.thread_stat(process.pid, id).ok()??.state;
         let waiting_in = place.filter(|place| !matches!(place.as_str(), "" | "0"));
         Some(Thread { process, part, id, state, waiting_in, is_held_by_server: false })
     };

@@ -160,7 +160,7 @@ fn mounts_are_named_as_the_node_has_them() {
     let (dead, foreign) = ((csi.clone(), MountTrouble::Dead), (format!("{memory}/my disk"), MountTrouble::Foreign));
 
     block(&node, 100, "request_wait_answer", "/data/secret");
-    assert_eq!(mounts(&node, Scope::Pod(pod())), [dead.clone(), foreign]);
+    assert_eq!(mounts(&node, Scope::Pod(pod())), std::slice::from_ref(&dead));
     block(&node, 100, "request_wait_answer", "/database");
     assert_eq!(mounts(&node, Scope::Container(id('1'))), []);
 
@@ -170,4 +170,18 @@ fn mounts_are_named_as_the_node_has_them() {
     assert_eq!((mounts(&node, Scope::Node), parts(&node, Scope::Node)), (vec![], vec![]));
     block(&node, 30, "rpc_wait_bit_killable", &csi);
     assert_eq!((mounts(&node, Scope::Node), parts(&node, Scope::Node)), (vec![dead], vec![(Part::Daemon, 30)]));
+
+    block(&node, 30, "futex_wait_queue", &csi);
+    kill(&node, INIT);
+    assert_eq!(mounts(&node, Scope::Pod(pod())), [foreign]);
+}
+
+#[test]
+fn a_parked_thread_of_a_daemon_shows_only_while_that_is_frozen() {
+    let node = Node::new();
+    for (state, expected) in [('S', vec![]), ('D', vec![(Part::Daemon, 30)])] {
+        node.run(Process { parent: 1, state, ..Process::new(30, "kubelet") });
+        block(&node, 30, "futex_wait_queue", "/");
+        assert_eq!(parts(&node, Scope::Node), expected);
+    }
 }
