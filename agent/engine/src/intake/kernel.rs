@@ -112,11 +112,15 @@ impl Intake<'_> {
             KernelEvent::Checked { asked, id, presence } => {
                 let Some(container) = self.world.containers.get_mut(id) else { return };
                 container.kernel_check = Some(Answered { asked: *asked, at });
+                let was_running = container.life.is_running();
                 // What was read while the container was changing says less than its tracepoints did.
                 if container.changed <= *asked {
                     container.life.found(*presence, at);
                 }
                 let pod = container.pod.clone();
+                if container.life.is_running() != was_running {
+                    self.has_news(&pod);
+                }
                 self.touch_pod(&pod);
             }
         }

@@ -105,6 +105,18 @@ fn routine_work_is_no_news_of_a_pod_and_a_daemons_restart_is() {
     assert_eq!(with_news(&node).len(), 2);
 }
 
+#[test]
+fn a_check_is_news_only_if_it_finds_an_end_that_was_missed() {
+    let mut node = Node::new();
+    let id = node.run("web");
+    node.wait(60);
+    let since = node.now;
+    for (presence, with_news) in [(node.container(id).presence, 0), (Presence::Dead, 1)] {
+        node.kernel(KernelEvent::Checked { asked: node.now, id, presence });
+        assert_eq!(node.engine.pods_with_news(since).len(), with_news);
+    }
+}
+
 proptest! {
     #![proptest_config(config(48))]
 
