@@ -31,7 +31,7 @@ pub fn without_package_variables(mut command: Command) -> Command {
     command
 }
 
-fn show(command: &Command) -> String {
+pub fn show(command: &Command) -> String {
     let words = [command.get_program()].into_iter().chain(command.get_args());
     words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
 }

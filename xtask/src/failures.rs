@@ -5,6 +5,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::command;
+
 const LINES_OF_AN_ERROR: usize = 8;
 
 /// Runs a test suite with its output on the terminal.
@@ -17,7 +19,7 @@ pub fn run_suite(suite: &mut Command) -> Result<()> {
         printed += &line;
     }
     let status = child.wait()?;
-    ensure!(status.success(), "`cargo test` failed ({status}){}", errors_in(&printed));
+    ensure!(status.success(), "`{}` failed ({status}){}", command::show(suite), errors_in(&printed));
     Ok(())
 }
 

@@ -62,10 +62,15 @@ pub fn for_scenarios() -> Result<()> {
 
 /// The agent as it is shipped, unless `$PLEGWATCH_TEST_AGENT` names another.
 pub fn release_agent() -> Result<PathBuf> {
+    agent(Profile::Release(Cpu::HOST))
+}
+
+/// Builds nothing if `$PLEGWATCH_TEST_AGENT` names one.
+pub fn agent(profile: Profile) -> Result<PathBuf> {
     if std::env::var_os("PLEGWATCH_TEST_AGENT").is_some() {
         return Ok(testbed::Agent::program());
     }
-    link_statically("plegwatch", Profile::Release(Cpu::HOST))
+    link_statically("plegwatch", profile)
 }
 
 /// Only the last crate needs the flag, so the dependencies of an ordinary build serve.

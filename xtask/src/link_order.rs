@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use testbed::{Agent, Cpu, Node, Pod, churn, wait};
@@ -25,10 +25,7 @@ const BETWEEN_SCRAPES: Duration = Duration::from_secs(15);
 
 pub fn run() -> Result<()> {
     ensure!(Cpu::HOST == Cpu::Amd64, "this sets amd64's breakpoints, so run it on such a machine");
-    let program = match env::var_os("PLEGWATCH_TEST_AGENT") {
-        Some(_) => Agent::program(),
-        None => image::link_statically("plegwatch", Profile::ReleaseWithSymbols)?,
-    };
+    let program = image::agent(Profile::ReleaseWithSymbols)?;
     let functions = functions(&program)?;
     let node = Node::builder("1.34.3").start()?;
     node.run_pods(&(0..RESIDENT_PODS).map(|number| Pod::new(&format!("pod-{number}"))).collect::<Vec<_>>())?;
