@@ -23,7 +23,7 @@ impl Engine {
 
     pub fn restore(snapshot: Snapshot) -> Self {
         let (mut world, ledger) = snapshot.into_parts();
-        for (id, container) in &mut world.containers {
+        for (id, container) in world.containers.iter_mut() {
             container.id = *id;
             world.pods.entry(container.pod.clone()).or_default().containers.insert(*id);
         }

@@ -160,7 +160,7 @@ impl Intake<'_> {
             self.pod(pod)?.containers.insert(id);
         }
         let changed = self.world.now;
-        let new = || Container { id, pod: pod.clone(), changed, ..Container::default() };
+        let new = || Box::new(Container { id, pod: pod.clone(), changed, ..Container::default() });
         Some(self.world.containers.entry(id).or_insert_with(new))
     }
 

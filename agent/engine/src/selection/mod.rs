@@ -128,7 +128,7 @@ impl Selection {
 
         world.node_state.files.iter_mut().for_each(|(_, seen)| self.narrow_files(seen, &engine.world.node));
         world.last_puller.take_if(|uid| !self.has(uid));
-        for (uid, pod) in &mut world.pods {
+        for (uid, pod) in world.pods.iter_mut() {
             pod.progress.step.iter_mut().flat_map(|step| &mut step.behind).for_each(|other| self.disguise.pod(other));
             if self.subjects.contains(uid) {
                 self.disguise.spans(&mut pod.progress.spans);

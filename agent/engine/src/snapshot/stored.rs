@@ -7,6 +7,8 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
+use crate::world::table::Table;
+
 pub trait Stored: Sized {
     type Form: Serialize + DeserializeOwned;
 
@@ -140,6 +142,18 @@ macro_rules! lists {
 lists!(Vec, VecDeque, BTreeSet + Ord);
 
 /// A list of pairs, since JSON's objects hold only text as keys.
+impl<K: Stored + Ord, V: Stored> Stored for Table<K, V> {
+    type Form = Vec<(K::Form, V::Form)>;
+
+    fn store(&self) -> Self::Form {
+        self.iter().map(|(key, value)| (key.store(), value.store())).collect()
+    }
+
+    fn restore(form: Self::Form) -> Self {
+        Self(form.into_iter().map(|(key, value)| (K::restore(key), Box::new(V::restore(value)))).collect())
+    }
+}
+
 impl<K: Stored + Ord, V: Stored> Stored for BTreeMap<K, V> {
     type Form = Vec<(K::Form, V::Form)>;
 

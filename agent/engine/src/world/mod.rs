@@ -34,6 +34,7 @@ pub mod starvation;
 pub mod states;
 pub mod steps;
 mod stops;
+pub mod table;
 pub mod threads;
 pub mod truth;
 pub mod units;
@@ -46,8 +47,8 @@ use std::{
 
 use self::{
     calls::Calls, container::Container, coverage::Coverage, daemons::Daemons, ends::RecentEnds, loops::Loops,
-    node::NodeState, pleg::PlegState, pod::Pod, relists::Relists, starvation::Starving, threads::ThreadSnapshot,
-    units::Units,
+    node::NodeState, pleg::PlegState, pod::Pod, relists::Relists, starvation::Starving, table::Table,
+    threads::ThreadSnapshot, units::Units,
 };
 use crate::{
     names::{ContainerId, PodName, PodUid, Workload},
@@ -89,8 +90,8 @@ pub struct World {
     pub clock: WallClock,
     pub clock_step: Option<ClockStep>,
     pub coverage: Coverage,
-    pub containers: BTreeMap<ContainerId, Container>,
-    pub pods: BTreeMap<PodUid, Pod>,
+    pub containers: Table<ContainerId, Container>,
+    pub pods: Table<PodUid, Pod>,
     pub calls: Calls,
     /// When many pods last had slow calls together.
     pub calls_crowded_at: Option<Instant>,
