@@ -1,19 +1,10 @@
 //! Much of the agent's code runs once, as it starts. Those pages are left to the page cache, where the kernel can drop them.
 
-use std::{fs, ops::Range, time::Duration};
+use std::{fs, ops::Range};
 
-/// By then the sources are up.
-const AFTER_START: Duration = Duration::from_secs(30);
-/// A kubelet's restart or a user's question maps more. What is in use comes back at a minor fault for each 64 KiB.
-const EVERY: Duration = Duration::from_secs(60);
-
-/// Never returns.
-pub async fn keep_unmapped() {
-    tokio::time::sleep(AFTER_START).await;
-    loop {
-        unchanged_code(&fs::read_to_string("/proc/self/smaps").unwrap_or_default()).for_each(unmap);
-        tokio::time::sleep(EVERY).await;
-    }
+/// What is in use comes back at a minor fault for each 64 KiB.
+pub fn unmap() {
+    unchanged_code(&fs::read_to_string("/proc/self/smaps").unwrap_or_default()).for_each(drop_pages);
 }
 
 /// The read-only mappings of files that have no page of their own. Relocated data has, and so has a breakpoint.
@@ -35,7 +26,7 @@ fn range(addresses: &str) -> Option<Range<usize>> {
 }
 
 #[expect(unsafe_code, reason = "the standard library has no call for this")]
-fn unmap(pages: Range<usize>) {
+fn drop_pages(pages: Range<usize>) {
     // SAFETY: the agent never unmaps a file, and each of these pages reads the same when it is mapped from that again.
     unsafe { libc::madvise(std::ptr::without_provenance_mut(pages.start), pages.len(), libc::MADV_DONTNEED) };
 }

@@ -32,8 +32,8 @@ use self::{
     sinks::AgentSinks,
 };
 use crate::{
-    bpf::Loader, cli::RunOptions, conditions, events::Events, heap, logging::Log, program_pages, serve::Server,
-    sources, state::Agent, worker,
+    bpf::Loader, cli::RunOptions, conditions, events::Events, logging::Log, memory, serve::Server, sources,
+    state::Agent, worker,
 };
 
 /// For the disks to be written, and the socket and the conditions removed. The log then gets a moment more.
@@ -42,7 +42,7 @@ const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(3);
 pub fn run(options: RunOptions) -> Result<ExitCode> {
     conditions::check(&options)?;
     let loader = Loader::new()?;
-    heap::keep_small();
+    memory::heap::configure();
     let agent = Arc::new(Agent::new(options.stale_after, usize::from(options.history_mib) << 20));
     let log = Log::start(options.log_format, options.log_level, &agent).context("cannot start the log's thread")?;
     let runtime = runtime::Builder::new_current_thread().enable_all().build();
@@ -111,7 +111,6 @@ async fn watch(agent: Arc<Agent>, options: RunOptions, loader: Loader, stopped: 
         _ = done.send(());
     })
     .context("cannot start the driver's thread")?;
-    tokio::spawn(heap::keep_trimmed());
-    tokio::spawn(program_pages::keep_unmapped());
+    tokio::spawn(memory::keep_small());
     finished.await.context("the driver has failed")
 }

@@ -9,7 +9,8 @@ use plegwatch_engine::{
 use plegwatch_metrics::{Store, catalogue::*};
 
 use crate::{
-    clock, heap,
+    clock,
+    memory::heap,
     state::{Agent, Stage},
 };
 
