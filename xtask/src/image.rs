@@ -9,7 +9,7 @@ use testbed::Cpu;
 use testbed::image::{self, Files, Image};
 
 use crate::pinned_rust::PinnedRust;
-use crate::{apt, command, folders};
+use crate::{apt, command, folders, linker_script};
 
 /// It names no registry that someone else could publish to.
 pub const REPOSITORY: &str = "localhost/plegwatch";
@@ -89,7 +89,7 @@ pub fn link_statically(package: &str, profile: Profile) -> Result<PathBuf> {
         Profile::Release(Cpu::HOST) | Profile::ReleaseWithSymbols => {
             cargo.args(["--release", "--"]);
             if package == "plegwatch" {
-                cargo.arg(format!("-Clink-arg=-T{}", link_order().display()));
+                cargo.arg(format!("-Clink-arg=-T{}", linker_script::write()?.display()));
             }
             "release".to_owned()
         }
@@ -109,11 +109,6 @@ pub fn link_statically(package: &str, profile: Profile) -> Result<PathBuf> {
     let program = folders::target().join(folder).join(package);
     require_static(&program)?;
     Ok(program)
-}
-
-/// `cargo xtask link-order` writes it. A name in it that no longer matches does no harm.
-pub fn link_order() -> PathBuf {
-    folders::workspace().join("xtask/link-order.ld")
 }
 
 /// Installs GCC and the C library for another CPU, and returns the compiler's name.

@@ -7,15 +7,16 @@ mod coverage;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use testbed::{Agent, Cpu, Node, Pod, churn, wait};
+use serde_json::json;
+use testbed::{Agent, Component, Cpu, MAIN, Node, Pod, churn, wait, waiting_pods};
 
 use crate::bench::sick_node::Faults;
-use crate::command;
 use crate::image::{self, Profile};
+use crate::{command, linker_script};
 
 const RESIDENT_PODS: usize = 40;
 /// Enough to make the runtime slow, and to fill a segment of the history.
@@ -30,24 +31,31 @@ pub fn run() -> Result<()> {
     let node = Node::builder("1.34.3").start()?;
     node.run_pods(&(0..RESIDENT_PODS).map(|number| Pod::new(&format!("pod-{number}"))).collect::<Vec<_>>())?;
     let agent = Agent::on(&node).program(program).patient().flags(&["--state-dir=state", "--events"]).watch()?;
+    agent.wait_for_all_detectors()?;
     let (pid, offsets) = (agent.host_pid(), functions.keys().copied().collect::<Vec<_>>());
     let tracer = thread::spawn(move || coverage::until_it_ends(pid, &offsets));
     keep_busy(&node, &agent)?;
+    let busy_until = Instant::now();
+    interrupt(&node, &agent)?;
     agent.kill()?;
     let called = tracer.join().map_err(|_| anyhow!("the tracer panicked"))??;
 
-    let names: BTreeSet<_> = called.iter().filter_map(|offset| functions.get(offset)).flatten().collect();
-    let sections: String = names.iter().map(|name| format!(".text.{name}*\n")).collect();
-    let head = "/* Written by `cargo xtask link-order`. */";
-    let script = format!("{head}\nSECTIONS {{ .text.busy : {{ *(\n{sections}) }} }} INSERT BEFORE .text;\n");
-    fs::write(image::link_order(), script)?;
+    let group = |is_busy: bool| {
+        let offsets = called.iter().filter(|(_, first)| (**first < busy_until) == is_busy);
+        let names: BTreeSet<_> = offsets.filter_map(|(offset, _)| functions.get(offset)).flatten().collect();
+        names.iter().map(|name| format!("{name}\n")).collect::<String>()
+    };
+    fs::write(linker_script::list(), [true, false].map(group).join("\n"))?;
     println!("{} of {} functions were called", called.len(), functions.len());
     node.keep_quiet();
     Ok(())
 }
 
-/// With what may go on for hours. A question or a restart of the kubelet is soon over.
+/// With what may go on for hours.
 fn keep_busy(node: &Node, agent: &Agent) -> Result<()> {
+    let probe = json!({ "livenessProbe": { "exec": { "command": ["true"] }, "timeoutSeconds": 30 } });
+    node.apply(&Pod::new("probed").merge_container(MAIN, probe))?;
+    waiting_pods::start(node, Duration::from_secs(3600))?;
     let scrape = |_| agent.metrics().map(|_| thread::sleep(BETWEEN_SCRAPES));
     churn::during(node, CHURNING_PODS, || (0..SCRAPES).try_for_each(scrape))?;
     let faults = Faults::begin(node, "pod-0")?;
@@ -58,28 +66,30 @@ fn keep_busy(node: &Node, agent: &Agent) -> Result<()> {
     logged("finding closed")
 }
 
-/// The names at each offset, without the hash that changes with each build.
+/// With what is soon over. The agent hands those pages back, so they lie apart.
+fn interrupt(node: &Node, agent: &Agent) -> Result<()> {
+    let comebacks = || agent.log().matches("source is up").count();
+    for component in [Component::Kubelet, Component::Runtime, Component::ApiServer] {
+        let before = comebacks();
+        node.restart(component)?;
+        wait::until("a source to be back", || (comebacks() > before).then_some(()).context("none is"))?;
+    }
+    let questions = ["findings --all", "explain", "explain crashing", "exits", "timeline crashing", "bundle -"];
+    questions.iter().try_for_each(|words| agent.command(&Vec::from_iter(words.split(' ')))?.success().map(drop))
+}
+
+/// The names at each offset, without the numbers that tell local namesakes apart in one build.
 fn functions(program: &Path) -> Result<BTreeMap<u64, BTreeSet<String>>> {
     let symbols = command::output(Command::new("nm").args(["--defined-only", "--print-size"]).arg(program))?;
     let mut functions = BTreeMap::<_, BTreeSet<_>>::new();
     for line in symbols.lines() {
         if let [offset, _, "t" | "T", name] = line.split(' ').collect::<Vec<_>>()[..] {
             let offset = u64::from_str_radix(offset, 16).with_context(|| format!("nm printed {line}"))?;
-            functions.entry(offset).or_default().insert(without_hash(name).to_owned());
+            let unnumbered =
+                name.rsplit_once('.').filter(|(_, end)| end.parse::<u32>().is_ok()).map_or(name, |it| it.0);
+            functions.entry(offset).or_default().insert(unnumbered.to_owned());
         }
     }
     ensure!(!functions.is_empty(), "{} has no symbols", program.display());
     Ok(functions)
-}
-
-fn without_hash(name: &str) -> &str {
-    const MARK: &str = "17h";
-    let is_hash = |at: &usize| name.get(at + MARK.len() + 16..).is_some_and(|rest| rest.starts_with('E'));
-    name.match_indices(MARK).map(|(at, _)| at).find(is_hash).map_or(name, |at| &name[..at + MARK.len()])
-}
-
-#[test]
-fn a_name_keeps_all_but_its_hash() {
-    assert_eq!(without_hash("_ZN2h217handle_data_frame17h0123456789abcdefE.42"), "_ZN2h217handle_data_frame17h");
-    assert_eq!(without_hash("ZSTD_compressStream2"), "ZSTD_compressStream2");
 }

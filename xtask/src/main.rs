@@ -18,6 +18,7 @@ mod go;
 mod grafana;
 mod image;
 mod link_order;
+mod linker_script;
 mod manual;
 mod pinned_rust;
 mod plugin;

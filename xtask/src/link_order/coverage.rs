@@ -1,8 +1,9 @@
 //! Which functions a process calls. Each gets a breakpoint, which is taken out at its first hit.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use nix::errno::Errno;
@@ -15,8 +16,8 @@ const BREAKPOINT: u8 = 0xcc;
 /// Where `struct user` has the instruction pointer.
 const RIP: ptrace::AddressType = std::ptr::without_provenance_mut(128);
 
-/// Returns those of `offsets` in its program that it has reached. It needs a thread that has no child process.
-pub fn until_it_ends(pid: u32, offsets: &[u64]) -> Result<BTreeSet<u64>> {
+/// Returns when it first reached each of `offsets` in its program. It needs a thread that has no child process.
+pub fn until_it_ends(pid: u32, offsets: &[u64]) -> Result<BTreeMap<u64, Instant>> {
     seize_threads(pid)?;
     let (base, memory) = (load_address(pid)?, File::options().read(true).write(true).open(format!("/proc/{pid}/mem"))?);
     let mut originals = BTreeMap::new();
@@ -24,7 +25,7 @@ pub fn until_it_ends(pid: u32, offsets: &[u64]) -> Result<BTreeSet<u64>> {
         memory.read_exact_at(originals.entry(address).or_insert([0]), address)?;
         memory.write_all_at(&[BREAKPOINT], address)?;
     }
-    let mut reached = BTreeSet::new();
+    let mut reached = BTreeMap::new();
     loop {
         let (thread, signal) = match waitpid(None, Some(WaitPidFlag::__WALL | WaitPidFlag::__WNOTHREAD)) {
             Err(Errno::ECHILD) => return Ok(reached),
@@ -33,7 +34,7 @@ pub fn until_it_ends(pid: u32, offsets: &[u64]) -> Result<BTreeSet<u64>> {
                 let original = originals.get(&address.cast_unsigned()).context("a trap at no breakpoint")?;
                 memory.write_all_at(original, address.cast_unsigned())?;
                 ptrace::write_user(thread, RIP, address)?;
-                reached.insert(address.cast_unsigned() - base);
+                reached.entry(address.cast_unsigned() - base).or_insert_with(Instant::now);
                 (thread, None)
             }
             Ok(WaitStatus::Stopped(thread, signal)) => (thread, Some(signal)),
