@@ -56,6 +56,9 @@ pub fn is_stop_of(call: FaultRef<'_>, other: FaultRef<'_>) -> bool {
 }
 
 fn check<'a>(world: &'a World, key: &'a CallKey, attempts: &'a Attempts) -> Status<'a> {
+    if attempts.is_answered {
+        return Status::fine("the call has ended");
+    }
     let Some(current) = attempts.current.filter(|_| key.0.verb() != Verb::Exec && !attempts.may_be_in_grace(key))
     else {
         return Status::Unknown;

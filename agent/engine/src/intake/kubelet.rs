@@ -79,7 +79,7 @@ impl Intake<'_> {
                 self.world.relists.call_failed(*method, error.as_ref());
                 self.world.calls.failed(*method, target.as_ref(), *began, at, self.world.stale_after);
                 if let Some((target, error)) = target.as_ref().zip(error.as_ref()) {
-                    self.world.calls.refused(*method, target, error);
+                    self.world.calls.refused(*method, target, error, at - *began, self.world.stale_after);
                 }
                 self.touch_calls();
             }

@@ -292,6 +292,7 @@ record!(Attempts as AttemptsForm {
     failures: u32,
     failed_attempt: Option<Instant>,
     last_failure: Option<Instant>,
+    is_answered: bool,
     grace: Option<Duration>,
     held_up_by: Option<ContainerId>,
     lookup: Option<Answered>,

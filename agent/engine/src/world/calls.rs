@@ -33,6 +33,8 @@ pub struct Attempts {
     /// When the latest attempt that failed began.
     pub failed_attempt: Option<Instant>,
     pub last_failure: Option<Instant>,
+    /// The runtime has refused the latest attempt, so it no longer hangs.
+    pub is_answered: bool,
     /// How long its attempts may rightly take together. `None` while the request cannot be read.
     pub grace: Option<Duration>,
     /// For a listing, the container that the runtime did not answer for while it answered for others.
@@ -87,7 +89,7 @@ impl Calls {
                 if attempts.failures == 0 {
                     (attempts.first, attempts.grace) = (call.began, call.grace);
                 }
-                attempts.current = Some(call.began);
+                (attempts.current, attempts.is_answered) = (Some(call.began), false);
             }
             attempts.grace = attempts.grace.or(call.grace);
         }
@@ -127,13 +129,17 @@ impl Calls {
         }
     }
 
+    /// An error of the runtime's own ends a run of attempts that were given up on, unless it took about as long.
     /// CRI-O runs the OCI runtime to create a container, so a missing command fails that call for ever, and slowly on a
     /// busy node. That is an answer, however long it took.
-    pub fn refused(&mut self, method: Method, target: &Target, error: &str) {
-        let goes_on = matches!(CallError::of(Some(error)), CallError::NoAnswer | CallError::NameInUse);
-        let is_answer = method == Method::CreateContainer && !goes_on;
-        if let Some(attempts) = self.0.get_mut(&(method, Some(target.clone()))).filter(|_| is_answer) {
-            attempts.failures = 0;
+    pub fn refused(&mut self, method: Method, target: &Target, error: &str, took: Duration, stale_after: Duration) {
+        let goes_on = match CallError::of(Some(error)) {
+            CallError::NoAnswer | CallError::NameInUse => true,
+            _ if method == Method::CreateContainer => false,
+            kind => kind == CallError::NoConnection || took >= slack(stale_after),
+        };
+        if let Some(attempts) = self.0.get_mut(&(method, Some(target.clone()))).filter(|_| !goes_on) {
+            (attempts.failures, attempts.is_answered) = (0, attempts.current.is_none());
         }
     }
 

@@ -46,6 +46,30 @@ fn slow_refusals_to_create_a_container_add_up_to_no_stuck_call_but_timeouts_do()
 }
 
 #[test]
+fn a_call_that_hung_ends_with_refusals_that_take_seconds_unless_its_name_is_still_in_use() {
+    let of_plugin = r#"plugin type="ptp" failed: no addresses are left"#;
+    for (method, error, is_stuck) in [
+        (Method::RunPodSandbox, of_plugin, false),
+        (Method::StopPodSandbox, of_plugin, false),
+        (Method::RunPodSandbox, "failed to reserve sandbox name", true),
+    ] {
+        let mut node = Node::new();
+        let sandbox = node.create_pod("web");
+        let target = Some(Target::Pod(node.uid(sandbox)));
+        for (seconds, error) in [(120, "context deadline exceeded"), (5, error), (5, error), (5, error)] {
+            let began = node.now;
+            node.begin_call(method, target.clone(), 0);
+            node.wait(seconds);
+            node.kubelet(KubeletEvent::CallFailed { method, began, target: target.clone(), error: Some(error.into()) });
+            node.finish_call(method);
+            node.wait(12);
+        }
+        let stuck = node.engine.findings().into_iter().filter(|found| found.kind == Kind::RuntimeCallStuck);
+        assert_eq!(stuck.map(|found| found.open).collect::<Vec<_>>(), [is_stuck], "{method}: {error}");
+    }
+}
+
+#[test]
 fn a_stop_is_overdue_only_after_its_grace_period() {
     let mut node = Node::new();
     let web = node.run("web");
