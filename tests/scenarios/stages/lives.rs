@@ -17,7 +17,8 @@ const DEAD: &str = "/run/dead";
 
 #[test]
 fn ends_stops_and_ages_hold_through_restarts_and_beside_a_sick_neighbour() -> Result<()> {
-    let allowed = json!({ "allowedUnsafeSysctls": [SYSCTL], "runtimeRequestTimeout": "8s" });
+    let allowed =
+        json!({ "allowedUnsafeSysctls": [SYSCTL], "runtimeRequestTimeout": format!("{}s", 8 * wait::slowdown()) });
     let node = Node::builder(&kubernetes()).kubelet_config(allowed).start()?;
     let agent = Agent::on(&node).flags(&FLAGS).watch()?;
     provoke(&node)?;
@@ -38,17 +39,18 @@ fn provoke(node: &Node) -> Result<()> {
     let volume = json!({ "spec": { "volumes": [{ "name": "data", "emptyDir": {} }] } });
     let mount = json!({ "volumeMounts": [{ "name": "data", "mountPath": "/data" }] });
     let sysctls = json!({ "spec": { "securityContext": { "sysctls": [{ "name": SYSCTL, "value": "4096" }] } } });
-    let unready = json!({ "readinessProbe": { "tcpSocket": { "port": 81 }, "periodSeconds": 2 } });
-    let awaiting = |file: &str, then: &str| format!("until [ -e /dev/shm/{file} ]; do sleep 0.2; done; {then}");
+    let unready = json!({ "readinessProbe": { "tcpSocket": { "port": 81 }, "periodSeconds": 2 * wait::slowdown() } });
+    // Loops that poll would saturate an emulated CPU.
+    let awaiting = |then: &str| format!("mkfifo /dev/shm/go; read word </dev/shm/go; {then}");
     node.run_pods(&[
         Pod::new("hooked").merge(volume).merge_container(MAIN, hook).merge_container(MAIN, mount),
-        Pod::new("interrupted").once().script("trap 'sleep 12; exit 3' INT; while :; do sleep 0.2; done"),
-        Pod::new("asked").once().script(&format!("trap 'exit 0' TERM; ({}) & wait", awaiting("go", "kill 1"))),
+        Pod::new("interrupted").once().script("trap 'sleep 12; exit 3' INT; sleep 9999 & wait"),
+        Pod::new("asked").once().script(&format!("trap 'exit 0' TERM; ({}) & wait", awaiting("kill 1"))),
         Pod::new("twice")
             .once()
             .merge_container(MAIN, limit.clone())
-            .script(&awaiting("go", "tail /dev/zero; sleep 15; tail /dev/zero; exit $?")),
-        Pod::new("unwatched").once().merge_container(MAIN, limit).script(&awaiting("go", "exec tail /dev/zero")),
+            .script(&awaiting("tail /dev/zero; sleep 15; tail /dev/zero; exit $?")),
+        Pod::new("unwatched").once().merge_container(MAIN, limit).script(&awaiting("exec tail /dev/zero")),
         Pod::new("stubborn").script("trap '' TERM; sleep 9999"),
         // If it exits with 0, the kubelet may call the pod Succeeded, and then drops why it rejected it.
         Pod::new("tuned").merge(sysctls).script("trap 'exit 1' TERM; sleep 9999 & wait"),
@@ -62,7 +64,8 @@ fn provoke(node: &Node) -> Result<()> {
 }
 
 fn let_go(node: &Node, pod: &str) -> Result<()> {
-    node.run(&["touch", &format!("/proc/{}/root/dev/shm/go", node.container_pid(pod, MAIN)?.0)]).map(drop)
+    let pipe = format!("/proc/{}/root/dev/shm/go", node.container_pid(pod, MAIN)?.0);
+    wait::until("the pod to listen", || node.run(&["sh", "-c", &format!("test -p {pipe} && echo >{pipe}")])).map(drop)
 }
 
 fn seconds_in(answer: &Value, stage: &str) -> f64 {
@@ -147,14 +150,16 @@ fn a_dead_mount_is_only_its_users_trouble(node: &Node, agent: &Agent) -> Result<
 }
 
 fn a_busy_cgroup_is_found(node: &Node, agent: &Agent) -> Result<()> {
-    let uid = node.pod_uid("busy")?;
+    // Under systemd it is a slice, with underscores in the UID.
+    let uid = node.pod_uid("busy")?.replace('-', "?");
     let found =
-        node.run(&["sh", "-c", &format!("find /sys/fs/cgroup -type d -name '*pod{uid}' | grep -v cpuset | head -1")])?;
+        node.run(&["sh", "-c", &format!("find /sys/fs/cgroup -type d -name '*pod{uid}*' | grep -v cpuset | head -1")])?;
     // The kubelet ends any process that it finds there, but it cannot remove a mount point.
     let child = format!("{}/stray", found.trim());
     node.run(&["sh", "-ec", &format!("mkdir {child}; mount -t tmpfs -o size=4k tmpfs {child}; touch {child}/file")])?;
     node.force_delete("busy")?;
-    let finding = expect_finding(agent, "busy", ["pod_stuck", "cgroup_busy", "cgroup_removal"], &[&uid])?;
+    let name = found.trim().rsplit('/').next().filter(|name| name.contains("pod")).context("it has no cgroup")?;
+    let finding = expect_finding(agent, "busy", ["pod_stuck", "cgroup_busy", "cgroup_removal"], &[name])?;
     let shown = node.run(&["sh", "-c", advised_command(&finding, "find")?])?;
     ensure!(shown.contains(&child), "{shown}");
     node.run(&["umount", &child])?;
