@@ -84,7 +84,13 @@ pub fn run(options: &Options) -> Result<()> {
     let (metrics, mut report) = (agent.metrics()?, Report::default());
     let mut losses = metrics.matching("plegwatch_lost_events_total", &[]);
     losses.retain(|loss| loss.value > 0.0);
-    report.at_most("lost events", losses.iter().map(|loss| loss.value).sum(), 0.0, "", &format!("{losses:?}"));
+    report.at_most(
+        "lost events",
+        losses.iter().fold(0.0, |sum, loss| sum + loss.value),
+        0.0,
+        "",
+        &format!("{losses:?}"),
+    );
     if report.missed == 0 {
         node.keep_quiet();
     }
