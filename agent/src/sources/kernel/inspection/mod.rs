@@ -78,9 +78,10 @@ impl Tracker {
             .iter()
             .map(|(mount, is_a_daemons)| node_mounts.name_dead(mount, *is_a_daemons, pod.as_ref()))
             .collect();
-        // Volumes go only after the containers, and a full node's mounts take milliseconds to list.
+        // A full node's mounts take milliseconds to list, and one that answers is in the way only of a pod that has ended.
+        let runs = parts.iter().any(|(process, part)| *part == Part::Init && !process.is_dead());
         if let Scope::Pod(pod) = scope
-            && parts.iter().all(|(process, part)| *part != Part::Init || process.is_dead())
+            && (!runs || !dead.is_empty())
         {
             mounts.extend(node_mounts.foreign_in(pod));
         }

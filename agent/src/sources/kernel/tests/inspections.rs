@@ -160,7 +160,7 @@ fn mounts_are_named_as_the_node_has_them() {
     let (dead, foreign) = ((csi.clone(), MountTrouble::Dead), (format!("{memory}/my disk"), MountTrouble::Foreign));
 
     block(&node, 100, "request_wait_answer", "/data/secret");
-    assert_eq!(mounts(&node, Scope::Pod(pod())), std::slice::from_ref(&dead));
+    assert_eq!(mounts(&node, Scope::Pod(pod())), [dead.clone(), foreign.clone()]);
     block(&node, 100, "request_wait_answer", "/database");
     assert_eq!(mounts(&node, Scope::Container(id('1'))), []);
 
@@ -172,6 +172,7 @@ fn mounts_are_named_as_the_node_has_them() {
     assert_eq!((mounts(&node, Scope::Node), parts(&node, Scope::Node)), (vec![dead], vec![(Part::Daemon, 30)]));
 
     block(&node, 30, "futex_wait_queue", &csi);
+    assert_eq!(mounts(&node, Scope::Pod(pod())), []);
     kill(&node, INIT);
     assert_eq!(mounts(&node, Scope::Pod(pod())), [foreign]);
 }
