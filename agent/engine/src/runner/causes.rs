@@ -8,6 +8,7 @@ use crate::{
     detectors::FaultRef,
     finding::FindingId,
     names::PodUid,
+    observation::Verb,
     output::{Change, Output},
     subject::Subject,
     time::Instant,
@@ -75,7 +76,11 @@ fn roots(ledger: &Ledger) -> BTreeMap<FindingId, FindingId> {
     });
     let mut cases: Vec<_> = cases.collect();
     // The likeliest effects choose first, and a link that would close a ring is left out.
-    cases.sort_by_key(|(id, case)| (case.key.1, Reverse((case.onset.since, *id))));
+    // A listing that a pod holds up waits for another call's lock, even if it began a moment before that.
+    let is_held_up = |case: &Case<'_>| {
+        case.pod.is_some() && matches!(&case.key.0, Subject::Call((method, _)) if method.verb() == Verb::List)
+    };
+    cases.sort_by_key(|(id, case)| (case.key.1, Reverse((is_held_up(case), case.onset.since, *id))));
     let mut links = BTreeMap::new();
     let root_of = |links: &BTreeMap<FindingId, FindingId>, id| {
         std::iter::successors(Some(id), |id| links.get(id).copied()).last().unwrap_or(id)

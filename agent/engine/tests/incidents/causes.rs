@@ -34,6 +34,20 @@ fn expect_one_root(node: &Node, effects: &[Kind]) -> Finding {
 }
 
 #[test]
+fn the_call_that_holds_the_lock_is_the_root_though_the_listing_began_first() {
+    let mut node = Node::new();
+    let (web, _) = (node.run("web"), node.run("db"));
+    node.inspection = stopped_shim();
+    node.container(web).forced_answer = Some(RuntimeAnswer::TimedOut);
+    node.hang_relist();
+    node.wait(1);
+    node.begin_call(Method::UpdateContainerResources, Some(Target::Container(web)), 0);
+    node.wait(100);
+    let root = expect_one_root(&node, &[Kind::RelistStalled, Kind::RuntimeCallStuck]);
+    assert_eq!(root.evidence["call"], "UpdateContainerResources");
+}
+
+#[test]
 fn a_stuck_call_explains_the_stall_and_the_stale_containers_until_all_have_recovered() {
     let (mut node, web, db) = stalled_on_web_with_db_stale();
     let root =
