@@ -6,7 +6,9 @@ use parking_lot::Mutex;
 use plegwatch_engine::{Instant, PodUid};
 use tokio::sync::{Notify, watch};
 
-use super::{Layout, cgroup_path, cgroups::Cgroups, look::Earlier, programs::Programs, table::Table};
+use super::{
+    Layout, cgroup_path, cgroups::Cgroups, inspection::Lasting, look::Earlier, programs::Programs, table::Table,
+};
 use crate::{
     bpf::Bpf,
     sources::{host::Host, procfs::Procfs},
@@ -24,6 +26,7 @@ pub struct Tracker {
     pub(super) table: Mutex<Table>,
     /// When every process was last read, for shims that no container has led to.
     pub(super) shims_sought: Mutex<Option<Instant>>,
+    pub(super) lasting: Lasting,
     pub(super) earlier: Earlier,
 }
 
@@ -50,6 +53,7 @@ impl Tracker {
             host,
             table: Mutex::default(),
             shims_sought: Mutex::default(),
+            lasting: Lasting::default(),
             earlier: Earlier::default(),
         }
     }

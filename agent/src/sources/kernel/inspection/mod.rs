@@ -2,6 +2,7 @@
 //!
 //! Only `/proc` and the cgroup files are read, with bounds. No workload's arguments are kept, and no mount is touched.
 
+mod lasting;
 mod limits;
 mod output;
 mod parts;
@@ -12,6 +13,7 @@ use std::{collections::BTreeSet, io, time::Duration};
 
 use plegwatch_engine::{ContainerId, Inspection, Part, Pid, PodUid};
 
+pub(super) use self::lasting::Lasting;
 use self::processes::Processes;
 use super::{Tracker, mounts::MountTable, process_names, table::Container};
 use crate::{clock, sources::procfs::ProcessId};
@@ -72,7 +74,7 @@ impl Tracker {
 
         let node_mounts = MountTable::of_node(&self.procfs, kubelet);
         let parts = processes.parts(&subject);
-        let (threads, dead) = threads::read(&self.procfs, &parts);
+        let (threads, dead) = threads::read(&self.procfs, &self.lasting, &parts);
         let seeks_execs = has_inits && matches!(scope, Scope::Pod(_));
         let mut mounts: Vec<_> = dead
             .iter()

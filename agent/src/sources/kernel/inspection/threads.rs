@@ -1,26 +1,25 @@
 //! What each process's threads wait in, and which of them wait for a mount.
 
-use std::{collections::BTreeMap, thread, time::Duration};
+use std::collections::{BTreeMap, BTreeSet};
 
 use plegwatch_engine::{Part, Pid, Threads};
 
+use super::lasting::Lasting;
 use crate::sources::{
     kernel::{
         mounts::{MountEntry, MountTable},
         syscall,
     },
-    procfs::{Procfs, Stat},
+    procfs::{ProcessId, Procfs, Stat},
 };
 
 const MAX_PROCESSES: usize = 64;
 const MAX_THREADS: usize = 256;
 /// A Go daemon starts another thread for each one that is blocked.
 const MAX_DAEMON_THREADS: usize = 2048;
+const MAX_WAITS_CHECKED: usize = 256;
 const MAX_WAITS_TRACED: usize = 32;
 const MAX_ROWS: usize = 32;
-
-/// A request that is answered within this time was only caught in passing.
-const SECOND_LOOK_AFTER: Duration = Duration::from_millis(40);
 
 /// How the kernel functions begin in which a thread waits for a file system's server, where signals can end the wait.
 const SERVER_WAITS: [&str; 9] =
@@ -32,17 +31,21 @@ struct Thread<'a> {
     id: Pid,
     state: char,
     waiting_in: Option<String>,
-    is_held_by_server: bool,
 }
 
 /// Also returns the mounts that they are blocked on, each as its thread sees it, and whether that is a daemon's.
-pub fn read(procfs: &Procfs, processes: &[(&Stat, Part)]) -> (Vec<Threads>, Vec<(MountEntry, bool)>) {
+pub fn read(
+    procfs: &Procfs,
+    lasting: &Lasting,
+    processes: &[(&Stat, Part)],
+) -> (Vec<Threads>, Vec<(MountEntry, bool)>) {
     let mut processes = processes.to_vec();
     // The container's own processes go last, since there can be any number of them.
     processes.sort_by_key(|(stat, part)| (*part == Part::Container, stat.state != 'D', *part, stat.pid));
     let mut threads: Vec<_> =
         processes.iter().take(MAX_PROCESSES).flat_map(|(stat, part)| threads_of(procfs, stat, *part)).collect();
-    let mounts = trace_waits(procfs, &mut threads);
+    keep_what_lasts(procfs, lasting, &mut threads);
+    let mounts = trace_waits(procfs, &threads);
 
     let mut groups = BTreeMap::<_, (Threads, bool)>::new();
     for thread in threads.iter().filter(|thread| thread.part != Part::Daemon || thread.is_odd()) {
@@ -71,33 +74,48 @@ fn threads_of<'a>(procfs: &Procfs, process: &'a Stat, part: Part) -> Vec<Thread<
         }
         let state = procfs.thread_stat(process.pid, id).ok()??.state;
         let waiting_in = place.filter(|place| !matches!(place.as_str(), "" | "0"));
-        Some(Thread { process, part, id, state, waiting_in, is_held_by_server: false })
+        Some(Thread { process, part, id, state, waiting_in })
     };
     let most = if part == Part::Daemon { MAX_DAEMON_THREADS } else { MAX_THREADS };
     procfs.threads(process.pid).take(most).filter_map(read).collect()
 }
 
-/// Marks the threads that wait for a file system's server and do not move, and returns the mounts that can be named.
-fn trace_waits(procfs: &Procfs, threads: &mut [Thread<'_>]) -> Vec<(MountEntry, bool)> {
-    let mut tables = BTreeMap::new();
-    let mut suspects = Vec::new();
-    let waiting = threads.iter_mut().filter(|thread| thread.state == 'D' || thread.waits_for_server());
-    for thread in waiting.take(MAX_WAITS_TRACED) {
-        let (pid, switches) = (thread.process.pid, sleeps(procfs, thread.process.pid, thread.id));
-        let table = tables.entry(pid).or_insert_with(|| MountTable::of(procfs, pid));
-        let path = syscall::path_in_use(procfs, pid, thread.id);
-        let mount = path.and_then(|path| table.served_mount_over(&path));
-        if switches.is_some() && (mount.is_some() || thread.waits_for_server()) {
-            suspects.push((thread, switches, mount));
+enum Suspect {
+    /// That of the thread at this index.
+    Wait(usize),
+    Runtime(ProcessId),
+}
+
+/// A wait that ends, or an OCI runtime that does, holds nothing up.
+fn keep_what_lasts(procfs: &Procfs, lasting: &Lasting, threads: &mut Vec<Thread<'_>>) {
+    let waiting = threads.iter().enumerate().filter(|(_, thread)| thread.is_blocked());
+    let runtimes = threads.iter().filter(|thread| thread.part == Part::OciRuntime).map(|thread| thread.process.id());
+    let suspects = (waiting.take(MAX_WAITS_CHECKED).map(|(index, _)| Suspect::Wait(index)))
+        .chain(BTreeSet::from_iter(runtimes).into_iter().map(Suspect::Runtime));
+    let (_, passed) = lasting.part(suspects.collect(), |suspect| match suspect {
+        Suspect::Wait(index) => {
+            let thread = threads.get(*index)?;
+            Some((thread.id, sleeps(procfs, thread.process.pid, thread.id)?))
+        }
+        Suspect::Runtime(id) => procfs.stat_of(*id).ok()?.map(|_| (id.pid, id.started.0)),
+    });
+    // The waits come first, so their indices hold.
+    for suspect in passed {
+        match suspect {
+            Suspect::Wait(index) => threads.get_mut(index).into_iter().for_each(Thread::has_run),
+            Suspect::Runtime(id) => threads.retain(|thread| thread.process.id() != id),
         }
     }
-    if !suspects.is_empty() {
-        thread::sleep(SECOND_LOOK_AFTER);
-    }
-    let mut mounts = Vec::<(MountEntry, bool)>::new();
-    for (thread, switches, mount) in suspects {
-        thread.is_held_by_server = sleeps(procfs, thread.process.pid, thread.id) == switches;
-        let Some(mount) = mount.filter(|_| thread.is_held_by_server) else { continue };
+}
+
+/// The mounts that the threads wait for, where those can be named.
+fn trace_waits(procfs: &Procfs, threads: &[Thread<'_>]) -> Vec<(MountEntry, bool)> {
+    let (mut tables, mut mounts) = (BTreeMap::new(), Vec::<(MountEntry, bool)>::new());
+    for thread in threads.iter().filter(|thread| thread.is_blocked()).take(MAX_WAITS_TRACED) {
+        let pid = thread.process.pid;
+        let table = tables.entry(pid).or_insert_with(|| MountTable::of(procfs, pid));
+        let path = syscall::path_in_use(procfs, pid, thread.id);
+        let Some(mount) = path.and_then(|path| table.served_mount_over(&path)) else { continue };
         match mounts.iter_mut().find(|(known, _)| *known == mount) {
             Some((_, is_only_a_daemons)) => *is_only_a_daemons &= thread.part == Part::Daemon,
             None => mounts.push((mount, thread.part == Part::Daemon)),
@@ -108,7 +126,15 @@ fn trace_waits(procfs: &Procfs, threads: &mut [Thread<'_>]) -> Vec<(MountEntry, 
 
 impl Thread<'_> {
     fn is_odd(&self) -> bool {
-        matches!(self.state, 'D' | 'T' | 't' | 'Z') || self.part == Part::Reaper || self.is_held_by_server
+        self.is_blocked() || matches!(self.state, 'T' | 't' | 'Z') || self.part == Part::Reaper
+    }
+
+    fn is_blocked(&self) -> bool {
+        self.state == 'D' || self.waits_for_server()
+    }
+
+    fn has_run(&mut self) {
+        (self.state, self.waiting_in) = ('R', None);
     }
 
     /// A FUSE server that is idle waits in `fuse_dev_do_read`.

@@ -178,6 +178,26 @@ fn mounts_are_named_as_the_node_has_them() {
 }
 
 #[test]
+fn a_thread_that_is_caught_in_a_short_wait_is_not_blocked() {
+    let node = Node::new();
+    start(&node, INIT);
+    for process in [Process { parent: 1, ..Process::new(30, "containerd") }, INIT] {
+        node.run(Process { state: 'D', ..process });
+        block(&node, process.pid, "jbd2_log_wait_commit", "/");
+    }
+    let states = || Vec::from_iter(inspect(&node, Scope::Pod(pod())).threads.iter().map(|row| (row.part, row.state)));
+    assert_eq!(states(), [(Part::Init, 'D'), (Part::Shim, 'S'), (Part::Daemon, 'D')]);
+
+    // The inspecting thread's own count of sleeps, which grows between its looks.
+    for pid in [30, INIT.pid] {
+        let status = node.path(&format!("proc/{pid}/task/{pid}/status"));
+        std::fs::remove_file(&status).unwrap();
+        std::os::unix::fs::symlink("/proc/thread-self/status", status).unwrap();
+    }
+    assert_eq!(states(), [(Part::Init, 'R'), (Part::Shim, 'S')]);
+}
+
+#[test]
 fn a_parked_thread_of_a_daemon_shows_only_while_that_is_frozen() {
     let node = Node::new();
     for (state, expected) in [('S', vec![]), ('D', vec![(Part::Daemon, 30)])] {
