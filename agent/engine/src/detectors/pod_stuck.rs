@@ -183,8 +183,11 @@ fn report(world: &World, uid: &PodUid, pod: &Pod, trouble: Trouble<'_>, since: I
         "stack": world.worker_stack(uid).map(|stack| stack.evidence()),
         "threads": seen.map(|seen| seen.evidence()),
     });
-    let obstacle = seen
-        .and_then(|seen| if refusals.is_some() { position.obstacle(seen) } else { Obstacle::in_stage(seen, stage) });
+    let obstacle = seen.and_then(|seen| match refusals {
+        Some(_) => position.obstacle(seen),
+        None if [EXEC_OVERDUE, POST_START].contains(&cause) && !holders.is_empty() => Obstacle::of_its_own(seen),
+        None => Obstacle::in_stage(seen, stage),
+    });
     Report { layer: Layer::Cache, about, cause, summary, evidence, next_step }.held_up_by(obstacle)
 }
 

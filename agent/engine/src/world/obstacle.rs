@@ -50,16 +50,22 @@ pub struct Obstacle {
 }
 
 impl Obstacle {
-    /// What someone has stopped or frozen comes before what merely waits.
+    /// A daemon works for every pod, so a wait of its own may be for any of them, and comes last.
     pub fn of(seen: &Inspection) -> Option<Self> {
-        [stopped, frozen, dead_mount, network_plugin, hook, kernel_wait, unreaped, not_reaping, oci_runtime]
+        Self::of_its_own(seen).or_else(|| daemons_wait(seen))
+    }
+
+    /// What someone has stopped or frozen comes before what merely waits.
+    pub fn of_its_own(seen: &Inspection) -> Option<Self> {
+        [stopped, frozen, dead_mount, network_plugin, hook, own_wait, unreaped, not_reaping, oci_runtime]
             .into_iter()
             .find_map(|find| find(seen))
     }
 
     /// A mount inside a volume is in nobody's way until the volume has to go.
     pub fn in_stage(seen: &Inspection, stage: Stage) -> Option<Self> {
-        Self::of(seen).or_else(|| foreign_mount(seen).filter(|_| stage == Stage::Unmount))
+        let in_a_volume = || foreign_mount(seen).filter(|_| stage == Stage::Unmount);
+        Self::of_its_own(seen).or_else(in_a_volume).or_else(|| daemons_wait(seen))
     }
 
     /// What holds up a container that has been started.
@@ -154,11 +160,20 @@ fn hook(seen: &Inspection) -> Option<Obstacle> {
     Obstacle::new(HOOK, format!("{} is waiting{}", title(hook), place(hook)), step)
 }
 
-fn kernel_wait(seen: &Inspection) -> Option<Obstacle> {
-    // A parent waits like that for its child's exec, at each start of a process.
-    let blocked = find(seen, |t| {
-        t.state == 'D' && !matches!(t.waiting_in.as_deref(), Some("kernel_clone" | "wait_for_vfork_done"))
-    })?;
+fn own_wait(seen: &Inspection) -> Option<Obstacle> {
+    kernel_wait(find(seen, |t| t.part != Part::Daemon && is_blocked(t))?)
+}
+
+fn daemons_wait(seen: &Inspection) -> Option<Obstacle> {
+    kernel_wait(find(seen, |t| t.part == Part::Daemon && is_blocked(t))?)
+}
+
+/// A parent waits in the same state for its child's exec, at each start of a process.
+fn is_blocked(threads: &Threads) -> bool {
+    threads.state == 'D' && !matches!(threads.waiting_in.as_deref(), Some("kernel_clone" | "wait_for_vfork_done"))
+}
+
+fn kernel_wait(blocked: &Threads) -> Option<Obstacle> {
     let step = format!(
         "No signal ends such a wait. `cat /proc/{}/task/*/stack` shows the device, mount or lock behind it: bring that \
          back, or drain the node and reboot it.",

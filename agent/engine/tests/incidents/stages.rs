@@ -193,6 +193,29 @@ fn a_slow_probe_keeps_no_finding_open_until_it_is_past_its_timeout() {
     assert_eq!(node.open_findings().len(), 0);
 }
 
+#[test]
+fn a_daemons_wait_in_the_kernel_explains_only_what_nothing_of_the_pods_own_does() {
+    let process = |name: &str| Process { pid: Some(Pid(7)), name: name.into() };
+    let threads = |part, state| Threads { part, process: process("any"), state, waiting_in: None, count: 1 };
+    let cases = [
+        (None, vec![], "kernel_wait", "the daemon any"),
+        (None, vec![process("sleep")], "exec_overdue", "held open by sleep"),
+        (Some(threads(Part::OciRuntime, 'S')), vec![], "oci_runtime", "the OCI runtime any"),
+        (Some(threads(Part::Container, 'D')), vec![process("sleep")], "kernel_wait", "its process any"),
+    ];
+    for (own, exec_holders, cause, phrase) in cases {
+        let mut node = Node::new();
+        let web = node.run("web");
+        let threads = own.into_iter().chain([threads(Part::Daemon, 'D')]).collect();
+        node.inspection = Inspection { threads, exec_holders, ..Inspection::default() };
+        node.begin_call(Method::ExecSync, Some(Target::Container(web)), 30);
+        node.wait(100);
+        let finding = node.expect_only(Kind::PodStuck);
+        assert_eq!(finding.cause, cause);
+        assert_says(&finding.summary, phrase);
+    }
+}
+
 #[track_caller]
 fn expect_stage(node: &Node, stage: PodStage, seconds: f64) {
     let given = node.engine.explain_pod(&pod_name("web"), node.now).unwrap().stage;
