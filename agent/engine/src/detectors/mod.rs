@@ -24,6 +24,7 @@ mod unit_mismatch;
 mod worker_blocked;
 
 pub use self::check::*;
+pub(crate) use self::runtime_call_stuck::is_held_up;
 use crate::{names::vocabulary, subject::NodePart};
 
 macro_rules! registry {

@@ -50,6 +50,11 @@ pub fn is_whole_runtime(fault: FaultRef<'_>) -> bool {
     verb_of(fault) == Some(Verb::List) && fault.pod.is_none()
 }
 
+/// A listing that a pod holds up waits for another call's lock, even if it began a moment before that call.
+pub fn is_held_up(fault: FaultRef<'_>) -> bool {
+    verb_of(fault) == Some(Verb::List) && fault.pod.is_some()
+}
+
 /// Whether `call` is the stop of the container that `other` is about.
 pub fn is_stop_of(call: FaultRef<'_>, other: FaultRef<'_>) -> bool {
     matches!(other.subject, Subject::Container(id) if *call.subject == Subject::Call((Method::StopContainer, Some(Target::Container(*id)))))

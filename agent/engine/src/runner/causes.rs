@@ -5,10 +5,9 @@ use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
 use super::ledger::{Key, Ledger, Onset};
 use crate::{
     cause::Cause,
-    detectors::FaultRef,
+    detectors::{FaultRef, is_held_up},
     finding::FindingId,
     names::PodUid,
-    observation::Verb,
     output::{Change, Output},
     subject::Subject,
     time::Instant,
@@ -27,9 +26,14 @@ pub struct Case<'a> {
     pub cause: Option<&'a str>,
 }
 
+impl<'a> Case<'a> {
+    fn fault(self) -> FaultRef<'a> {
+        FaultRef { subject: &self.key.0, pod: self.pod, cause: self.cause }
+    }
+}
+
 pub fn explains(cause: Case<'_>, effect: Case<'_>) -> bool {
-    let [of_cause, of_effect] =
-        [cause, effect].map(|case| FaultRef { subject: &case.key.0, pod: case.pod, cause: case.cause });
+    let (of_cause, of_effect) = (cause.fault(), effect.fault());
     // Two findings that name the same obstacle in one pod, or in a pod and its node, are one fault, which began before either.
     let is_one_place = of_cause.shares_pod_with(of_effect) || cause.pod.is_none();
     let is_one_fault = cause.cause.is_some() && cause.cause == effect.cause && is_one_place;
@@ -76,11 +80,7 @@ fn roots(ledger: &Ledger) -> BTreeMap<FindingId, FindingId> {
     });
     let mut cases: Vec<_> = cases.collect();
     // The likeliest effects choose first, and a link that would close a ring is left out.
-    // A listing that a pod holds up waits for another call's lock, even if it began a moment before that.
-    let is_held_up = |case: &Case<'_>| {
-        case.pod.is_some() && matches!(&case.key.0, Subject::Call((method, _)) if method.verb() == Verb::List)
-    };
-    cases.sort_by_key(|(id, case)| (case.key.1, Reverse((is_held_up(case), case.onset.since, *id))));
+    cases.sort_by_key(|(id, case)| (case.key.1, Reverse((is_held_up(case.fault()), case.onset.since, *id))));
     let mut links = BTreeMap::new();
     let root_of = |links: &BTreeMap<FindingId, FindingId>, id| {
         std::iter::successors(Some(id), |id| links.get(id).copied()).last().unwrap_or(id)
