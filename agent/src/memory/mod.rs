@@ -21,9 +21,9 @@ pub async fn keep_small() {
     heap::trim();
     sleep(AFTER_START).await;
     let (procfs, mut anonymous, mut mapped) = (Procfs::default(), Sizes::default(), Sizes::default());
-    let kibibytes =
-        |name| procfs.text("self", "status").ok().flatten().and_then(|status| figure(&status, name)).unwrap_or(0);
     loop {
+        let status = procfs.text("self", "status").ok().flatten().unwrap_or_default();
+        let kibibytes = |name| figure(&status, name).unwrap_or(0);
         if anonymous.calls_for_release(kibibytes("RssAnon:")) {
             heap::trim();
         }

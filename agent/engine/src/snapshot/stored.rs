@@ -141,19 +141,31 @@ macro_rules! lists {
 }
 lists!(Vec, VecDeque, BTreeSet + Ord);
 
-/// A list of pairs, since JSON's objects hold only text as keys.
-impl<K: Stored + Ord, V: Stored> Stored for Table<K, V> {
-    type Form = Vec<(K::Form, V::Form)>;
+impl<T: Stored> Stored for Box<T> {
+    type Form = T::Form;
 
     fn store(&self) -> Self::Form {
-        self.iter().map(|(key, value)| (key.store(), value.store())).collect()
+        T::store(self)
     }
 
     fn restore(form: Self::Form) -> Self {
-        Self(form.into_iter().map(|(key, value)| (K::restore(key), Box::new(V::restore(value)))).collect())
+        Self::new(T::restore(form))
     }
 }
 
+impl<K: Stored + Ord, V: Stored> Stored for Table<K, V> {
+    type Form = Form<BTreeMap<K, V>>;
+
+    fn store(&self) -> Self::Form {
+        self.0.store()
+    }
+
+    fn restore(form: Self::Form) -> Self {
+        Self(Stored::restore(form))
+    }
+}
+
+/// A list of pairs, since JSON's objects hold only text as keys.
 impl<K: Stored + Ord, V: Stored> Stored for BTreeMap<K, V> {
     type Form = Vec<(K::Form, V::Form)>;
 
