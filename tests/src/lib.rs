@@ -40,7 +40,7 @@ pub use node::{
     Capture, Cgroup, ClockReading, Component, IMAGE, NODE_NAME, Node, NodeBuilder, NodePid, Phase, Pleg, USERS,
     WorkloadTimes,
 };
-pub use pod::{MAIN, Pod, RestartPolicy};
+pub use pod::{AWAIT_CUE, MAIN, Pod, RestartPolicy};
 pub use process::{Output, Process};
 pub use programs::{Containerd, OciRuntime, Supplied};
 pub use prometheus::{Prometheus, Series};

@@ -12,6 +12,9 @@ pub const IMAGE: &str = "testbed.test/workload:1";
 /// The name of a pod's first container.
 pub const MAIN: &str = "main";
 
+/// A script's wait for [`crate::Node::cue`]. A loop that polls would saturate an emulated CPU.
+pub const AWAIT_CUE: &str = "mkfifo /tmp/cue; read cue </tmp/cue";
+
 #[derive(Clone, Copy, Debug)]
 pub enum RestartPolicy {
     Always,
@@ -93,6 +96,12 @@ impl Pod {
     pub fn slow_to_stop(self, grace: Duration) -> Self {
         self.command(&["sleep", "9999999"])
             .merge(json!({ "spec": { "terminationGracePeriodSeconds": grace.as_secs() } }))
+    }
+
+    /// [`MAIN`] has a liveness probe that passes, even on a busy node.
+    pub fn probed(self) -> Self {
+        let probe = json!({ "exec": { "command": ["true"] }, "timeoutSeconds": 30 });
+        self.merge_container(MAIN, json!({ "livenessProbe": probe }))
     }
 
     pub(crate) fn on_node(self, node: &str) -> Self {

@@ -4,14 +4,13 @@ use std::fs;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use testbed::{Agent, MAIN, Node, Pod, Signal, wait};
+use testbed::{AWAIT_CUE, Agent, MAIN, Node, Pod, Signal};
 
 use crate::{Cases, machine};
 
 const POD: &str = "victims";
 const EXITS: &str = "plegwatch_container_exits_total";
 const CAUSES: [&str; 3] = ["oom", "signal", "code"];
-const AWAIT_CUE: &str = "mkfifo /tmp/cue; read cue </tmp/cue";
 const OVEREAT: &str = "/bin/dd if=/dev/zero of=/dev/null bs=256M count=1";
 
 pub fn check(cases: &mut Cases, node: &Node, agent: &Agent) -> Result<()> {
@@ -37,9 +36,9 @@ pub fn check(cases: &mut Cases, node: &Node, agent: &Agent) -> Result<()> {
         ensure!((0..CAUSES.len()).all(rose), "the counts of {CAUSES:?} went from {before:?} to {after:?}");
         Ok(())
     };
-    cases.check("an OOM kill of init", || counted("init", 137, "oom", &|| cue(node, "init")));
+    cases.check("an OOM kill of init", || counted("init", 137, "oom", &|| node.cue(POD, "init")));
     cases.check("an OOM kill of a child", || {
-        counted("child", 0, "code", &|| spare_the_rest(node, "child").and_then(|()| cue(node, "child")))
+        counted("child", 0, "code", &|| spare_the_rest(node, "child").and_then(|()| node.cue(POD, "child")))
     });
     cases.check("a kill from outside", || {
         counted(MAIN, 137, "signal", &|| node.signal_container(POD, MAIN, Signal::KILL).map(drop))
@@ -50,12 +49,6 @@ pub fn check(cases: &mut Cases, node: &Node, agent: &Agent) -> Result<()> {
 fn exits(agent: &Agent) -> Result<Vec<f64>> {
     let metrics = agent.metrics()?;
     CAUSES.iter().map(|cause| metrics.sum(EXITS, &[("cause", cause)])).collect()
-}
-
-fn cue(node: &Node, container: &str) -> Result<()> {
-    let fifo = format!("/proc/{}/root/tmp/cue", node.container_pid(POD, container)?.0);
-    wait::until("the container to listen", || Ok(fs::metadata(node.host_path(&fifo))?))?;
-    node.run(&["sh", "-c", &format!("echo >{fifo}")]).map(drop)
 }
 
 /// On cgroup v2 this kubelet has the whole container killed with any of its processes.

@@ -11,8 +11,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::json;
-use testbed::{Agent, Component, Cpu, MAIN, Node, Pod, churn, wait, waiting_pods};
+use testbed::{Agent, Component, Cpu, Node, Pod, churn, wait, waiting_pods};
 
 use crate::bench::sick_node::Faults;
 use crate::image::{self, Profile};
@@ -53,8 +52,7 @@ pub fn run() -> Result<()> {
 
 /// With what may go on for hours.
 fn keep_busy(node: &Node, agent: &Agent) -> Result<()> {
-    let probe = json!({ "livenessProbe": { "exec": { "command": ["true"] }, "timeoutSeconds": 30 } });
-    node.apply(&Pod::new("probed").merge_container(MAIN, probe))?;
+    node.apply(&Pod::new("probed").probed())?;
     waiting_pods::start(node, Duration::from_secs(3600))?;
     let scrape = |_| agent.metrics().map(|_| thread::sleep(BETWEEN_SCRAPES));
     churn::during(node, CHURNING_PODS, || (0..SCRAPES).try_for_each(scrape))?;

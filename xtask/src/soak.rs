@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use testbed::{Agent, Component, MAIN, Node, Pod, churn, waiting_pods};
+use testbed::{Agent, Component, Node, Pod, churn, waiting_pods};
 
 use crate::bench::{Report, fixed_series, median, memory, memory_with_maps, unmapped_code};
 use crate::image;
@@ -46,8 +46,7 @@ pub fn run(options: &Options) -> Result<()> {
     let start_other =
         || Agent::on(&node).program(program.clone()).patient().flags(&["--state-dir=other"]).beside_others().watch();
     let mut other = start_other()?;
-    let probe = serde_json::json!({ "livenessProbe": { "exec": { "command": ["true"] }, "timeoutSeconds": 30 } });
-    node.run_pods(&[Pod::new("steady"), Pod::new("probed").merge_container(MAIN, probe)])?;
+    node.run_pods(&[Pod::new("steady"), Pod::new("probed").probed()])?;
     node.run_pods(&(0..IDLE_PODS).map(|number| Pod::new(&format!("idle-{number}"))).collect::<Vec<_>>())?;
     node.apply(&Pod::new("restarting").script("sleep 1; exit 1"))?;
     let length = Duration::from_secs(options.minutes * 60);

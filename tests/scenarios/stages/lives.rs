@@ -6,7 +6,7 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use testbed::{Agent, Component, MAIN, Node, Phase, Pod, Signal, faults, wait};
+use testbed::{AWAIT_CUE, Agent, Component, MAIN, Node, Phase, Pod, Signal, faults, wait};
 
 use super::{advised_command, expect_finding, expect_stage, kubernetes};
 use crate::why::json;
@@ -40,8 +40,7 @@ fn provoke(node: &Node) -> Result<()> {
     let mount = json!({ "volumeMounts": [{ "name": "data", "mountPath": "/data" }] });
     let sysctls = json!({ "spec": { "securityContext": { "sysctls": [{ "name": SYSCTL, "value": "4096" }] } } });
     let unready = json!({ "readinessProbe": { "tcpSocket": { "port": 81 }, "periodSeconds": 2 * wait::slowdown() } });
-    // Loops that poll would saturate an emulated CPU.
-    let awaiting = |then: &str| format!("mkfifo /dev/shm/go; read word </dev/shm/go; {then}");
+    let awaiting = |then: &str| format!("{AWAIT_CUE}; {then}");
     node.run_pods(&[
         Pod::new("hooked").merge(volume).merge_container(MAIN, hook).merge_container(MAIN, mount),
         Pod::new("interrupted").once().script("trap 'sleep 12; exit 3' INT; sleep 9999 & wait"),
@@ -60,12 +59,7 @@ fn provoke(node: &Node) -> Result<()> {
     node.apply(&Pod::new("web-0").once().script("exit 9"))?;
     node.apply(&Pod::new("failed").once().script("exit 6"))?;
     node.signal_container("interrupted", MAIN, Signal::INT)?;
-    ["asked", "twice"].into_iter().try_for_each(|pod| let_go(node, pod))
-}
-
-fn let_go(node: &Node, pod: &str) -> Result<()> {
-    let pipe = format!("/proc/{}/root/dev/shm/go", node.container_pid(pod, MAIN)?.0);
-    wait::until("the pod to listen", || node.run(&["sh", "-c", &format!("test -p {pipe} && echo >{pipe}")])).map(drop)
+    ["asked", "twice"].into_iter().try_for_each(|pod| node.cue(pod, MAIN))
 }
 
 fn seconds_in(answer: &Value, stage: &str) -> f64 {
@@ -185,7 +179,7 @@ fn a_restart_changes_no_answer(node: &Node, agent: Agent) -> Result<Agent> {
     let before = pods.iter().map(decided).collect::<Result<Vec<_>>>()?;
     let age = json(&agent, &["explain", "hooked"])?["stage"]["age_seconds"].as_f64().context("no age")?;
     agent.terminate()?;
-    let_go(node, "unwatched")?;
+    node.cue("unwatched", MAIN)?;
     node.wait_for_phase("unwatched", Phase::Failed)?;
 
     let (agent, stranger) = (Agent::on(node).flags(&FLAGS).watch()?, Agent::on(node).beside_others().watch()?);

@@ -88,6 +88,13 @@ impl Node {
         self.signal(pid, signal).map(|()| pid)
     }
 
+    /// Ends the container's wait in [`crate::AWAIT_CUE`].
+    pub fn cue(&self, pod: &str, container: &str) -> Result<()> {
+        let fifo = format!("/proc/{}/root/tmp/cue", self.container_pid(pod, container)?.0);
+        wait::until("the container to listen", || Ok(fs::metadata(self.host_path(&fifo))?))?;
+        self.run(&["sh", "-c", &format!("echo >{fifo}")]).map(drop)
+    }
+
     /// Returns the shim's PID, for a later signal when the container may be gone.
     pub fn signal_shim(&self, pod: &str, container: &str, signal: Signal) -> Result<NodePid> {
         let pid = self.shim_pid(pod, container)?;
