@@ -28,11 +28,13 @@ fn odd_pods_and_restarts_open_nothing_and_leave_nothing() -> Result<()> {
     pods::looping(&node).iter().try_for_each(|pod| node.wait_for_restarts(pod.name(), MAIN, 1))?;
     node.debug("plain", "debugger")?;
 
-    // Each is down while a container dies.
+    // Each is down while a container dies. A new kubelet starts the crash loops afresh, and beside them an API server on
+    // an emulated CPU gives up its own start, so that goes first.
     let mut true_outage: &[_] = &[];
     for (component, pod) in
-        [(Component::Kubelet, "wrapped"), (Component::Runtime, "host-pids"), (Component::ApiServer, "shared-pids")]
+        [(Component::ApiServer, "shared-pids"), (Component::Kubelet, "wrapped"), (Component::Runtime, "host-pids")]
     {
+        wait::for_spare_cpu()?;
         let (process, stopped) = (node.container_pid(pod, MAIN)?, Instant::now());
         node.stop(component)?;
         node.signal(process, Signal::KILL)?;
