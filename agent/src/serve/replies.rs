@@ -99,9 +99,11 @@ fn send(mut reply: impl Read, sender: &mpsc::Sender<Result<Vec<u8>, Refusal>>) -
     }
 }
 
-/// Most news waits for the driver's next turn, and an answer must not lack it.
+/// Most news waits for the driver's next turn, and a new agent is about to learn the past. An answer must lack neither.
 async fn catch_up(agent: &Agent) {
     if agent.ask.get().is_some() {
+        let is_reading = || agent.archive.get().is_some_and(|archive| archive.is_being_read());
+        hurry_until(agent, PAST_PATIENCE, |_| !is_reading()).await;
         let asked = clock::now();
         hurry_until(agent, CATCH_UP_PATIENCE, |engine| engine.now() >= asked).await;
     }
@@ -110,8 +112,6 @@ async fn catch_up(agent: &Agent) {
 /// The answers reach the engine as observations, so a bundle holds them too.
 async fn look_closer(agent: &Agent, pod: Option<&PodName>) {
     let Some(ask) = agent.ask.get() else { return };
-    // An agent that has just started is about to learn each pod's past.
-    hurry_until(agent, PAST_PATIENCE, |_| !agent.archive.get().is_some_and(|archive| archive.is_being_read())).await;
     let (asked, mut queries) = (clock::now(), agent.engine.lock().closer_look(pod.map(engine_name).as_ref()));
     queries.retain(|query| ask(asked, query.clone()));
     hurry_until(agent, LOOK_PATIENCE, |engine| queries.iter().all(|query| engine.has_answer(query, asked))).await;
@@ -131,6 +131,26 @@ mod tests {
     use plegwatch_wire::Download;
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_new_agent_answers_only_once_it_has_read_its_state_folder() {
+        let agent = Arc::new(Agent::new(Duration::from_secs(60), 1 << 20));
+        let archive = agent.archive.get_or_init(Arc::default);
+        agent.ask.get_or_init(|| Box::new(|_, _| true));
+        agent.engine.lock().advance(clock::now() + Duration::from_secs(3600));
+        let replies = Replies::new(&agent);
+        let opening = async {
+            agent.hurry.notified().await;
+            *archive.segments.lock() = Some(Vec::new());
+            std::future::pending().await
+        };
+        let reply = tokio::select! {
+            reply = replies.to(Request::Findings { all: true }, Duration::ZERO) => reply,
+            never = opening => never,
+        };
+        let answer = String::from_utf8(reply.unwrap().next_piece().await.unwrap()).unwrap();
+        assert!(answer.contains("findings") && !answer.contains("not open yet"), "{answer}");
+    }
 
     #[tokio::test]
     async fn a_reply_that_is_not_taken_holds_its_turn_and_a_bundle_holds_up_no_question() {
