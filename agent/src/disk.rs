@@ -50,6 +50,11 @@ impl Health {
         outcome
     }
 
+    /// The disk has answered, so work that is merely long is no hang.
+    pub fn moved_on(&self, now: Instant) {
+        self.0.lock().overdue_at.iter_mut().for_each(|at| *at = now + HUNG_AFTER);
+    }
+
     /// True every few seconds of a hang, which the writer cannot report by itself.
     pub fn note_hang(&self, now: Instant) -> bool {
         let mut state = self.0.lock();
@@ -159,5 +164,21 @@ impl Read for TimedFile {
             }
         }
         self.piece.read(buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_work_is_a_hang_only_once_it_stops_moving() {
+        let (health, second) = (Health::default(), Duration::from_secs(1));
+        health.at_work(|| {
+            let later = clock::now() + HUNG_AFTER * 10;
+            health.moved_on(later);
+            assert!(!health.note_hang(later + second));
+            assert!(health.note_hang(later + HUNG_AFTER + second));
+        });
     }
 }

@@ -14,7 +14,7 @@ use crate::{
         Archive, notes, pasts,
         segment::{self, Part, Segment},
     },
-    disk,
+    clock, disk,
 };
 
 #[derive(Default)]
@@ -60,6 +60,7 @@ impl Folder {
             });
             segment.sizes = sizes.map(Option::unwrap_or_default);
             segments.push(segment);
+            archive.health.moved_on(clock::now());
         }
         segments.reverse();
         if is_first {

@@ -24,7 +24,7 @@ const PIECE_BYTES: u64 = 64 << 10;
 
 /// A read of `/proc` can hang, and an answer without it is better than none.
 const LOOK_PATIENCE: Duration = Duration::from_secs(2);
-/// By then a state folder that is still being read counts as hung, and the answer says so.
+/// After that, the answer says that the state folder is left out.
 const PAST_PATIENCE: Duration = Duration::from_secs(6);
 const CATCH_UP_PATIENCE: Duration = Duration::from_millis(500);
 const HURRIED_POLL: Duration = Duration::from_millis(3);
