@@ -131,6 +131,11 @@ impl Agent {
         }
     }
 
+    /// Ask under the engine's lock.
+    pub fn is_reading_its_past(&self) -> bool {
+        self.archive.get().is_some_and(|archive| archive.is_being_read())
+    }
+
     pub fn lost(&self, stage: Stage, events: u64) {
         self.metrics.add(&LOST_EVENTS, &[stage.as_str()], events as f64);
     }

@@ -64,6 +64,10 @@ impl Answers<'_> {
     }
 
     fn findings(&self, all: bool) -> Result<(Findings, Reach), Refusal> {
+        // The last run's open findings are still to come, and an empty list would say that all is well.
+        if !all && self.now(|_| self.agent.is_reading_its_past()) {
+            return Err(Refusal::new(Code::Busy, "the agent is still reading its state folder: try again"));
+        }
         let (mut found, mut reach) = if all {
             self.agent.evidence().findings()
         } else {

@@ -52,7 +52,7 @@ pub fn refresh(agent: &Agent) {
         let engine = agent.engine.lock();
         node(&engine, metrics);
         // A zero would resolve the alerts of findings that are still open.
-        if !agent.archive.get().is_some_and(|archive| archive.is_being_read()) {
+        if !agent.is_reading_its_past() {
             findings(&engine, metrics);
         }
     }

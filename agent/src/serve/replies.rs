@@ -24,7 +24,7 @@ const PIECE_BYTES: u64 = 64 << 10;
 
 /// A read of `/proc` can hang, and an answer without it is better than none.
 const LOOK_PATIENCE: Duration = Duration::from_secs(2);
-/// After that, the answer says that the state folder is left out.
+/// After that, the answer says that the state folder is left out, or the question is refused.
 const PAST_PATIENCE: Duration = Duration::from_secs(6);
 const CATCH_UP_PATIENCE: Duration = Duration::from_millis(500);
 const HURRIED_POLL: Duration = Duration::from_millis(3);
@@ -102,8 +102,7 @@ fn send(mut reply: impl Read, sender: &mpsc::Sender<Result<Vec<u8>, Refusal>>) -
 /// Most news waits for the driver's next turn, and a new agent is about to learn the past. An answer must lack neither.
 async fn catch_up(agent: &Agent) {
     if agent.ask.get().is_some() {
-        let is_reading = || agent.archive.get().is_some_and(|archive| archive.is_being_read());
-        hurry_until(agent, PAST_PATIENCE, |_| !is_reading()).await;
+        hurry_until(agent, PAST_PATIENCE, |_| !agent.is_reading_its_past()).await;
         let asked = clock::now();
         hurry_until(agent, CATCH_UP_PATIENCE, |engine| engine.now() >= asked).await;
     }
@@ -150,6 +149,18 @@ mod tests {
         };
         let answer = String::from_utf8(reply.unwrap().next_piece().await.unwrap()).unwrap();
         assert!(answer.contains("findings") && !answer.contains("not open yet"), "{answer}");
+    }
+
+    #[test]
+    fn no_list_of_open_findings_is_given_while_the_last_runs_are_to_come() {
+        let agent = Agent::new(Duration::from_secs(60), 1 << 20);
+        let archive = agent.archive.get_or_init(Arc::default);
+        let refusal = || answers::to(&agent, &Request::Findings { all: false }, &|| true).err().map(|it| it.code);
+        assert_eq!(refusal(), Some(Code::Busy));
+        (*archive.segments.lock(), *archive.inheritance.lock()) = (Some(Vec::new()), Some(Default::default()));
+        assert_eq!(refusal(), Some(Code::Busy));
+        *archive.inheritance.lock() = None;
+        assert_eq!(refusal(), None);
     }
 
     #[tokio::test]
