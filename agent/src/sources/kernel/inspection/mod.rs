@@ -89,7 +89,7 @@ impl Tracker {
         }
         Ok(Inspection {
             frozen: cgroups.iter().any(|(_, path)| limits::is_frozen(&self.cgroups, path)),
-            blocked_writers: output::blocked_writers(&self.procfs, &parts, &threads),
+            blocked_writers: output::blocked_writers(&self.procfs, &self.lasting, &parts, &threads),
             limits: cgroups.iter().filter_map(|(id, path)| limits::in_force(&self.cgroups, (*id)?, path)).collect(),
             threads,
             mounts,

@@ -7,7 +7,7 @@ use std::{cell::LazyCell, collections::BTreeSet, fs, path::PathBuf, time::Durati
 
 use plegwatch_engine::{Part, Pid, Process, Threads};
 
-use super::threads::sleeps;
+use super::{lasting::Lasting, threads::sleep_mark};
 use crate::sources::{
     kernel::syscall,
     procfs::{Procfs, Stat},
@@ -16,8 +16,6 @@ use crate::sources::{
 const MAX_PROCESSES: usize = 256;
 const MAX_SHIM_DESCRIPTORS: usize = 512;
 const MAX_HOLDERS: usize = 8;
-
-const SLOW_READER_READS_WITHIN: Duration = Duration::from_millis(500);
 
 /// An entrypoint may hand the container's own output to a child, such as `tee`, and close it.
 const START_UP: Duration = Duration::from_secs(1);
@@ -49,7 +47,7 @@ pub fn exec_holders(procfs: &Procfs, parts: &[(&Stat, Part)]) -> Vec<Process> {
 }
 
 /// `rows` tell which processes are worth a look.
-pub fn blocked_writers(procfs: &Procfs, parts: &[(&Stat, Part)], rows: &[Threads]) -> Vec<Process> {
+pub fn blocked_writers(procfs: &Procfs, lasting: &Lasting, parts: &[(&Stat, Part)], rows: &[Threads]) -> Vec<Process> {
     let is_writing = |place: &str| place.ends_with("pipe_write");
     let suspects = rows.iter().filter(|row| matches!(row.part, Part::Init | Part::Container));
     let (mut waiting, read_by_shim) = (Vec::new(), LazyCell::new(|| pipes_of_shims(procfs, parts)));
@@ -60,15 +58,10 @@ pub fn blocked_writers(procfs: &Procfs, parts: &[(&Stat, Part)], rows: &[Threads
                 && syscall::path_in_use(procfs, pid, *thread).is_some_and(|pipe| read_by_shim.contains(&pipe))
         };
         let thread = procfs.threads(pid).take(MAX_PROCESSES).find(waits_for_shim);
-        waiting.extend(thread.map(|thread| (&row.process, pid, thread, sleeps(procfs, pid, thread))));
+        waiting.extend(thread.map(|thread| (&row.process, pid, thread)));
     }
-    if !waiting.is_empty() {
-        std::thread::sleep(SLOW_READER_READS_WITHIN);
-    }
-    let still = waiting
-        .into_iter()
-        .filter(|(_, pid, thread, before)| before.is_some() && sleeps(procfs, *pid, *thread) == *before);
-    still.map(|(process, ..)| process.clone()).collect()
+    let (still, _) = lasting.part(waiting, |(_, pid, thread)| sleep_mark(procfs, *pid, *thread));
+    still.into_iter().map(|(process, ..)| process.clone()).collect()
 }
 
 fn pipes_of_shims(procfs: &Procfs, parts: &[(&Stat, Part)]) -> BTreeSet<PathBuf> {

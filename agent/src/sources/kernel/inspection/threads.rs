@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use plegwatch_engine::{Part, Pid, Threads};
 
-use super::lasting::Lasting;
+use super::lasting::{Lasting, Mark};
 use crate::sources::{
     kernel::{
         mounts::{MountEntry, MountTable},
@@ -81,28 +81,23 @@ fn threads_of<'a>(procfs: &Procfs, process: &'a Stat, part: Part) -> Vec<Thread<
 }
 
 enum Suspect {
-    /// That of the thread at this index.
-    Wait(usize),
+    Wait { process: Pid, thread: Pid },
     Runtime(ProcessId),
 }
 
 /// A wait that ends, or an OCI runtime that does, holds nothing up.
 fn keep_what_lasts(procfs: &Procfs, lasting: &Lasting, threads: &mut Vec<Thread<'_>>) {
-    let waiting = threads.iter().enumerate().filter(|(_, thread)| thread.is_blocked());
+    let waiting = threads.iter().filter(|thread| thread.is_blocked()).take(MAX_WAITS_CHECKED);
     let runtimes = threads.iter().filter(|thread| thread.part == Part::OciRuntime).map(|thread| thread.process.id());
-    let suspects = (waiting.take(MAX_WAITS_CHECKED).map(|(index, _)| Suspect::Wait(index)))
+    let suspects = (waiting.map(|thread| Suspect::Wait { process: thread.process.pid, thread: thread.id }))
         .chain(BTreeSet::from_iter(runtimes).into_iter().map(Suspect::Runtime));
     let (_, passed) = lasting.part(suspects.collect(), |suspect| match suspect {
-        Suspect::Wait(index) => {
-            let thread = threads.get(*index)?;
-            Some((thread.id, sleeps(procfs, thread.process.pid, thread.id)?))
-        }
+        Suspect::Wait { process, thread } => sleep_mark(procfs, *process, *thread),
         Suspect::Runtime(id) => procfs.stat_of(*id).ok()?.map(|_| (id.pid, id.started.0)),
     });
-    // The waits come first, so their indices hold.
     for suspect in passed {
         match suspect {
-            Suspect::Wait(index) => threads.get_mut(index).into_iter().for_each(Thread::has_run),
+            Suspect::Wait { thread, .. } => threads.iter_mut().filter(|it| it.id == thread).for_each(Thread::has_run),
             Suspect::Runtime(id) => threads.retain(|thread| thread.process.id() != id),
         }
     }
@@ -144,7 +139,7 @@ impl Thread<'_> {
     }
 }
 
-/// It grows each time that the thread goes to sleep again.
-pub fn sleeps(procfs: &Procfs, pid: Pid, thread: Pid) -> Option<u64> {
-    procfs.figure(pid, format_args!("task/{thread}/status"), "voluntary_ctxt_switches:")
+/// It changes each time that the thread goes to sleep again.
+pub fn sleep_mark(procfs: &Procfs, pid: Pid, thread: Pid) -> Option<Mark> {
+    Some((thread, procfs.figure(pid, format_args!("task/{thread}/status"), "voluntary_ctxt_switches:")?))
 }
