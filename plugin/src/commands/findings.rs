@@ -7,11 +7,11 @@ use std::{
 
 use anyhow::Result;
 use plegwatch_answers::{
-    findings,
+    findings, reach,
     terminal::{Page, Style, plain},
     workloads,
 };
-use plegwatch_wire::{Finding, Findings, Request};
+use plegwatch_wire::{Answer, Finding, Findings, Reach, Request};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -19,7 +19,7 @@ use super::groups::{Groups, chain};
 use crate::{
     cli::{Options, Subject},
     cluster::nodes::Node,
-    gap::{Coverage, Failure, Reason},
+    gap::{self, Coverage, Failure, Reason},
     outcome::Outcome,
     selection::Selection,
     words::count,
@@ -32,6 +32,9 @@ pub struct Overview {
     open_elsewhere: usize,
     /// Findings that are left out because they may or may not be the workload's.
     unassigned: u64,
+    /// With `--all`: how far back the closed findings go.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reach: Option<Reach>,
     coverage: Coverage,
 }
 
@@ -41,8 +44,11 @@ pub async fn run(options: &Options, subject: &Subject, all: bool) -> Result<Outc
     let (mut page, mut overview) = (Page::for_stdout(), Overview::default());
     let mut json = options.wants_json().then(JsonList::default);
 
-    let ask = async |node| Ok(session.asker.ask::<Findings>(node, &Request::Findings { all }).await?.answer);
-    let keep = |node: &Node, answer: Findings, coverage: &mut Coverage| {
+    let ask = async |node| session.asker.ask(node, &Request::Findings { all }).await;
+    let keep = |node: &Node, Answer { answer, reach, .. }: Answer<Findings>, coverage: &mut Coverage| {
+        if all {
+            gap::narrow(overview.reach.get_or_insert_default(), node, reach);
+        }
         shortfalls(&answer).for_each(|failure| coverage.add(node, failure));
         let (selected, others) = split(answer.findings, node, &selection);
         overview.open_elsewhere += others.iter().filter(|finding| finding.open).count();
@@ -90,6 +96,7 @@ impl Overview {
             let others = count(self.open_elsewhere, "other open finding");
             page.put(Style::Warning, format!("Not shown: {others}. See `kubectl plegwatch findings -A`.")).end_line();
         }
+        self.reach.iter().for_each(|reach| reach::describe(page, reach));
         self.coverage.show(page);
     }
 }

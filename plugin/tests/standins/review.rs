@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use plegwatch_standin::{Call, Cluster, Reply};
-use plegwatch_wire::{Answer, Death, Exit, Finding, Reach, Request, Shortage, StageTime, Start, Workload};
+use plegwatch_wire::{Answer, Death, Exit, Finding, Findings, Reach, Request, Shortage, StageTime, Start, Workload};
 use serde_json::{Value, json};
 
 use crate::{
@@ -158,6 +158,18 @@ fn the_answer_says_which_nodes_cover_only_a_part_of_the_period() {
     };
     assert_eq!(gaps("7d"), ["cut", "short_history", "young_node"]);
     assert_eq!(gaps("1h"), ["cut"]);
+}
+
+#[test]
+fn closed_findings_come_with_how_far_back_they_go() {
+    let laptop = Laptop::of(Cluster::new(&["north"], |call| {
+        let (since, cut) = (Some("2026-01-01T10:00:00Z".into()), Some("Nothing is kept of Tuesday.".into()));
+        let reach = Reach { since, cut, ..Reach::default() };
+        Reply::Http(200, Answer::new(call.node, reach, Findings::default()).encode())
+    }));
+    laptop.run("findings -A --all").says("No findings").says("since 2026-01-01T10").says("north: Nothing is kept");
+    assert_eq!(laptop.run("findings -A --all -o json").json()["reach"]["since"], "2026-01-01T10:00:00Z");
+    laptop.run("findings -A").exits(0).never_says("Tuesday");
 }
 
 #[test]
