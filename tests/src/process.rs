@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::{Command, ExitStatus};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -20,14 +20,34 @@ pub struct Process {
     name: String,
     pid: u32,
     pidfd: OwnedFd,
-    exit: Arc<OnceLock<ExitStatus>>,
+    exit: Arc<Exit>,
+}
+
+/// It wakes whoever waits. The benchmarks time commands, and would otherwise measure the pauses between two looks.
+#[derive(Default)]
+struct Exit {
+    status: Mutex<Option<ExitStatus>>,
+    came: Condvar,
+}
+
+impl Exit {
+    fn set(&self, status: ExitStatus) {
+        *self.status.lock().unwrap_or_else(PoisonError::into_inner) = Some(status);
+        self.came.notify_all();
+    }
+
+    fn within(&self, patience: Duration) -> Option<ExitStatus> {
+        let status = self.status.lock().unwrap_or_else(PoisonError::into_inner);
+        let waited = self.came.wait_timeout_while(status, patience, |status| status.is_none());
+        *waited.unwrap_or_else(PoisonError::into_inner).0
+    }
 }
 
 impl Process {
     /// The child is born in `pid_namespace` as our own. Under `nsenter --pid` it would be a grandchild, and freezing
     /// it would stop `nsenter` too. A thread reaps it, since one zombie keeps a PID namespace from ending.
     pub(crate) fn spawn(name: &str, mut command: Command, pid_namespace: Option<File>) -> Result<Self> {
-        let exit = Arc::new(OnceLock::new());
+        let exit = Arc::<Exit>::default();
         let (started, start) = mpsc::channel();
         let reaped = Arc::clone(&exit);
         thread::spawn(move || {
@@ -54,7 +74,7 @@ impl Process {
     }
 
     pub fn exit_status(&self) -> Option<ExitStatus> {
-        self.exit.get().copied()
+        self.exit.within(Duration::ZERO)
     }
 
     pub fn signal(&self, signal: Signal) -> Result<()> {
@@ -74,7 +94,8 @@ impl Process {
     }
 
     fn wait_for_exit_within(&self, patience: Duration) -> Result<ExitStatus> {
-        wait::within(patience, &format!("{} to exit", self.name), || self.exit_status().context("still running"))
+        let patience = wait::stretched(patience);
+        self.exit.within(patience).with_context(|| format!("waited {patience:?} for {} to exit", self.name))
     }
 
     /// [`wait::until`], but gives up as soon as this process ends.
