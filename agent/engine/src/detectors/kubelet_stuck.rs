@@ -19,8 +19,8 @@ pub const DETECTOR: Detector = Detector {
     title: "One of the kubelet's own loops is behind for the whole node",
     opens_when: "for `--stale-after` its sync loop has not come to rest, its status queue has kept three pods or more \
                  waiting, or it has not heard of a pod that is bound to it",
-    quiet_on: "an API server that is down for the agent too; a sync loop that waits for the runtime; one pod whose status \
-               is refused",
+    quiet_on: "an API server that is down for the agent too; a sync loop that waits for the runtime, or has yet to \
+               notice that it is back; one pod whose status is refused",
     closes: Closes::When("the loop catches up"),
     needs: &[Need::Probes(ProbeGroup::Stacks), Need::Probes(ProbeGroup::Cache)],
     also_uses: &[Need::API],

@@ -45,6 +45,9 @@ impl Intake<'_> {
             }
             KubeletEvent::Relist { began, succeeded } => {
                 self.sample(Sample::Relist { took: at - *began, succeeded: *succeeded });
+                if *succeeded {
+                    self.world.excuse_sync_loop(at);
+                }
                 self.world.pleg.relist(at);
                 self.world.relists.ended(*began, *succeeded, at);
                 if *succeeded {

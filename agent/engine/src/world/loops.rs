@@ -27,6 +27,16 @@ pub struct Loops {
 }
 
 impl World {
+    /// Just before a successful relist is noted. If that ends a stall, a sync loop that has paused or waited for the
+    /// runtime meanwhile takes some seconds to notice, and only the time from now on is its own.
+    pub fn excuse_sync_loop(&mut self, at: Instant) {
+        let stack = self.loops.sync.busy(Instant::default());
+        let was_held_up = stack.is_some_and(|stack| !stack.is_in_sync_loop() || stack.waits_for_runtime());
+        if was_held_up && at - self.relist_owed_since() >= self.slack() {
+            self.loops.sync.busy_since = Some(at);
+        }
+    }
+
     /// The pods that the kubelet has not heard of, each since when.
     pub fn unseen_pods(&self) -> impl Iterator<Item = (Instant, &ApiPod)> {
         let unseen = self.loops.unseen.iter().filter_map(|uid| self.pods.get(uid));

@@ -33,8 +33,7 @@ fn queue_statuses(node: &mut Node, count: usize) -> Vec<ContainerId> {
 #[test]
 fn a_sync_loop_that_waits_for_the_runtime_is_not_the_kubelets_fault() {
     let mut node = Node::new();
-    let call = "k8s.io/cri-api/pkg/apis/runtime/v1.(*runtimeServiceClient).ListPodSandbox";
-    hold(&mut node, Goroutine::SyncLoop, &format!("{call} < ~.(*Kubelet).HandlePodCleanups"));
+    wait_for_a_listing(&mut node);
     node.wait(600);
     node.expect_quiet();
 
@@ -47,14 +46,53 @@ fn a_sync_loop_that_waits_for_the_runtime_is_not_the_kubelets_fault() {
     node.expect_closed("the kubelet is taking news of its pods again");
 }
 
+fn pause(node: &mut Node) {
+    let frames = frames::parse("runtime.gopark < time.Sleep < ~.(*Kubelet).syncLoop");
+    node.stacks.insert(Goroutine::SyncLoop, Stack { frames, ..Stack::default() });
+}
+
+fn wait_for_a_listing(node: &mut Node) {
+    let call = "k8s.io/cri-api/pkg/apis/runtime/v1.(*runtimeServiceClient).ListPodSandbox";
+    hold(node, Goroutine::SyncLoop, &format!("{call} < ~.(*Kubelet).HandlePodCleanups"));
+}
+
+/// Relists have just resumed, after five minutes in which the sync loop did as told.
+fn after_a_stall(meanwhile: fn(&mut Node)) -> Node {
+    let mut node = Node::new();
+    node.pleg = None;
+    meanwhile(&mut node);
+    node.wait(300);
+    node.expect_only(Kind::RelistStalled);
+    node.resume_relists();
+    node
+}
+
 #[test]
 fn a_sync_loop_that_skips_its_syncs_is_found() {
     let mut node = Node::new();
-    let paused =
-        Stack { frames: frames::parse("runtime.gopark < time.Sleep < ~.(*Kubelet).syncLoop"), ..Stack::default() };
-    node.stacks.insert(Goroutine::SyncLoop, paused);
+    pause(&mut node);
     node.wait(130);
     assert_eq!(node.expect_only(Kind::KubeletStuck).cause, "sync_loop_paused");
+}
+
+#[test]
+fn a_sync_loop_that_a_stall_has_held_up_gets_the_whole_time_to_recover() {
+    for meanwhile in [pause, wait_for_a_listing] {
+        let mut node = after_a_stall(meanwhile);
+        pause(&mut node);
+        node.wait(59);
+        assert!(node.engine.findings().iter().all(|finding| finding.kind == Kind::RelistStalled));
+        node.wait(3);
+        assert_eq!(node.engine.findings().last().unwrap().cause, "sync_loop_paused");
+    }
+}
+
+#[test]
+fn a_stall_is_no_excuse_for_a_sync_loop_that_was_blocked_on_something_else() {
+    let mut node =
+        after_a_stall(|node| hold(node, Goroutine::SyncLoop, "sync.(*Mutex).Lock < ~.(*Kubelet).HandlePodAdditions"));
+    node.wait(3);
+    assert_eq!(node.engine.findings().last().unwrap().cause, "sync_loop_blocked");
 }
 
 #[test]
