@@ -31,6 +31,8 @@ fn it_picks_up_running_containers_follows_the_kubelet_and_stops_cleanly() -> Res
     // Functions take other arguments in this one, and fields have moved.
     node.upgrade_kubelet("1.34.3")?;
     agent.wait_for_metric("plegwatch_node_info", &[("kubelet_version", "v1.34.3")], |info| info == 1.0)?;
+    // The version shows before the probes are on, while the detectors may still be enabled for the kubelet before.
+    agent.wait_for_log("probes on kubelet v1.34.3")?;
     agent.wait_for_all_detectors()?;
     node.run_and_kill("after-upgrade")?;
     agent.expect_lag_samples(LAYERS, "exit", 3)?;
