@@ -55,10 +55,12 @@ impl Finding {
     }
 }
 
+/// With the evidence, which for a finding that nobody expected may be all that tells what the machine did.
 pub(super) fn describe(findings: &[Finding]) -> String {
     let line = |finding: &Finding| {
         let state = if finding.open { "open" } else { "closed" };
-        format!("\n  #{} {} ({state}): {}", finding.id, finding.kind, finding.summary)
+        let evidence = Value::Object(finding.evidence.clone());
+        format!("\n  #{} {} ({state}): {}. {evidence}", finding.id, finding.kind, finding.summary)
     };
     if findings.is_empty() { "no findings".to_owned() } else { findings.iter().map(line).collect() }
 }
