@@ -22,6 +22,7 @@ pub mod scale;
 mod selection;
 pub mod snapshot;
 mod subject;
+mod table;
 mod time;
 pub mod timeline;
 mod timers;

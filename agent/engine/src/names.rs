@@ -1,13 +1,18 @@
 //! What containers, pods and processes are called.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{
+    fmt,
+    hash::{Hash, Hasher},
+    str::FromStr,
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
 /// The 64 hexadecimal digits by which every layer knows a container or a sandbox.
 ///
-/// Looking IDs and UIDs up is the largest part of the engine's work, so both are compared as words.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// Looking IDs and UIDs up is the largest part of the engine's work, so both are compared and hashed as words.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct ContainerId([u64; 4]);
 
@@ -15,6 +20,13 @@ impl ContainerId {
     /// As `crictl ps` shows it.
     pub fn short(self) -> String {
         self.to_string()[..13].to_owned()
+    }
+}
+
+impl Hash for ContainerId {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let [first, .., last] = self.0;
+        (first, last).hash(hasher);
     }
 }
 
@@ -65,12 +77,18 @@ impl fmt::Debug for ContainerId {
 }
 
 /// A pod's UID on the node. For a static pod that is its config hash, not its mirror's UID.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "Arc<str>", from = "Arc<str>")]
 pub struct PodUid {
     /// Its first bytes, which sort as the text does, and nearly always decide.
     start: u64,
     text: Arc<str>,
+}
+
+impl Hash for PodUid {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.start.hash(hasher);
+    }
 }
 
 impl From<Arc<str>> for PodUid {
@@ -109,7 +127,7 @@ impl fmt::Debug for PodUid {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PodName {
     pub namespace: String,
     pub name: String,

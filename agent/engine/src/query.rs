@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// A question for a source. One that gets no answer is asked again.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Query {
     /// Whether a container's init lives. The container may never have been seen in the kernel.
     Kernel {

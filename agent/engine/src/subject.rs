@@ -7,7 +7,7 @@ use crate::{
     observation::{Method, Target},
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {
     Node(NodePart),
     Pod(PodUid),
@@ -15,7 +15,7 @@ pub enum Subject {
     Call(CallKey),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum NodePart {
     Clock,
     Runtime,

@@ -1,13 +1,13 @@
 //! When each subject is next looked at, so that a quiet container costs nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use crate::{subject::Subject, time::Instant};
+use crate::{subject::Subject, table::Lookup, time::Instant};
 
 #[derive(Default)]
 pub struct Timers {
     by_time: BTreeSet<(Instant, Subject)>,
-    by_subject: BTreeMap<Subject, Instant>,
+    by_subject: Lookup<Subject, Instant>,
 }
 
 impl Timers {

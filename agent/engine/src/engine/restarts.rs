@@ -25,7 +25,7 @@ impl Engine {
         let (mut world, ledger) = snapshot.into_parts();
         for (id, container) in world.containers.iter_mut() {
             container.id = *id;
-            world.pods.entry(container.pod.clone()).or_default().containers.insert(*id);
+            world.pods.get_or_insert_with(container.pod.clone(), Default::default).containers.insert(*id);
         }
         let mut engine = Self { world, runner: Runner::new(ledger), ..Self::default() };
         engine.intake().touch_everything();

@@ -18,7 +18,7 @@ impl Intake<'_> {
             ApiEvent::Deleted { pod } => self.api_dropped(pod, at),
             ApiEvent::SetAside { pod } => {
                 // With no API object left to drop, it does not count as deleted.
-                self.world.pods.entry(pod.clone()).and_modify(|pod| (pod.api, pod.progress.deleted) = (None, None));
+                self.world.pods.modify(pod, |pod| (pod.api, pod.progress.deleted) = (None, None));
                 self.api_dropped(pod, at);
             }
             ApiEvent::Listed { pods } => {
@@ -32,7 +32,7 @@ impl Intake<'_> {
                 // The watch will bring this version too, and those before it: only its order shows regressions.
                 let listed = found.as_ref().filter(|found| found.uid == *pod && !found.terminating);
                 let answered = Answered { asked: *asked, at };
-                self.world.pods.entry(pod.clone()).and_modify(|pod| pod.api_check = Some(answered));
+                self.world.pods.modify(pod, |pod| pod.api_check = Some(answered));
                 match listed {
                     Some(found) => self.api_lists(pod, &found.containers, at),
                     None => self.world.update_containers_of(pod, |container| container.api.doubt(at)),
@@ -82,7 +82,7 @@ impl Intake<'_> {
         let is_kept = |id| staying.iter().any(|run| run.id == id) || pod.history.ends.iter().any(|end| end.id == id);
         let leaving = api.containers.iter().filter(|run| !is_kept(run.id));
         for end in leaving.filter_map(|run| world.reported_end(api, run)).collect::<Vec<_>>() {
-            world.pods.entry(uid.clone()).and_modify(|pod| pod.history.add(end.clone()));
+            world.pods.modify(uid, |pod| pod.history.add(end.clone()));
             world.exits.add(end);
         }
     }

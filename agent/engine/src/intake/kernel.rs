@@ -36,7 +36,7 @@ impl Intake<'_> {
             KernelEvent::CgroupCreated { id, pod } => {
                 let pod_runs = self.world.containers_of(pod).any(|other| other.life.is_running());
                 self.witness(*id, pod, at, Layers::CannotKnowYet, |life| (life.created, life.removed) = (now, None));
-                self.world.containers.entry(*id).and_modify(|container| container.joined_running_pod = pod_runs);
+                self.world.containers.modify(id, |container| container.joined_running_pod = pod_runs);
             }
             KernelEvent::Started { id, pod, pid } => self.witness(*id, pod, at, Layers::MayKnow, |life| {
                 life.created.get_or_insert(Moment::Found(at));
@@ -82,7 +82,7 @@ impl Intake<'_> {
             KernelEvent::ShimExited { pod, container, shim, status, last_signal } => {
                 let (shim, last_signal) = (shim.clone(), last_signal.clone());
                 let death = ShimDeath { at, container: *container, shim, status: *status, last_signal };
-                self.world.pods.entry(pod.clone()).and_modify(|pod| pod.progress.shim_died(death));
+                self.world.pods.modify(pod, |pod| pod.progress.shim_died(death));
                 self.touch_pod(pod);
             }
             KernelEvent::PodInspected { asked, pod, inspection } => {
@@ -91,7 +91,7 @@ impl Intake<'_> {
                     inspection: self.world.tied_to(Some(pod), inspection),
                     read_at: at,
                 };
-                self.world.pods.entry(pod.clone()).and_modify(|pod| pod.progress.inspection = Some(seen));
+                self.world.pods.modify(pod, |pod| pod.progress.inspection = Some(seen));
                 self.touch_calls_near(Some(Target::Pod(pod.clone())));
                 self.touch(Subject::Pod(pod.clone()));
             }

@@ -234,7 +234,7 @@ impl Intake<'_> {
 
     fn cache_holds(&mut self, uid: &PodUid, listed: &[ContainerStatus], at: Instant) {
         let ids = listed.iter().map(|status| status.id).collect();
-        self.world.pods.entry(uid.clone()).and_modify(|pod| pod.cache.listed = Some(ids));
+        self.world.pods.modify(uid, |pod| pod.cache.listed = Some(ids));
         self.world.update_containers_of(uid, |container| {
             let state =
                 listed.iter().find(|status| status.id == container.id).map_or(State::Absent, |status| status.state);

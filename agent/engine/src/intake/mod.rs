@@ -145,7 +145,7 @@ impl Intake<'_> {
             self.outputs.push(Output::Overflow);
             return None;
         }
-        let pod = pods.entry(uid.clone()).or_default();
+        let pod = pods.get_or_insert_with(uid.clone(), Pod::default);
         pod.touched = self.world.now;
         Some(pod)
     }
@@ -160,8 +160,8 @@ impl Intake<'_> {
             self.pod(pod)?.containers.insert(id);
         }
         let changed = self.world.now;
-        let new = || Box::new(Container { id, pod: pod.clone(), changed, ..Container::default() });
-        Some(self.world.containers.entry(id).or_insert_with(new))
+        let new = || Container { id, pod: pod.clone(), changed, ..Container::default() };
+        Some(self.world.containers.get_or_insert_with(id, new))
     }
 
     fn sample(&mut self, sample: Sample) {

@@ -86,7 +86,7 @@ impl Intake<'_> {
         let subject = Subject::Call(key);
         let Some(uid) = self.world.pod_of(&subject).filter(|_| Stage::of_call(method).is_some()) else { return };
         if let (Method::StartContainer, Target::Container(id)) = (method, target) {
-            self.world.containers.entry(*id).and_modify(|failed| failed.start_failure = Some((at, error.cloned())));
+            self.world.containers.modify(id, |failed| failed.start_failure = Some((at, error.cloned())));
         }
         let Some(pod) = self.pod(&uid) else { return };
         let sync_began = pod.read_at.unwrap_or(at);

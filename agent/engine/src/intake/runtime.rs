@@ -76,7 +76,7 @@ impl Intake<'_> {
                     container.claims.created_at.offer(*created_at);
                 }
                 self.world.name_pod(&uid, pod.as_ref());
-                self.world.pods.entry(uid.clone()).and_modify(|pod| pod.handler.clone_from(handler));
+                self.world.pods.modify(&uid, |pod| pod.handler.clone_from(handler));
                 let claim = Claim { field: Field::SandboxTimestamp, sent: *timestamp, truth: answered.at };
                 self.note_unit(claim, None, Some(&uid));
             }
@@ -95,7 +95,7 @@ impl Intake<'_> {
         let keys: Vec<_> = self.world.calls.on(Target::Container(id)).map(|(key, _)| key.clone()).collect();
         let is_called = !keys.is_empty();
         for key in keys {
-            self.world.calls.0.entry(key).and_modify(|attempts| attempts.lookup = Some(answered));
+            self.world.calls.0.modify(&key, |attempts| attempts.lookup = Some(answered));
         }
         if let RuntimeAnswer::Container { pod_uid: Some(uid), .. } | RuntimeAnswer::Sandbox { pod_uid: Some(uid), .. } =
             answer
@@ -111,7 +111,7 @@ impl Intake<'_> {
             world.holder_sought_from(key, attempts).is_some_and(|since| hangs_alone(world, hung, since, timeout))
         });
         for key in held.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
-            self.world.calls.0.entry(key).and_modify(|attempts| attempts.held_up_by = Some(hung));
+            self.world.calls.0.modify(&key, |attempts| attempts.held_up_by = Some(hung));
         }
     }
 }

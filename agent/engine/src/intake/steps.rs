@@ -59,7 +59,7 @@ impl Intake<'_> {
 
     pub(super) fn call_ended(&mut self, method: Method, target: &Target, state: StepState, at: Instant) {
         if let Some((id, transition)) = self.world.shown_by(method, target).filter(|_| state == StepState::Done) {
-            self.world.containers.entry(id).and_modify(|run| run.runtime.learned(transition).offer(at));
+            self.world.containers.modify(&id, |run| run.runtime.learned(transition).offer(at));
             self.touch(Subject::Container(id));
             self.has_news_of_container(id);
         }
@@ -74,7 +74,7 @@ impl Intake<'_> {
         }
         // No layer lists a container before its postStart hook is over, and the hook may fail at once.
         if let (Some(name), Target::Container(id)) = (name, target) {
-            self.world.containers.entry(*id).and_modify(|run| run.set_name(&name));
+            self.world.containers.modify(id, |run| run.set_name(&name));
         }
         self.touch_pod(&uid);
     }

@@ -74,7 +74,7 @@ impl Intake<'_> {
             container.cache.forgo_lags(&container.life);
             container.cache.hold(State::Exited, container.api.since);
         }
-        let container = &world.containers[&id];
+        let Some(container) = world.containers.get(&id) else { return };
         let truth = world.truth(container).filter(|_| container.name().is_some());
         let behind = Layer::ABOVE_KERNEL.map(|layer| truth.filter(|truth| is_behind(world, container, layer, *truth)));
         let Some(container) = world.containers.get_mut(&id) else { return };
@@ -115,9 +115,9 @@ impl Intake<'_> {
         if container.failed_start().is_none() {
             self.sample(Sample::Exit(exit.exit.cause()));
         }
-        self.world.pods.entry(exit.pod_uid.clone()).and_modify(|pod| pod.history.add(exit.clone()));
+        self.world.pods.modify(&exit.pod_uid, |pod| pod.history.add(exit.clone()));
         self.world.exits.add(exit);
-        self.world.containers.entry(id).and_modify(|container| container.life.death_noted = true);
+        self.world.containers.modify(&id, |container| container.life.death_noted = true);
     }
 
     fn expire_container(&mut self, id: ContainerId, alarm: &mut Alarm) {
@@ -129,7 +129,7 @@ impl Intake<'_> {
         let uid = container.pod.clone();
         self.world.containers.remove(&id);
         self.world.threads.remove(&Some(id));
-        self.world.pods.entry(uid.clone()).and_modify(|pod| _ = pod.containers.remove(&id));
+        self.world.pods.modify(&uid, |pod| _ = pod.containers.remove(&id));
         self.touch(Subject::Pod(uid));
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Bytes, Daemon, Holder, Process, Resource, Shortage};
 use crate::names::{ContainerId, PodUid};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Focus {
     /// What its containers are short of, what listens in it, and whether they hear a stop.

@@ -1,9 +1,9 @@
 //! The questions that are on their way, so that none is put more often than it needs to be.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use super::Review;
-use crate::{output::Output, query::Query, time::Instant};
+use crate::{output::Output, query::Query, table::Lookup, time::Instant};
 
 /// Longer than any source's own deadline: a question that is unanswered by then was dropped.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(15);
@@ -13,7 +13,7 @@ const BETWEEN_LISTINGS: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Queries {
-    asked: BTreeMap<Query, Instant>,
+    asked: Lookup<Query, Instant>,
     next_sweep: Instant,
 }
 

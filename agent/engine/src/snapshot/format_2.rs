@@ -17,6 +17,7 @@ use crate::{
     observation::*,
     runner::ledger::{Ledger, Onset, Open},
     subject::{CallKey, NodePart, Subject},
+    table::Table,
     time::{CriTime, Instant, Unit, WallClock, WallTime},
     world::{
         Answered, ClockStep, World,
@@ -44,7 +45,6 @@ use crate::{
         stage::Stage,
         starvation::Starving,
         steps::{Cleanups, Step, StepState},
-        table::Table,
         threads::ThreadSnapshot,
         units::{Claim, Field, Units, WrongUnit},
     },
@@ -488,7 +488,7 @@ impl Stored for WallClock {
 }
 
 impl Stored for Calls {
-    type Form = Form<BTreeMap<CallKey, Attempts>>;
+    type Form = Form<Table<CallKey, Attempts>>;
 
     fn store(&self) -> Self::Form {
         self.0.store()

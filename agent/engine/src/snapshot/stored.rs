@@ -2,12 +2,13 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
+    hash::Hash,
     time::Duration,
 };
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::world::table::Table;
+use crate::table::Table;
 
 pub trait Stored: Sized {
     type Form: Serialize + DeserializeOwned;
@@ -153,15 +154,15 @@ impl<T: Stored> Stored for Box<T> {
     }
 }
 
-impl<K: Stored + Ord, V: Stored> Stored for Table<K, V> {
+impl<K: Stored + Clone + Ord + Hash, V: Stored> Stored for Table<K, V> {
     type Form = Form<BTreeMap<K, V>>;
 
     fn store(&self) -> Self::Form {
-        self.0.store()
+        self.iter().map(|(key, value)| (key.store(), value.store())).collect()
     }
 
     fn restore(form: Self::Form) -> Self {
-        Self(Stored::restore(form))
+        form.into_iter().map(Stored::restore).collect()
     }
 }
 

@@ -1,10 +1,7 @@
 //! The kubelet's slow calls to the runtime. It gives one up after two minutes and makes it again, so a call's age is
 //! counted from its first attempt.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeSet, time::Duration};
 
 use super::{
     Answered, World,
@@ -15,6 +12,7 @@ use crate::{
     names::{ContainerId, PodUid},
     observation::{Call, Focus, Handler, Method, Target, Verb},
     subject::{About, CallKey, Subject},
+    table::Table,
     time::Instant,
     upstream::errors::CallError,
 };
@@ -71,7 +69,7 @@ impl Attempts {
 }
 
 #[derive(Default)]
-pub struct Calls(pub BTreeMap<CallKey, Attempts>);
+pub struct Calls(pub Table<CallKey, Attempts>);
 
 impl Calls {
     pub fn under_way(&mut self, calls: &[Call]) {
@@ -83,7 +81,7 @@ impl Calls {
         let mut oldest_first: Vec<_> = calls.iter().take(MAX_CALLS.saturating_sub(self.0.len())).collect();
         oldest_first.sort_by_key(|call| call.began);
         for call in oldest_first {
-            let attempts = self.0.entry((call.method, call.target.clone())).or_default();
+            let attempts = self.0.get_or_insert_with((call.method, call.target.clone()), Attempts::default);
             // A look at the map can be older than the news that the call has failed.
             if attempts.current.is_none() && attempts.failed_attempt != Some(call.began) {
                 if attempts.failures == 0 {
@@ -115,17 +113,18 @@ impl Calls {
         stale_after: Duration,
     ) {
         let is_other = |key: &CallKey| key.1.as_ref().zip(target).is_some_and(|(its, failed)| its != failed);
-        let is_it = |(key, attempts): &(&CallKey, &mut Attempts)| {
+        let is_it = |(key, attempts): &(&CallKey, &Attempts)| {
             key.0 == method && attempts.current == Some(began) && !is_other(key)
         };
-        if let Some((_, attempts)) = self.0.iter_mut().find(is_it) {
+        let key = self.0.iter().find(is_it).map(|(key, _)| key.clone());
+        if let Some(attempts) = key.and_then(|key| self.0.get_mut(&key)) {
             attempts.fail(at, stale_after);
             attempts.failed_attempt = Some(began);
         }
         // Only the container's record tells whose call it is, and a dead sandbox's would be gone by the next try.
         if method.verb() == Verb::Stop && target.is_some() && self.0.len() < MAX_CALLS {
             let new = || Attempts { first: began, failed_attempt: Some(began), ..Attempts::default() };
-            self.0.entry((method, target.cloned())).or_insert_with(new).last_failure = Some(at);
+            self.0.get_or_insert_with((method, target.cloned()), new).last_failure = Some(at);
         }
     }
 
@@ -145,7 +144,7 @@ impl Calls {
 
     /// The kubelet has stopped. The next one makes the same calls, if they are still needed.
     pub fn interrupt(&mut self, at: Instant, stale_after: Duration) {
-        for ((method, _), attempts) in &mut self.0 {
+        for ((method, _), attempts) in self.0.iter_mut() {
             // Or a kubelet that keeps restarting would give a stop that hangs a new grace period each time.
             let grace = attempts.timeout();
             let has_overrun = attempts.current.zip(grace).is_some_and(|(began, grace)| at > began + grace);
@@ -163,9 +162,8 @@ impl Calls {
 
     /// Looked up and not searched for, since every review of a pod asks, and a sick node has a call for each pod.
     pub fn on(&self, target: Target) -> impl Iterator<Item = (&CallKey, &Attempts)> {
-        let ends = self.0.first_key_value().zip(self.0.last_key_value());
-        let may_have =
-            move |method: &&Method| ends.is_some_and(|((first, _), (last, _))| (first.0..=last.0).contains(method));
+        let ends = self.0.keys().next().zip(self.0.keys().next_back());
+        let may_have = move |method: &&Method| ends.is_some_and(|(first, last)| (first.0..=last.0).contains(method));
         let mut key = (Method::ExecSync, Some(target));
         Method::ALL.iter().filter(may_have).filter_map(move |method| {
             key.0 = *method;

@@ -34,7 +34,6 @@ pub mod starvation;
 pub mod states;
 pub mod steps;
 mod stops;
-pub mod table;
 pub mod threads;
 pub mod truth;
 pub mod units;
@@ -47,14 +46,15 @@ use std::{
 
 use self::{
     calls::Calls, container::Container, coverage::Coverage, daemons::Daemons, ends::RecentEnds, loops::Loops,
-    node::NodeState, pleg::PlegState, pod::Pod, relists::Relists, starvation::Starving, table::Table,
-    threads::ThreadSnapshot, units::Units,
+    node::NodeState, pleg::PlegState, pod::Pod, relists::Relists, starvation::Starving, threads::ThreadSnapshot,
+    units::Units,
 };
 use crate::{
     names::{ContainerId, PodName, PodUid, Workload},
     observation::{Daemon, Focus, Holding, Look, Target},
     query::Query,
     subject::{About, Subject},
+    table::Table,
     time::{Instant, WallClock, WallTime},
 };
 
