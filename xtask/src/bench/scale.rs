@@ -22,17 +22,23 @@ struct Replayed {
 }
 
 pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
-    let (small, large) = (replay(program, 110, 10_000)?, replay(program, 1100, 100_000)?);
+    // A shared machine's speed drifts by a fifth within a minute, so the two loads take turns.
+    let mut small = Vec::new();
+    let large = replay(program, 1100, 100_000, &mut || {
+        small.push(replay(program, 110, 10_000, &mut || Ok(()))?);
+        Ok(())
+    })?;
+    let small_seconds = small.iter().map(|each| each.cpu_seconds).sum::<f64>() / small.len() as f64;
     let detail = format!(
         "{:.1} s for 100,000 lives and {} findings on 1,100 pods, {:.2} s for a tenth",
-        large.cpu_seconds, large.findings, small.cpu_seconds
+        large.cpu_seconds, large.findings, small_seconds
     );
-    report.at_most("time at ten times the load", large.cpu_seconds / small.cpu_seconds, 12.0, "times", &detail);
+    report.at_most("time at ten times the load", large.cpu_seconds / small_seconds, 12.0, "times", &detail);
     let [half, all] = large.mebibytes;
-    let detail = format!("{half:.1} MiB, then {all:.1} MiB; {:.1} MiB for a tenth", small.mebibytes[1]);
+    let detail = format!("{half:.1} MiB, then {all:.1} MiB; {:.1} MiB for a tenth", small[0].mebibytes[1]);
     report.at_most("memory over its second half", all / half, 1.05, "times", &detail);
 
-    let heap = replay(program, 110, 100_000)?.heap;
+    let heap = replay(program, 110, 100_000, &mut || Ok(()))?.heap;
     let detail = format!("The medians of the four quarters of 100,000 lives on 110 pods are {heap:.0?} bytes");
     report.at_most(
         "growth of the engine's heap",
@@ -44,7 +50,8 @@ pub fn measure(program: &Path, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-fn replay(program: &Path, pods: u32, lives: u32) -> Result<Replayed> {
+/// `between` runs in the middle of each tenth of the lives, while this replay waits for more.
+fn replay(program: &Path, pods: u32, lives: u32, between: &mut dyn FnMut() -> Result<()>) -> Result<Replayed> {
     let mut child =
         Command::new(program).args(["replay", "-", "--json"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let (mut mebibytes, mut heap) = ([0.0; 2], Vec::with_capacity(lives as usize));
@@ -53,6 +60,9 @@ fn replay(program: &Path, pods: u32, lives: u32) -> Result<Replayed> {
     for life in 0..lives {
         node.replace_a_pod(life)?;
         heap.push(HEAP.allocated().saturating_sub(without_engine) as f64);
+        if life % (lives / 10) == lives / 20 {
+            between()?;
+        }
         if life == lives / 2 {
             mebibytes[0] = memory(child.id(), "VmHWM")?;
         }
