@@ -5,13 +5,14 @@ use std::{
     fs::{self, DirBuilder, File},
     io::{self, ErrorKind},
     os::unix::fs::DirBuilderExt as _,
+    path::Path,
 };
 
 use plegwatch_engine::snapshot::Inheritance;
 
 use crate::{
     archive::{
-        Archive, notes, pasts,
+        Archive, batches, notes, pasts,
         segment::{self, Part, Segment},
     },
     clock, disk,
@@ -48,8 +49,8 @@ impl Folder {
         for number in numbers.into_iter().rev() {
             let file = |part: Part| fs::symlink_metadata(part.path(path, number)).ok().filter(fs::Metadata::is_file);
             let sizes = Part::ALL.map(|part| file(part).map(|file| file.len()));
-            if sizes.iter().flatten().all(|size| *size == 0) {
-                // A kill came before its first write, or it is of another format.
+            if is_unbegun(path, number, sizes.map(Option::unwrap_or_default)) {
+                // Without a file of this format, it is another's.
                 _ = sizes.iter().any(Option::is_some).then(|| remove(archive, number));
                 continue;
             }
@@ -64,7 +65,8 @@ impl Folder {
         }
         segments.reverse();
         if is_first {
-            let newest = segments.iter().rfind(|segment| segment.period.is_some());
+            // One that a kill has ended at its beginning may lack its snapshot, or what its own run had inherited.
+            let newest = segments.iter().rfind(|segment| segment.period.is_some_and(|it| it.until != it.from));
             let pods = newest.and_then(|segment| pasts::read(&Part::History.path(path, segment.number)));
             *archive.inheritance.lock() = Some(Inheritance { pods, ..inheritance.unwrap_or_default() });
         }
@@ -85,6 +87,12 @@ impl Folder {
         self.last_number = segment.number;
         archive.segments.lock().get_or_insert_default().push(segment);
     }
+}
+
+/// A kill came before its index had a whole batch. The history is only begun after that, so beside one it is damage.
+fn is_unbegun(folder: &Path, number: u64, [index, history]: [u64; 2]) -> bool {
+    let first_batch = || batches::read(disk::private().read(true).open(Part::Index.path(folder, number))).next();
+    history == 0 && (index == 0 || first_batch().is_none())
 }
 
 /// Each segment repeats the open findings, so those of the newest that can be read are inherited.

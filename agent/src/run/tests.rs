@@ -267,6 +267,44 @@ fn an_open_finding_is_the_same_after_any_number_of_kills() {
 }
 
 #[test]
+fn a_kill_at_any_byte_of_a_segments_beginning_is_no_damage_and_loses_nothing_older() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut run = Run::in_folder(folder.path(), 1024 * KIB);
+    run.step_the_clock();
+    run.serve("web", Phase::Running);
+    run.write();
+    drop(run);
+    let inherited = || {
+        let mut run = Run::idle_in(folder.path(), 1024 * KIB);
+        assert!(!run.copier.turn(false).unwrap());
+        let archive = run.agent.archive.get().unwrap();
+        assert!(archive.segments().iter().all(|segment| !segment.is_damaged));
+        archive.inheritance.lock().take().unwrap()
+    };
+    let expected = inherited();
+    assert!(expected.open.len() == 1 && serde_json::to_string(&expected.pods).unwrap().contains("web"));
+
+    let run = Run::idle_in(folder.path(), 1024 * KIB);
+    let archive = run.agent.archive.get().unwrap();
+    let mut archiver = Archiver::new(&run.agent, archive, 1024 * KIB);
+    archiver.open().unwrap();
+    run.observe(Event::Inherited(archive.inheritance.lock().take().unwrap()));
+    let start = run.agent.history.lock().oldest().clone();
+    archiver.begin(&start).unwrap();
+    drop(archiver);
+    let paths = Part::ALL.map(|part| part.path(folder.path(), 2));
+    let [index, history] = paths.each_ref().map(|path| fs::read(path).unwrap());
+    fs::remove_file(&paths[1]).unwrap();
+    for (path, whole) in paths.iter().zip([&index, &history]) {
+        for bytes in 0..=whole.len() {
+            fs::write(path, &whole[..bytes]).unwrap();
+            let found = inherited();
+            assert_eq!((found.open.len(), found.opened, &found.pods), (1, 1, &expected.pods), "{path:?} at {bytes}");
+        }
+    }
+}
+
+#[test]
 fn a_second_agent_neither_reads_nor_writes_until_the_first_has_gone() {
     let folder = tempfile::tempdir().unwrap();
     let mut first = Run::in_folder(folder.path(), 1024 * KIB);
